@@ -113,6 +113,21 @@ def test_bwa_equations():
         np.testing.assert_allclose(scores[:, k], z)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_bwa_does_not_hand_a_large_job_to_one_annotator(seed):
+    crowd = cv.simulate(items=10_000, annotators=5, relevance=8, seed=seed)
+    ballots = crowd.votes.label.codes.reshape(-1, 5)
+
+    def distance_and_accuracy(model):
+        result = model.fit_predict(crowd.votes)
+        distance = np.abs(result.scores[:, None] - np.eye(5)[ballots]).mean(axis=0).min()
+        return distance, (result.items["label"].to_numpy() == crowd.truth).mean()
+
+    published, guarded = distance_and_accuracy(cv.BWA(prior_share=0)), distance_and_accuracy(cv.BWA())
+    assert published[0] < 0.005 < 0.02 < guarded[0]
+    assert guarded[1] > published[1]
+
+
 def test_ebcc_equations():
     from crowdvote._arrays import stable_uniform
 

@@ -36,22 +36,28 @@ def _score(block: Block, weights: Array, means: Array) -> tuple[Array, Array]:
 class BWA(IterativeMethod):
     """Bayesian weighted average (Li, Rubinstein and Cohn, 2019). Probabilities are its scores, scaled to sum to 1.
 
-    The prior amounts to `prior_votes` imagined votes per annotator, with the whole crowd's error rate.
+    The prior amounts to `prior_votes` imagined votes per annotator, with the whole crowd's error rate, or to
+    `prior_share` of the annotator's own votes if that is more. prior_share=0 is the published method, in which a busy
+    annotator's weight can run away: it pulls the averages to their votes, which then look free of error.
     """
 
     prior_votes: float = 15.0
+    prior_share: float = 0.05  # from 1/27 up, a weight has one fixed point if its annotator errs less than the prior
 
     _name = "bwa"
 
     def _check_options(self) -> None:
         super()._check_options()
         require_number("prior_votes", self.prior_votes, 1e-9)
+        require_number("prior_share", self.prior_share, 0)
 
     def _learn(self, crowd: Crowd) -> Learned:
-        pairs, strength = crowd.pairs, (self.prior_votes + crowd.annotator_votes)[:, None]
+        pairs, votes = crowd.pairs, crowd.annotator_votes[:, None]
+        imagined_votes = np.maximum(self.prior_votes, self.prior_share * votes)
+        strength = imagined_votes + votes
         first = crowd.total(partial(_count_errors, weights=None, means=None))
         error_rate = 4 * (1 - 1 / pairs.n_classes) * column_sum(first["errors"]) / crowd.n_votes
-        imagined_errors = self.prior_votes * np.maximum(error_rate, _LEAST_ERROR)
+        imagined_errors = imagined_votes * np.maximum(error_rate, _LEAST_ERROR)
 
         def update(total: Statistics) -> tuple[Learned, float]:
             errors, means = imagined_errors + pairs.by_annotator(total["errors"]), total["sums"] / crowd.n_items
