@@ -7,7 +7,6 @@ import pytest
 from crowds import frame, from_strings
 
 import crowdvote as cv
-from crowdvote import _threads
 from crowdvote._votes import encoding
 from crowdvote._votes.ids import Ids
 
@@ -83,7 +82,6 @@ def test_natural_order():
 @pytest.mark.parametrize("colliding", [False, True])
 def test_many_string_ids_are_coded_exactly(colliding, monkeypatch):
     values = [None if n % 97 == 0 else f"id {n}" for n in np.random.default_rng(0).integers(90_000, size=150_000)]
-    monkeypatch.setattr(_threads, "_WORTH_SPLITTING", 1000)
     if colliding:  # no real pair of colliding ids is known, so the hash is made poor
         real_hash = pl.Series.hash
         monkeypatch.setattr(pl.Series, "hash", lambda column: real_hash(column) // 2**50 * 2**50)

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 TINY = 1e-300
+_CHUNK = 2**17
 _NARROW = 16  # NumPy reduces a shorter last axis several times slower than it combines columns
 
 
 def chunks(length: int) -> Iterator[slice]:
     """Slices short enough that temporary arrays stay in the cache and need no fresh memory."""
-    return (slice(start, start + 2**16) for start in range(0, length, 2**16))
+    return (slice(start, min(start + _CHUNK, length)) for start in range(0, length, _CHUNK))
 
 
 def look_up(table: Array, codes: Array) -> Array:
@@ -83,12 +84,12 @@ def one_hot(codes: Array, width: int) -> Array:
     return table
 
 
-def cross_count(rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
-    """How often each (row, column) occurs, or its total weight."""
-    cells = rows.astype(np.int64)
-    cells *= shape[1]
-    cells += columns
-    return np.bincount(cells, weights, minlength=shape[0] * shape[1]).reshape(shape)
+def cross_count(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+    """How often each (row, column) occurs."""
+    counts = np.zeros(shape[0] * shape[1], np.int64)
+    for part in chunks(len(rows)):
+        np.add.at(counts, rows[part].astype(np.int64) * shape[1] + columns[part], 1)
+    return counts.reshape(shape)
 
 
 def scramble(numbers: Array) -> Array:

@@ -8,13 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from crowdvote._arrays import Array, chunks
+from crowdvote._arrays import chunks
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 WORTH_THREADS = 150_000  # votes or rows
-_WORTH_SPLITTING = 2**19
 
 
 def usable_cores() -> int:
@@ -51,16 +50,9 @@ def in_threads(function: Callable[[Task], Value], tasks: Iterable[Task], votes: 
         yield running.popleft().result()
 
 
+def for_each(work: Callable[[Task], None], tasks: Iterable[Task], votes: int) -> None:
+    deque(in_threads(work, tasks, votes), maxlen=0)
+
+
 def for_each_chunk(fill: Callable[[slice], None], length: int) -> None:
-    deque(in_threads(fill, chunks(length), length), maxlen=0)
-
-
-def sort_in_place(values: Array) -> None:
-    """Splitting at the median first lets two threads share the work."""
-    if len(values) < _WORTH_SPLITTING or usable_cores() == 1:
-        return values.sort()
-    middle = len(values) // 2
-    values.partition(middle)
-    upper_half = meanwhile(values[middle:].sort, len(values))
-    values[:middle].sort()
-    return upper_half()
+    for_each(fill, chunks(length), length)

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from crowdvote._arrays import Array, chunks, one_hot
-from crowdvote._threads import for_each_chunk, in_threads, meanwhile, sort_in_place
 from crowdvote._votes.ids import MISSING
 
-_VOTES_PER_BLOCK = 2**17  # small enough for a block's beliefs to stay in the processor's cache
-_CELLS_PER_BLOCK = 2**23
 _DIRECT_LOOKUP = 2**21
 
 
@@ -165,52 +161,3 @@ class Block:
         """Overwrite the beliefs of gold items with certainty."""
         beliefs[self.known] = one_hot(self.gold[self.known], beliefs.shape[1])
         return beliefs
-
-
-def cut_blocks(
-    item: Array,
-    annotator: Array,
-    label: Array,
-    pairs: Pairs,
-    keys: Array,
-    gold: Array | None,
-    priors: Array | None,
-) -> list[Block]:
-    """Cut coded votes into blocks.
-
-    Items go in the order of their keys and votes in the order of their pairs. Every sum is then taken in
-    an order that the rows' own order cannot change, and each block is a random sample of the items.
-    """
-    sizes = np.zeros(len(keys), np.int32)
-    counting = meanwhile(lambda: np.add.at(sizes, item, np.int32(1)), len(item))
-    order = np.argsort(keys)
-    counting()
-    order = (order if sizes.all() else order[sizes[order] > 0]).astype(np.int32)
-    shift = len(pairs).bit_length()
-    rank = np.zeros(len(keys), np.uint32 if len(order) << shift < 2**32 else np.uint64)
-    rank[order] = np.arange(len(order), dtype=rank.dtype) << shift
-    entries = np.empty(len(item), rank.dtype)
-
-    def fill(rows: slice) -> None:
-        entries[rows] = rank.take(item[rows]) | pairs.find(annotator[rows], label[rows]).astype(rank.dtype)
-
-    for_each_chunk(fill, len(item))
-    sort_in_place(entries)
-    starts = np.append(0, np.cumsum(sizes.take(order)))
-
-    # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs.
-    wanted = len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs))
-    wanted = max(wanted, len(order) * pairs.n_classes / _CELLS_PER_BLOCK)
-    edges = np.unique(np.linspace(0, len(order), int(np.ceil(wanted)) + 1).astype(np.int64))
-    ones = np.ones(np.diff(starts[edges]).max(initial=0))  # shared: it would be most of the memory
-
-    def cut(span: tuple[int, int]) -> Block:
-        first, last = span
-        columns = (entries[starts[first] : starts[last]] & ((1 << shift) - 1)).astype(np.int32)
-        offsets = (starts[first : last + 1] - starts[first]).astype(np.int32)
-        matrix = sparse.csr_array((ones[: len(columns)], columns, offsets), (last - first, len(pairs)))
-        items = order[first:last]
-        known = np.full(len(items), MISSING, np.int8) if gold is None else gold[items]
-        return Block(matrix, pairs, items, keys.take(items), known, None if priors is None else priors[items])
-
-    return list(in_threads(cut, pairwise(edges), len(item)))

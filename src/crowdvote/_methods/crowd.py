@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from crowdvote._arrays import Array
-from crowdvote._methods.blocks import Block, Pairs, cut_blocks
-from crowdvote._methods.decision import Decisions, Scorer, Ties, decide, join_decisions
+from crowdvote._methods.blocks import Block, Pairs
+from crowdvote._methods.cutting import cut_blocks
+from crowdvote._methods.decision import Decisions, Scorer, Ties, decide_blocks
 from crowdvote._threads import in_threads
 from crowdvote._votes.ids import Ids
 from crowdvote._votes.votes import Votes
@@ -87,6 +88,5 @@ class LocalCrowd(Crowd):
         return in_threads(function, self.blocks, len(self.votes))
 
     def decide(self, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
-        decisions = self.each(partial(decide, scorer=scorer, ties=ties, seed=seed))
-        parts = zip((block.items for block in self.blocks), decisions, strict=True)
-        return join_decisions(parts, self.votes.n_items, self.votes.n_classes, self.votes.known)
+        shape = self.votes.n_items, self.votes.n_classes
+        return decide_blocks(self.blocks, scorer, ties, seed, shape, self.votes.known)

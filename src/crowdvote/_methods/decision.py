@@ -1,6 +1,6 @@
 """From scores to labels: the one place where ties are found and broken."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdvote._arrays import Array, normalised, one_hot, row_max, row_sum, stable_uniform
 from crowdvote._methods.blocks import Block
-from crowdvote._threads import for_each_chunk
+from crowdvote._threads import for_each_chunk, in_threads
 from crowdvote._votes.ids import MISSING, hash_ids
 from crowdvote._votes.votes import Votes
 
@@ -16,7 +16,7 @@ Ties = Literal["random", "first", "abstain"]
 TIES = ("random", "first", "abstain")
 TOLERANCE = 1e-9
 
-# Gives a block's scores and its probabilities, both items x classes. They may be the same array.
+# Gives a block's scores and its probabilities, both items x classes. They are the same array in every block or in none.
 Scorer = Callable[[Block], tuple[Array, Array]]
 
 
@@ -60,7 +60,7 @@ class Decisions:
         return np.where(self.label == MISSING, np.nan, chosen)
 
 
-def decide(block: Block, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
+def _decide(block: Block, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
     scores, probabilities = scorer(block)
     block.with_gold(scores)
     block.with_gold(probabilities)
@@ -97,22 +97,27 @@ def _put_rows(table: Array, positions: Array, rows: Array) -> None:
     table.view(whole_row).ravel()[positions] = np.ascontiguousarray(rows).view(whole_row).ravel()
 
 
-def join_decisions(
-    parts: Iterable[tuple[Array, Decisions]], n_items: int, n_classes: int, gold: Array | None
+def decide_blocks(
+    blocks: list[Block], scorer: Scorer, ties: Ties, seed: int, shape: tuple[int, int], gold: Array | None
 ) -> Decisions:
-    """Put blocks' decisions at their items' positions. An item with no votes has a label only from gold."""
-    label, votes = np.full(n_items, MISSING, np.int32), np.zeros(n_items, np.int64)
+    """The blocks' decisions at their items' positions. An item with no votes has a label only from gold."""
+    n_items, n_classes = shape
+    label, votes = np.empty(n_items, np.int32), np.zeros(n_items, np.int32)
     tied, overruled = np.zeros(n_items, bool), np.zeros(n_items, bool)
-    scores = probabilities = np.full((n_items, n_classes), 1 / n_classes)
-    if gold is not None:
-        known = gold != MISSING
-        label[known], probabilities[known] = gold[known], one_hot(gold[known], n_classes)
-    for positions, part in parts:
-        items = positions.astype(np.intp)
+    scores, probabilities = np.empty(shape), np.empty(shape)  # memory that is never written is never taken
+
+    def place(block: Block) -> bool:
+        part, items = _decide(block, scorer, ties, seed), block.items.astype(np.intp)
         label[items], tied[items], votes[items] = part.label, part.tied, part.votes
-        overruled[items] = part.overruled
+        overruled[items[part.overruled]] = True
         _put_rows(probabilities, items, part.probabilities)
-        if part.scores is not part.probabilities:
-            scores = probabilities.copy() if scores is probabilities else scores
+        if has_scores := part.scores is not part.probabilities:
             _put_rows(scores, items, part.scores)
-    return Decisions(label, tied, votes, overruled, scores, probabilities)
+        return has_scores
+
+    if not any(list(in_threads(place, blocks, sum(block.matrix.nnz for block in blocks)))):
+        scores = probabilities
+    unvoted = np.flatnonzero(votes == 0)
+    label[unvoted] = MISSING if gold is None else gold[unvoted]
+    scores[unvoted] = probabilities[unvoted] = normalised(1.0 * (label[unvoted, None] == np.arange(n_classes)))
+    return Decisions(label, tied, votes.astype(np.int64), overruled, scores, probabilities)

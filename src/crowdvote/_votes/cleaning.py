@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from crowdvote._arrays import Array
+from crowdvote._buckets import BUCKET_ROWS, Buckets
 from crowdvote._errors import InputError, counted, listed, quoted, warn
-from crowdvote._threads import sort_in_place
+from crowdvote._threads import in_threads
 from crowdvote._votes.ids import Coded
 
 Duplicates = Literal["last", "first", "keep", "error"]
@@ -27,23 +28,35 @@ def complete_rows(item: Coded, annotator: Coded, label: Coded, candidates: Array
 
 
 def _pair_keys(item: Coded, other: Coded) -> Array:
-    small = len(item.ids) * len(other.ids) < 2**31  # half the bytes to sort
-    keys: Array = item.codes.astype(np.int32 if small else np.int64)
-    keys *= len(other.ids)
-    keys += other.codes
-    return keys
+    return np.asarray(item.codes.astype(np.int64) * len(other.ids) + other.codes)
+
+
+def _items_with_repeats(item: Coded, annotator: Coded) -> Array:
+    """A bucket is a range of items. Within it, item and annotator mostly fit 32 bits, which sort twice as fast."""
+    length, annotator_bits = len(item.codes), len(annotator.ids).bit_length()
+    item_bits = (BUCKET_ROWS * len(item.ids) // max(length, 1)).bit_length()
+    dtype = np.uint32 if item_bits + annotator_bits <= 32 else np.uint64
+    count = (len(item.ids) >> item_bits) + 1
+
+    def deal(rows: slice) -> tuple[Array, Array]:
+        keys = (item.codes[rows].astype(dtype) & (2**item_bits - 1)) << annotator_bits
+        return keys | annotator.codes[rows].astype(dtype), item.codes[rows] >> item_bits
+
+    def repeating(bucket: int) -> Array:
+        keys = buckets[bucket]
+        keys.sort()
+        return np.asarray((keys[1:][keys[1:] == keys[:-1]] >> annotator_bits).astype(np.int64) + (bucket << item_bits))
+
+    buckets = Buckets(deal, length, count, dtype)
+    return np.concatenate(list(in_threads(repeating, range(count), length)))
 
 
 def repeated_rows(item: Coded, annotator: Coded, duplicates: Duplicates) -> Array:
     """The rows beyond the one that counts, for each annotator who answered an item more than once."""
-    keys = _pair_keys(item, annotator)
-    sort_in_place(keys)
-    repeats = keys[1:][keys[1:] == keys[:-1]]
-    del keys
-    if not len(repeats):
+    if not len(items := _items_with_repeats(item, annotator)):
         return np.empty(0, np.int64)
     affected = np.zeros(len(item.ids), bool)
-    affected[repeats // len(annotator.ids)] = True
+    affected[items] = True
     rows = np.flatnonzero(affected[item.codes])
     keys = _pair_keys(item.at(rows), annotator.at(rows))
     order = np.argsort(keys, kind="stable")

@@ -6,9 +6,9 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array, chunks, look_up
+from crowdvote._arrays import Array, chunks
 from crowdvote._errors import InputError, quoted
-from crowdvote._threads import for_each_chunk, in_threads, sort_in_place
+from crowdvote._votes.hashing import code_by_hashing
 from crowdvote._votes.ids import MISSING, Coded, Ids
 
 _SAMPLE = 2048
@@ -27,7 +27,8 @@ def encode(column: pl.Series) -> Coded:
     elif column.dtype == pl.String and not _is_varied(column):
         codes = _with_gaps(column.cast(pl.Categorical(pl.Categories.random())).to_physical())
     else:
-        return _encode_by_sorting(column)
+        values, codes = code_by_hashing(column)
+        return _without_null(Coded(Ids(values.rechunk()), codes))
     first_rows = first_appearances(codes)
     new_codes = np.zeros(codes.max() + 1, np.int32)
     new_codes[codes[first_rows]] = np.arange(len(first_rows))
@@ -55,6 +56,11 @@ class BatchEncoder:
         return Coded(Ids(values), codes).keeping(codes[first_appearances(codes)])
 
 
+def _without_null(coded: Coded) -> Coded:
+    values = coded.ids.values
+    return coded.keeping(values.is_not_null().arg_true().to_numpy()) if values.has_nulls() else coded
+
+
 def _with_gaps(numbers: pl.Series) -> Array:
     return numbers.cast(pl.Int32).fill_null(MISSING).to_numpy()
 
@@ -65,55 +71,15 @@ def _small_integers(column: pl.Series) -> Array | None:
 
 
 def _is_varied(column: pl.Series) -> bool:
-    """Whether a hash table of the values would outgrow the processor's cache, where sorting is quicker."""
+    """Whether one hash table of all the values would outgrow the processor's cache."""
     return len(column) > 32 * _SAMPLE and column.gather_every(len(column) // _SAMPLE).n_unique() > 0.97 * _SAMPLE
-
-
-def _encode_by_sorting(column: pl.Series) -> Coded:
-    """Sort hashes that carry their row in the low bits, so each run of equal hashes starts with its first row."""
-    column = column.rechunk()
-    row_mask = np.uint64(2 ** len(column).bit_length() - 1)
-    hashes, entries = column.hash().to_numpy(), np.empty(len(column), np.uint64)
-    for rows in chunks(len(column)):
-        part = hashes[rows] & ~row_mask
-        entries[rows] = part | np.arange(rows.start, rows.start + len(part), dtype=np.uint64)
-    sort_in_place(entries)
-    starts = np.ones(len(column), bool)
-    for rows in chunks(len(column) - 1):
-        starts[1:][rows] = (entries[1:][rows] ^ entries[:-1][rows]) > row_mask
-    entries &= row_mask
-    order, run_starts = entries.view(np.int64), np.flatnonzero(starts)
-    runs, first_rows = np.empty(len(column), np.int32), order[run_starts]
-
-    def number_runs(rows: slice) -> None:
-        runs[order[rows]] = np.cumsum(starts[rows], dtype=np.int32) + int(np.searchsorted(run_starts, rows.start) - 1)
-
-    def compare(rows: slice) -> pl.Series:
-        return column[rows].ne_missing(firsts.gather(runs[rows].view(np.uint32)))
-
-    # Different values can share a hash, so every row is compared with the first of its run.
-    for_each_chunk(number_runs, len(column))
-    firsts = column.gather(first_rows)
-    strays = pl.concat(in_threads(compare, chunks(len(column)), len(column))).arg_true().to_numpy()
-    if len(strays):
-        values = pl.DataFrame({"value": column.gather(strays), "row": strays})
-        own_firsts = values.select(pl.col("row").first().over("value")).to_series().to_numpy()
-        extra_firsts, extra_runs = np.unique(own_firsts, return_inverse=True)
-        runs[strays] = len(first_rows) + extra_runs
-        first_rows = np.append(first_rows, extra_firsts)
-    in_order = np.sort(first_rows)
-    if column.has_nulls():
-        in_order = in_order[column.gather(in_order).is_not_null().to_numpy()]
-    new_codes = np.full(len(first_rows), MISSING, np.int32)
-    new_codes[runs[in_order]] = np.arange(len(in_order))
-    return Coded(Ids(column.gather(in_order)), look_up(new_codes, runs))
 
 
 def first_appearances(codes: Array) -> Array:
     """The rows, in order, at which a code other than MISSING first occurs."""
     first = np.full(codes.max(initial=0) + 2, len(codes), np.int64)
     for rows in chunks(len(codes)):
-        np.minimum.at(first, codes[rows], np.arange(rows.start, rows.start + len(codes[rows])))
+        np.minimum.at(first, codes[rows], np.arange(rows.start, rows.stop))
     return np.sort(first[:-1][first[:-1] < len(codes)])
 
 
@@ -144,13 +110,13 @@ def encode_pandas(column: Any) -> Coded:
     if in_arrow and column.dtype.type is str:
         text = column.array.__arrow_array__()
         if _is_varied(pl.Series(text[: 64 * _SAMPLE])):
-            coded = encode(pl.Series(text))
-            values, codes = coded.ids.values.to_arrow(compat_level=pl.CompatLevel.oldest()), coded.codes
+            values, codes = code_by_hashing(text)
         else:
             encoded = text.dictionary_encode().combine_chunks()
             indices = encoded.indices.fill_null(MISSING) if encoded.null_count else encoded.indices
             values, codes = encoded.dictionary, indices.to_numpy()
-        return Coded(Ids(pl.Series(values), pd.Index(pd.array(values, dtype=column.dtype))), codes)
+        ids = Ids(pl.Series(values).rechunk(), pd.Index(pd.array(values, dtype=column.dtype)))
+        return _without_null(Coded(ids, codes))
     is_numpy = isinstance(column.dtype, np.dtype)
     if is_numpy and column.dtype.kind in "iu" and len(column):
         coded = encode(pl.Series(column.to_numpy()))

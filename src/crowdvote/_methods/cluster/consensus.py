@@ -22,14 +22,13 @@ from crowdvote._methods.consensus import (
     warn_of_lost_classes,
 )
 from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import Decisions, Scorer, Ties, decide, join_decisions
+from crowdvote._methods.decision import Decisions, Scorer, Ties, decide_blocks
 from crowdvote._votes.ids import Ids
 from crowdvote._votes.tables import Kind, build_table
 
 
 def _decide(shard: Shard, scorer: Scorer, ties: Ties, seed: int, n_classes: int) -> Decisions:
-    parts = ((block.items, decide(block, scorer, ties, seed)) for block in shard.blocks)
-    return join_decisions(parts, len(shard.items), n_classes, shard.known)
+    return decide_blocks(shard.blocks, scorer, ties, seed, (len(shard.items), n_classes), shard.known)
 
 
 def _count(shard: Shard, decider: Callable[[Shard], Decisions]) -> Statistics:

@@ -9,7 +9,8 @@ import pandas as pd
 import polars as pl
 
 from crowdvote._arrays import Array
-from crowdvote._methods.blocks import Block, Pairs, cut_blocks
+from crowdvote._methods.blocks import Block, Pairs
+from crowdvote._methods.cutting import cut_blocks
 from crowdvote._votes import cleaning
 from crowdvote._votes.columns import ROLES
 from crowdvote._votes.gold import Gold, find_classes
