@@ -1,4 +1,4 @@
-"""How crowdvote grows: tenfold for every method, as a whole process on a large file, and on a cluster."""
+"""The command as a whole process on a large simulated file: on one machine, and on a cluster."""
 
 import argparse
 import os
@@ -9,25 +9,7 @@ import time
 from pathlib import Path
 
 import polars as pl
-from accuracy import show
 from on_disk import write_crowd
-from speed import measure
-
-from crowdvote._methods.registry import METHODS
-
-
-def tenfold(folder: Path) -> None:
-    rows = []
-    for name, (method, options) in METHODS.items():
-        options = {"n_init": 1, "max_iter": 10, "tol": 0} if name == "ebcc" else options  # or it takes far too long
-        small, large = (
-            measure(sys.executable, "crowdvote", method.__name__, options, write_crowd(folder, size))
-            for size in (10**6, 10**7)
-        )
-        growth = {f"{field} x": large[field] / small[field] for field in ("seconds", "mib")}
-        rows.append({"method": name, "1M, seconds": small["seconds"], "1M, MiB": round(small["mib"])} | growth)
-        print(rows[-1], file=sys.stderr)
-    show(pl.DataFrame(rows))
 
 
 def peak_gib() -> float:
@@ -74,7 +56,7 @@ def cluster(folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["tenfold", "large", "cluster"])
+    parser.add_argument("what", choices=["large", "cluster"])
     parser.add_argument("--folder", type=Path, help="keeps the simulated files between runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -39,9 +39,14 @@ CASES = [
 ]
 
 
-def measure(python: str, library: str, name: str, options: dict, files: tuple[Path, Path]) -> dict:
-    command = [python, Path(__file__).with_name("timed_fit.py"), library, name, json.dumps(options), *files, "7"]
-    run = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
+def measure(python: str, library: str, name: str, options: dict, files: tuple[Path, Path], repeats: int = 7) -> dict:
+    script = Path(__file__).with_name("timed_fit.py")
+    run = subprocess.run(
+        [python, script, library, name, json.dumps(options), *files, str(repeats)],
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
     return json.loads(run.stdout.splitlines()[-1])
 
 
