@@ -92,6 +92,14 @@ def cross_count(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
     return counts.reshape(shape)
 
 
+def sum_by_group(values: Array, group: Array, n_groups: int) -> Array:
+    """n_groups x ...: the sum of each group's rows. `values` has one or two axes."""
+    from scipy import sparse
+
+    size = len(group)
+    return np.asarray(sparse.csc_array((np.ones(size), group, np.arange(size + 1)), (n_groups, size)) @ values)
+
+
 def scramble(numbers: Array) -> Array:
     """The SplitMix64 finaliser: a fixed bijection of uint64 whose output looks random."""
     mixed = numbers + np.uint64(0x9E3779B97F4A7C15)

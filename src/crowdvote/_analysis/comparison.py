@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array
+from crowdvote._arrays import Array, sum_by_group
 from crowdvote._errors import InputError, OptionError, quietly, require_number, warn
 from crowdvote._methods.crowd import LocalCrowd
 from crowdvote._methods.decision import Ties
@@ -18,12 +18,9 @@ from crowdvote._votes.votes import Votes
 
 def _resampled_scores(truth: Array, labels: Array, weights: Array, n_classes: int) -> dict[str, Array]:
     """Each score under each row of `weights`, which counts how often each case was drawn."""
-    from scipy import sparse
 
     def per_class(codes: Array, counts: Array) -> Array:
-        cases = np.flatnonzero(counts)
-        members = sparse.csr_array((np.ones(len(cases)), (codes[cases], cases)), (n_classes, len(codes)))
-        return np.asarray(members @ weights.T).T
+        return sum_by_group(weights.T, np.where(counts, codes, n_classes), n_classes + 1)[:-1].T
 
     return margin_scores(
         per_class(truth, truth == labels), per_class(truth, truth >= 0), per_class(labels, labels >= 0)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from crowdvote._arrays import Array, chunks, one_hot
+from crowdvote._arrays import Array, chunks, one_hot, sum_by_group
 from crowdvote._votes.ids import MISSING
 
 _DIRECT_LOOKUP = 2**21
@@ -61,11 +61,11 @@ class Pairs:
 
     def by_annotator(self, values: Array) -> Array:
         """Sum the rows of pairs x ... into annotators x ..."""
-        return _grouped(values, self.annotator, self.n_annotators)
+        return sum_by_group(values, self.annotator, self.n_annotators)
 
     def by_label(self, values: Array) -> Array:
         """Sum the rows of pairs x ... into labels x ..."""
-        return _grouped(values, self.label, self.n_classes)
+        return sum_by_group(values, self.label, self.n_classes)
 
     def as_grid(self, values: Array) -> Array:
         """A value per pair as annotators x labels, with 0 for the pairs that do not occur."""
@@ -76,12 +76,6 @@ class Pairs:
     def own_label(self, values: Array) -> Array:
         """From pairs x classes, each pair's entry for the class that it names."""
         return np.asarray(values[np.arange(len(self)), self.label])
-
-
-def _grouped(values: Array, group: Array, n_groups: int) -> Array:
-    size = len(group)
-    membership = sparse.csc_array((np.ones(size), group, np.arange(size + 1)), shape=(n_groups, size))
-    return np.asarray(membership @ values.reshape(size, -1)).reshape(n_groups, *values.shape[1:])
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from crowdvote._arrays import Array, ratio, row_sum
+from crowdvote._arrays import Array, ratio, row_sum, sum_by_group
 from crowdvote._methods.base import IterativeMethod
 from crowdvote._methods.blocks import Block, Pairs
 from crowdvote._methods.crowd import Crowd, Statistics
@@ -64,12 +63,10 @@ def _assign(block: Block, centroids: Array, cluster_of_class: Array) -> Statisti
     cluster = leaders(-distances).argmax(axis=1)
     pinned = block.known[cluster_of_class[block.gold[block.known]] >= 0]
     cluster[pinned] = cluster_of_class[block.gold[pinned]]
-    rows = np.arange(len(block))
-    members = sparse.csr_array((np.ones(len(block)), (cluster, rows)), (len(centroids), len(block)))
     return {
-        "sums": members @ points,
+        "sums": sum_by_group(points, cluster, len(centroids)),
         "sizes": np.bincount(cluster, minlength=len(centroids)),
-        "inertia": distances[rows, cluster].sum(),
+        "inertia": distances[np.arange(len(block)), cluster].sum(),
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from crowdvote._arrays import Array, cross_count, normalised, one_hot, row_sum, softmax
+from crowdvote._arrays import Array, cross_count, normalised, one_hot, row_sum, softmax, sum_by_group
 from crowdvote._methods.auto.pooled import PooledModel
 from crowdvote._methods.blocks import Block
 from crowdvote._methods.crowd import Crowd, Statistics
@@ -63,13 +63,13 @@ class Judge:
 
     def count(self, block: Block) -> Statistics:
         pair, beliefs = self.second_opinions(block)
-        verdicts, size = normalised(leaders(beliefs).astype(float)), len(pair)
-        by_pair = sparse.csc_array((np.ones(size), pair, np.arange(size + 1)), (len(block.pairs), size))
+        verdicts = normalised(leaders(beliefs).astype(float))
         gold = block.gold[block.vote_rows]
         tested, known = block.vote_pairs[gold != MISSING], gold[gold != MISSING]
         on_gold = cross_count(tested, (block.pairs.label[tested] == known).astype(int), (len(block.pairs), 2))
         clear = verdicts * (beliefs > 0.5)  # a consensus of guessers would make anyone look confused
-        return {"against_others": by_pair @ verdicts, "against_clear": by_pair @ clear, "on_gold": on_gold}
+        against_others, against_clear = (sum_by_group(values, pair, len(block.pairs)) for values in (verdicts, clear))
+        return {"against_others": against_others, "against_clear": against_clear, "on_gold": on_gold}
 
     def slopes(self, block: Block, accuracy: Array) -> Statistics:
         """Per annotator: the slope and curvature of the votes' log likelihood in that annotator's accuracy."""

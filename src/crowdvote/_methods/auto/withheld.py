@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from crowdvote._arrays import Array, log, row_sum, softmax
+from crowdvote._arrays import Array, log, row_sum, softmax, sum_by_group
 from crowdvote._methods.auto.pooled import PooledModel, expectations, odds_ratio, telling
 from crowdvote._methods.blocks import Block, Pairs
 from crowdvote._methods.crowd import Statistics
@@ -48,9 +47,9 @@ class Withholding:
 
     def _logits(self, block: Block) -> tuple[Array, Array]:
         chances = self._vote_chances(block)
-        size = len(chances)
-        by_item = sparse.csr_array((np.ones(size), np.arange(size), block.matrix.indptr), (len(block), size))
-        return by_item @ log(chances) + ClassPrior.of(self.learned).logs(block), chances
+        return sum_by_group(log(chances), block.vote_rows, len(block)) + ClassPrior.of(self.learned).logs(
+            block
+        ), chances
 
     def beliefs(self, block: Block) -> Array:
         return softmax(self._logits(block)[0])[0]
