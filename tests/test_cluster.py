@@ -92,16 +92,26 @@ def test_a_fitted_model_predicts_on_partitions_that_may_be_empty(client):
 
 
 def test_the_command_reads_and_cleans_files_alike(client, votes, run, tmp_path):
-    table = pl.DataFrame(votes)
+    table, address = pl.DataFrame(votes), client.scheduler.address
     table[:2000].write_parquet("a.parquet")
     messy = table[2000:].with_columns(pl.col("item") + " ", pl.col("label").replace({"c1": "C1", "c2": "?"}))
     messy.write_csv("b.csv", separator=";")
     flags = ["a.parquet", "b.csv", "--method", "wmd", "--missing", "?"]
-    run("aggregate", *flags, "-o", "local.parquet")
+    alone = run("aggregate", *flags, "-o", "local.parquet")
     for _ in range(2):  # the second run replaces the first one's folder
-        run("aggregate", *flags, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.parquet")
+        spread = run("aggregate", *flags, "--engine", "dask", "--scheduler", address, "-o", "spread.parquet")
+    dropped = f"{(messy['label'] == '?').sum():,} marked as missing"
+    assert dropped in alone.stderr
+    assert dropped in spread.stderr
     assert_same(pl.read_parquet("spread.parquet"), pl.read_parquet("local.parquet"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "b.csv", "local.parquet", "spread.parquet"]
+
+
+def test_free_text_is_refused_as_on_one_machine(client, votes):
+    comments = votes.assign(label=[f"comment {row}" for row in range(len(votes))])
+    for table in (comments, dd.from_pandas(comments, npartitions=3)):
+        with pytest.raises(cv.InputError, match="looks like free text"):
+            cv.aggregate(table)
 
 
 def test_the_command_starts_its_own_cluster(run):

@@ -15,7 +15,7 @@ from crowdvote._io.options import Reading
 from crowdvote._io.sheet import ROW
 from crowdvote._progress import report_progress
 from crowdvote._threads import in_threads
-from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
+from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes, without_markers
 from crowdvote._votes.columns import ROLES
 from crowdvote._votes.encoding import BatchEncoder
 from crowdvote._votes.gold import Gold, with_gold
@@ -81,10 +81,7 @@ class Ballots:
         label, reading = self._column("label"), self.reading
         if reading.missing:
             is_marker = spelling.is_marker(label.ids.text, reading).to_numpy()
-            marked = np.append(is_marker, False)[label.codes]
-            self.dropped += Counter({"marked as missing": int(marked.sum())})
-            candidates &= ~marked
-            label = label.keeping(np.flatnonzero(~is_marker))
+            label = without_markers(label, is_marker, candidates, self.dropped)
         label = spelling.merge_spellings(label, self.notes, None, reading, self.floats_are_whole)
         return label if reading.classes is None else self._declared_labels(label, declared_classes(reading.classes))
 

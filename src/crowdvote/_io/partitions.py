@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def _slices_of(path: Path, names: list[str]) -> list[_Slice]:
     return [_Slice(path.resolve(), columns, start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)]
 
 
-def _slices(source: Source, ballots: Ballots, staging: Path) -> Iterator[_Slice]:
+def _slices(source: Source, ballots: Ballots, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
     document = open_document(source, ballots.reading)
     is_plain = ballots.reading.format in (None, "long", *CONTAINERS) and find_platform(document, ballots) is None
     roles = find_roles(document.names, ballots.reading.chosen) if isinstance(document, Sheet) and is_plain else {}
@@ -64,10 +65,9 @@ def _slices(source: Source, ballots: Ballots, staging: Path) -> Iterator[_Slice]
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
     for rows in long_batches(document, ballots, columns):
-        path = staging / f"{len(ballots.seen)}.parquet"
-        ballots.seen.add(path)
+        path = staging / f"{(number := next(numbers))}.parquet"
         rows.select(ROLES).write_parquet(path)
-        report_progress("Staging batches", len(ballots.seen))
+        report_progress("Staging batches", number)
         yield from _slices_of(path, list(ROLES))
 
 
@@ -75,16 +75,12 @@ def _keeps_type(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Date)
 
 
-def _load(part: _Slice, schema: dict[str, pl.DataType], reading: Reading) -> Any:
+def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
     table = pl.scan_parquet(part.path, glob=False, hive_partitioning=False).select(pl.nth(part.columns))
     columns = zip(schema.items(), table.slice(part.start, ROWS_PER_PARTITION).collect(), strict=True)
     rows = pl.DataFrame(
         {role: column if _keeps_type(dtype) else spelling.tidy(as_text(column)) for (role, dtype), column in columns}
     )
-    if reading.missing:
-        rows = rows.with_columns(
-            pl.when(~spelling.is_marker(as_text(rows["label"]), reading)).then("label").alias("label")
-        )
     return rows.to_pandas(use_pyarrow_extension_array=True)
 
 
@@ -98,11 +94,12 @@ def _respell(labels: Coded, notes: list[str], uses: Array, ballots: Ballots, sou
 def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> SpreadVotes:
     """`staging` is a folder that the workers can reach."""
     parts: list[_Slice] = []
+    numbers = count(1)
     with opened(paths) as sources:
         ballots = Ballots(reading, several_files=len(sources) > 1)
         for source in sources:
             with located(source.name):
-                parts += _slices(source, ballots, staging)
+                parts += _slices(source, ballots, staging, numbers)
     name = ", ".join(paths[:3])
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
@@ -112,13 +109,14 @@ def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> Sp
     }
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):
-        frame = dask.dataframe.from_map(_load, parts, schema=schema, reading=reading, meta=meta, enforce_metadata=False)
+        frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
     respell = partial(_respell, ballots=ballots, source=name)
     return SpreadVotes(
         frame,
         duplicates=reading.duplicates,
         classes=reading.classes,
         respell=respell,
+        is_marker=partial(spelling.is_marker, reading=reading) if reading.missing else None,
         source=name,
         dropped=ballots.dropped,
     )

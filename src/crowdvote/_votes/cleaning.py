@@ -1,6 +1,7 @@
 """Which rows are votes, which of an annotator's repeated answers counts, and whether the labels are classes."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,19 @@ from crowdvote._arrays import Array
 from crowdvote._buckets import BUCKET_ROWS, Buckets
 from crowdvote._errors import InputError, counted, listed, quoted, warn
 from crowdvote._threads import in_threads
-from crowdvote._votes.ids import Coded
+from crowdvote._votes.ids import Coded, Ids
 
 Duplicates = Literal["last", "first", "keep", "error"]
 DUPLICATES = ("last", "first", "keep", "error")
 MAX_CLASSES = 10_000
+
+
+def without_markers(label: Coded, is_marker: Array, candidates: Array, dropped: Counter[str]) -> Coded:
+    """Empty the labels that mean "no answer". Their rows leave `candidates`, and are added to `dropped`."""
+    marked = np.append(is_marker, False)[label.codes]
+    dropped += Counter({"marked as missing": int(marked.sum())})
+    candidates &= ~marked
+    return label.keeping(np.flatnonzero(~is_marker))
 
 
 def complete_rows(item: Coded, annotator: Coded, label: Coded, candidates: Array, dropped: Counter[str]) -> Array:
@@ -94,18 +103,23 @@ def report_repeats(repeats: int, duplicates: Duplicates, dropped: Counter[str]) 
     )
 
 
-def require_classes(item: Coded, label: Coded, where: str) -> None:
-    """Refuse a label column that is really free text or an id."""
-    classes, votes = len(label.ids), len(label.codes)
-    is_sentences = classes >= 5 and (label.ids.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
+def count_opinions(item: Coded, label: Coded) -> int:
+    """The number of different (item, label) pairs."""
+    return len(np.unique(_pair_keys(item, label)))
+
+
+def require_classes(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int], where: str) -> None:
+    """Refuse a label column that is really free text or an id. Opinions are counted only if it may be."""
+    classes = len(labels)
+    is_sentences = classes >= 5 and (labels.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
     if classes > 20 or is_sentences:
-        opinions = len(np.unique(_pair_keys(item, label))) if classes > 0.3 * len(item.ids) else 0
+        opinions = opinions_of() if classes > 0.3 * items else 0
         nobody_agrees = classes > 0.7 * votes and opinions > 0.9 * votes
-        names_the_item = opinions == classes == len(item.ids) and classes > 20
+        names_the_item = opinions == classes == items and classes > 20
         if nobody_agrees or names_the_item:
             raise InputError(
                 f"{where} has {classes:,} different values in {counted(votes, 'vote')}, such as "
-                f"{listed(label.ids.text, 3)}: it looks like free text or an id, not classes. "
+                f"{listed(labels.text, 3)}: it looks like free text or an id, not classes. "
                 "Choose another with --label, or declare the classes with --classes."
             )
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from crowdvote._arrays import Array
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.columns import Chosen
@@ -12,6 +14,8 @@ from crowdvote._votes.ids import Coded
 
 # Takes the distinct labels, a list for notes and each label's number of votes, and merges spellings.
 Respelling = Callable[[Coded, list[str], Array], Coded]
+# Says which of some labels mean "no answer".
+MarkerTest = Callable[[pl.Series], pl.Series]
 
 
 @dataclass(frozen=True)
@@ -21,5 +25,6 @@ class SpreadVotes:
     duplicates: Duplicates = "last"
     classes: list[str] | None = None
     respell: Respelling | None = None
+    is_marker: MarkerTest | None = None
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -230,7 +231,8 @@ def assemble(
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
     notes = cleaning.report_repeats(repeats, duplicates, dropped)
     if declared is None:
-        cleaning.require_classes(item, label, where)
+        opinions = partial(cleaning.count_opinions, item, label)
+        cleaning.require_classes(label.ids, len(label.codes), len(item.ids), opinions, where)
     votes = Votes(item, annotator.sorted_and_used(), label.sorted_and_used(), dict(dropped), notes)
     votes = votes if declared is None else replace(votes.with_classes(declared.text), ordered=True)
     cleaning.require_few_classes(votes.n_classes, where)

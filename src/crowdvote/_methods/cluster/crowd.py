@@ -72,6 +72,10 @@ def _partitioned_by_item(frame: Any) -> list[Any]:
     return list(keyed.shuffle("bucket", ignore_index=True).to_delayed())
 
 
+def _count_opinions(partitions: Sequence[Any]) -> int:
+    return int(sum(compute(*map(dask.delayed(shards.count_opinions), partitions))))
+
+
 def _natural(values: pl.Series) -> Ids:
     return Ids(values).take(Ids(values).natural_order())
 
@@ -87,21 +91,22 @@ class ClusterCrowd(Crowd):
             frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
             self.dtypes = frame.dtypes
             report_progress("Partitioning by item", 0)
-            code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates))
+            code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
             partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(known)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
             if not len(census.pairs):
                 raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
             spellings, labels = self._labels(census, votes)
+            if votes.classes is None:
+                opinions = partial(_count_opinions, partitions)
+                cleaning.require_classes(labels.ids, census.votes, census.items, opinions, "the label column")
         coding = self._agree_on_ids(census, spellings, labels, known, fitted)
         self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
         self.dropped, self.gold_items = votes.dropped + census.dropped, len(census.gold_labels)
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
-        self.description = describe_votes(
-            int(census.pairs["votes"].sum()), len(self.annotators), census.items, len(self.classes)
-        )
-        cleaning.warn_of_lone_votes(int(census.pairs["votes"].sum()), census.items, len(self.annotators), votes.source)
+        self.description = describe_votes(census.votes, len(self.annotators), census.items, len(self.classes))
+        cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
         coding_task = shared(coding)
         self.shards = dask.persist(
             *(dask.delayed(shards.cut_shard)(part, coding_task, gold_task) for part in partitions)

@@ -15,6 +15,7 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.columns import ROLES
 from crowdvote._votes.gold import Gold, find_classes
 from crowdvote._votes.ids import MISSING, Coded, Ids
+from crowdvote._votes.spread import MarkerTest
 from crowdvote._votes.tables import Table
 
 
@@ -38,6 +39,10 @@ class Census:
     dropped: Counter[str]
     repeats: int
 
+    @property
+    def votes(self) -> int:
+        return int(self.pairs["votes"].sum())
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -53,15 +58,22 @@ class Partition:
         return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
 
 
-def code_partition(rows: Any, duplicates: cleaning.Duplicates) -> Partition:
+def code_partition(rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     table = Table(pd.DataFrame({role: rows[role].array.take(order) for role in ROLES}))
     item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
     cleaning.require_few_classes(len(label.ids), "the label column")
     dropped: Counter[str] = Counter()
-    kept = cleaning.complete_rows(item, annotator, label, np.ones(len(rows), bool), dropped)
+    candidates = np.ones(len(rows), bool)
+    if is_marker is not None:
+        label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
+    kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
     return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats)
+
+
+def count_opinions(partition: Partition) -> int:
+    return cleaning.count_opinions(partition.item, partition.label)
 
 
 def _gold_rows(items: Ids, gold: Gold) -> Array:
