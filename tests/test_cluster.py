@@ -107,11 +107,24 @@ def test_the_command_reads_and_cleans_files_alike(client, votes, run, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "b.csv", "local.parquet", "spread.parquet"]
 
 
-def test_free_text_is_refused_as_on_one_machine(client, votes):
-    comments = votes.assign(label=[f"comment {row}" for row in range(len(votes))])
-    for table in (comments, dd.from_pandas(comments, npartitions=3)):
-        with pytest.raises(cv.InputError, match="looks like free text"):
-            cv.aggregate(table)
+def test_free_text_is_noticed(client, votes, run):
+    comments = votes[:200].assign(label=[f"comment {row}" for row in range(200)])
+    comments.to_parquet("votes.parquet")
+    flags = ["--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.parquet"]
+    assert "looks like free text" in run("aggregate", "votes.parquet", *flags, code=2).stderr
+    with pytest.warns(cv.CrowdvoteWarning, match="looks like free text"):  # a Dask frame cannot declare its classes
+        cv.aggregate(dd.from_pandas(comments, npartitions=3), method="mv")
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ms", "UTC")], ids=str)
+def test_times_come_back_as_times(client, run, dtype):
+    cv.simulate(items=60).votes.to_table().cast({"item": dtype}).write_parquet("votes.parquet")
+    command = ["aggregate", "votes.parquet", "--method", "mv"]
+    run(*command, "-o", "local.parquet")
+    run(*command, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.parquet")
+    spread, local = (pl.read_parquet(name).sort("item") for name in ("spread.parquet", "local.parquet"))
+    assert spread["item"].dtype == dtype
+    assert spread.equals(local)
 
 
 def test_the_command_starts_its_own_cluster(run):

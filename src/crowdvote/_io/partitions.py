@@ -72,7 +72,7 @@ def _slices(source: Source, ballots: Ballots, staging: Path, numbers: Iterator[i
 
 
 def _keeps_type(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Date)
+    return dtype.is_numeric() or dtype == pl.Boolean
 
 
 def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
@@ -104,9 +104,8 @@ def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> Sp
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
     kinds = zip(ROLES, zip(*(part.dtypes for part in parts), strict=True), strict=True)
-    schema = {
-        role: found[0] if len(set(found)) == 1 and _keeps_type(found[0]) else pl.String() for role, found in kinds
-    }
+    types = {role: found[0] if len(set(found)) == 1 else pl.String() for role, found in kinds}
+    schema = {role: dtype if _keeps_type(dtype) else pl.String() for role, dtype in types.items()}
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
@@ -117,6 +116,7 @@ def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> Sp
         classes=reading.classes,
         respell=respell,
         is_marker=partial(spelling.is_marker, reading=reading) if reading.missing else None,
+        item_type=types["item"] if types["item"].is_temporal() else None,
         source=name,
         dropped=ballots.dropped,
     )

@@ -108,8 +108,10 @@ def count_opinions(item: Coded, label: Coded) -> int:
     return len(np.unique(_pair_keys(item, label)))
 
 
-def require_classes(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int], where: str) -> None:
-    """Refuse a label column that is really free text or an id. Opinions are counted only if it may be."""
+def require_classes(
+    labels: Ids, votes: int, items: int, opinions_of: Callable[[], int], where: str, *, can_declare: bool = True
+) -> None:
+    """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
     classes = len(labels)
     is_sentences = classes >= 5 and (labels.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
     if classes > 20 or is_sentences:
@@ -117,11 +119,13 @@ def require_classes(labels: Ids, votes: int, items: int, opinions_of: Callable[[
         nobody_agrees = classes > 0.7 * votes and opinions > 0.9 * votes
         names_the_item = opinions == classes == items and classes > 20
         if nobody_agrees or names_the_item:
-            raise InputError(
+            doubt = (
                 f"{where} has {classes:,} different values in {counted(votes, 'vote')}, such as "
-                f"{listed(labels.text, 3)}: it looks like free text or an id, not classes. "
-                "Choose another with --label, or declare the classes with --classes."
+                f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
             )
+            if can_declare:
+                raise InputError(f"{doubt} Choose another with --label, or declare the classes with --classes.")
+            warn(f"Labelled as asked, but {doubt}")
 
 
 def require_few_classes(count: int, where: str) -> None:

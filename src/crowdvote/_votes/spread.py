@@ -26,5 +26,6 @@ class SpreadVotes:
     classes: list[str] | None = None
     respell: Respelling | None = None
     is_marker: MarkerTest | None = None
+    item_type: pl.DataType | None = None  # in the files, if the items travel as text instead
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made

@@ -23,7 +23,7 @@ from crowdvote._methods.consensus import (
 )
 from crowdvote._methods.crowd import Crowd, Statistics
 from crowdvote._methods.decision import Decisions, Scorer, Ties, decide_blocks
-from crowdvote._votes.ids import Ids
+from crowdvote._votes.ids import Ids, from_text
 from crowdvote._votes.tables import Kind, build_table
 
 
@@ -41,9 +41,9 @@ def _table(shard: Shard, recipe: tuple[Callable[[Shard], Decisions], Ids, bool, 
     return build_table(kind, item_columns(shard.items, classes, decider(shard), probabilities=probabilities))
 
 
-def _write(table: pl.DataFrame, path: Path) -> None:
+def _write(table: pl.DataFrame, item_type: pl.DataType | None, path: Path) -> None:
     if len(table):
-        table.write_parquet(path)
+        table.with_columns([] if item_type is None else from_text(table["item"], item_type)).write_parquet(path)
 
 
 class ClusterConsensus(Consensus):
@@ -87,7 +87,8 @@ class ClusterConsensus(Consensus):
 
     def _write_parts(self, folder: Path, probabilities: bool) -> None:
         tables = enumerate(self._tables(probabilities, "polars"))
-        compute(*(dask.delayed(_write)(table, folder / f"part-{number:05}.parquet") for number, table in tables))
+        write, item_type = dask.delayed(_write), self._cluster.item_type
+        compute(*(write(table, item_type, folder / f"part-{number:05}.parquet") for number, table in tables))
 
     def _annotator_table(self, kind: Kind | None = None) -> Any:
         return super()._annotator_table(kind or "pandas")

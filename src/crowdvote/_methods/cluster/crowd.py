@@ -89,7 +89,7 @@ class ClusterCrowd(Crowd):
             headers = {str(header): header for header in votes.frame.columns}
             names = [headers[name] for name in require_roles(list(headers), find_roles(list(headers), votes.chosen))]
             frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
-            self.dtypes = frame.dtypes
+            self.dtypes, self.item_type = frame.dtypes, votes.item_type
             report_progress("Partitioning by item", 0)
             code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
             partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(known)
@@ -99,8 +99,8 @@ class ClusterCrowd(Crowd):
                 raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
             spellings, labels = self._labels(census, votes)
             if votes.classes is None:
-                opinions = partial(_count_opinions, partitions)
-                cleaning.require_classes(labels.ids, census.votes, census.items, opinions, "the label column")
+                sizes = census.votes, census.items, partial(_count_opinions, partitions)
+                cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
         coding = self._agree_on_ids(census, spellings, labels, known, fitted)
         self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
         self.dropped, self.gold_items = votes.dropped + census.dropped, len(census.gold_labels)
