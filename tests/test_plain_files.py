@@ -29,6 +29,7 @@ SAVED_AS = {
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "windows-1252": lambda text: text.encode("cp1252"),
+    "markdown fence": lambda text: f"```csv\n{text}```",
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "no last line end": str.rstrip,
@@ -221,3 +222,9 @@ def test_damaged_files_raise_only_our_errors(tmp_path_factory, ending, data):
         assert isinstance(cv.read(path).to_table(), pl.DataFrame)
     except cv.InputError as error:
         assert str(error).startswith(str(path))  # noqa: PT017
+
+
+def test_a_wide_table_of_whole_numbers_says_that_it_may_be_counts(write):
+    hint = "If its numbers are counts of votes and not labels, pass --format counts."
+    assert hint in cv.read(write("numbers.csv", "item,cat,dog\na,3,1\nb,0,2\nc,2,2\n")).notes
+    assert hint not in cv.read(write("words.csv", "item,ana,bo\na,x,y\nb,y,y\n")).notes

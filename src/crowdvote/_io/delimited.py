@@ -18,6 +18,7 @@ from crowdvote._io.source import Source
 from crowdvote._votes.columns import Chosen
 
 _SEPARATORS = ",\t;|"
+_FENCE = "```"
 _HEAD_ROWS = 200
 _CHUNK = 2**23
 _CELLS_PER_BATCH = 2**18
@@ -68,6 +69,7 @@ class _Body:
     names: list[str]
     least_width: int  # a last row that is narrower, and has no line end, was cut short
     keep_empty_rows: bool = False
+    fenced: bool = False  # copied from Markdown, as a language model's answer often is
 
     def scan(self, wanted: list[str]) -> Iterator[pl.DataFrame]:
         places = {name: place for place, name in enumerate(self.names)}
@@ -87,7 +89,7 @@ class _Body:
 
     def _split(self, chunk: str, lines_before: int, columns: dict[str, int]) -> pl.DataFrame | None:
         """The quick way, for whole lines with no quotes and no surprises. None leaves it to the real parser."""
-        if '"' in chunk or self.separator == " " or not chunk.endswith("\n"):
+        if '"' in chunk or self.separator == " " or self.fenced or not chunk.endswith("\n"):
             return None
         if "\r" in chunk:
             if _LONE_RETURN.search(chunk):
@@ -111,6 +113,8 @@ class _Body:
                 yield last_line
 
         parsed = _parse(remembered(), self.separator, lines_before)
+        if self.fenced:
+            parsed = (row for row in parsed if row[1] != [_FENCE])
         while rows := list(islice(parsed, max(1, _CELLS_PER_BATCH // width))):
             line, cells = rows[-1]
             if not last_line.endswith(("\n", "\r")) and len(cells) < self.least_width and any(cells):
@@ -146,7 +150,8 @@ def open_delimited(source: Source, encoding: str, chosen: Chosen) -> Sheet:
     names = column_names(cells[at])
     below = [len(row) for row in cells[at + 1 : -1] if any(row)]
     body_starts = rows[at + 1][0] - 1 if at + 1 < len(rows) else rows[at][0] + "".join(cells[at]).count("\n")
-    body = _Body(source, encoding, separator, body_starts, names, min([len(names), *below]))
+    fenced = any(row[0].startswith(_FENCE) for row in cells[:at] if row)
+    body = _Body(source, encoding, separator, body_starts, names, min([len(names), *below]), fenced=fenced)
 
     def without_header() -> Sheet:
         numbers = [str(place + 1) for place in range(max(map(len, cells)))]

@@ -146,6 +146,8 @@ def read_wide(sheet: Sheet, ballots: Ballots, *, certain: bool) -> None:
                 "Give each annotator's column its own name, or pass --format mace if there is no header."
             )
     ballots.note(f"Read as a wide table, with annotators {listed(annotators, 6)}.")
+    if not certain and all(cells[name].str.contains(r"^\s*[0-9]+\s*$").all() for name in annotators):
+        ballots.note("If its numbers are counts of votes and not labels, pass --format counts.")
     require_single_values(sheet, rows, annotators)
     add_grid(sheet, ballots, _without_total(rows, item, ballots), item, annotators)
 
