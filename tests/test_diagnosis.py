@@ -68,7 +68,7 @@ def test_the_annotator_table_with_gold(run, write):
 def test_doubtful_items_hold_the_errors_and_the_forecast_is_right(method):
     votes, truth = noisy(0, items=3000)
     diagnosis = cv.diagnose(votes, method=method)
-    right = (diagnosis.doubtful["label"] == truth[diagnosis.doubtful["item"]]).to_numpy()
+    right = diagnosis.doubtful["label"].to_numpy() == truth[diagnosis.doubtful["item"]]
     assert right[:300].mean() < right.mean() - 0.25
     for _, items, _, expected in diagnosis.coverage[4::5].rows():
         assert expected == pytest.approx(right[-items:].mean(), abs=0.04)

@@ -77,3 +77,11 @@ def test_large_crowds_give_a_small_page(options, tmp_path):
 def test_degenerate_crowds_have_a_report(votes, tmp_path):
     assert cv.report(votes, tmp_path / "report.html")
     assert not re.search(r"\b(nan|None\b[^.])", re.sub('base64,[^"]+', "", (tmp_path / "report.html").read_text()))
+
+
+def test_the_report_takes_the_options_of_weighted_voting(run):
+    run("simulate", "--items", 100, "--bias-degree", 0.75, "-o", "votes.csv")
+    flags = ["votes.csv", "--method", "wmv", "--base", "mv", "--weights", "row"]
+    summary = run("aggregate", *flags).stderr
+    assert summary != run("aggregate", *flags[:3]).stderr
+    assert summary in run("report", *flags).stderr

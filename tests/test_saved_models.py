@@ -20,6 +20,10 @@ def test_old_models_predict_as_they_did(path):
     assert result.items["label"].to_list() == expected["labels"][path.stem]
 
 
+def test_a_model_saved_without_an_option_says_how_it_was_fitted():
+    assert cv.load(MODELS / "v1/bwa.model").prior_share == 0
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [({"version": 99}, "Upgrade crowdvote"), ({"arrays": []}, "damaged"), ({"classes": 3}, "not a whole")],

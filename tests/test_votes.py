@@ -74,6 +74,12 @@ def test_abstaining_does_not_turn_integer_labels_into_floats():
     assert cv.aggregate(votes, method="mv", ties="abstain").items["label"].tolist() == [pd.NA, 1]
 
 
+def test_arrow_string_views_in_pandas():
+    table = frame(LONG).to_arrow(compat_level=pl.CompatLevel.newest()).to_pandas(types_mapper=pd.ArrowDtype)
+    assert str(table["item"].dtype) == "string_view[pyarrow]"
+    assert cv.aggregate(table).items["item"].tolist() == cv.aggregate(frame(LONG)).items["item"].to_list()
+
+
 def test_natural_order():
     ids = Ids.of(["b", "10", "w10", "-1", "2", "w2", "A", "1.5"])
     assert ids.take(ids.natural_order()).to_list() == ["-1", "1.5", "2", "10", "A", "b", "w2", "w10"]

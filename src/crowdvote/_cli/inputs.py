@@ -28,14 +28,19 @@ def comma_list(text: str) -> list[str]:
 
 
 _FILES = "Votes: files, folders or archives. - is standard input."
-Paths = Annotated[list[str], typer.Argument(metavar="INPUT...", help=_FILES, show_default=False)]
+Paths = Annotated[list[str], typer.Argument(metavar="INPUT", help=_FILES, show_default=False)]
 Output = Annotated[
-    str | None, option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl, .parquet or .xlsx file.")
+    str | None, option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file.")
 ]
 GoldFile = Annotated[str | None, option("--gold", metavar="FILE", help="Known labels: item and label columns.")]
 TiesOption = Annotated[str | None, option("--ties", metavar="RULE", help="random (default), first or abstain.")]
 Goal = Annotated[
     str | None, option("--goal", metavar="GOAL", help="For auto: accuracy (default), or balanced for the mean recall.")
+]
+Base = Annotated[str | None, option("--base", metavar="NAME", help="For wmv, wmd, wmrd: the first-stage method (mrd).")]
+Weights = Annotated[
+    str | None,
+    option("--weights", metavar="RULE", help="For wmv, wmd, wmrd: precision (default), recall, row or accuracy."),
 ]
 Seed = Annotated[int, option("--seed", metavar="N", help="Decides whatever is random.")]
 MethodName = Annotated[

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
+    Base,
     Goal,
     GoldFile,
     Inputs,
@@ -13,6 +14,7 @@ from crowdvote._cli.inputs import (
     Paths,
     Seed,
     TiesOption,
+    Weights,
     comma_list,
     option,
     reads_votes,
@@ -64,17 +66,8 @@ def aggregate(
     ties: TiesOption = None,
     seed: Annotated[int | None, option("--seed", metavar="N", help="Decides random ties. 0 by default.")] = None,
     probabilities: Annotated[bool, option("--probabilities", help="Add a p_<class> column per class.")] = False,
-    base: Annotated[
-        str | None, option("--base", metavar="NAME", help="For wmv, wmd, wmrd: the first-stage method (mrd).")
-    ] = None,
-    weights: Annotated[
-        str | None,
-        option(
-            "--weights",
-            metavar="RULE",
-            help="For wmv, wmd, wmrd: precision (default), recall, row or accuracy.",
-        ),
-    ] = None,
+    base: Base = None,
+    weights: Weights = None,
     annotators: Annotated[
         str | None, option("--annotators", metavar="FILE", help="Also write a row per annotator: accuracy and flags.")
     ] = None,

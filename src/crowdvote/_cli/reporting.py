@@ -2,7 +2,19 @@
 
 from typing import Annotated
 
-from crowdvote._cli.inputs import Goal, GoldFile, Inputs, MethodName, Paths, Seed, TiesOption, option, reads_votes
+from crowdvote._cli.inputs import (
+    Base,
+    Goal,
+    GoldFile,
+    Inputs,
+    MethodName,
+    Paths,
+    Seed,
+    TiesOption,
+    Weights,
+    option,
+    reads_votes,
+)
 from crowdvote._cli.labelling import given
 from crowdvote._cli.terminal import say
 from crowdvote._files import check_outputs
@@ -16,6 +28,8 @@ def report(
     gold: GoldFile = None,
     method: MethodName = None,
     goal: Goal = None,
+    base: Base = None,
+    weights: Weights = None,
     level: Annotated[
         str, option("--level", metavar="LEVEL", help="Of Krippendorff's alpha: nominal, ordinal or interval.")
     ] = "nominal",
@@ -27,6 +41,7 @@ def report(
 
     check_outputs([output], [*paths, gold])
     _api.require_page(output)
-    result = _api.aggregate(inputs.read(paths, gold), **given(method=method, goal=goal, ties=ties, seed=seed))
+    options = given(method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
+    result = _api.aggregate(inputs.read(paths, gold), **options)
     findings = _api.report(result, output, **given(level=level))
     say(*result._summary_lines(), "", *findings, "", f"Wrote {output}.")

@@ -111,7 +111,7 @@ def _readable_plan(table: "pl.DataFrame") -> "pl.DataFrame":
 def plan(
     inputs: Inputs,
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[PILOT]...", help="A pilot's votes.", show_default=False)
+        list[str] | None, typer.Argument(metavar="PILOT", help="A pilot's votes.", show_default=False)
     ] = None,
     gold: GoldFile = None,
     reliability: Annotated[

@@ -137,7 +137,8 @@ class Method(ABC):
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         state = "converged" if self.converged_ else "stopped without converging"
-        remarks = [f"The fit {state} after {counted(self.n_iter_, 'iteration')}."] if self.n_iter_ else []
+        which = "The fit" if crowd.pairs is self._fitted.pairs else "The model's earlier fit"
+        remarks = [f"{which} {state} after {counted(self.n_iter_, 'iteration')}."] if self.n_iter_ else []
         if crowd.has_priors:
             remarks.append(f"The item priors earned a weight of {self.prior_weight_:.2f} (0 ignores them).")
         return remarks

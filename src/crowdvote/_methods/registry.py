@@ -35,6 +35,10 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
 }
 
 
+# How a model was fitted if its file lacks an option.
+_BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {"bwa": {"prior_share": 0.0}}
+
+
 def _options_of(name: str) -> set[str]:
     return {option.name for option in fields(METHODS[name][0])}
 
@@ -52,7 +56,7 @@ def make_method(name: str, **options: Any) -> Method:
 
 
 def _from_recipe(recipe: dict[str, Any]) -> Method:
-    options = recipe["options"].items()
+    options = (_BEFORE_THE_OPTION.get(recipe["method"], {}) | recipe["options"]).items()
     return make_method(
         recipe["method"],
         **{name: _from_recipe(value) if isinstance(value, dict) else value for name, value in options},

@@ -99,6 +99,8 @@ def encode_values(values: Sequence[Any]) -> Coded:
 def encode_pandas(column: Any) -> Coded:
     import pandas as pd
 
+    if str(column.dtype) == "string_view[pyarrow]":  # pandas can hold this type, but not index it
+        column = pd.Series(pd.array(column.array.__arrow_array__().cast("large_string"), "large_string[pyarrow]"))
     in_arrow = getattr(column.dtype, "storage", None) == "pyarrow" and len(column)
     if in_arrow and column.dtype.type is int:
         coded = encode(pl.Series(column.array.__arrow_array__()))

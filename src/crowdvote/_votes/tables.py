@@ -106,7 +106,10 @@ class Table:
 
 def _to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, str | os.PathLike):
-        raise InputError(f"{data}: this takes a table, not a path. Pass crowdvote.read(path) instead.")
+        raise InputError(
+            f"{data}: this takes a table, not a path. Read votes with crowdvote.read(path), and gold or item priors "
+            "with Polars or pandas."
+        )
     if library_of(data) == "dask":
         raise InputError("only aggregate, fit and predict take a Dask table. Call .compute() on it first.")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
