@@ -82,6 +82,6 @@ def test_degenerate_crowds_have_a_report(votes, tmp_path):
 def test_the_report_takes_the_options_of_weighted_voting(run):
     run("simulate", "--items", 100, "--bias-degree", 0.75, "-o", "votes.csv")
     flags = ["votes.csv", "--method", "wmv", "--base", "mv", "--weights", "row"]
-    summary = run("aggregate", *flags).stderr
-    assert summary != run("aggregate", *flags[:3]).stderr
-    assert summary in run("report", *flags).stderr
+    outcome = run("aggregate", *flags).stderr.splitlines()[1]
+    assert outcome not in run("report", *flags[:3]).stderr
+    assert outcome in run("report", *flags).stderr
