@@ -9,6 +9,7 @@ from crowds import frame, noisy
 from scipy import optimize, special
 
 import crowdvote as cv
+from crowdvote._arrays import softmax
 from crowdvote._methods.glad import EASE_SHARES, EASES
 from crowdvote._methods.registry import make_method
 
@@ -216,3 +217,14 @@ def test_an_unseen_annotator_gets_the_crowds_bias():
     for model in (cv.DawidSkene(), cv.Auto()):
         confidence = model.fit(crowd.votes).predict(frame([(0, 99, 0), (1, 99, 1)])).items["confidence"]
         assert confidence[0] < confidence[1] - 0.1  # a vote for the favoured class says less
+
+
+@pytest.mark.parametrize("spread", [1, 250, 2000])
+@pytest.mark.parametrize("classes", [3, 20])
+@pytest.mark.parametrize("offset_rows", [1, 50])
+def test_softmax_at_any_scale(spread, classes, offset_rows):
+    rng = np.random.default_rng(0)
+    logits, offsets = (rng.uniform(-spread, spread, (rows, classes)) for rows in (50, offset_rows))
+    probabilities, normalisers = softmax(logits.copy(), offsets)
+    np.testing.assert_allclose(probabilities, special.softmax(logits + offsets, axis=1), rtol=1e-10, atol=1e-200)
+    np.testing.assert_allclose(normalisers, special.logsumexp(logits + offsets, axis=1), rtol=1e-12)

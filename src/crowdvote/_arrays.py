@@ -64,9 +64,20 @@ def log(values: Any) -> Array:
     return np.asarray(np.log(np.maximum(values, TINY)))
 
 
+def _is_moderate(logs: Array) -> bool:
+    return bool(logs.min(initial=0) > -300 and logs.max(initial=0) < 300)
+
+
 def softmax(logits: Array, offsets: Array | None = None) -> tuple[Array, Array]:
     """Each row's probabilities and the log of its normaliser, after adding `offsets`. Overwrites `logits`."""
-    columns = logits.T if logits.shape[1] > _NARROW else np.ascontiguousarray(logits.T)
+    is_narrow = logits.shape[1] <= _NARROW
+    if is_narrow and offsets is not None and len(offsets) == 1 and _is_moderate(logits) and _is_moderate(offsets):
+        columns = np.exp(logits.T, order="C")  # nothing can overflow or vanish, so no row needs shifting
+        columns *= np.exp(offsets.T)
+        total = columns.sum(axis=0)
+        np.multiply(columns, 1 / total, out=logits.T)
+        return logits, np.log(total, out=total)
+    columns = np.ascontiguousarray(logits.T) if is_narrow else logits.T
     if offsets is not None:
         columns += offsets.T
     largest = columns.max(axis=0)

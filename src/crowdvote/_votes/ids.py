@@ -133,12 +133,14 @@ def hash_ids(values: pl.Series) -> Array:
     starts = np.cumsum(lengths) - lengths
     masks = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
     keys = lengths.astype(np.uint64)
-    unfinished = np.arange(len(text))
-    while len(unfinished):
-        word = words_at[starts] & masks[np.minimum(lengths, 8)]
+    unfinished: Array | slice = slice(None)
+    while len(lengths):
+        word = words_at[starts] & masks.take(lengths, mode="clip")
         keys[unfinished] = scramble(scramble(keys[unfinished]) ^ word)
-        more = lengths > 8
-        unfinished, starts, lengths = unfinished[more], starts[more] + 8, lengths[more] - 8
+        starts, lengths = starts + 8, lengths - 8
+        if not (more := lengths > 0).all():
+            unfinished = np.flatnonzero(more) if isinstance(unfinished, slice) else unfinished[more]
+            starts, lengths = starts[more], lengths[more]
     return keys
 
 

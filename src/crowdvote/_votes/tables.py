@@ -78,7 +78,10 @@ class Table:
             coded = Coded(Ids(coded.ids.values, types.pop()), coded.codes)
         if coded.ids.values.dtype.is_numeric():
             return coded
-        blank = coded.ids.text.str.strip_chars() == ""
+        text = coded.ids.text
+        if not ((text < "!") | (text >= "\x85")).any():  # no space lies between these, and comparing is quicker
+            return coded
+        blank = text.str.strip_chars() == ""
         return coded.keeping(np.flatnonzero(~blank.to_numpy())) if blank.any() else coded
 
     def text(self) -> pl.DataFrame:
