@@ -31,7 +31,7 @@ def timed(method: type, options: dict, frame: pd.DataFrame) -> tuple[float, int]
 
 
 def time_growth(method: type, options: dict, small: pd.DataFrame, large: pd.DataFrame) -> dict:
-    timed(method, options, small.head(200))
+    timed(method, options, small)  # so that no turn pays for imports
     shorts, longs, ratios = [], [], []
     while len(longs) < 3 or (len(longs) < 7 and sum(longs) < 15):
         (long, long_iterations), turn = timed(method, options, large), []

@@ -1,6 +1,7 @@
 """The promises that every method keeps. A method is tested here by being in the registry."""
 
 import json
+import pickle
 import warnings
 import zipfile
 from collections import Counter
@@ -203,3 +204,13 @@ def test_scikit_learn_can_clone_it(name):
     assert copy.get_params() == model.get_params()
     with pytest.raises(cv.OptionError, match="not fitted"):
         copy.predict(noisy(6)[0])
+
+
+@every_method
+def test_a_result_keeps_its_probabilities_through_a_refit_and_a_pickle(name):
+    votes, model = noisy(1)[0], make_method(name)
+    expected = make_method(name).fit_predict(votes).probabilities
+    result = model.fit_predict(votes)
+    model.fit(noisy(2)[0])
+    for kept in (pickle.loads(pickle.dumps(result)), result):
+        np.testing.assert_array_equal(kept.probabilities, expected)

@@ -151,7 +151,7 @@ class Method(ABC):
         decisions = self._decide(crowd)
         wins = count_outcomes(decisions, len(crowd.classes))["wins"]
         warn_of_lost_classes(crowd.classes, crowd.pairs.label, wins)
-        return Consensus(crowd.votes, decisions, self._title(), self._remarks(crowd))
+        return Consensus(crowd, decisions, self._title(), self._remarks(crowd))
 
 
 @dataclass(kw_only=True, eq=False)

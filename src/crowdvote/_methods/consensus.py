@@ -12,7 +12,7 @@ from crowdvote._methods.crowd import Crowd, LocalCrowd
 from crowdvote._methods.decision import Decisions
 from crowdvote._votes.ids import Coded, Ids
 from crowdvote._votes.tables import Columns, Kind, build_table
-from crowdvote._votes.votes import Votes, describe_dropped
+from crowdvote._votes.votes import describe_dropped
 
 if TYPE_CHECKING:
     from crowdvote._methods.annotators.judge import Judge
@@ -67,10 +67,13 @@ class Consensus:
     `scores` and `probabilities` have a row per row of `items` and a column per entry of `classes`.
     """
 
-    def __init__(self, votes: Votes, decisions: Decisions, method: str, remarks: list[str]) -> None:
-        self.votes = votes
+    def __init__(self, crowd: LocalCrowd, decisions: Decisions, method: str, remarks: list[str]) -> None:
+        self.votes = crowd.votes
         self.method = method
         self._decisions, self._remarks = decisions, remarks
+        # Annotators are judged alike after every method, so item priors have no say in that.
+        self._local_crowd = LocalCrowd(crowd.votes) if crowd.has_priors else crowd
+        self._crowd: Crowd = self._local_crowd
 
     @cached_property
     def items(self) -> Any:
@@ -89,14 +92,6 @@ class Consensus:
 
     def _annotator_table(self, kind: Kind | None = None) -> Any:
         return build_table(kind or self.votes.kind, self._annotator_columns)
-
-    @cached_property
-    def _crowd(self) -> Crowd:
-        return self._local_crowd
-
-    @cached_property
-    def _local_crowd(self) -> LocalCrowd:
-        return LocalCrowd(self.votes)
 
     @cached_property
     def _judge(self) -> "Judge":

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from crowdvote._arrays import Array, normalised, one_hot, row_max, row_sum, stable_uniform
 from crowdvote._methods.blocks import Block
-from crowdvote._threads import for_each_chunk, in_threads
+from crowdvote._threads import for_each, for_each_chunk
 from crowdvote._votes.ids import MISSING, hash_ids
 from crowdvote._votes.votes import Votes
 
@@ -16,8 +17,9 @@ Ties = Literal["random", "first", "abstain"]
 TIES = ("random", "first", "abstain")
 TOLERANCE = 1e-9
 
-# Gives a block's scores and its probabilities, both items x classes. They are the same array in every block or in none.
+# Gives a block's scores and its probabilities, both items x classes. They may be the same array.
 Scorer = Callable[[Block], tuple[Array, Array]]
+_SCORES, _PROBABILITIES = 0, 1
 
 
 def leaders(scores: Array) -> Array:
@@ -45,50 +47,69 @@ def choose(scores: Array, keys_of: Callable[[Array], Array], ties: Ties, seed: i
 
 @dataclass(frozen=True)
 class Decisions:
-    """A row per item."""
+    """A row per item. Scores and probabilities are worked out again if asked for: they are most of the memory."""
 
     label: Array
+    confidence: Array
     tied: Array
     votes: Array
     overruled: Array  # another class had more votes than the label
-    scores: Array
-    probabilities: Array
+    make_table: Callable[[int], Array]
 
-    @property
-    def confidence(self) -> Array:
-        chosen = self.probabilities[np.arange(len(self.label)), self.label]
-        return np.where(self.label == MISSING, np.nan, chosen)
+    @classmethod
+    def without_votes(cls, n_items: int, gold: Array | None, make_table: Callable[[int], Array]) -> "Decisions":
+        """An item with no votes has a label only from gold."""
+        label = np.full(n_items, MISSING, np.int32) if gold is None else gold.astype(np.int32)
+        tied, votes, overruled = (np.zeros(n_items, dtype) for dtype in (bool, np.int64, bool))
+        return cls(label, np.where(label == MISSING, np.nan, 1.0), tied, votes, overruled, make_table)
+
+    def record(self, items: Array | slice, choice: tuple[Array, Array], probabilities: Array, counts: Array) -> None:
+        """Fill in some items, from what `choose` gave and their numbers of votes per class."""
+        label, tied = choice
+        cells = np.arange(len(label)) * counts.shape[1] + label
+        self.label[items], self.tied[items], self.votes[items] = label, tied, row_sum(counts)
+        self.confidence[items] = np.where(label == MISSING, np.nan, probabilities.take(cells))
+        self.overruled[items] = (counts.take(cells) < row_max(counts)) & (label != MISSING)
+
+    @cached_property
+    def scores(self) -> Array:
+        return self.make_table(_SCORES)
+
+    @cached_property
+    def probabilities(self) -> Array:
+        return self.make_table(_PROBABILITIES)
 
 
-def _decide(block: Block, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
-    scores, probabilities = scorer(block)
-    block.with_gold(scores)
-    block.with_gold(probabilities)
-    label, tied = choose(scores, block.keys.take, ties, seed)
-    counts = block.tally()
-    overruled = (counts[np.arange(len(block)), label] < row_max(counts)) & (label != MISSING)
-    return Decisions(label, tied, block.sizes, overruled, scores, probabilities)
+def _with_gold(beliefs: Array, gold: Array | None) -> Array:
+    if gold is not None:
+        known = gold != MISSING
+        beliefs[known] = one_hot(gold[known], beliefs.shape[1])
+    return beliefs
+
+
+def _share_table(votes: Votes, which: int) -> Array:
+    return _with_gold(normalised(votes.counts()), votes.known)
 
 
 def decide_by_count(votes: Votes, ties: Ties, seed: int) -> Decisions:
     """Majority vote without blocks. Counts are exact in any order, and cutting blocks would double its time."""
     counts = votes.counts()
-    known = np.full(len(counts), MISSING, np.int8) if votes.known is None else votes.known
-    label, tied, overruled = np.empty(len(counts), np.int32), np.empty(len(counts), bool), np.zeros(len(counts), bool)
-    sizes, shares = np.empty(len(counts), np.int64), np.empty(counts.shape)
+    decisions = Decisions.without_votes(votes.n_items, votes.known, partial(_share_table, votes))
 
     def fill(rows: slice) -> None:
         own, ids = counts[rows].astype(float), votes.item.ids.values[rows]
-        sizes[rows], shares[rows] = row_sum(own), normalised(own)
-        fixed = np.flatnonzero(known[rows] != MISSING)
-        shares[rows][fixed] = one_hot(known[rows][fixed], votes.n_classes)
-        overruled[rows][fixed] = own[fixed, known[rows][fixed]] < row_max(own[fixed])
-        label[rows], tied[rows] = choose(shares[rows], lambda some: hash_ids(ids.gather(some)), ties, seed)
+        shares = _with_gold(normalised(own), None if votes.known is None else votes.known[rows])
+        label, tied = choose(shares, lambda some: hash_ids(ids.gather(some)), ties, seed)
+        empty = (row_sum(own) == 0) & (decisions.label[rows] == MISSING)
+        label[empty], tied[empty] = MISSING, False
+        decisions.record(rows, (label, tied), shares, own)
 
     for_each_chunk(fill, len(counts))
-    empty = (sizes == 0) & (known == MISSING)
-    label[empty], tied[empty] = MISSING, False
-    return Decisions(label, tied, sizes, overruled, shares, shares)
+    return decisions
+
+
+def _on_blocks(work: Callable[[Block], None], blocks: list[Block]) -> None:
+    for_each(work, blocks, sum(block.matrix.nnz for block in blocks))
 
 
 def _put_rows(table: Array, positions: Array, rows: Array) -> None:
@@ -97,27 +118,22 @@ def _put_rows(table: Array, positions: Array, rows: Array) -> None:
     table.view(whole_row).ravel()[positions] = np.ascontiguousarray(rows).view(whole_row).ravel()
 
 
+def _block_table(blocks: list[Block], scorer: Scorer, shape: tuple[int, int], gold: Array | None, which: int) -> Array:
+    table = np.full(shape, 1 / shape[1])
+    _on_blocks(lambda block: _put_rows(table, block.items, scorer(block)[which]), blocks)
+    return _with_gold(table, gold)
+
+
 def decide_blocks(
     blocks: list[Block], scorer: Scorer, ties: Ties, seed: int, shape: tuple[int, int], gold: Array | None
 ) -> Decisions:
-    """The blocks' decisions at their items' positions. An item with no votes has a label only from gold."""
-    n_items, n_classes = shape
-    label, votes = np.empty(n_items, np.int32), np.zeros(n_items, np.int32)
-    tied, overruled = np.zeros(n_items, bool), np.zeros(n_items, bool)
-    scores, probabilities = np.empty(shape), np.empty(shape)  # memory that is never written is never taken
+    """The blocks' decisions, at their items' positions among items x classes of this `shape`."""
+    decisions = Decisions.without_votes(shape[0], gold, partial(_block_table, blocks, scorer, shape, gold))
 
-    def place(block: Block) -> bool:
-        part, items = _decide(block, scorer, ties, seed), block.items.astype(np.intp)
-        label[items], tied[items], votes[items] = part.label, part.tied, part.votes
-        overruled[items[part.overruled]] = True
-        _put_rows(probabilities, items, part.probabilities)
-        if has_scores := part.scores is not part.probabilities:
-            _put_rows(scores, items, part.scores)
-        return has_scores
+    def fill(block: Block) -> None:
+        scores, probabilities = map(block.with_gold, scorer(block))
+        choice = choose(scores, block.keys.take, ties, seed)
+        decisions.record(block.items.astype(np.intp), choice, probabilities, block.tally())
 
-    if not any(list(in_threads(place, blocks, sum(block.matrix.nnz for block in blocks)))):
-        scores = probabilities
-    unvoted = np.flatnonzero(votes == 0)
-    label[unvoted] = MISSING if gold is None else gold[unvoted]
-    scores[unvoted] = probabilities[unvoted] = normalised(1.0 * (label[unvoted, None] == np.arange(n_classes)))
-    return Decisions(label, tied, votes.astype(np.int64), overruled, scores, probabilities)
+    _on_blocks(fill, blocks)
+    return decisions

@@ -15,6 +15,7 @@ from crowdvote._analysis.drawing import image_of
 from crowdvote._analysis.findings import MOST_PLANNED_CLASSES
 from crowdvote._methods.annotators.flags import TOO_FEW
 from crowdvote._methods.consensus import Consensus
+from crowdvote._methods.crowd import LocalCrowd
 
 _MOST_ROWS, _MOST_RECALLS, _MOST_PAIRED, _LONGEST_TEXT = 200, 10, 30, 120
 _PLAIN_NUMBERS = {"alpha", "kappa"}
@@ -64,7 +65,7 @@ def _in_text(result: Consensus) -> Consensus:
     votes = result.votes
     item, annotator, label = (column.as_text() for column in (votes.item, votes.annotator, votes.label))
     votes = replace(votes, item=item, annotator=annotator, label=label, kind="polars")
-    return Consensus(votes, result._decisions, result.method, result._remarks)
+    return Consensus(LocalCrowd(votes), result._decisions, result.method, result._remarks)
 
 
 def render(result: Consensus, level: agreement.Level) -> tuple[str, list[str]]:

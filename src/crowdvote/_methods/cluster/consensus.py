@@ -31,9 +31,8 @@ def _decide(shard: Shard, scorer: Scorer, ties: Ties, seed: int, n_classes: int)
     return decide_blocks(shard.blocks, scorer, ties, seed, (len(shard.items), n_classes), shard.known)
 
 
-def _count(shard: Shard, decider: Callable[[Shard], Decisions]) -> Statistics:
-    decisions = decider(shard)
-    return count_outcomes(decisions, decisions.probabilities.shape[1])
+def _count(shard: Shard, decider: Callable[[Shard], Decisions], n_classes: int) -> Statistics:
+    return count_outcomes(decider(shard), n_classes)
 
 
 def _table(shard: Shard, recipe: tuple[Callable[[Shard], Decisions], Ids, bool, Kind]) -> Any:
@@ -55,10 +54,11 @@ class ClusterConsensus(Consensus):
         self.method, self._remarks = method, remarks
         self._crowd = self._cluster = crowd
         self._decider = decider
-        self._outcomes = reduce_tasks(add_statistics, crowd.on_shards(_count, decider))
+        counting = crowd.on_shards(partial(_count, n_classes=len(crowd.classes)), decider)
+        self._outcomes = reduce_tasks(add_statistics, counting)
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name in ("votes", "_decisions", "scores", "probabilities"):
+        if name in ("votes", "_decisions", "_local_crowd", "scores", "probabilities"):
             raise OptionError("This result stays on the Dask workers. Use items, or to_table(probabilities=True).")
         raise AttributeError(name)
 
