@@ -152,6 +152,12 @@ class Block:
         return np.bincount(self.vote_pairs, named, minlength=len(self.pairs))
 
     def with_gold(self, beliefs: Array) -> Array:
-        """Overwrite the beliefs of gold items with certainty."""
-        beliefs[self.known] = one_hot(self.gold[self.known], beliefs.shape[1])
-        return beliefs
+        return certain_of_gold(beliefs, self.gold)
+
+
+def certain_of_gold(beliefs: Array, gold: Array | None) -> Array:
+    """Overwrite the beliefs of gold items with certainty."""
+    if gold is not None:
+        known = np.flatnonzero(gold != MISSING)
+        beliefs[known] = one_hot(gold[known], beliefs.shape[1])
+    return beliefs

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from crowdvote._arrays import Array, normalised, one_hot, row_max, row_sum, stable_uniform
-from crowdvote._methods.blocks import Block
+from crowdvote._arrays import Array, normalised, row_max, row_sum, stable_uniform
+from crowdvote._methods.blocks import Block, certain_of_gold
 from crowdvote._threads import for_each, for_each_chunk
 from crowdvote._votes.ids import MISSING, hash_ids
 from crowdvote._votes.votes import Votes
@@ -80,15 +80,8 @@ class Decisions:
         return self.make_table(_PROBABILITIES)
 
 
-def _with_gold(beliefs: Array, gold: Array | None) -> Array:
-    if gold is not None:
-        known = gold != MISSING
-        beliefs[known] = one_hot(gold[known], beliefs.shape[1])
-    return beliefs
-
-
 def _share_table(votes: Votes, which: int) -> Array:
-    return _with_gold(normalised(votes.counts()), votes.known)
+    return certain_of_gold(normalised(votes.counts()), votes.known)
 
 
 def decide_by_count(votes: Votes, ties: Ties, seed: int) -> Decisions:
@@ -98,7 +91,7 @@ def decide_by_count(votes: Votes, ties: Ties, seed: int) -> Decisions:
 
     def fill(rows: slice) -> None:
         own, ids = counts[rows].astype(float), votes.item.ids.values[rows]
-        shares = _with_gold(normalised(own), None if votes.known is None else votes.known[rows])
+        shares = certain_of_gold(normalised(own), None if votes.known is None else votes.known[rows])
         label, tied = choose(shares, lambda some: hash_ids(ids.gather(some)), ties, seed)
         empty = (row_sum(own) == 0) & (decisions.label[rows] == MISSING)
         label[empty], tied[empty] = MISSING, False
@@ -121,7 +114,7 @@ def _put_rows(table: Array, positions: Array, rows: Array) -> None:
 def _block_table(blocks: list[Block], scorer: Scorer, shape: tuple[int, int], gold: Array | None, which: int) -> Array:
     table = np.full(shape, 1 / shape[1])
     _on_blocks(lambda block: _put_rows(table, block.items, scorer(block)[which]), blocks)
-    return _with_gold(table, gold)
+    return certain_of_gold(table, gold)
 
 
 def decide_blocks(

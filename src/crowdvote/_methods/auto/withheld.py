@@ -47,9 +47,8 @@ class Withholding:
 
     def _logits(self, block: Block) -> tuple[Array, Array]:
         chances = self._vote_chances(block)
-        return sum_by_group(log(chances), block.vote_rows, len(block)) + ClassPrior.of(self.learned).logs(
-            block
-        ), chances
+        evidence = sum_by_group(log(chances), block.vote_rows, len(block))
+        return evidence + ClassPrior.of(self.learned).logs(block), chances
 
     def beliefs(self, block: Block) -> Array:
         return softmax(self._logits(block)[0])[0]
