@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 import crowdvote as cv
-from crowdvote._methods.decision import leaders
-from crowdvote._methods.registry import METHODS
-from crowdvote._scores import calibration_error
+from crowdvote._core.scores import calibration_error
+from crowdvote._model.registry import METHODS
+from crowdvote._results.decision import leaders
 
 CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in METHODS}
 

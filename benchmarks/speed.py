@@ -19,7 +19,7 @@ from accuracy import show
 from on_disk import write_crowd
 
 import crowdvote as cv
-from crowdvote._methods.crowd import LocalCrowd
+from crowdvote._engine.crowd import LocalCrowd
 
 TEN, PEER_TEN = {"max_iter": 10, "tol": 0}, {"n_iter": 10, "tol": -1e18}
 LARGE, SMALL = 1_000_000, 25_000

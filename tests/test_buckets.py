@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdvote import _arrays, _threads
-from crowdvote._methods import cutting
-from crowdvote._methods.blocks import Pairs
-from crowdvote._votes import cleaning, hashing
-from crowdvote._votes.ids import Coded, numbered
+from crowdvote._coding import hashing
+from crowdvote._coding.ids import Coded, numbered
+from crowdvote._core import arrays as _arrays
+from crowdvote._core import threads
+from crowdvote._engine import cutting
+from crowdvote._engine.blocks import Pairs
+from crowdvote._votes import cleaning
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -23,7 +25,7 @@ def small_buckets_on_threads():
             patch.setattr(module, "BUCKET_ROWS", 4)
         patch.setattr(cutting, "_VOTES_PER_BLOCK", 4)
         patch.setattr(_arrays, "_CHUNK", 7)
-        patch.setattr(_threads, "WORTH_THREADS", 0)
+        patch.setattr(threads, "WORTH_THREADS", 0)
         yield
 
 

@@ -13,8 +13,8 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import crowdvote as cv
-from crowdvote import _progress
-from crowdvote._methods.registry import METHODS, make_method
+from crowdvote._core import progress
+from crowdvote._model.registry import METHODS, make_method
 
 pytestmark = pytest.mark.xdist_group("cluster")
 GOLD = {"item 3": "c1", "item 4": "c0", "unanswered": "c2"}
@@ -67,11 +67,11 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, votes):
             killed.append(client.run(os.getpid)[victim])
             os.kill(killed[0], signal.SIGKILL)
 
-    token = _progress.listener.set(kill_one)
+    token = progress.listener.set(kill_one)
     try:
         spread = cv.aggregate(dd.from_pandas(votes, npartitions=6))
     finally:
-        _progress.listener.reset(token)
+        progress.listener.reset(token)
     assert_same(spread.items.compute(), cv.aggregate(votes).items)
     assert killed
     assert killed[0] not in client.run(os.getpid).values()

@@ -9,9 +9,9 @@ from crowds import frame, noisy
 from scipy import optimize, special
 
 import crowdvote as cv
-from crowdvote._arrays import softmax
+from crowdvote._core.arrays import softmax
 from crowdvote._methods.glad import EASE_SHARES, EASES
-from crowdvote._methods.registry import make_method
+from crowdvote._model.registry import make_method
 
 MODELS = ["dawid-skene", "one-coin", "mace", "glad", "bwa", "ebcc", "auto"]
 VOTES, _ = noisy(0, items=40)
@@ -130,7 +130,7 @@ def test_bwa_does_not_hand_a_large_job_to_one_annotator(seed):
 
 
 def test_ebcc_equations():
-    from crowdvote._arrays import stable_uniform
+    from crowdvote._core.arrays import stable_uniform
 
     draws = -np.log(stable_uniform(cv.Votes.from_long(VOTES).item.ids.keys, 0, 2 * K)).reshape(ITEMS, 2, K)
     rho = SHARES[:, :, None] * scaled(draws.transpose(0, 2, 1))

@@ -19,9 +19,9 @@ from polars.testing import assert_frame_equal
 from sklearn.base import clone
 
 import crowdvote as cv
-from crowdvote import _threads
-from crowdvote._methods import cutting
-from crowdvote._methods.registry import METHODS, make_method
+from crowdvote._core import threads
+from crowdvote._engine import cutting
+from crowdvote._model.registry import METHODS, make_method
 
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -71,7 +71,7 @@ def test_many_blocks_on_threads_give_the_result_of_one(name, monkeypatch):
     votes, _ = noisy(1, items=400)
     whole = cv.aggregate(votes, method=name, gold={0: 1, 5: 2})
     monkeypatch.setattr(cutting, "_CELLS_PER_BLOCK", 200)
-    monkeypatch.setattr(_threads, "WORTH_THREADS", 0)
+    monkeypatch.setattr(threads, "WORTH_THREADS", 0)
     assert_frame_equal(cv.aggregate(votes, method=name, gold={0: 1, 5: 2}).items, whole.items)
 
 

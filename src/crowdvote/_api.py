@@ -3,32 +3,34 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from crowdvote._errors import OptionError, OutputError
-from crowdvote._files import PathLike, check_outputs, whole_file
-from crowdvote._io.read import checked_reading, is_path, read_gold, read_priors, read_with
-from crowdvote._methods.base import Method
-from crowdvote._methods.consensus import Consensus
-from crowdvote._methods.decision import Ties
-from crowdvote._methods.registry import make_method
+from crowdvote._core.errors import OptionError, OutputError
+from crowdvote._core.files import PathLike, check_outputs, whole_file
+from crowdvote._io.read import checked_options, is_path, read_gold, read_priors, read_with
+from crowdvote._model.method import Method
+from crowdvote._model.registry import make_method
+from crowdvote._results.consensus import Consensus
+from crowdvote._results.decision import Ties
+from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.frames import build_table, library_of
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.columns import Chosen
+from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.gold import with_gold
-from crowdvote._votes.spread import SpreadVotes
-from crowdvote._votes.tables import build_table, library_of
 from crowdvote._votes.votes import Votes, as_list, as_votes
 
 if TYPE_CHECKING:
-    from crowdvote._analysis.diagnosis import Diagnosis
-    from crowdvote._analysis.planning import Plan
+    from crowdvote._diagnostics.diagnosis import Diagnosis
+    from crowdvote._planning.plan import Plan
     from crowdvote.agreement import Level
 
 
-def load_votes(data: Any, gold: Any = None, chosen: Chosen | None = None, duplicates: Duplicates = "last") -> Votes:
-    chosen = chosen or Chosen()
+def load_votes(
+    data: Any, gold: Any = None, chosen: NamedColumns | None = None, duplicates: Duplicates = "last"
+) -> Votes:
+    chosen = chosen or NamedColumns()
     if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
-        reading = checked_reading(None, chosen, duplicates, None, ())
+        reading = checked_options(None, chosen, duplicates, None, ())
         votes = read_with(as_list(data), reading, gold if is_path(gold) else None)
-    elif isinstance(data, Votes) and (chosen != Chosen() or duplicates != "last"):
+    elif isinstance(data, Votes) and (chosen != NamedColumns() or duplicates != "last"):
         raise OptionError("These Votes are already read. Give the columns and duplicates= where they are made.")
     else:
         votes = as_votes(data, chosen, duplicates=duplicates)
@@ -60,10 +62,10 @@ def aggregate(
     """
     model = choose_method(method, options)
     priors = read_priors(item_priors) if is_path(item_priors) else item_priors
-    chosen = Chosen(item, annotator, label)
+    chosen = NamedColumns(item, annotator, label)
     if library_of(votes) == "dask":
         known = read_gold(gold, item=item) if is_path(gold) else gold
-        return model.fit_predict(SpreadVotes(votes, chosen, duplicates), gold=known, item_priors=priors)
+        return model.fit_predict(DaskVotes(votes, chosen, duplicates), gold=known, item_priors=priors)
     return model.fit_predict(load_votes(votes, gold, chosen, duplicates), item_priors=priors)
 
 
@@ -80,7 +82,7 @@ def compare(
 
     Each score's gain over majority vote has a 95% interval from a paired bootstrap over the gold items.
     """
-    from crowdvote._analysis.comparison import compare_methods
+    from crowdvote._diagnostics.comparison import compare_methods
 
     loaded = load_votes(votes, gold)
     table = compare_methods(loaded, None if methods is None else as_list(methods), ties, seed, resamples)
@@ -104,7 +106,7 @@ def plan(
     Give a `pilot`'s votes, with `gold` if there is any. Or state the crowd: `reliability` is the chance that a vote
     is right (one number, or one per class), and `bias` the chance that it wrongly names `target_class`.
     """
-    from crowdvote._analysis.planning import Plan, pilot_crowd, stated_crowd
+    from crowdvote._planning.plan import Plan, pilot_crowd, stated_crowd
 
     stated = any(value is not None for value in (reliability, bias, classes, class_distribution))
     if pilot is not None and not stated:
@@ -122,7 +124,7 @@ def _as_result(data: Any, options: dict[str, Any]) -> Consensus:
 
 def diagnose(result: Any, **options: Any) -> "Diagnosis":
     """Bias, annotators and doubtful items, from a result or from whatever `aggregate` takes, with its options."""
-    from crowdvote._analysis.diagnosis import Diagnosis
+    from crowdvote._diagnostics.diagnosis import Diagnosis
 
     return Diagnosis(_as_result(result, options))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdvote._errors import InputError, require_choice
-from crowdvote._files import PathLike, make_folder
+from crowdvote._core.errors import InputError, require_choice
+from crowdvote._core.files import PathLike, make_folder
 from crowdvote._io import upstream
 from crowdvote._io.read import read, read_gold
 from crowdvote._io.write import write_table

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote import _scores
-from crowdvote._arrays import Array, cross_count
-from crowdvote._errors import InputError
-from crowdvote._votes.encoding import encode_values
-from crowdvote._votes.ids import MISSING, Coded, Ids
-from crowdvote._votes.tables import Table, library_of
+from crowdvote._coding.encoding import encode_values
+from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._core import scores
+from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.errors import InputError
+from crowdvote._tables.frames import Table, library_of
 
 __all__ = [
     "a_mean",
@@ -45,8 +45,8 @@ def _confusion(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Array, l
     classes = Ids(pl.concat([actual.ids.text, guessed.ids.text]).unique())
     classes = actual.ids.respelled(classes.text.gather(classes.natural_order()))
     rows, columns = (coded.recoded(classes, classes.find(coded.ids.text)).codes for coded in (actual, guessed))
-    known, size = rows != MISSING, len(classes)
-    return cross_count(rows[known], columns[known] % (size + 1), (size, size + 1)), classes.to_list()
+    has_truth, size = rows != MISSING, len(classes)
+    return cross_count(rows[has_truth], columns[has_truth] % (size + 1), (size, size + 1)), classes.to_list()
 
 
 def confusion_matrix(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Array, list[Any]]:
@@ -57,22 +57,22 @@ def confusion_matrix(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Ar
 
 def accuracy(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
     """The share of right labels."""
-    return float(_scores.accuracy(_confusion(truth, predicted)[0]))
+    return float(scores.accuracy(_confusion(truth, predicted)[0]))
 
 
 def a_mean(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
     """The mean of the classes' recalls (Eq. 5), also called balanced accuracy."""
-    return float(_scores.a_mean(_confusion(truth, predicted)[0]))
+    return float(scores.a_mean(_confusion(truth, predicted)[0]))
 
 
 def macro_f1(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
     """The mean of the classes' F1."""
-    return float(_scores.macro_f1(_confusion(truth, predicted)[0]))
+    return float(scores.macro_f1(_confusion(truth, predicted)[0]))
 
 
 def macro_f1_harmonic(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
     """The harmonic mean of macro precision and macro recall: the F1 of the paper's tables."""
-    return float(_scores.macro_f1_harmonic(_confusion(truth, predicted)[0]))
+    return float(scores.macro_f1_harmonic(_confusion(truth, predicted)[0]))
 
 
 def macro_auc(truth: Iterable[Any], predicted: Iterable[Any], *, pairwise: bool = False) -> float:
@@ -80,7 +80,7 @@ def macro_auc(truth: Iterable[Any], predicted: Iterable[Any], *, pairwise: bool 
     counts = _confusion(truth, predicted)[0]
     if np.count_nonzero(counts.sum(axis=1)) < 2:
         raise InputError("AUC is undefined, because the truth has only one class.")
-    return float((_scores.pairwise_auc if pairwise else _scores.macro_auc)(counts))
+    return float((scores.pairwise_auc if pairwise else scores.macro_auc)(counts))
 
 
 def imbalance_degree(class_counts: Iterable[float], *, per_class: bool = False) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from crowdvote._arrays import Array, ratio
-from crowdvote._errors import OptionError, require_number
-from crowdvote._methods.decision import TOLERANCE, leaders
+from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.errors import OptionError, require_number
 from crowdvote._methods.rules import Rule
+from crowdvote._results.decision import TOLERANCE, leaders
 
 __all__ = ["majority_success", "max_distance_success", "max_relative_distance_success"]
 

@@ -13,7 +13,7 @@ import typer
 import crowdvote
 from crowdvote._cli import labelling, reporting, studying
 from crowdvote._cli.terminal import say, showing_progress
-from crowdvote._errors import CrowdvoteError, CrowdvoteWarning
+from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning
 
 app = typer.Typer(
     help=crowdvote.__doc__,

@@ -9,13 +9,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crowdvote._errors import CrowdvoteError, OptionError, OutputError
-from crowdvote._files import check_outputs, holds, whole_file
-from crowdvote._progress import report_progress
+from crowdvote._core.errors import CrowdvoteError, OptionError, OutputError
+from crowdvote._core.files import check_outputs, holds, whole_file
+from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
-    from crowdvote._io.options import Reading
-    from crowdvote._votes.spread import SpreadVotes
+    from crowdvote._io.options import ReadOptions
+    from crowdvote._votes.dask_votes import DaskVotes
 
 
 def check_output(output: str | None, inputs: list[str | None]) -> Path:
@@ -34,16 +34,16 @@ def check_output(output: str | None, inputs: list[str | None]) -> Path:
 
 
 @contextmanager
-def spread_votes(paths: list[str], reading: "Reading", scheduler: str | None, output: Path) -> "Iterator[SpreadVotes]":
+def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path) -> "Iterator[DaskVotes]":
     from distributed import Client, KilledWorker, LocalCluster
 
+    from crowdvote._core.threads import usable_cores
     from crowdvote._io.partitions import read_partitions
-    from crowdvote._threads import usable_cores
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         staging = stack.enter_context(tempfile.TemporaryDirectory(prefix=".crowdvote-", dir=output.parent))
-        votes = read_partitions(paths, reading, Path(staging))
+        votes = read_partitions(paths, options, Path(staging))
         report_progress("Reaching the cluster", 0)
         local = {"n_workers": usable_cores(), "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         target = scheduler or stack.enter_context(LocalCluster(silence_logs=logging.CRITICAL, **local))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from crowdvote._io.options import Reading
+    from crowdvote._io.options import ReadOptions
     from crowdvote._votes.gold import Gold
     from crowdvote._votes.votes import Votes
 
@@ -77,12 +77,12 @@ class Inputs:
     encoding: Annotated[str | None, _reading("--encoding", "NAME", "A text encoding, such as cp1251.")] = None
     workflow: Annotated[str | None, _reading("--workflow", "ID:VERSION", "A Zooniverse workflow.")] = None
 
-    def reading(self) -> "Reading":
-        from crowdvote._io.read import checked_reading
-        from crowdvote._votes.columns import Chosen
+    def options(self) -> "ReadOptions":
+        from crowdvote._io.read import checked_options
+        from crowdvote._tables.columns import NamedColumns
 
         chosen, classes = (
-            Chosen(self.item, self.annotator, self.label),
+            NamedColumns(self.item, self.annotator, self.label),
             None if self.classes is None else comma_list(self.classes),
         )
         others = {
@@ -91,7 +91,7 @@ class Inputs:
             "encoding": self.encoding,
             "workflow": self.workflow,
         }
-        return checked_reading(self.format, chosen, self.duplicates, classes, self.missing or (), **others)
+        return checked_options(self.format, chosen, self.duplicates, classes, self.missing or (), **others)
 
     def read_gold(self, path: str | None) -> "Gold | None":
         from crowdvote._io.read import read_gold
@@ -106,8 +106,8 @@ class Inputs:
         from crowdvote._io.read import read_with
         from crowdvote._votes.gold import with_gold
 
-        known = self.read_gold(gold)
-        return with_gold(read_with(paths, self.reading(), gold), known)
+        answers = self.read_gold(gold)
+        return with_gold(read_with(paths, self.options(), gold), answers)
 
 
 def reads_votes(command: Callable[..., None]) -> Callable[..., None]:

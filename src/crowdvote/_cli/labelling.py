@@ -21,13 +21,13 @@ from crowdvote._cli.inputs import (
 )
 from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
-from crowdvote._errors import InputError, OptionError, counted, require_choice
-from crowdvote._files import whole_file
+from crowdvote._core.errors import InputError, OptionError, counted, require_choice
+from crowdvote._core.files import whole_file
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from crowdvote._methods.base import Method
+    from crowdvote._model.method import Method
     from crowdvote._votes.votes import Votes
 
 
@@ -36,13 +36,13 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def say_what_was_read(votes: "Votes") -> None:
-    from crowdvote._methods.consensus import describe_reading
+    from crowdvote._results.consensus import describe_reading
 
     say(*describe_reading(votes.describe(), votes.dropped, votes.notes))
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> "Method":
-    from crowdvote._methods.registry import load, make_method
+    from crowdvote._model.registry import load, make_method
 
     if saved is None:
         return make_method(method or "auto", **options)
@@ -97,7 +97,7 @@ def aggregate(
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
             folder = cluster.check_output(output, sources)
-            votes = stack.enter_context(cluster.spread_votes(paths, inputs.reading(), scheduler, folder))
+            votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, folder))
             result = label(votes, gold=inputs.read_gold(gold), item_priors=priors)
         else:
             result = label(inputs.read(paths, gold), item_priors=priors)
@@ -157,5 +157,5 @@ def compare(
     table = _api.compare(votes, methods=None if methods is None else comma_list(methods), seed=seed, **given(ties=ties))
     emit(table, output, _readable_comparison(table))
     say_what_was_read(votes)
-    scored = 0 if votes.known is None else int((votes.known >= 0).sum())
+    scored = 0 if votes.gold is None else int((votes.gold >= 0).sum())
     say(f"Scored on {counted(scored, 'gold item')}. Ranges are 95% intervals of the gain over majority vote.")

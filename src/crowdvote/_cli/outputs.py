@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from crowdvote._cli.terminal import say, show_table
-from crowdvote._files import check_outputs
+from crowdvote._core.files import check_outputs
 
 if TYPE_CHECKING:
     import polars as pl

@@ -17,7 +17,7 @@ from crowdvote._cli.inputs import (
 )
 from crowdvote._cli.labelling import given
 from crowdvote._cli.terminal import say
-from crowdvote._files import check_outputs
+from crowdvote._core.files import check_outputs
 
 
 @reads_votes

@@ -10,9 +10,9 @@ from crowdvote._cli.inputs import GoldFile, Inputs, Output, Seed, comma_list, op
 from crowdvote._cli.labelling import say_what_was_read
 from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none
 from crowdvote._cli.terminal import say
-from crowdvote._errors import OptionError, counted, require_choice
-from crowdvote._files import whole_file
-from crowdvote._progress import report_progress
+from crowdvote._core.errors import OptionError, counted, require_choice
+from crowdvote._core.files import whole_file
+from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -51,15 +51,15 @@ def simulate(
     """Make a simulated crowd, and its gold, as the paper's appendix does."""
     import polars as pl
 
-    from crowdvote._analysis import simulation
+    from crowdvote._coding.encoding import encode
     from crowdvote._io.read import read_gold
     from crowdvote._io.write import write_draft
-    from crowdvote._votes.encoding import encode
+    from crowdvote._planning import simulation
 
     check_tables([output, gold], [truth])
-    known = None if truth is None else read_gold(truth)
-    labels = None if known is None else encode(known.labels).sorted()
-    if known is not None and classes is not None:
+    given = None if truth is None else read_gold(truth)
+    labels = None if given is None else encode(given.labels).sorted()
+    if given is not None and classes is not None:
         raise OptionError("--truth already settles the classes. Leave out --classes.")
     names = [str(code) for code in range(10_000)] if labels is None else labels.ids.to_list()
     if target_class is not None and target_class not in names:
@@ -79,9 +79,9 @@ def simulate(
     )
 
     def named(table: pl.DataFrame) -> pl.DataFrame:
-        if known is None or labels is None:
+        if given is None or labels is None:
             return table
-        return table.with_columns(item=known.items.gather(table["item"]), label=labels.ids.text.gather(table["label"]))
+        return table.with_columns(item=given.items.gather(table["item"]), label=labels.ids.text.gather(table["label"]))
 
     def batches() -> "Iterator[pl.DataFrame]":
         for batch in crowd.batches():
@@ -149,13 +149,13 @@ def plan(
     if names and not is_count:
         planned = replace(planned, classes=list(dict.fromkeys(names)))
     if plot is not None:
-        from crowdvote._analysis.drawing import save_figure
+        from crowdvote._core.drawing import save_figure
 
         save_figure(planned.plot(), plot)
     emit(planned.table, output, _readable_plan(planned.table))
     if votes is not None:
         say_what_was_read(votes)
-        if votes.known is None:
+        if votes.gold is None:
             say("Without gold, a mistake that most annotators share looks like the truth, so this is optimistic.")
     say(
         *planned.summary().splitlines(),

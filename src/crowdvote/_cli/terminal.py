@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from crowdvote import _progress
+from crowdvote._core import progress
 
 if TYPE_CHECKING:
     import polars as pl
@@ -81,9 +81,9 @@ def showing_progress() -> Iterator[None]:
         shown = (stage, total is not None and done < total)
         _bars[0].update(_bars[0].task_ids[0], completed=done)
 
-    token = _progress.listener.set(listen if sys.stderr.isatty() else None)
+    token = progress.listener.set(listen if sys.stderr.isatty() else None)
     try:
         yield
     finally:
-        _progress.listener.reset(token)
+        progress.listener.reset(token)
         _clear_progress()

@@ -11,11 +11,11 @@ from itertools import chain, islice
 
 import polars as pl
 
-from crowdvote._errors import InputError, counted
+from crowdvote._core.errors import InputError, counted
 from crowdvote._io.options import MAX_CELL
 from crowdvote._io.sheet import ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
 from crowdvote._io.source import Source
-from crowdvote._votes.columns import Chosen
+from crowdvote._tables.columns import NamedColumns
 
 _SEPARATORS = ",\t;|"
 _FENCE = "```"
@@ -45,7 +45,7 @@ def _parse(lines: Iterable[str], separator: str, lines_before: int, *, strict: b
         raise InputError(f'line {line} has text after a closing quote. Write a quote inside a cell as "".') from None
 
 
-def _find_separator(head: str, chosen: Chosen) -> str:
+def _find_separator(head: str, chosen: NamedColumns) -> str:
     def fit(separator: str) -> tuple[bool, float, int]:
         rows: list[list[str]] = []
         with suppress(InputError):
@@ -136,7 +136,7 @@ class _Body:
             yield pl.DataFrame(batch | {ROW: pl.Series([row[0] for row in rows], dtype=pl.Int64)})
 
 
-def open_delimited(source: Source, encoding: str, chosen: Chosen) -> Sheet:
+def open_delimited(source: Source, encoding: str, chosen: NamedColumns) -> Sheet:
     with source.text(encoding) as stream:
         head = stream.read(2**16) + stream.readline(MAX_CELL)
         stream.seek(0)

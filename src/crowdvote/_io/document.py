@@ -2,9 +2,9 @@
 
 import re
 
-from crowdvote._errors import InputError
+from crowdvote._core.errors import InputError
 from crowdvote._io.delimited import open_delimited
-from crowdvote._io.options import Reading
+from crowdvote._io.options import ReadOptions
 from crowdvote._io.parquet import open_parquet
 from crowdvote._io.records import Records, open_records
 from crowdvote._io.sheet import Sheet
@@ -16,27 +16,27 @@ CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{]|$))')
 
 
-def open_document(source: Source, reading: Reading) -> Document:
+def open_document(source: Source, options: ReadOptions) -> Document:
     magic = source.head(4)
     if not magic:
         raise InputError("the file is empty. Export it again.")
     if magic == b"PAR1":
         return open_parquet(source)
     if magic == b"PK\x03\x04":
-        return open_workbook(source, reading.sheet, reading.chosen)
+        return open_workbook(source, options.sheet, options.columns)
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError("this is an old .xls workbook, or one with a password. Save it as xlsx or CSV.")
-    if reading.format in ("parquet", "xlsx"):
-        raise InputError(f"this is not a {reading.format} file. Leave out --format.")
-    encoding = find_encoding(source, reading.encoding)
+    if options.format in ("parquet", "xlsx"):
+        raise InputError(f"this is not a {options.format} file. Leave out --format.")
+    encoding = find_encoding(source, options.encoding)
     with source.text(encoding) as stream:
         head = stream.read(4096)
     looks_like_json = _JSON_START.match(head) or (
         re.search(r"\.(nd)?jsonl?$", source.name) and '{"' in "".join(head.split())
     )
-    if (looks_like_json and reading.format not in ("csv", "tsv")) or reading.format in ("json", "jsonl"):
+    if (looks_like_json and options.format not in ("csv", "tsv")) or options.format in ("json", "jsonl"):
         return open_records(source, encoding)
-    return open_delimited(source, encoding, reading.chosen)
+    return open_delimited(source, encoding, options.columns)
 
 
 def as_sheet(document: Document) -> Sheet:

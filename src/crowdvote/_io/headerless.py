@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from crowdvote._errors import InputError, listed, warn
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import InputError, listed, warn
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.plain import add_grid, read_long
 from crowdvote._io.sheet import Sheet, count_roles, pick
 from crowdvote._io.spelling import tidy
@@ -18,8 +18,8 @@ def _bare(sheet: Sheet) -> Sheet:
     return sheet.without_header()
 
 
-def find_headerless(sheet: Sheet, ballots: Ballots) -> str | None:
-    if sheet.without_header is None or count_roles(sheet.names, ballots.reading.chosen):
+def find_headerless(sheet: Sheet, collector: VoteCollector) -> str | None:
+    if sheet.without_header is None or count_roles(sheet.names, collector.options.columns):
         return None
     bare = sheet.without_header()
     cells = pl.DataFrame([tidy(column) for column in pick(next(bare.batches(bare.names)), bare.names)])
@@ -55,16 +55,16 @@ def find_headerless(sheet: Sheet, ballots: Ballots) -> str | None:
     return "mace"
 
 
-def read_headerless(layout: str, sheet: Sheet, ballots: Ballots) -> None:
+def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None:
     bare = _bare(sheet)
     rows = bare.whole()
     if layout == "mace":
-        ballots.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
-        return add_grid(bare, ballots, rows, None, bare.names)
+        collector.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
+        return add_grid(bare, collector, rows, None, bare.names)
     used = [name for name in bare.names if rows[name].count()]
     if len(used) not in (2, 3):
         raise InputError(f"a CEKA file has 3 columns, or 2 for gold, and this has {len(used)}. Leave out --format.")
     if len(used) == 2:
-        return ballots.add_gold(*pick(rows, used))
-    ballots.note("Read as CEKA responses: annotator, item, label.")
-    return read_long(bare, ballots, dict(zip(("annotator", "item", "label"), used, strict=True)))
+        return collector.add_gold(*pick(rows, used))
+    collector.note("Read as CEKA responses: annotator, item, label.")
+    return read_long(bare, collector, dict(zip(("annotator", "item", "label"), used, strict=True)))

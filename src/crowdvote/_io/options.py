@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from crowdvote._tables.columns import NamedColumns
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.columns import Chosen
 
 MAX_CELL = 2**24  # characters
 MAX_NESTING = 64
@@ -14,9 +14,9 @@ MAX_SHEET_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     format: str | None = None
-    chosen: Chosen = field(default_factory=Chosen)
+    columns: NamedColumns = field(default_factory=NamedColumns)
     duplicates: Duplicates = "last"
     classes: list[str] | None = None
     missing: tuple[str, ...] = ()

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from crowdvote._errors import InputError
+from crowdvote._coding.ids import as_text
+from crowdvote._core.errors import InputError
 from crowdvote._io.records import frame_of_cells
 from crowdvote._io.sheet import ROW, Sheet
 from crowdvote._io.source import Source
-from crowdvote._votes.ids import as_text
 
 _ROWS_PER_BATCH = 2**20
 

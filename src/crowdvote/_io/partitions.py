@@ -11,20 +11,20 @@ import dask
 import dask.dataframe
 import polars as pl
 
-from crowdvote._arrays import Array
-from crowdvote._errors import InputError, located
+from crowdvote._coding.ids import Coded, as_text
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError, located
+from crowdvote._core.progress import report_progress
 from crowdvote._io import spelling
-from crowdvote._io.ballots import Ballots
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, open_document
-from crowdvote._io.options import Reading
+from crowdvote._io.options import ReadOptions
 from crowdvote._io.plain import long_batches
 from crowdvote._io.platforms.registry import find_platform
 from crowdvote._io.sheet import Sheet
 from crowdvote._io.source import Source, opened
-from crowdvote._progress import report_progress
-from crowdvote._votes.columns import ROLES, find_roles
-from crowdvote._votes.ids import Coded, as_text
-from crowdvote._votes.spread import SpreadVotes
+from crowdvote._tables.columns import ROLES, find_roles
+from crowdvote._votes.dask_votes import DaskVotes
 
 ROWS_PER_PARTITION = 2**20
 
@@ -46,10 +46,10 @@ def _slices_of(path: Path, names: list[str]) -> list[_Slice]:
     return [_Slice(path.resolve(), columns, start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)]
 
 
-def _slices(source: Source, ballots: Ballots, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
-    document = open_document(source, ballots.reading)
-    is_plain = ballots.reading.format in (None, "long", *CONTAINERS) and find_platform(document, ballots) is None
-    roles = find_roles(document.names, ballots.reading.chosen) if isinstance(document, Sheet) and is_plain else {}
+def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
+    document = open_document(source, collector.options)
+    is_plain = collector.options.format in (None, "long", *CONTAINERS) and find_platform(document, collector) is None
+    roles = find_roles(document.names, collector.options.columns) if isinstance(document, Sheet) and is_plain else {}
     columns = {role: name for role, name in roles.items() if name is not None}
     if not isinstance(document, Sheet) or len(columns) < len(ROLES):
         raise InputError(
@@ -64,7 +64,7 @@ def _slices(source: Source, ballots: Ballots, staging: Path, numbers: Iterator[i
         yield from _slices_of(source.path, list(columns.values()))
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
-    for rows in long_batches(document, ballots, columns):
+    for rows in long_batches(document, collector, columns):
         path = staging / f"{(number := next(numbers))}.parquet"
         rows.select(ROLES).write_parquet(path)
         report_progress("Staging batches", number)
@@ -84,22 +84,22 @@ def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
     return rows.to_pandas(use_pyarrow_extension_array=True)
 
 
-def _respell(labels: Coded, notes: list[str], uses: Array, ballots: Ballots, source: str) -> Coded:
-    labels = spelling.merge_spellings(labels, notes, uses, ballots.reading, ballots.several_files)
-    if ballots.reading.classes is None:
+def _respell(labels: Coded, notes: list[str], uses: Array, collector: VoteCollector, source: str) -> Coded:
+    labels = spelling.merge_spellings(labels, notes, uses, collector.options, collector.several_files)
+    if collector.options.classes is None:
         spelling.warn_of_doubtful_classes(labels.ids.text, source)
     return labels
 
 
-def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> SpreadVotes:
+def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> DaskVotes:
     """`staging` is a folder that the workers can reach."""
     parts: list[_Slice] = []
     numbers = count(1)
     with opened(paths) as sources:
-        ballots = Ballots(reading, several_files=len(sources) > 1)
+        collector = VoteCollector(options, several_files=len(sources) > 1)
         for source in sources:
             with located(source.name):
-                parts += _slices(source, ballots, staging, numbers)
+                parts += _slices(source, collector, staging, numbers)
     name = ", ".join(paths[:3])
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
@@ -109,14 +109,14 @@ def read_partitions(paths: Sequence[str], reading: Reading, staging: Path) -> Sp
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
-    respell = partial(_respell, ballots=ballots, source=name)
-    return SpreadVotes(
+    respell = partial(_respell, collector=collector, source=name)
+    return DaskVotes(
         frame,
-        duplicates=reading.duplicates,
-        classes=reading.classes,
+        duplicates=options.duplicates,
+        classes=options.classes,
         respell=respell,
-        is_marker=partial(spelling.is_marker, reading=reading) if reading.missing else None,
+        is_marker=partial(spelling.is_marker, options=options) if options.missing else None,
         item_type=types["item"] if types["item"].is_temporal() else None,
         source=name,
-        dropped=ballots.dropped,
+        dropped=collector.dropped,
     )

@@ -6,47 +6,47 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdvote._errors import InputError, listed, quoted
-from crowdvote._io.ballots import NO_ROW, REASON, Ballots
+from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._io.collector import NO_ROW, REASON, VoteCollector
 from crowdvote._io.sheet import ROW, Sheet, pick
-from crowdvote._votes.columns import ROLES, TOTALS, find_roles, named_column, plain, require_roles, role_of
+from crowdvote._tables.columns import ROLES, TOTALS, find_roles, named_column, plain, require_roles, role_of
+from crowdvote._tables.wide import find_count_columns, find_item_column, find_wide_layout
 from crowdvote._votes.votes import Votes
-from crowdvote._votes.wide import find_count_columns, find_item_column, find_wide_layout
 
 LAYOUTS = ("long", "wide", "counts")
 
 
-def read_plain(sheet: Sheet, ballots: Ballots) -> None:
-    layout, chosen = ballots.reading.format, ballots.reading.chosen
-    ballots.note(*sheet.notes)
+def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
+    layout, chosen = collector.options.format, collector.options.columns
+    collector.note(*sheet.notes)
     if layout == "counts":
-        return _read_counts(sheet, ballots)
+        return _read_counts(sheet, collector)
     lists_annotators = chosen.annotator not in (None, *sheet.names) and "," in (chosen.annotator or "")
     if layout == "wide" or (lists_annotators and layout != "long"):
-        return read_wide(sheet, ballots, certain=True)
+        return read_wide(sheet, collector, certain=True)
     roles = find_roles(sheet.names, chosen)
     if roles["annotator"] is None and roles["label"] is None and layout != "long":
-        return read_wide(sheet, ballots, certain=False)
-    if roles["annotator"] is None and ballots.several_files:
+        return read_wide(sheet, collector, certain=False)
+    if roles["annotator"] is None and collector.several_files:
         del roles["annotator"]
-    if ballots.several_files and ballots.memory.setdefault("has annotators", "annotator" in roles) != (
+    if collector.several_files and collector.memory.setdefault("has annotators", "annotator" in roles) != (
         "annotator" in roles
     ):
         raise InputError(
             "some of the files have an annotator column and some do not, so one may be gold or a result. "
             "Name only the files of votes."
         )
-    return read_long(sheet, ballots, dict(zip(roles, require_roles(sheet.names, roles), strict=True)))
+    return read_long(sheet, collector, dict(zip(roles, require_roles(sheet.names, roles), strict=True)))
 
 
-def annotator_of_file(stem: str, ballots: Ballots) -> str:
-    if ("annotator", stem) in ballots.seen:
+def annotator_of_file(stem: str, collector: VoteCollector) -> str:
+    if ("annotator", stem) in collector.seen:
         raise InputError(
             f"another file is also called {quoted(stem)}, and here the name is the annotator. "
             "Rename one, or add an annotator column."
         )
-    ballots.seen.add(("annotator", stem))
-    ballots.note("Took each file's name as its annotator.")
+    collector.seen.add(("annotator", stem))
+    collector.note("Took each file's name as its annotator.")
     return stem
 
 
@@ -59,7 +59,7 @@ def require_single_values(sheet: Sheet, rows: pl.DataFrame, names: list[str]) ->
             )
 
 
-def long_batches(sheet: Sheet, ballots: Ballots, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+def long_batches(sheet: Sheet, collector: VoteCollector, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
     """The columns under their roles' names, without the header rows of files that were joined end to end."""
     for batch in sheet.batches(list(columns.values())):
         require_single_values(sheet, batch, list(columns.values()))
@@ -68,38 +68,38 @@ def long_batches(sheet: Sheet, ballots: Ballots, columns: dict[str, str]) -> Ite
             pl.all_horizontal(pl.col(role).str.strip_chars(" \t\ufeff") == name for role, name in columns.items())
         ).to_series()
         if sheet.unit != "record" and is_header.any():
-            ballots.dropped["repeated header"] += int(is_header.sum())
+            collector.dropped["repeated header"] += int(is_header.sum())
             rows = rows.filter(~is_header.fill_null(False))
         yield rows
 
 
-def read_long(sheet: Sheet, ballots: Ballots, columns: dict[str, str]) -> None:
+def read_long(sheet: Sheet, collector: VoteCollector, columns: dict[str, str]) -> None:
     """A row per vote. Without an annotator column, the file's name is the annotator."""
-    ballots.where = f"column {quoted(columns['label'])}"
+    collector.where = f"column {quoted(columns['label'])}"
     if gold := [name for name in sheet.names if role_of(name) == "gold" and name not in columns.values()]:
-        ballots.note(f"Did not use column {listed(gold)}. To use it as gold, also pass the file as --gold.")
+        collector.note(f"Did not use column {listed(gold)}. To use it as gold, also pass the file as --gold.")
     if any(role != name.lower() for role, name in columns.items()) and len(sheet.names) > len(columns):
-        ballots.note("Took " + ", ".join(f"{quoted(name)} as the {role}" for role, name in columns.items()) + ".")
-    named = {} if "annotator" in columns else {"annotator": pl.lit(annotator_of_file(sheet.source.stem, ballots))}
+        collector.note("Took " + ", ".join(f"{quoted(name)} as the {role}" for role, name in columns.items()) + ".")
+    named = {} if "annotator" in columns else {"annotator": pl.lit(annotator_of_file(sheet.source.stem, collector))}
     types = {role: sheet.types[name] for role, name in columns.items() if name in sheet.types}
-    for rows in long_batches(sheet, ballots, columns):
+    for rows in long_batches(sheet, collector, columns):
         if named and len(sheet.names) > 2 and rows["item"].n_unique() < 0.6 * rows["item"].count():
             raise InputError(
                 f"its items repeat, so it is not one annotator's file. Give --annotator one of {listed(sheet.names)}."
             )
-        ballots.add(rows.with_columns(**named), f"{sheet.source.name}: {sheet.unit}", types)
+        collector.add(rows.with_columns(**named), f"{sheet.source.name}: {sheet.unit}", types)
 
 
-def _row_ids(rows: pl.DataFrame, item: str | None, ballots: Ballots) -> pl.Series:
+def _row_ids(rows: pl.DataFrame, item: str | None, collector: VoteCollector) -> pl.Series:
     if item is not None:
         return rows[item]
-    if ballots.several_files:
+    if collector.several_files:
         raise InputError("it has no item column, so its rows cannot be matched with other files. Name one with --item.")
-    ballots.note("There is no item column, so the items are numbered from 1.")
+    collector.note("There is no item column, so the items are numbered from 1.")
     return pl.int_range(1, len(rows) + 1, eager=True).cast(pl.String)
 
 
-def _without_repeated_headers(rows: pl.DataFrame, ballots: Ballots) -> pl.DataFrame:
+def _without_repeated_headers(rows: pl.DataFrame, collector: VoteCollector) -> pl.DataFrame:
     same = [
         rows[name].str.strip_chars(" \t\ufeff").eq_missing(name).to_numpy()
         for name in rows.columns
@@ -107,20 +107,20 @@ def _without_repeated_headers(rows: pl.DataFrame, ballots: Ballots) -> pl.DataFr
     ]
     is_header = np.all(same, axis=0) if same else np.zeros(len(rows), bool)
     if is_header.any():
-        ballots.dropped["repeated header"] += int(is_header.sum())
+        collector.dropped["repeated header"] += int(is_header.sum())
     return rows.filter(~is_header)
 
 
-def _without_total(rows: pl.DataFrame, item: str | None, ballots: Ballots) -> pl.DataFrame:
+def _without_total(rows: pl.DataFrame, item: str | None, collector: VoteCollector) -> pl.DataFrame:
     """A spreadsheet's last row of sums is no item."""
     if item is None or len(rows) < 3 or plain(rows[item][-1] or "") not in TOTALS:
         return rows
-    ballots.dropped[f"closing row {quoted(rows[item][-1])}"] += 1
+    collector.dropped[f"closing row {quoted(rows[item][-1])}"] += 1
     return rows[:-1]
 
 
-def read_wide(sheet: Sheet, ballots: Ballots, *, certain: bool) -> None:
-    chosen, rows = ballots.reading.chosen, _without_repeated_headers(sheet.whole(), ballots)
+def read_wide(sheet: Sheet, collector: VoteCollector, *, certain: bool) -> None:
+    chosen, rows = collector.options.columns, _without_repeated_headers(sheet.whole(), collector)
     if not len(rows):
         raise InputError(f"there are no rows under the header ({listed(sheet.names)}). Export it again.")
     cells = pick(rows, sheet.names)
@@ -132,7 +132,7 @@ def read_wide(sheet: Sheet, ballots: Ballots, *, certain: bool) -> None:
         layout = find_wide_layout(cells, chosen.item, certain=certain)
         item, annotators = layout.item, layout.annotators
         if layout.ignored:
-            ballots.note(f"Not read as annotators: {listed(layout.ignored)}. To choose, pass --annotator A,B.")
+            collector.note(f"Not read as annotators: {listed(layout.ignored)}. To choose, pass --annotator A,B.")
     if not certain and role_of(item or "item") is None and item != "column 1":
         labels = set(pl.concat(cells[name].rename("") for name in annotators).unique())
         if all(name.rstrip("*") in labels for name in annotators):
@@ -145,16 +145,18 @@ def read_wide(sheet: Sheet, ballots: Ballots, *, certain: bool) -> None:
                 f"column {sheet.names.index(name) + 1} holds labels, but its name is empty or repeats another. "
                 "Give each annotator's column its own name, or pass --format mace if there is no header."
             )
-    ballots.note(f"Read as a wide table, with annotators {listed(annotators, 6)}.")
+    collector.note(f"Read as a wide table, with annotators {listed(annotators, 6)}.")
     if not certain and all(cells[name].str.contains(r"^\s*[0-9]+\s*$").all() for name in annotators):
-        ballots.note("If its numbers are counts of votes and not labels, pass --format counts.")
+        collector.note("If its numbers are counts of votes and not labels, pass --format counts.")
     require_single_values(sheet, rows, annotators)
-    add_grid(sheet, ballots, _without_total(rows, item, ballots), item, annotators)
+    add_grid(sheet, collector, _without_total(rows, item, collector), item, annotators)
 
 
-def add_grid(sheet: Sheet, ballots: Ballots, rows: pl.DataFrame, item: str | None, annotators: list[str]) -> None:
+def add_grid(
+    sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, item: str | None, annotators: list[str]
+) -> None:
     """Add the filled cells of a column per annotator, row by row."""
-    ballots.floats_are_whole, ballots.where = True, "the table"
+    collector.floats_are_whole, collector.where = True, "the table"
     position = pl.int_range(len(rows), eager=True)
     schema = {"at": pl.Int64(), "annotator": pl.String(), "label": pl.String(), REASON: pl.String()}
     parts = [pl.DataFrame({"at": position, "annotator": None, "label": None, REASON: NO_ROW}, schema=schema)]
@@ -170,28 +172,28 @@ def add_grid(sheet: Sheet, ballots: Ballots, rows: pl.DataFrame, item: str | Non
             parts.append(pl.DataFrame(cells, schema=schema))
     votes = pl.concat(parts).sort("at", maintain_order=True)
     votes = votes.with_columns(
-        _row_ids(rows, item, ballots).gather(votes["at"]).alias("item"), rows[ROW].gather(votes["at"])
+        _row_ids(rows, item, collector).gather(votes["at"]).alias("item"), rows[ROW].gather(votes["at"])
     )
     label_types = {sheet.types.get(name, pl.String()) for name in annotators}
     types = {"item": sheet.types.get(item or "", pl.String())}
     types["label"] = label_types.pop() if len(label_types) == 1 else pl.String()
-    ballots.add(votes, f"{sheet.source.name}: {sheet.unit}", types)
+    collector.add(votes, f"{sheet.source.name}: {sheet.unit}", types)
 
 
-def _read_counts(sheet: Sheet, ballots: Ballots) -> None:
+def _read_counts(sheet: Sheet, collector: VoteCollector) -> None:
     rows = sheet.whole()
-    item, names = find_count_columns(pick(rows, sheet.names), ballots.reading.chosen.item)
-    rows = _without_total(rows, item, ballots)
+    item, names = find_count_columns(pick(rows, sheet.names), collector.options.columns.item)
+    rows = _without_total(rows, item, collector)
     table = pick(rows, names).with_columns(pl.int_range(len(rows)).alias(ROW))
     counted = Votes.from_counts(table, item=ROW)
     every_row = pl.DataFrame({"at": pl.int_range(len(rows), eager=True), REASON: NO_ROW})
     votes = pl.DataFrame({"at": counted.item.to_series(), "label": counted.label.to_text(), "annotator": "anonymous"})
     votes = pl.concat([every_row, votes], how="diagonal")
     votes = votes.with_columns(
-        _row_ids(rows, item, ballots).gather(votes["at"]).alias("item"), rows[ROW].gather(votes["at"])
+        _row_ids(rows, item, collector).gather(votes["at"]).alias("item"), rows[ROW].gather(votes["at"])
     )
-    ballots.anonymous = True
-    if ballots.reading.classes is None and not ballots.several_files:
-        classes = [name for name in counted.label.ids.text if name not in ballots.reading.missing]
-        ballots.reading = replace(ballots.reading, classes=classes)
-    ballots.add(votes.select(*ROLES, ROW, REASON), f"{sheet.source.name}: {sheet.unit}")
+    collector.anonymous = True
+    if collector.options.classes is None and not collector.several_files:
+        classes = [name for name in counted.label.ids.text if name not in collector.options.missing]
+        collector.options = replace(collector.options, classes=classes)
+    collector.add(votes.select(*ROLES, ROW, REASON), f"{sheet.source.name}: {sheet.unit}")

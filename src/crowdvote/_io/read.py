@@ -8,12 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._errors import InputError, OptionError, located, require_choice, warn
-from crowdvote._files import PathLike
-from crowdvote._io.ballots import Ballots
+from crowdvote._coding.ids import loose_spelling, text_of
+from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
+from crowdvote._core.files import PathLike
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.headerless import HEADERLESS, find_headerless, read_headerless
-from crowdvote._io.options import Reading
+from crowdvote._io.options import ReadOptions
 from crowdvote._io.plain import LAYOUTS, read_plain, require_single_values
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
 from crowdvote._io.platforms.responses import Response, submit
@@ -21,10 +22,9 @@ from crowdvote._io.platforms.sagemaker import votes_of_a_job
 from crowdvote._io.sheet import Sheet, count_roles, pick
 from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
+from crowdvote._tables.columns import NamedColumns
 from crowdvote._votes.cleaning import DUPLICATES, Duplicates
-from crowdvote._votes.columns import Chosen
 from crowdvote._votes.gold import Gold, gold_columns
-from crowdvote._votes.ids import loose_spelling, text_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.votes import Votes, as_list
 
@@ -60,56 +60,56 @@ def read(
     paths = as_list(path)
     if not paths or not all(map(is_path, paths)):
         raise OptionError("read takes a path or a list of paths. For a table, use Votes.from_long or from_wide.")
-    chosen = Chosen(item, annotator, label)
+    chosen = NamedColumns(item, annotator, label)
     others = {"keep_case": keep_case, "sheet": sheet, "encoding": encoding, "workflow": workflow}
-    return read_with(paths, checked_reading(format, chosen, duplicates, classes, missing, **others))
+    return read_with(paths, checked_options(format, chosen, duplicates, classes, missing, **others))
 
 
-def checked_reading(
+def checked_options(
     format: str | None,
-    chosen: Chosen,
+    chosen: NamedColumns,
     duplicates: Any,
     classes: Iterable[Any] | None,
     missing: Iterable[Any],
     **others: Any,
-) -> Reading:
+) -> ReadOptions:
     if format is not None:
         require_choice("format", format, FORMATS)
     require_choice("duplicates", duplicates, DUPLICATES)
     declared = None if classes is None else tidy(_texts(classes)).fill_null("").to_list()
-    return Reading(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
+    return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
 
 
-def read_with(paths: Sequence[PathLike], reading: Reading, gold: PathLike | None = None) -> Votes:
+def read_with(paths: Sequence[PathLike], options: ReadOptions, gold: PathLike | None = None) -> Votes:
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
         others = [source for source in found if gold is None or source.path.resolve() != Path(gold).resolve()]
         sources = others or found
         names = [sources[0].name] if len(sources) == 1 else list(map(str, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-        ballots = Ballots(reading, several_files=len(sources) > 1)
+        collector = VoteCollector(options, several_files=len(sources) > 1)
         responses: list[Response] = []
-        for source in votes_of_a_job(sources, ballots):
-            if ballots.several_files and source.head(64).strip() in (b"", b"[]"):
+        for source in votes_of_a_job(sources, collector):
+            if collector.several_files and source.head(64).strip() in (b"", b"[]"):
                 warn(f"{source.name}: the file is empty, so it was left out.")
                 continue
             with located(source.name):
-                responses += _read_one(open_document(source, reading), ballots)
+                responses += _read_one(open_document(source, options), collector)
     if responses:
-        submit(responses, ballots, name)
-    return ballots.finish(name)
+        submit(responses, collector, name)
+    return collector.finish(name)
 
 
-def _read_one(document: Document, ballots: Ballots) -> list[Response]:
-    """Add a table's rows to the ballots, or give a platform's responses, whose question is chosen later."""
-    stated = None if ballots.reading.format in CONTAINERS else ballots.reading.format
-    if platform := PLATFORMS.get(stated) if stated else find_platform(document, ballots):
-        return read_platform(platform, document, ballots)
+def _read_one(document: Document, collector: VoteCollector) -> list[Response]:
+    """Add a table's rows to the collector, or give a platform's responses, whose question is chosen later."""
+    stated = None if collector.options.format in CONTAINERS else collector.options.format
+    if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
+        return read_platform(platform, document, collector)
     sheet = as_sheet(document)
-    if (layout := stated or find_headerless(sheet, ballots)) in HEADERLESS:
-        read_headerless(str(layout), sheet, ballots)
+    if (layout := stated or find_headerless(sheet, collector)) in HEADERLESS:
+        read_headerless(str(layout), sheet, collector)
     else:
-        read_plain(sheet, ballots)
+        read_plain(sheet, collector)
     return []
 
 
@@ -118,11 +118,11 @@ def _texts(values: Iterable[Any]) -> pl.Series:
 
 
 @contextmanager
-def _one_sheet(path: PathLike, reading: Reading) -> Iterator[Sheet]:
+def _one_sheet(path: PathLike, options: ReadOptions) -> Iterator[Sheet]:
     with opened([path]) as sources, located(sources[0].name):
         if len(sources) > 1:
             raise InputError("this is one of several files there. Name the one to use.")
-        yield as_sheet(open_document(sources[0], reading))
+        yield as_sheet(open_document(sources[0], options))
 
 
 def read_gold(
@@ -134,8 +134,8 @@ def read_gold(
     encoding: str | None = None,
 ) -> Gold:
     """Known labels. `item` is the votes' name for that column, which the gold may share."""
-    with _one_sheet(path, Reading(sheet=sheet, encoding=encoding)) as table:
-        if table.without_header and len(table.names) == 2 and not count_roles(table.names, Chosen(item)):
+    with _one_sheet(path, ReadOptions(sheet=sheet, encoding=encoding)) as table:
+        if table.without_header and len(table.names) == 2 and not count_roles(table.names, NamedColumns(item)):
             table = table.without_header()  # a header taken for an item is reported; the reverse would not be
         rows = table.whole()
         names = [name for name in table.names if rows[name].count() or not len(rows)]
@@ -147,6 +147,6 @@ def read_gold(
 
 
 def read_priors(path: PathLike) -> NamedTable:
-    with _one_sheet(path, Reading()) as table:
+    with _one_sheet(path, ReadOptions()) as table:
         rows = pick(table.whole(), table.names)
     return NamedTable(pl.DataFrame([tidy(column) for column in rows]), table.source.name)

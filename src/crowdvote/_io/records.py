@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._errors import InputError
+from crowdvote._coding.ids import text_of
+from crowdvote._core.errors import InputError
 from crowdvote._io.options import MAX_NESTING
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
-from crowdvote._votes.columns import role_of
-from crowdvote._votes.ids import text_of
+from crowdvote._tables.columns import role_of
 
 _RECORDS_PER_BATCH = 2**15
 _NOT_BRACKETS = bytes(code for code in range(256) if code not in b'[]{}"')

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._errors import InputError, quoted
+from crowdvote._core.errors import InputError, quoted
 from crowdvote._io.options import MAX_CELL
 from crowdvote._io.source import Source
-from crowdvote._votes.columns import Chosen, named_column, plain, role_of
+from crowdvote._tables.columns import NamedColumns, named_column, plain, role_of
 
 ROW = "\0row"  # where each row is in its file; no text file's header can hold this name
 _TITLE_ROWS = 30
@@ -94,13 +94,13 @@ def too_long(place: str) -> InputError:
     )
 
 
-def count_roles(cells: Sequence[str], chosen: Chosen) -> int:
+def count_roles(cells: Sequence[str], chosen: NamedColumns) -> int:
     """How many of item, annotator, label and gold a row names, if it were the header."""
     named = {plain(name): role for role, name in vars(chosen).items() if name}
     return len({named.get(plain(cell)) or role_of(cell) for cell in cells if len(cell) < 200} - {None})
 
 
-def find_header(rows: Sequence[Sequence[str]], chosen: Chosen) -> int:
+def find_header(rows: Sequence[Sequence[str]], chosen: NamedColumns) -> int:
     """The position of the header among the first rows. Titles and blank rows may stand above it."""
     filled = [{place for place, cell in enumerate(row) if cell.strip()} for row in rows]
     occupied = [places for places in filled if places]

@@ -16,8 +16,8 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
 
-from crowdvote._errors import InputError, OptionError, quoted, warn
-from crowdvote._files import PathLike
+from crowdvote._core.errors import InputError, OptionError, quoted, warn
+from crowdvote._core.files import PathLike
 from crowdvote._io.options import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_MEMBERS
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest)(\.gz)?$", re.I)

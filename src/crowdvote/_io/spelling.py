@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array
-from crowdvote._errors import counted, listed, quoted, warn
-from crowdvote._io.options import Reading
-from crowdvote._votes.encoding import encode
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import MISSING, WHOLE_FLOAT, Coded, Ids, loose_spelling
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import counted, listed, quoted, warn
+from crowdvote._io.options import ReadOptions
 from crowdvote._votes.gold import find_classes
-from crowdvote._votes.ids import MISSING, WHOLE_FLOAT, Coded, Ids, loose_spelling
 from crowdvote._votes.votes import declared_classes
 
 _STRAY = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -39,10 +39,10 @@ def tidy(text: pl.Series) -> pl.Series:
     return stripped.replace("", None) if (stripped == "").any() else stripped
 
 
-def is_marker(text: pl.Series, reading: Reading) -> pl.Series:
+def is_marker(text: pl.Series, options: ReadOptions) -> pl.Series:
     """Whether each label is one that the user named as missing."""
-    markers = pl.Series(reading.missing, dtype=pl.String)
-    if not reading.keep_case:
+    markers = pl.Series(options.missing, dtype=pl.String)
+    if not options.keep_case:
         markers, text = loose_spelling(markers), loose_spelling(text)
     return text.is_in(markers.implode())
 
@@ -115,10 +115,10 @@ def warn_of_doubtful_classes(classes: pl.Series, source: str) -> None:
 
 
 def merge_spellings(
-    label: Coded, notes: list[str], weights: Array | None, reading: Reading, whole_floats: bool
+    label: Coded, notes: list[str], weights: Array | None, options: ReadOptions, whole_floats: bool
 ) -> Coded:
     """Every merge of labels that the options call for."""
-    if reading.classes is not None:
-        return label if reading.keep_case else as_declared(label, declared_classes(reading.classes), notes)
+    if options.classes is not None:
+        return label if options.keep_case else as_declared(label, declared_classes(options.classes), notes)
     label = merge_whole_floats(label, notes) if whole_floats else label
-    return label if reading.keep_case else merge_cases(label, notes, weights)
+    return label if options.keep_case else merge_cases(label, notes, weights)

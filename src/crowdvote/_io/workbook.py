@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdvote._errors import InputError, OutputError, listed, quoted
+from crowdvote._core.errors import InputError, OutputError, listed, quoted
 from crowdvote._io.options import MAX_SHEET_CELLS
 from crowdvote._io.sheet import ROW, Sheet, column_names, find_header, pick, title_note
 from crowdvote._io.source import DAMAGED_ARCHIVE, Source
-from crowdvote._votes.columns import Chosen
+from crowdvote._tables.columns import NamedColumns
 
 _CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r=["\']([A-Z]{1,3})([0-9]{1,9})["\']')
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
@@ -59,7 +59,7 @@ def _load(source: Source, wanted: str | None) -> pl.DataFrame:
     return next(iter(tables.values()), max(grids.values(), key=len, default=pl.DataFrame()))
 
 
-def open_workbook(source: Source, wanted: str | None, chosen: Chosen) -> Sheet:
+def open_workbook(source: Source, wanted: str | None, chosen: NamedColumns) -> Sheet:
     grid = _load(source, wanted)
     rows = [[cell or "" for cell in row] for row in grid.head(200).iter_rows()]
     at = find_header(rows, chosen)

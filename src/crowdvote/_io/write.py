@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import polars as pl
 
-from crowdvote._errors import OutputError
-from crowdvote._files import PathLike, whole_file
+from crowdvote._core.errors import OutputError
+from crowdvote._core.files import PathLike, whole_file
 from crowdvote._io.workbook import write_workbook
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Any], object]] = {

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, log, normalised
-from crowdvote._errors import require_number
-from crowdvote._methods.base import IterativeMethod
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import Scorer
-from crowdvote._methods.loop import Learned, iterate
+from crowdvote._core.arrays import Array, column_sum, log, normalised
+from crowdvote._core.errors import require_number
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.loop import Learned, iterate
+from crowdvote._model.method import IterativeMethod
+from crowdvote._results.decision import Scorer
 
 _LEAST_ERROR = 1e-6  # a class that nobody disputes would otherwise have infinite weights
 

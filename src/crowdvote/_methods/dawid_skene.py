@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, log, normalised
-from crowdvote._errors import require_number
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.latent import AgreementLikelihood, LatentClassModel, TableLikelihood, count_from_shares
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, column_sum, log, normalised
+from crowdvote._core.errors import require_number
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.latent import AgreementLikelihood, LatentClassModel, TableLikelihood, count_from_shares
+from crowdvote._fitting.loop import Learned
 
 
 @dataclass(kw_only=True, eq=False)

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, stable_uniform
-from crowdvote._errors import require_number
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.latent import LatentClassModel, TableLikelihood
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, column_sum, stable_uniform
+from crowdvote._core.errors import require_number
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.latent import LatentClassModel, TableLikelihood
+from crowdvote._fitting.loop import Learned
 
 _SUBTYPE_PRIOR, _RIGHT_PRIOR = 0.1, 4.0
 _USUAL_SUBTYPES, _MOST_CELLS = 10, 2**23

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdvote._arrays import Array, row_sum
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.latent import LatentClassModel
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, row_sum
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.latent import LatentClassModel
+from crowdvote._fitting.loop import Learned
 
 # The Normal(1, 1) prior of an item's log ease, as Gauss-Hermite nodes.
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)

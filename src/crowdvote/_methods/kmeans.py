@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from crowdvote._arrays import Array, ratio, row_sum, sum_by_group
-from crowdvote._methods.base import IterativeMethod
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import TOLERANCE, Scorer, leaders
-from crowdvote._methods.loop import Learned, iterate
+from crowdvote._core.arrays import Array, ratio, row_sum, sum_by_group
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.loop import Learned, iterate
+from crowdvote._model.method import IterativeMethod
+from crowdvote._results.decision import TOLERANCE, Scorer, leaders
 
 _FAR = 10.0  # beyond any squared distance between features
 
@@ -61,7 +61,7 @@ def _assign(block: Block, centroids: Array, cluster_of_class: Array) -> Statisti
     points = features(block.shares())
     distances = _distances(points, centroids)
     cluster = leaders(-distances).argmax(axis=1)
-    pinned = block.known[cluster_of_class[block.gold[block.known]] >= 0]
+    pinned = block.gold_rows[cluster_of_class[block.gold[block.gold_rows]] >= 0]
     cluster[pinned] = cluster_of_class[block.gold[pinned]]
     return {
         "sums": sum_by_group(points, cluster, len(centroids)),

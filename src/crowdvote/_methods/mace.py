@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdvote._arrays import Array, log
-from crowdvote._methods.blocks import Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.fitted import all_seen
-from crowdvote._methods.latent import AgreementLikelihood, LatentClassModel
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, log
+from crowdvote._engine.blocks import Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.latent import AgreementLikelihood, LatentClassModel
+from crowdvote._fitting.loop import Learned
+from crowdvote._model.fitted import all_seen
 
 _COIN_PRIOR, _GUESS_PRIOR = 0.5, 10.0
 

@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, ratio, row_max
-from crowdvote._methods.base import Method
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, LocalCrowd, Statistics
-from crowdvote._methods.decision import TOLERANCE, Decisions, Scorer, decide_by_count
-from crowdvote._methods.fitted import Fitted
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, column_sum, ratio, row_max
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, LocalCrowd, Statistics
+from crowdvote._fitting.loop import Learned
+from crowdvote._model.fitted import Fitted
+from crowdvote._model.method import Method
+from crowdvote._results.decision import TOLERANCE, Decisions, Scorer, decide_by_count
 
 Rule = Literal["mv", "md", "mrd"]
 RULES: tuple[Rule, ...] = ("mv", "md", "mrd")

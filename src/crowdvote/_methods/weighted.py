@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
-from crowdvote._errors import require_choice
-from crowdvote._methods.base import Method
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import Scorer, Ties, choose, leaders
-from crowdvote._methods.fitted import all_seen
-from crowdvote._methods.loop import Learned
+from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
+from crowdvote._core.errors import require_choice
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.loop import Learned
 from crowdvote._methods.rules import RULES, Rule, apply_rule
+from crowdvote._model.fitted import all_seen
+from crowdvote._model.method import Method
+from crowdvote._results.decision import Scorer, Ties, choose, leaders
 
 Weights = Literal["precision", "recall", "row", "accuracy"]
 WEIGHTS = ("precision", "recall", "row", "accuracy")
@@ -102,7 +102,7 @@ class WeightedVote(Method):
         self._base()._check_options()
 
     def _base(self) -> Method:
-        from crowdvote._methods.registry import make_method  # which lists this class too
+        from crowdvote._model.registry import make_method  # which lists this class too
 
         return self.base if isinstance(self.base, Method) else make_method(self.base, ties=self.ties, seed=self.seed)
 

@@ -10,12 +10,12 @@ import jinja2
 import polars as pl
 
 from crowdvote import agreement
-from crowdvote._analysis.diagnosis import Diagnosis
-from crowdvote._analysis.drawing import image_of
-from crowdvote._analysis.findings import MOST_PLANNED_CLASSES
-from crowdvote._methods.annotators.flags import TOO_FEW
-from crowdvote._methods.consensus import Consensus
-from crowdvote._methods.crowd import LocalCrowd
+from crowdvote._annotators.flags import TOO_FEW
+from crowdvote._core.drawing import image_of
+from crowdvote._diagnostics.diagnosis import Diagnosis
+from crowdvote._diagnostics.findings import MOST_PLANNED_CLASSES
+from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._results.consensus import Consensus
 
 _MOST_ROWS, _MOST_RECALLS, _MOST_PAIRED, _LONGEST_TEXT = 200, 10, 30, 120
 _PLAIN_NUMBERS = {"alpha", "kappa"}
@@ -53,7 +53,7 @@ def _annotator_table(diagnosis: Diagnosis) -> pl.DataFrame:
     votes = diagnosis._votes
     recalls = votes.label.ids.text.gather(diagnosis._most_voted(_MOST_RECALLS))
     leading = ["annotator", "flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high"]
-    on_gold = ["gold_votes", "gold_accuracy"] if votes.known is not None else []
+    on_gold = ["gold_votes", "gold_accuracy"] if votes.gold is not None else []
     names = [*leading, *on_gold, "often_says", "when_it_is", "times", *(f"recall_{name}" for name in recalls)]
     urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
     table = table.select(names).sort(urgency, "votes", descending=[False, True], maintain_order=True)

@@ -8,19 +8,19 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from crowdvote import _scores
-from crowdvote._analysis.simulation import simulate
-from crowdvote._arrays import Array
-from crowdvote._errors import quietly
-from crowdvote._methods.crowd import LocalCrowd
-from crowdvote._methods.fitted import all_seen
-from crowdvote._methods.registry import make_method
+from crowdvote._core import scores
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import quietly
+from crowdvote._engine.crowd import LocalCrowd
 from crowdvote._methods.weighted import WeightedVote
+from crowdvote._model.fitted import all_seen
+from crowdvote._model.registry import make_method
+from crowdvote._planning.simulation import simulate
 from crowdvote._study.printed import BENCHMARK_SETS
 
 BASES = ("mv", "md", "mrd", "kmeans")
 EXTRAS = ("wmd", "wmrd", "auto")
-METRICS = {"a_mean": _scores.a_mean, "macro_f1": _scores.macro_f1_harmonic, "macro_auc": _scores.macro_auc}
+METRICS = {"a_mean": scores.a_mean, "macro_f1": scores.macro_f1_harmonic, "macro_auc": scores.macro_auc}
 SYNTHETIC = "synthetic"
 _STEPS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _ITEMS, _CLASSES = 1000, 5
@@ -91,9 +91,9 @@ def run_cell(cell: Cell, replications: int, extras: bool, seed: int) -> pl.DataF
             )
             with quietly():
                 labels = dict(_labels(LocalCrowd(simulated.votes), cell.experiment == "weights", extras, crowd_seed))
-            counts = np.array([_scores.confusion(truth, guess, classes) for guess in labels.values()])
-            scores = {name: score(counts) for name, score in (METRICS | {"accuracy": _scores.accuracy}).items()}
-            rows.append(pl.DataFrame({"crowd": number * replications + repeat, "method": list(labels), **scores}))
+            counts = np.array([scores.confusion(truth, guess, classes) for guess in labels.values()])
+            row = {name: score(counts) for name, score in (METRICS | {"accuracy": scores.accuracy}).items()}
+            rows.append(pl.DataFrame({"crowd": number * replications + repeat, "method": list(labels), **row}))
     return pl.concat(rows).with_columns(
         pl.lit(float(value) if name == "imbalance" else value).alias(name) for name, value in asdict(cell).items()
     )

@@ -10,7 +10,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crowdvote._analysis.drawing import chart_style, line_style
+from crowdvote._core.drawing import chart_style, line_style
 from crowdvote._study import curves
 
 _SYMBOLS = {"annotators": "t = ", "classes": "m = ", "reliability": "reliability ", "relevance": "relevance "}

@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from crowdvote import datasets
-from crowdvote._analysis.drawing import image_of
-from crowdvote._errors import InputError, quietly, require_choice, require_number, warn
-from crowdvote._files import check_outputs, make_folder, whole_file
+from crowdvote._core.drawing import image_of
+from crowdvote._core.errors import InputError, quietly, require_choice, require_number, warn
+from crowdvote._core.files import check_outputs, make_folder, whole_file
+from crowdvote._core.progress import report_progress
 from crowdvote._io.write import write_table
-from crowdvote._progress import report_progress
 from crowdvote._study.experiments import cells_of, run_cell
 from crowdvote._study.figures import FIGURES, draw_figure
 from crowdvote._study.tables import REAL_TABLES, TABLES

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote import _scores
-from crowdvote._arrays import Array
-from crowdvote._errors import quietly
-from crowdvote._methods.crowd import LocalCrowd
-from crowdvote._methods.registry import make_method
+from crowdvote._core import scores
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import quietly
+from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._model.registry import make_method
 from crowdvote._study import printed
 from crowdvote._study.experiments import BASES, EXTRAS, METRICS
 from crowdvote._votes.gold import with_gold
@@ -53,14 +53,14 @@ def benchmark_sets() -> pl.DataFrame:
 
 
 def worked_example() -> pl.DataFrame:
-    ballots = printed.EXAMPLE_VOTES.split()
-    votes = Votes.from_counts({label: [ballot.count(label) for ballot in ballots] for label in "123"})
+    collector = printed.EXAMPLE_VOTES.split()
+    votes = Votes.from_counts({label: [ballot.count(label) for ballot in collector] for label in "123"})
     with_printed_means = Votes.from_counts({"1": [54], "2": [31], "3": [15]})
     rows: list[Row] = []
     for name, labels in printed.EXAMPLE_LABELS.items():
         with quietly():
             result = make_method(name, ties="first").fit(with_printed_means).predict(votes)
-        for place, ballot in enumerate(ballots):
+        for place, ballot in enumerate(collector):
             rows.append((ballot, name, int(result.items["label"][place]), int(labels[place])))
             scores = zip(result.scores[place], printed.EXAMPLE_SCORES[name][place], strict=True)
             rows += [(ballot, f"{name} score {code}", *pair) for code, pair in enumerate(scores, 1)]
@@ -106,13 +106,13 @@ def _scored(
     rows: list[Row] = []
     for name, data in sets.items():
         votes = with_gold(data.votes, data.gold)
-        truth, crowd = np.asarray(votes.known), LocalCrowd(replace(votes, known=None))
+        truth, crowd = np.asarray(votes.gold), LocalCrowd(replace(votes, gold=None))
         for place, (title, method, options) in enumerate(_columns(weights, extras)):
             counts = np.zeros((votes.n_classes, votes.n_classes + 1))
             for seed in range(_TIE_SEEDS if options["ties"] == "random" and method != "auto" else 1):
                 model = make_method(method, seed=seed, **options)
                 model._fit(crowd)
-                counts += _scores.confusion(truth[truth >= 0], model._decide(crowd).label[truth >= 0], votes.n_classes)
+                counts += scores.confusion(truth[truth >= 0], model._decide(crowd).label[truth >= 0], votes.n_classes)
             rows.append((name, title, float(score(counts)), theirs[name][place] if place < 2 * len(BASES) else None))
     for title, *_ in _columns(weights, extras):
         _, _, ours, others = zip(*(row for row in rows if row[1] == title), strict=True)

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from crowdvote._progress import report_progress
-from crowdvote._threads import usable_cores
+from crowdvote._core.progress import report_progress
+from crowdvote._core.threads import usable_cores
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")

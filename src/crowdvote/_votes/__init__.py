@@ -1,1 +1,1 @@
-"""Votes, encoded to integers once, and the tables they come from."""
+"""Coded votes, their gold, and their classes."""

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from crowdvote._arrays import Array
-from crowdvote._buckets import BUCKET_ROWS, Buckets
-from crowdvote._errors import InputError, counted, listed, quoted, warn
-from crowdvote._threads import in_threads
-from crowdvote._votes.ids import Coded, Ids
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.buckets import BUCKET_ROWS, Buckets
+from crowdvote._core.errors import InputError, counted, listed, quoted, warn
+from crowdvote._core.threads import in_threads
 
 Duplicates = Literal["last", "first", "keep", "error"]
 DUPLICATES = ("last", "first", "keep", "error")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array
-from crowdvote._errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._votes.columns import find_column, role_of
-from crowdvote._votes.encoding import encode_values
-from crowdvote._votes.ids import MISSING, Ids, loose_spelling
-from crowdvote._votes.tables import Table, library_of
+from crowdvote._coding.encoding import encode_values
+from crowdvote._coding.ids import MISSING, Ids, loose_spelling
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
+from crowdvote._tables.columns import find_column, role_of
+from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.votes import Votes
 
 
@@ -117,6 +117,6 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     classes = classes_with_gold(votes.label.ids, labels, gold.source)
     if len(classes) > votes.n_classes:
         votes = votes.with_classes(classes)
-    known = np.full(votes.n_items, MISSING, np.int32) if votes.known is None else votes.known.copy()
-    known[items] = find_classes(votes.label.ids, labels)
-    return replace(votes, known=known)
+    codes = np.full(votes.n_items, MISSING, np.int32) if votes.gold is None else votes.gold.copy()
+    codes[items] = find_classes(votes.label.ids, labels)
+    return replace(votes, gold=codes)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array, normalised
-from crowdvote._errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._votes.columns import find_column
+from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._core.arrays import Array, normalised
+from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
+from crowdvote._tables.columns import find_column
+from crowdvote._tables.frames import Table
 from crowdvote._votes.gold import find_classes
-from crowdvote._votes.ids import MISSING, Ids
-from crowdvote._votes.tables import Table
 from crowdvote._votes.votes import Votes
 
 _FLOOR = 1e-3  # a classifier's 0 must not veto the crowd

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._arrays import Array, cross_count
-from crowdvote._errors import InputError, OptionError, counted, listed, quoted, require_choice, warn
-from crowdvote._threads import meanwhile
+from crowdvote._coding.ids import MISSING, Coded, Ids, numbered
+from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.errors import InputError, OptionError, counted, listed, quoted, require_choice, warn
+from crowdvote._core.threads import in_background
+from crowdvote._tables.columns import NamedColumns, find_column, find_roles, named_column, require_roles
+from crowdvote._tables.frames import Kind, Table, build_table
+from crowdvote._tables.wide import find_count_columns, find_wide_layout
 from crowdvote._votes import cleaning
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.columns import Chosen, find_column, find_roles, named_column, require_roles
-from crowdvote._votes.ids import MISSING, Coded, Ids, numbered
-from crowdvote._votes.tables import Kind, Table, build_table
-from crowdvote._votes.wide import find_count_columns, find_wide_layout
 
 MAX_COUNTED_VOTES = 500_000_000
 
@@ -38,7 +38,7 @@ class Votes:
     source: str = ""
     anonymous: bool = False  # a count table does not say who voted
     ordered: bool = False  # the user declared the classes' order
-    known: Array | None = None  # each item's gold class, or MISSING
+    gold: Array | None = None  # each item's gold class, or MISSING
 
     @classmethod
     def from_long(
@@ -54,10 +54,10 @@ class Votes:
     ) -> "Votes":
         """Votes from a row per vote. Three unnamed columns are taken as item, annotator and label."""
         view = Table(table)
-        chosen = Chosen(item, annotator, label)
-        unnamed = view.names == ["0", "1", "2"] and chosen == Chosen()
-        names = view.names if unnamed else require_roles(view.names, find_roles(view.names, chosen))
-        others = meanwhile(lambda: [view.coded(name).sorted() for name in names[1:]], len(view))
+        named = NamedColumns(item, annotator, label)
+        unnamed = view.names == ["0", "1", "2"] and named == NamedColumns()
+        names = view.names if unnamed else require_roles(view.names, find_roles(view.names, named))
+        others = in_background(lambda: [view.coded(name).sorted() for name in names[1:]], len(view))
         columns = [view.coded(names[0]), *others()]
         where = f"column {quoted(names[2])}"
         votes = assemble(columns[0], columns[1], without(columns[2], missing), duplicates, classes, where)
@@ -163,8 +163,8 @@ class Votes:
         """The same votes over other classes, which include every class in use."""
         classes = self.label.ids.respelled(text)
         new_codes = classes.find(self.label.ids.text)
-        known = None if self.known is None else Coded(classes, self.known).recoded(classes, new_codes).codes
-        return replace(self, label=self.label.recoded(classes, new_codes), known=known)
+        gold = None if self.gold is None else Coded(classes, self.gold).recoded(classes, new_codes).codes
+        return replace(self, label=self.label.recoded(classes, new_codes), gold=gold)
 
 
 def _index_as_item(view: Table) -> str | None:
@@ -251,20 +251,20 @@ def describe_dropped(dropped: dict[str, int], lead: str = "") -> str:
     return f"{lead}dropped {counted(sum(dropped.values()), 'row')} ({reasons})"
 
 
-def as_votes(data: Any, chosen: Chosen | None = None, **options: Any) -> Votes:
+def as_votes(data: Any, named: NamedColumns | None = None, **options: Any) -> Votes:
     """Votes from whatever table the user has, long or wide. What is dropped draws a warning."""
-    chosen = chosen or Chosen()
+    named = named or NamedColumns()
     if isinstance(data, Votes):
         return data
     view = Table(data)
-    roles = find_roles(view.names, chosen)
-    if view.names[:2] == ["0", "1"] and chosen == Chosen():
+    roles = find_roles(view.names, named)
+    if view.names[:2] == ["0", "1"] and named == NamedColumns():
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
     if roles["annotator"] is None and roles["label"] is None and len(view) and len(view.names) > 1:
-        layout = find_wide_layout(view.text(), chosen.item or _index_as_item(view), certain=False)
+        layout = find_wide_layout(view.text(), named.item or _index_as_item(view), certain=False)
         votes = Votes.from_wide(data, item=layout.item, **options)
     else:
-        votes = Votes.from_long(data, item=chosen.item, annotator=chosen.annotator, label=chosen.label, **options)
+        votes = Votes.from_long(data, item=named.item, annotator=named.annotator, label=named.label, **options)
     cleaning.warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators)
     if votes.dropped:
         warn(f"Read {votes.describe()}{describe_dropped(votes.dropped, '; ')}.")

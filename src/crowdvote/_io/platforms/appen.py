@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from crowdvote._errors import InputError
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import InputError
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.responses import Response, is_true, split_selection, varying_within_items
 from crowdvote._io.sheet import Sheet
@@ -13,7 +13,7 @@ TITLE = "an Appen (CrowdFlower) report"
 _MONTH_FIRST = re.compile(r"\s*(\d+)/(\d+)/(\d+) (\d+):(\d+)(?::(\d+))?\s*")
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     names = {name.lower() for name in document.names} if isinstance(document, Sheet) else set()
     return "_unit_id" in names and not names.isdisjoint({"_worker_id", "_unit_state", "_trusted_judgments"})
 
@@ -25,23 +25,23 @@ def _time(text: str | None) -> str | None:
     return " ".join(part.zfill(4) for part in (year, month, day, *clock))
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     sheet = as_sheet(document)
     if not sheet.has("_worker_id"):
         raise InputError("this is the aggregated report, which has no single judgments. Download the full report.")
-    item, worker = sheet.require(ballots.reading.chosen.item or "_unit_id", "--item"), sheet.require("_worker_id")
+    item, worker = sheet.require(collector.options.columns.item or "_unit_id", "--item"), sheet.require("_worker_id")
     tainted, golden, time = (sheet.column(name) for name in ("_tainted", "_golden", "_created_at"))
     rows = list(sheet.rows())
     names = [name for name in sheet.names if not re.search(r"^_|^orig__|_gold(_reason)?$", name, re.I)]
     keys = {name: key for name in names if (key := sheet.column(f"{name}_gold"))}
-    if ballots.reading.chosen.label is None:
+    if collector.options.columns.label is None:
         varying = varying_within_items([row for _, row in rows], sheet.require("_unit_id"), names)
         tested = [name for name, key in keys.items() if any(row[key] for _, row in rows)]
         names = [name for name in names if name in varying or name in tested] or names
     if any(is_true(row.get(golden)) for _, row in rows):
-        ballots.note("Test questions are included. They have many more votes than other items.")
+        collector.note("Test questions are included. They have many more votes than other items.")
     for place, row in rows:
-        answers = {name: split_selection(row[name], "\n", ballots) for name in names}
-        gold = {name: split_selection(row[key], "\n", ballots) for name, key in keys.items()}
+        answers = {name: split_selection(row[name], "\n", collector) for name in names}
+        gold = {name: split_selection(row[key], "\n", collector) for name, key in keys.items()}
         reason = "tainted" if is_true(row.get(tainted)) else None
         yield Response(place, row[item], row[worker], answers, reason, gold, _time(row.get(time)))

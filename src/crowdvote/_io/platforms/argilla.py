@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._errors import InputError
-from crowdvote._io.ballots import NO_ROW, Ballots
+from crowdvote._core.errors import InputError
+from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.responses import Response, chosen_field, decoded
 from crowdvote._io.records import Records
@@ -18,7 +18,7 @@ def _is_flat(document: Document) -> bool:
     return any(name.endswith(_USERS) for name in names)
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     is_nested = isinstance(document, Records) and any(
         isinstance(record.get("responses"), list | dict) and record.keys() & {"fields", "suggestions", "external_id"}
         for record in document.first
@@ -41,10 +41,10 @@ def _flat_answers(row: dict[str, Any], place: str) -> Iterator[tuple[Any, Any, s
             yield user, status or "no status", question, value
 
 
-def _nested_answers(record: dict[str, Any], ballots: Ballots) -> Iterator[tuple[Any, Any, str, Any]]:
+def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[tuple[Any, Any, str, Any]]:
     given = record.get("responses") or []
     if isinstance(given, dict):
-        ballots.note("This form does not mark drafts and discarded responses. The flat form (flatten=True) does.")
+        collector.note("This form does not mark drafts and discarded responses. The flat form (flatten=True) does.")
         for question, entries in given.items():
             yield from ((entry.get("user_id"), entry.get("status"), question, entry["value"]) for entry in entries)
         return
@@ -53,8 +53,8 @@ def _nested_answers(record: dict[str, Any], ballots: Ballots) -> Iterator[tuple[
             yield entry.get("user_id"), entry.get("status"), question, answer["value"]
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
-    is_flat, wanted = _is_flat(document), ballots.reading.chosen.item
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    is_flat, wanted = _is_flat(document), collector.options.columns.item
     rows = list((as_sheet(document) if is_flat else document).rows())
     keys = (
         key
@@ -76,7 +76,7 @@ def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
             item = row[key] if key else f"{document.source.stem} {number}"
         yield Response(place, item, None, reason=NO_ROW)
         by_user: dict[tuple[Any, Any, int], dict[str, Any]] = {}
-        for user, status, question, value in _flat_answers(row, place) if is_flat else _nested_answers(row, ballots):
+        for user, status, question, value in _flat_answers(row, place) if is_flat else _nested_answers(row, collector):
             turn = 0
             while question in by_user.get((user, status, turn), ()):
                 turn += 1

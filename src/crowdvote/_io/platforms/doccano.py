@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._errors import InputError, quoted
-from crowdvote._io.ballots import NO_ROW, Ballots
+from crowdvote._core.errors import InputError, quoted
+from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms.responses import Response, chosen_field, file_as_annotator, split_selection
 from crowdvote._io.records import Records
-from crowdvote._votes.columns import role_of
+from crowdvote._tables.columns import role_of
 
 TITLE = "a doccano export"
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     if not any(document.has("id", content) for content in ("text", "filename", "data")):
         return False
     if isinstance(document, Records):
@@ -21,8 +21,10 @@ def recognises(document: Document, ballots: Ballots) -> bool:
         names, is_like = {key for record in document.first for key in record}, any(isinstance(x, list) for x in lists)
     else:
         names = set(document.names)
-        is_like = bool(names & {"label", "cats"}) and (ballots.several_files or document.source.stem == "all")
-    names_annotator = ballots.reading.chosen.annotator in names or any(role_of(name) == "annotator" for name in names)
+        is_like = bool(names & {"label", "cats"}) and (collector.several_files or document.source.stem == "all")
+    names_annotator = collector.options.columns.annotator in names or any(
+        role_of(name) == "annotator" for name in names
+    )
     return is_like and ("Comments" in names or not (names_annotator or names & {"item", "task"}))
 
 
@@ -37,8 +39,8 @@ def _by_user(place: str, item: Any, annotations: list[dict[str, Any]]) -> Iterat
     yield from (Response(place, item, user, {"label": chosen}) for user, chosen in labels.items())
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
-    chosen = ballots.reading.chosen
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    chosen = collector.options.columns
     items = set()
     for place, row in document.rows():
         item = chosen_field(row, chosen.item or "id", "--item")
@@ -62,5 +64,5 @@ def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
             if name in row
         }
         if not isinstance(document, Records):
-            answers = {name: split_selection(cell, "#", ballots) for name, cell in answers.items()}
-        yield Response(place, item, file_as_annotator(document.source, ballots), answers)
+            answers = {name: split_selection(cell, "#", collector) for name, cell in answers.items()}
+        yield Response(place, item, file_as_annotator(document.source, collector), answers)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._errors import InputError, listed
-from crowdvote._io.ballots import NO_ROW, Ballots
+from crowdvote._core.errors import InputError, listed
+from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, chosen_field, decoded, varying_within_items
 from crowdvote._io.records import Records
-from crowdvote._votes.columns import named_column, plain
+from crowdvote._tables.columns import named_column, plain
 
 TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"
@@ -26,7 +26,7 @@ def _is_full(document: Document) -> bool:
     return (is_nested and not document.has("labels")) or document.has("result", "task", "completed_by")
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     return _is_full(document) or document.has("annotator", "annotation_id", "lead_time")
 
 
@@ -59,10 +59,10 @@ def _person(who: Any) -> Any:
     return who.get("email") or who.get("id") if isinstance(who, dict) else who
 
 
-def _is_repeat(ballots: Ballots, task: Any, annotation: Any, created: Any, who: Any) -> bool:
+def _is_repeat(collector: VoteCollector, task: Any, annotation: Any, created: Any, who: Any) -> bool:
     key = ("label studio", *map(str, (task, annotation, created, who)))
-    is_repeat = annotation is not None and key in ballots.seen
-    ballots.seen.add(key)
+    is_repeat = annotation is not None and key in collector.seen
+    collector.seen.add(key)
     return is_repeat
 
 
@@ -75,8 +75,8 @@ def _reason(annotation: dict[str, Any]) -> str | None:
     return _GROUND_TRUTH if annotation.get("ground_truth") else None
 
 
-def _full(records: Records, ballots: Ballots) -> Iterator[Response]:
-    wanted = ballots.reading.chosen.item
+def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
+    wanted = collector.options.columns.item
     for place, record in records.rows():
         is_alone = "result" in record and "task" in record
         task = (
@@ -94,26 +94,26 @@ def _full(records: Records, ballots: Ballots) -> Iterator[Response]:
         for annotation in annotations:
             who, answers = _person(annotation.get("completed_by")), _answers(annotation.get("result") or [])
             reason, time = _reason(annotation), annotation.get("updated_at") or annotation.get("created_at")
-            if _is_repeat(ballots, task.get("id"), annotation.get("id"), time, who):
+            if _is_repeat(collector, task.get("id"), annotation.get("id"), time, who):
                 reason = "exported twice"
             yield Response(place, item, who, answers, reason, answers if reason == _GROUND_TRUTH else {}, time)
 
 
-def _flat(document: Document, ballots: Ballots) -> Iterator[Response]:
+def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     found = list(document.rows())
     if not found:
         return
     rows = [row for _, row in found]
     names = list({name: 0 for row in rows for name in row})
     spelled = {plain(name): name for name in names}
-    item = named_column(names, ballots.reading.chosen.item or "id", "--item")
+    item = named_column(names, collector.options.columns.item or "id", "--item")
     others = [
         name for name in names if plain(name) not in _BOOKKEEPING and name != item and not name.startswith("_data_")
     ]
-    if ballots.reading.chosen.label is None:
+    if collector.options.columns.label is None:
         worked = [row for row in rows if row.get(spelled["annotator"]) is not None]
         others = varying_within_items(worked, item, others) or others
-    wanted = (ballots.reading.chosen.label or "").partition("=")[0]
+    wanted = (collector.options.columns.label or "").partition("=")[0]
     to_decode = {name for name in others if not wanted or plain(name) == plain(wanted)}
     for place, row in found:
         who, number = _person(decoded(row.get(spelled["annotator"]), place)), row.get(spelled["annotationid"])
@@ -121,12 +121,14 @@ def _flat(document: Document, ballots: Ballots) -> Iterator[Response]:
             name: _answer(decoded(row.get(name), place)) if name in to_decode else row.get(name) for name in others
         }
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
-        if _is_repeat(ballots, row.get(item), number, time, who):
+        if _is_repeat(collector, row.get(item), number, time, who):
             reason = "exported twice"
         yield Response(place, row.get(item), who, answers, reason, time=time)
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     return (
-        _full(document, ballots) if isinstance(document, Records) and _is_full(document) else _flat(document, ballots)
+        _full(document, collector)
+        if isinstance(document, Records) and _is_full(document)
+        else _flat(document, collector)
     )

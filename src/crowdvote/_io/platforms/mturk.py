@@ -7,19 +7,19 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
-from crowdvote._errors import InputError, listed
-from crowdvote._io.ballots import Ballots
+from crowdvote._coding.ids import Ids
+from crowdvote._core.errors import InputError, listed
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.responses import Response, decoded, decoded_answer, find_question, is_true, split_selection
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import Sheet, joined_key
-from crowdvote._votes.columns import named_column
-from crowdvote._votes.ids import Ids
+from crowdvote._tables.columns import named_column
 
 TITLE = "MTurk batch results"
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Sheet) and document.has("HITId", "WorkerId") and bool(document.prefixed("Answer."))
 
 
@@ -56,13 +56,13 @@ def _option_groups(all_fields: list[dict[str, Any]]) -> dict[str, dict[str, str]
     return {question: options for question, options in groups.items() if len(options) > 1}
 
 
-def _answers(fields: dict[str, Any], groups: dict[str, dict[str, str]], ballots: Ballots) -> dict[str, Any]:
+def _answers(fields: dict[str, Any], groups: dict[str, dict[str, str]], collector: VoteCollector) -> dict[str, Any]:
     ticked = {
         question: [option for name, option in options.items() if is_true(fields.pop(name, None))]
         for question, options in groups.items()
     }
     plain = {
-        re.sub(r"(?i)\.labels?$", "", name): split_selection(value, "|", ballots) for name, value in fields.items()
+        re.sub(r"(?i)\.labels?$", "", name): split_selection(value, "|", collector) for name, value in fields.items()
     }
     return plain | ticked
 
@@ -79,9 +79,9 @@ def _expanded(wanted: str, names: list[str], prefix: str) -> list[str]:
     return ids.take(ids.natural_order()).to_list()
 
 
-def _pairing(sheet: Sheet, questions: list[str], ballots: Ballots) -> dict[str, str]:
+def _pairing(sheet: Sheet, questions: list[str], collector: VoteCollector) -> dict[str, str]:
     """For HITs that hold several items: each item's column, and the question that is about it."""
-    item, label = ballots.reading.chosen.item, ballots.reading.chosen.label
+    item, label = collector.options.columns.item, collector.options.columns.label
     if item is None or label is None or item in sheet.names or not re.search("[*,]", item):
         return {}
     items = [_input_column(sheet, name) for name in _expanded(item, list(sheet.prefixed("Input.")), "Input.")]
@@ -90,33 +90,33 @@ def _pairing(sheet: Sheet, questions: list[str], ballots: Ballots) -> dict[str, 
         raise InputError(
             f"--item gives {listed(items)}, and --label {listed(answers)}. Give one answer per item column."
         )
-    ballots.note(f"Paired {listed(items, 3)} with {listed(answers, 3)}.")
+    collector.note(f"Paired {listed(items, 3)} with {listed(answers, 3)}.")
     return dict(zip(items, answers, strict=True))
 
 
-def _item_columns(sheet: Sheet, ballots: Ballots) -> list[str]:
-    if ballots.reading.chosen.item is not None:
-        return [_input_column(sheet, ballots.reading.chosen.item)]
+def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
+    if collector.options.columns.item is not None:
+        return [_input_column(sheet, collector.options.columns.item)]
     # The same content has another HITId in each batch.
-    columns = sorted(sheet.prefixed("Input.").values()) if ballots.several_files else []
+    columns = sorted(sheet.prefixed("Input.").values()) if collector.several_files else []
     columns = columns or [sheet.require("HITId")]
-    ballots.note(f"Items are named by {listed(columns)}. To use one Input column, pass --item.")
+    collector.note(f"Items are named by {listed(columns)}. To use one Input column, pass --item.")
     return columns
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     sheet = as_sheet(document)
     worker, status, time = sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime")
     rows, columns = list(sheet.rows()), sheet.prefixed("Answer.")
     all_fields = [_fields(row, columns, place) for place, row in rows]
     groups = _option_groups(all_fields)
-    all_answers = [_answers(fields, groups, ballots) for fields in all_fields]
-    pairing = _pairing(sheet, list({name: 0 for answers in all_answers for name in answers}), ballots)
-    item_columns = [] if pairing else _item_columns(sheet, ballots)
+    all_answers = [_answers(fields, groups, collector) for fields in all_fields]
+    pairing = _pairing(sheet, list({name: 0 for answers in all_answers for name in answers}), collector)
+    item_columns = [] if pairing else _item_columns(sheet, collector)
     for (place, row), answers in zip(rows, all_answers, strict=True):
         reason = "rejected" if (row.get(status) or "").strip().lower() == "rejected" else None
         tasks = [
-            (row[column], {str(ballots.reading.chosen.label): answers.get(name)}) for column, name in pairing.items()
+            (row[column], {str(collector.options.columns.label): answers.get(name)}) for column, name in pairing.items()
         ]
         for item, own in tasks or [(joined_key(row, item_columns), answers)]:
             yield Response(place, item, row[worker], own, reason, time=_time(row.get(time)))

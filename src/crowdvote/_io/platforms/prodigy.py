@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._errors import InputError, quoted
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import InputError, quoted
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, NOT_A_CLASS, Response, chosen_field, file_as_annotator
 from crowdvote._io.records import Records
@@ -12,7 +12,7 @@ from crowdvote._io.records import Records
 TITLE = "a Prodigy export"
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Records) and (
         document.has("_input_hash", "answer") or document.has("_task_hash", "answer")
     )
@@ -22,18 +22,18 @@ def _is_choice(task: dict[str, Any]) -> bool:
     return "accept" in task or "options" in task
 
 
-def _annotator(name: Any, place: str, document: Document, ballots: Ballots) -> Any:
+def _annotator(name: Any, place: str, document: Document, collector: VoteCollector) -> Any:
     if name is not None and not str(name).endswith("-default"):
         return name
-    if not ballots.several_files and ballots.reading.chosen.annotator != FILE_AS_ANNOTATOR:
+    if not collector.several_files and collector.options.columns.annotator != FILE_AS_ANNOTATOR:
         raise InputError(
             f"{place} has no named session, so annotators cannot be told apart. "
             "Give one file per annotator, or annotate with ?session=NAME."
         )
-    return file_as_annotator(document.source, ballots)
+    return file_as_annotator(document.source, collector)
 
 
-def _response(task: dict[str, Any], place: str, item: Any, who: Any, ballots: Ballots) -> Response:
+def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: VoteCollector) -> Response:
     verdict, view = task["answer"].strip().lower(), str(task.get("_view_id") or "answer")
     if verdict not in ("accept", "reject", "ignore"):
         raise InputError(f"{place} has the answer {quoted(verdict)}, not accept, reject or ignore. Correct it.")
@@ -42,15 +42,15 @@ def _response(task: dict[str, Any], place: str, item: Any, who: Any, ballots: Ba
         return Response(place, item, who, {"accept": task.get("accept")}, reason, time=task.get("_timestamp"))
     if view.endswith("manual") or view in ("relations", "text_input"):
         return Response(place, item, who, {view: NOT_A_CLASS}, reason, time=task.get("_timestamp"))
-    wanted = ballots.reading.chosen.label
+    wanted = collector.options.columns.label
     question = "answer" if wanted in (None, "answer", "accept") else str(task.get("label"))
     return Response(place, item, who, {question: verdict}, reason, time=task.get("_timestamp"))
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
-    rows, chosen = list(document.rows()), ballots.reading.chosen
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    rows, chosen = list(document.rows()), collector.options.columns
     proposals = {str(task.get("label")) for _, task in rows if not _is_choice(task)}
-    by_proposal = (len(proposals) > 1 or ballots.several_files) and chosen.label in (None, "answer")
+    by_proposal = (len(proposals) > 1 or collector.several_files) and chosen.label in (None, "answer")
     menus: dict[Any, set[frozenset[str]]] = {}
     for _, task in rows:
         if task.get("options"):
@@ -76,10 +76,10 @@ def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
     for place, task in rows:
         item = item_of(task)
         if "versions" not in task:
-            yield _response(task, place, item, _annotator(session_of(task), place, document, ballots), ballots)
+            yield _response(task, place, item, _annotator(session_of(task), place, document, collector), collector)
             continue
-        review = _response(task, place, item, None, ballots)
+        review = _response(task, place, item, None, collector)
         yield Response(place, item, None, reason="review, used as gold", gold={} if review.reason else review.answers)
         for version in task["versions"]:
             sessions = (session for session in version.get("sessions", ()) if (item, session) not in direct)
-            yield from (_response(version, place, item, session, ballots) for session in sessions)
+            yield from (_response(version, place, item, session, collector) for session in sessions)

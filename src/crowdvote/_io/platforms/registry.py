@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from crowdvote._errors import CrowdvoteError, InputError
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import CrowdvoteError, InputError
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms import appen, argilla, doccano, label_studio, mturk, prodigy, sagemaker, toloka, zooniverse
 from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, file_as_annotator
@@ -13,9 +13,9 @@ from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, file_
 class Platform(Protocol):
     TITLE: str
 
-    def recognises(self, document: Document, ballots: Ballots) -> bool: ...
+    def recognises(self, document: Document, collector: VoteCollector) -> bool: ...
 
-    def responses(self, document: Document, ballots: Ballots) -> Iterator[Response]: ...
+    def responses(self, document: Document, collector: VoteCollector) -> Iterator[Response]: ...
 
 
 PLATFORMS: dict[str, Platform] = {
@@ -31,14 +31,14 @@ PLATFORMS: dict[str, Platform] = {
 }
 
 
-def find_platform(document: Document, ballots: Ballots) -> Platform | None:
-    return next((platform for platform in PLATFORMS.values() if platform.recognises(document, ballots)), None)
+def find_platform(document: Document, collector: VoteCollector) -> Platform | None:
+    return next((platform for platform in PLATFORMS.values() if platform.recognises(document, collector)), None)
 
 
-def read_platform(platform: Platform, document: Document, ballots: Ballots) -> list[Response]:
-    ballots.note(f"Read as {platform.TITLE}.")
+def read_platform(platform: Platform, document: Document, collector: VoteCollector) -> list[Response]:
+    collector.note(f"Read as {platform.TITLE}.")
     try:
-        responses = list(platform.responses(document, ballots))
+        responses = list(platform.responses(document, collector))
     except CrowdvoteError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # any field may be absent or of any type
@@ -47,13 +47,13 @@ def read_platform(platform: Platform, document: Document, ballots: Ballots) -> l
             f"at or before {document.unit} {document.position}, it is not laid out as {platform.TITLE}: {cause}. "
             "Export it again, or pass --format long if it is a plain table."
         ) from None
-    annotator = ballots.reading.chosen.annotator
+    annotator = collector.options.columns.annotator
     if annotator not in (None, FILE_AS_ANNOTATOR):
-        ballots.note(
+        collector.note(
             f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name."
         )
     for response in responses:
         response.place = f"{document.source.name}: {response.place}"
         if annotator == FILE_AS_ANNOTATOR:
-            response.annotator = file_as_annotator(document.source, ballots)
+            response.annotator = file_as_annotator(document.source, collector)
     return responses

@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._errors import InputError, listed, located, quoted
-from crowdvote._io.ballots import REASON, Ballots
+from crowdvote._coding.ids import text_of
+from crowdvote._core.errors import InputError, listed, located, quoted
+from crowdvote._io.collector import REASON, VoteCollector
 from crowdvote._io.plain import annotator_of_file
 from crowdvote._io.records import parse_json
 from crowdvote._io.sheet import ROW
 from crowdvote._io.source import Source
-from crowdvote._votes.columns import ROLES, named_column, plain
-from crowdvote._votes.ids import text_of
+from crowdvote._tables.columns import ROLES, named_column, plain
 
 NOT_A_CLASS = object()  # an answer that is a span, a drawing or the like
 FILE_AS_ANNOTATOR = "@file"
@@ -52,15 +52,15 @@ def decoded_answer(cell: Any) -> Any:
         return cell
 
 
-def file_as_annotator(source: Source, ballots: Ballots) -> str:
-    if (key := f"annotator of {source.name}") not in ballots.memory:
-        ballots.memory[key] = annotator_of_file(source.stem, ballots)
+def file_as_annotator(source: Source, collector: VoteCollector) -> str:
+    if (key := f"annotator of {source.name}") not in collector.memory:
+        collector.memory[key] = annotator_of_file(source.stem, collector)
     return source.stem
 
 
-def split_selection(cell: Any, separator: str, ballots: Ballots) -> Any:
+def split_selection(cell: Any, separator: str, collector: VoteCollector) -> Any:
     """A cell of values joined by `separator`, unless it is a declared class that happens to contain one."""
-    if not isinstance(cell, str) or cell.strip() in (ballots.reading.classes or ()):
+    if not isinstance(cell, str) or cell.strip() in (collector.options.classes or ()):
         return cell
     parts = [part.strip() for part in cell.split(separator) if part.strip()]
     return parts if len(parts) > 1 else cell
@@ -152,14 +152,14 @@ def _in_time_order(responses: list[Response]) -> list[Response]:
     return sorted(responses, key=lambda one: (first[_text(one.item)], moment(None if one.reason else one.time)))
 
 
-def submit(responses: list[Response], ballots: Ballots, source: str) -> None:
+def submit(responses: list[Response], collector: VoteCollector, source: str) -> None:
     """Choose the question, across all files at once, and add its votes and gold."""
     with located(source):
-        question, option = _choose_question(responses, ballots.reading.chosen.label)
+        question, option = _choose_question(responses, collector.options.columns.label)
     if option is not None and not any(_labels(one.answers.get(question), option) == ["yes"] for one in responses):
         raise InputError(f"{source}: nobody selected {quoted(option)} for {quoted(question)}. Check its spelling.")
-    ballots.where = f"the answer to {quoted(question)}"
-    ballots.note(f"The question is {quoted(question)}.")
+    collector.where = f"the answer to {quoted(question)}"
+    collector.note(f"The question is {quoted(question)}.")
     rows = [
         (
             _text(one.item),
@@ -170,11 +170,11 @@ def submit(responses: list[Response], ballots: Ballots, source: str) -> None:
         )
         for one in _in_time_order(responses)
     ]
-    ballots.add(pl.DataFrame(rows, schema=dict.fromkeys([*ROLES, REASON, ROW], pl.String), orient="row"), "")
+    collector.add(pl.DataFrame(rows, schema=dict.fromkeys([*ROLES, REASON, ROW], pl.String), orient="row"), "")
     gold = [
         (_text(one.item), label)
         for one in responses
         for label in _labels(one.gold.get(question), option)
         if label is not NOT_A_CLASS
     ]
-    ballots.add_gold(*pl.DataFrame(gold, schema=dict.fromkeys(["item", "label"], pl.String), orient="row"))
+    collector.add_gold(*pl.DataFrame(gold, schema=dict.fromkeys(["item", "label"], pl.String), orient="row"))

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from crowdvote._errors import InputError
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import InputError
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.responses import Response, decoded_answer
 from crowdvote._io.sheet import Sheet, joined_key
-from crowdvote._votes.columns import named_column
+from crowdvote._tables.columns import named_column
 
 TITLE = "Toloka assignments"
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Sheet) and bool(document.prefixed("INPUT:") and document.prefixed("OUTPUT:"))
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
-    sheet, wanted = as_sheet(document), ballots.reading.chosen.item
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    sheet, wanted = as_sheet(document), collector.options.columns.item
     inputs, outputs, golden = (sheet.prefixed(prefix) for prefix in ("INPUT:", "OUTPUT:", "GOLDEN:"))
     worker, task, status = (sheet.column(f"ASSIGNMENT:{name}") for name in ("worker_id", "task_id", "status"))
     time = sheet.column("ASSIGNMENT:submitted") or sheet.column("ASSIGNMENT:started")

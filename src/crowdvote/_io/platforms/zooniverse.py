@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._errors import InputError, counted, listed, quoted
-from crowdvote._io.ballots import Ballots
+from crowdvote._core.errors import InputError, counted, listed, quoted
+from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.responses import Response, decoded, is_true
 from crowdvote._io.sheet import Sheet
-from crowdvote._votes.columns import plain
+from crowdvote._tables.columns import plain
 
 TITLE = "Zooniverse classifications"
 
 
-def recognises(document: Document, ballots: Ballots) -> bool:
+def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Sheet) and document.has("classification_id", "annotations", "subject_ids")
 
 
@@ -53,14 +53,14 @@ def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counte
             )
 
 
-def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
-    sheet, reading = as_sheet(document), ballots.reading
-    needed = ("user_name", "workflow_id", "workflow_version", "annotations", reading.chosen.item or "subject_ids")
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    sheet, options = as_sheet(document), collector.options
+    needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.columns.item or "subject_ids")
     user, workflow, version, annotations, subject = map(sheet.require, needed)
     gold_flag, metadata, time = map(sheet.column, ("gold_standard", "metadata", "created_at"))
-    wanted = None if reading.workflow is None else {part.strip() for part in reading.workflow.split(",")}
+    wanted = None if options.workflow is None else {part.strip() for part in options.workflow.split(",")}
     present: Counter[str] = Counter()
-    versions, wordings = ballots.memory.setdefault("zooniverse", (Counter(), {}))
+    versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
     early = 0
     for place, row in sheet.rows():
         present[name := f"{row[workflow]}:{row[version]}"] += 1
@@ -78,7 +78,7 @@ def responses(document: Document, ballots: Ballots) -> Iterator[Response]:
         reason, gold = ("gold standard, used as gold", answers) if is_true(row.get(gold_flag)) else (None, {})
         yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time))
     if present and not versions:
-        raise InputError(f"it has no workflow {quoted(reading.workflow)}. Choose from {_choices(present)}.")
-    _require_one_question(wordings, versions, reading.chosen.label)
+        raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
+    _require_one_question(wordings, versions, options.columns.label)
     if early:
-        ballots.note(f"Included {counted(early, 'classification')} made before the project's launch.")
+        collector.note(f"Included {counted(early, 'classification')} made before the project's launch.")

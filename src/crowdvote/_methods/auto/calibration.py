@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdvote._arrays import Array, log, normalised, softmax
+from crowdvote._core.arrays import Array, log, normalised, softmax
 
 # Gold chooses among these temperatures, and these shares of items on which the votes mislead.
 _TEMPERATURES, _DOUBTS = 2.0 ** np.linspace(-1.5, 3, 19), np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8])

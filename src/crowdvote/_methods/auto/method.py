@@ -6,17 +6,17 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from crowdvote._arrays import Array, column_sum, normalised, row_sum, softmax
-from crowdvote._errors import require_choice
+from crowdvote._core.arrays import Array, column_sum, normalised, row_sum, softmax
+from crowdvote._core.errors import require_choice
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.loop import Learned
+from crowdvote._fitting.pooled import SKILL_VOTES, PooledModel
 from crowdvote._methods.auto import calibration
-from crowdvote._methods.auto.pooled import SKILL_VOTES, PooledModel
-from crowdvote._methods.auto.withheld import ECHOES, Withholding, try_on_votes
-from crowdvote._methods.base import IterativeMethod
-from crowdvote._methods.blocks import Block, Pairs
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import Scorer
-from crowdvote._methods.fitted import all_seen
-from crowdvote._methods.loop import Learned
+from crowdvote._methods.auto.leave_one_out import ECHOES, LeaveOneOut, try_on_votes
+from crowdvote._model.fitted import all_seen
+from crowdvote._model.method import IterativeMethod
+from crowdvote._results.decision import Scorer
 
 Goal = Literal["accuracy", "balanced"]
 _TESTED_CELLS = 2**19  # votes x classes on which the models are tried; more would not change the verdict
@@ -58,10 +58,10 @@ def _sum_beliefs(block: Block, blend: _Blend) -> Statistics:
     return {"class_items": column_sum(block.with_gold(blend.beliefs(block)))}
 
 
-def _try_on_gold(block: Block, blend: _Blend, even: Withholding, free: Withholding) -> Statistics:
-    if not len(block.known):
+def _try_on_gold(block: Block, blend: _Blend, even: LeaveOneOut, free: LeaveOneOut) -> Statistics:
+    if not len(block.gold_rows):
         return {}
-    block = block.subset(block.known)
+    block = block.subset(block.gold_rows)
     beliefs = blend.mix(block, even.beliefs(block), free.beliefs(block))
     return {"fit": calibration.fit_to_gold(beliefs, block.sizes, block.gold)}
 
@@ -106,7 +106,7 @@ class Auto(IterativeMethod):
         pairs, members = crowd.pairs, self._members()
         fits = {name: member._learn(crowd) for name, member in members.items()}
         learned = {f"{name}.{member}": values for member, fit in fits.items() for name, values in fit.items()}
-        even, free = (Withholding.of(members[name], fits[name], pairs) for name in members)
+        even, free = (LeaveOneOut.of(members[name], fits[name], pairs) for name in members)
         last_key = min(2**64 * _TESTED_CELLS // (crowd.n_votes * pairs.n_classes), 2**64 - 1)
         tried = crowd.total(partial(try_on_votes, last_key=last_key, even=even, free=free))
         learned["blend"], temperature = self._weigh(tried, crowd, float(fits["even"]["usual_accuracy"]))

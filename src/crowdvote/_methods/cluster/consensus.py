@@ -10,10 +10,12 @@ import dask.dataframe
 import pandas as pd
 import polars as pl
 
-from crowdvote._errors import OptionError, counted
-from crowdvote._methods.cluster.crowd import ClusterCrowd, add_statistics, compute, reduce_tasks
-from crowdvote._methods.cluster.shards import Shard
-from crowdvote._methods.consensus import (
+from crowdvote._coding.ids import Ids, from_text
+from crowdvote._core.errors import OptionError, counted
+from crowdvote._engine.cluster import ClusterCrowd, add_statistics, compute, reduce_tasks
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.shards import Shard
+from crowdvote._results.consensus import (
     Consensus,
     count_outcomes,
     describe_outcomes,
@@ -21,14 +23,12 @@ from crowdvote._methods.consensus import (
     item_columns,
     warn_of_lost_classes,
 )
-from crowdvote._methods.crowd import Crowd, Statistics
-from crowdvote._methods.decision import Decisions, Scorer, Ties, decide_blocks
-from crowdvote._votes.ids import Ids, from_text
-from crowdvote._votes.tables import Kind, build_table
+from crowdvote._results.decision import Decisions, Scorer, Ties, decide_blocks
+from crowdvote._tables.frames import Kind, build_table
 
 
 def _decide(shard: Shard, scorer: Scorer, ties: Ties, seed: int, n_classes: int) -> Decisions:
-    return decide_blocks(shard.blocks, scorer, ties, seed, (len(shard.items), n_classes), shard.known)
+    return decide_blocks(shard.blocks, scorer, ties, seed, (len(shard.items), n_classes), shard.gold)
 
 
 def _count(shard: Shard, decider: Callable[[Shard], Decisions], n_classes: int) -> Statistics:

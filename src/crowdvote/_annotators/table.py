@@ -1,0 +1,74 @@
+"""The annotator table."""
+
+from functools import partial
+
+import numpy as np
+
+from crowdvote._annotators.flags import flag_annotators
+from crowdvote._annotators.judge import Judge
+from crowdvote._coding.encoding import encode_values
+from crowdvote._coding.ids import MISSING, Coded
+from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
+from crowdvote._core.errors import InputError
+from crowdvote._engine.blocks import Pairs
+from crowdvote._engine.crowd import Crowd
+from crowdvote._tables.frames import Columns
+
+_IMAGINED_VOTES = 2.0
+
+
+def _accuracies(crowd: Crowd, judge: Judge, right: Array, judged: Array) -> tuple[Array, Array]:
+    """The accuracy that best explains each annotator's votes, and the number of checked votes that they are worth.
+
+    Plain agreement would count the other annotators' mistakes against this one.
+    """
+    usual = (right.sum() + 1) / (judged.sum() + 2)
+    for_it, against_it = _IMAGINED_VOTES * usual, _IMAGINED_VOTES * (1 - usual)
+    accuracy = (right + for_it) / (judged + _IMAGINED_VOTES)
+    for _ in range(15):
+        total = crowd.total(partial(judge.slopes, accuracy=accuracy))
+        curvature = total["curvature"] + for_it / accuracy**2 + against_it / (1 - accuracy) ** 2
+        step = (total["slope"] + for_it / accuracy - against_it / (1 - accuracy)) / curvature
+        accuracy = np.clip(accuracy + step, accuracy / 4, 1 - (1 - accuracy) / 4)
+        if np.abs(step).max() < 1e-4:
+            break
+    return accuracy, curvature * accuracy * (1 - accuracy)
+
+
+def _commonest_confusions(counts: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
+    wrong = counts.copy()
+    wrong[np.arange(len(pairs)), pairs.label] = 0
+    times = wrong.max(axis=1)
+    order = np.lexsort((-times, pairs.annotator))
+    worst = order[np.searchsorted(pairs.annotator[order], np.arange(pairs.n_annotators))]
+    said, meant = (
+        np.where(times[worst] > 0, codes, MISSING) for codes in (pairs.label[worst], wrong[worst].argmax(axis=1))
+    )
+    return said, meant, np.ceil(times[worst] - 1e-9).astype(np.int64)
+
+
+def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
+    if crowd.anonymous:
+        raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")
+    pairs, total = crowd.pairs, crowd.total(judge.count)
+    counts, on_gold = total["against_others"], pairs.by_annotator(total["on_gold"])
+    clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
+    recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
+    accuracy, worth = _accuracies(crowd, judge, pairs.by_annotator(pairs.own_label(counts)), judged)
+    low, high = wilson_interval(accuracy, worth)
+    flags, flag_class = flag_annotators(counts, pairs)
+    said, meant, times = _commonest_confusions(clear, pairs)
+    estimates = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high}
+    return {
+        "annotator": Coded(crowd.annotators, np.arange(pairs.n_annotators)),
+        "votes": crowd.annotator_votes.astype(np.int64),
+        **{name: np.where(judged > 0, values, np.nan) for name, values in estimates.items()},
+        "gold_votes": row_sum(on_gold).astype(np.int64),
+        "gold_accuracy": ratio(on_gold[:, 1], row_sum(on_gold), np.nan),
+        "flag": encode_values([flag or None for flag in flags.tolist()]),
+        "flag_class": Coded(crowd.classes, flag_class),
+        "often_says": Coded(crowd.classes, said),
+        "when_it_is": Coded(crowd.classes, meant),
+        "times": times,
+        **{f"recall_{name}": recalls[:, place] for place, name in enumerate(crowd.classes.text)},
+    }

@@ -1,0 +1,88 @@
+"""Whether the crowd as a whole leans to a class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from crowdvote._annotators.judge import Judge
+from crowdvote._core.arrays import Array, column_sum, ratio, row_sum, wilson_interval
+from crowdvote._engine.crowd import LocalCrowd
+
+ENOUGH_GOLD = 30
+_LEAST_PULL = 0.05
+
+
+def judged_beliefs(crowd: LocalCrowd, judge: Judge) -> Array:
+    """items x classes: gold where there is some, zeros for an item with no votes, and otherwise the judge's view."""
+    beliefs = np.zeros((crowd.votes.n_items, crowd.votes.n_classes))
+    for block, values in zip(crowd.blocks, crowd.each(judge.beliefs), strict=True):
+        beliefs[block.items] = values
+    return beliefs
+
+
+@dataclass(frozen=True)
+class Bias:
+    """`rates` is true class x label, and `low` and `high` are its 95% intervals.
+
+    A class's `pull` is how often it is voted for on items of other classes, less that figure's mean over the rest.
+    """
+
+    from_gold: bool
+    items: Array
+    rates: Array
+    low: Array
+    high: Array
+    false_rates: Array
+    pull: Array
+    favoured: list[int]
+
+
+def _contrast(values: Array) -> Array:
+    """Each class's value less the mean of the others'."""
+    return np.asarray(values - (values.sum(axis=-1, keepdims=True) - values) / max(values.shape[-1] - 1, 1))
+
+
+def _squared_margins(false_votes: Array, chances: Array, rates: Array) -> Array:
+    """Each pull's squared margin of error, taking the rows (items or annotators) as the independent units."""
+    units = max(int(np.count_nonzero(chances.any(axis=1))), 2)
+    errors = special.stdtrit(units, 1 - 0.025 / len(rates))
+    residuals = _contrast(ratio(false_votes - chances * rates, column_sum(chances)))
+    return np.asarray(errors**2 * column_sum(residuals**2) * units / (units - 1))
+
+
+def measure_bias(crowd: LocalCrowd, beliefs: Array) -> Bias:
+    votes, pairs = crowd.votes, crowd.pairs
+    counts = votes.counts().astype(float)
+    sizes = row_sum(counts)
+    is_gold = np.zeros(votes.n_items, bool) if votes.gold is None else (votes.gold >= 0) & (sizes > 0)
+    from_gold = np.count_nonzero(is_gold) >= min(ENOUGH_GOLD, int(np.count_nonzero(sizes)))
+    used = is_gold if from_gold else is_gold | (sizes > 1)
+    beliefs, counts, sizes = beliefs * used[:, None], counts * used[:, None], sizes * used
+
+    exposure = (sizes @ beliefs)[:, None]
+    rates = ratio(beliefs.T @ counts, exposure, np.nan)
+    squares = beliefs.T**2
+    spread = (
+        squares @ counts**2
+        - 2 * rates * (squares @ (counts * sizes[:, None]))
+        + rates**2 * (squares @ sizes**2)[:, None]
+    )
+    # An item's votes are not independent, so they are worth somewhere between one vote and all of them.
+    worth = ratio(rates * (1 - rates) * exposure**2, np.maximum(spread, 0), 0)
+    low, high = wilson_interval(rates, np.clip(worth, column_sum(beliefs)[:, None], exposure))
+
+    false_votes, chances = (1 - beliefs) * counts, (1 - beliefs) * sizes[:, None]
+    false_rates = ratio(column_sum(false_votes), column_sum(chances))
+    squared_margins = _squared_margins(false_votes, chances, false_rates)
+    if not votes.anonymous:
+        by_pair = np.asarray(sum(block.scatter(beliefs[block.items]) for block in crowd.blocks))
+        rows, false_uses = pairs.by_annotator(by_pair), pairs.as_grid(row_sum(by_pair) - pairs.own_label(by_pair))
+        squared_margins += _squared_margins(false_uses, row_sum(rows)[:, None] - rows, false_rates)
+    if not from_gold:  # the classes themselves are estimates, and so worth fewer items
+        certainty = ratio(column_sum(beliefs**2), column_sum(beliefs), 1)
+        squared_margins /= np.average(certainty, weights=column_sum(beliefs) ** 0.5 + 1e-9) ** 2
+    pull = _contrast(false_rates)
+    is_clear = (pull - np.sqrt(squared_margins) > _LEAST_PULL) & ((used.sum() - column_sum(beliefs)) >= 10)
+    favoured = [int(code) for code in np.argsort(-pull) if is_clear[code]]
+    return Bias(bool(from_gold), column_sum(beliefs), rates, low, high, false_rates, pull, favoured)

@@ -1,0 +1,138 @@
+"""A diagnosis as charts, each narrow enough for a phone."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from crowdvote import agreement
+from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
+from crowdvote._core.arrays import Array
+from crowdvote._core.drawing import COLOURS, chart_style, line_style, short
+from crowdvote._planning.chart import draw_accuracy
+from crowdvote._planning.plan import RULE_NAMES
+
+if TYPE_CHECKING:
+    from crowdvote._diagnostics.diagnosis import Diagnosis
+
+_MOST_CLASSES, _MOST_NAMED, _MOST_POINTS = 12, 20, 1500
+
+
+def _largest_classes(axes: Axes, diagnosis: "Diagnosis", title: str) -> tuple[Array, list[str]]:
+    shown = diagnosis._most_voted(_MOST_CLASSES)
+    total = diagnosis._votes.n_classes
+    axes.set_title(title + (f"\n(the {len(shown)} most voted of {total:,} classes)" if len(shown) < total else ""))
+    return shown, [short(name, 18) for name in diagnosis._votes.label.ids.text.gather(shown)]
+
+
+def _confusion(axes: Axes, diagnosis: "Diagnosis") -> None:
+    shown, names = _largest_classes(axes, diagnosis, "How the crowd votes on each class (% of votes)")
+    rates = diagnosis.confusion[np.ix_(shown, shown)]
+    axes.pcolormesh(
+        np.arange(len(shown)), np.arange(len(shown)), rates, cmap="Blues", vmin=0, vmax=1, shading="nearest"
+    )
+    for (row, column), rate in np.ndenumerate(rates):
+        if rate >= 0.005:
+            colour = "white" if rate > 0.55 else "black"
+            axes.text(column, row, f"{100 * rate:.0f}", ha="center", va="center", color=colour, fontsize=8)
+    is_long = sum(map(len, names)) > 32
+    axes.set_xticks(range(len(shown)), names, rotation=45 * is_long, ha="right" if is_long else "center")
+    axes.set_yticks(range(len(shown)), names)
+    axes.set(xlabel="vote", ylabel="gold class" if diagnosis._bias.from_gold else "estimated class")
+    axes.invert_yaxis()
+
+
+def _classes(axes: Axes, diagnosis: "Diagnosis") -> None:
+    shown, names = _largest_classes(axes, diagnosis, "Votes and labels per class")
+    series = zip(
+        ("votes", "majority vote", "labels"), diagnosis._class_shares.values(), ("#999999", *COLOURS), strict=False
+    )
+    for place, (label, shares, colour) in enumerate(series):
+        axes.barh(np.arange(len(shown)) + 0.27 * (place - 1), shares[shown], 0.27, label=label, color=colour)
+    axes.set_yticks(range(len(shown)), names)
+    axes.set(xlabel="share", ylabel="class")
+    axes.locator_params("x", nbins=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.invert_yaxis()
+    axes.figure.legend(loc="outside lower center", ncols=3)
+
+
+def _named_annotators(axes: Axes, table: pl.DataFrame) -> None:
+    rows = range(len(table))
+    axes.hlines(rows, table["accuracy_low"].to_numpy(), table["accuracy_high"].to_numpy(), COLOURS[5])
+    axes.plot(table["accuracy"].to_numpy(), rows, "o", color=COLOURS[1])
+    axes.set_yticks(
+        rows, [short(name, 18) + (f" ({flag})" if flag else "") for name, flag in table["annotator", "flag"].rows()]
+    )
+    axes.set(
+        title="Annotators", xlabel="estimated accuracy and 95% interval", xlim=(0, 1.02), ylim=(len(table) - 0.5, -0.5)
+    )
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _annotators(axes: Axes, diagnosis: "Diagnosis") -> None:
+    table = diagnosis.result._annotator_table("polars")
+    if len(table) <= _MOST_NAMED:
+        return _named_annotators(axes, table)
+    shown = (
+        table.sort("votes", descending=True, maintain_order=True)
+        .head(_MOST_POINTS)
+        .with_columns(pl.col("flag").fill_null("no flag"))
+    )
+    styles = {TOO_FEW: ("#BBBBBB", "."), "no flag": (COLOURS[1], "o"), GUESSES: (COLOURS[0], "X")}
+    for flag, (colour, marker) in (styles | {CONSTANT: (COLOURS[6], "s"), BIASED: (COLOURS[4], "^")}).items():
+        if len(rows := shown.filter(pl.col("flag") == flag)):
+            axes.scatter(
+                rows["votes"], rows["accuracy"].to_numpy(), 22, colour, marker=marker, label=flag, linewidths=0
+            )
+    if shown["votes"][0] > 20 * shown["votes"][-1]:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter("")
+    cut = f" (the {len(shown):,} busiest of {len(table):,})" if len(shown) < len(table) else ""
+    axes.set(title=f"Annotators{cut}", xlabel="votes", ylabel="estimated accuracy", ylim=(0, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.figure.legend(loc="outside lower center", ncols=3)
+
+
+def _agreement(axes: Axes, diagnosis: "Diagnosis") -> None:
+    shown, names = _largest_classes(axes, diagnosis, "Agreement on each class")
+    alphas = np.asarray(agreement.by_class(diagnosis._votes)["alpha"], float)[shown]
+    axes.barh(range(len(shown)), np.nan_to_num(alphas), 0.6, color=COLOURS[1])
+    axes.set_yticks(range(len(shown)), names)
+    axes.set(xlabel="alpha (0 is chance, 1 is perfect)", ylabel="class", xlim=(np.nanmin([0, *alphas]), 1))
+    axes.invert_yaxis()
+
+
+def _coverage(axes: Axes, diagnosis: "Diagnosis") -> None:
+    axes.plot(diagnosis._coverage["share_kept"], diagnosis._coverage["expected_accuracy"], **line_style(1))
+    axes.set(title="Keeping only the surest labels", xlabel="share of items kept", ylabel="expected accuracy")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _plan(axes: Axes, diagnosis: "Diagnosis") -> None:
+    draw_accuracy(axes, diagnosis.plan.table, RULE_NAMES, diagnosis.plan.target)
+    axes.set_title("More votes per item, at best")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+CHARTS: dict[str, Callable[[Axes, "Diagnosis"], None]] = {
+    "confusion": _confusion,
+    "classes": _classes,
+    "annotators": _annotators,
+    "agreement": _agreement,
+    "coverage": _coverage,
+    "plan": _plan,
+}
+
+
+def draw(name: str, diagnosis: "Diagnosis") -> Figure:
+    with chart_style():
+        figure = Figure(figsize=(4.6, 3.7))
+        CHARTS[name](figure.subplots(), diagnosis)
+    return figure

@@ -1,0 +1,163 @@
+"""The working form of the votes: blocks of items, each a sparse matrix over (annotator, label) pairs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from crowdvote._coding.ids import MISSING
+from crowdvote._core.arrays import Array, chunks, one_hot, sum_by_group
+
+_DIRECT_LOOKUP = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The (annotator, label) pairs that occur, sorted. They are the columns of every block."""
+
+    annotator: Array
+    label: Array
+    n_annotators: int
+    n_classes: int
+
+    @classmethod
+    def of_cells(cls, cells: Array, n_annotators: int, n_classes: int) -> "Pairs":
+        """From sorted, distinct values of annotator * n_classes + label."""
+        return cls(cells // n_classes, cells % n_classes, n_annotators, n_classes)
+
+    @classmethod
+    def occurring(cls, annotator: Array, label: Array, n_annotators: int, n_classes: int) -> "Pairs":
+        keyed = (annotator[rows].astype(np.int64) * n_classes + label[rows] for rows in chunks(len(label)))
+        if n_annotators * n_classes > _DIRECT_LOOKUP:
+            cells = np.unique(np.concatenate([np.unique(chunk) for chunk in keyed]))
+        else:
+            occurs = np.zeros(n_annotators * n_classes, bool)
+            for chunk in keyed:
+                occurs[chunk] = True
+            cells = np.flatnonzero(occurs)
+        return cls.of_cells(cells, n_annotators, n_classes)
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    @cached_property
+    def _columns(self) -> Array:
+        columns = np.full(self.n_annotators * self.n_classes, MISSING, np.int32)
+        columns[self.cells] = np.arange(len(self))
+        return columns
+
+    @cached_property
+    def cells(self) -> Array:
+        return np.asarray(self.annotator.astype(np.int64) * self.n_classes + self.label)
+
+    def find(self, annotator: Array, label: Array) -> Array:
+        """The column of each (annotator, label), or MISSING."""
+        wanted, cells = annotator.astype(np.int64) * self.n_classes + label, self.cells
+        if self.n_annotators * self.n_classes <= _DIRECT_LOOKUP:
+            return np.asarray(self._columns.take(wanted))
+        columns = np.minimum(np.searchsorted(cells, wanted), len(cells) - 1)
+        return np.where(cells[columns] == wanted, columns, MISSING)
+
+    def by_annotator(self, values: Array) -> Array:
+        """Sum the rows of pairs x ... into annotators x ..."""
+        return sum_by_group(values, self.annotator, self.n_annotators)
+
+    def by_label(self, values: Array) -> Array:
+        """Sum the rows of pairs x ... into labels x ..."""
+        return sum_by_group(values, self.label, self.n_classes)
+
+    def as_grid(self, values: Array) -> Array:
+        """A value per pair as annotators x labels, with 0 for the pairs that do not occur."""
+        grid = np.zeros((self.n_annotators, self.n_classes))
+        grid[self.annotator, self.label] = values
+        return grid
+
+    def own_label(self, values: Array) -> Array:
+        """From pairs x classes, each pair's entry for the class that it names."""
+        return np.asarray(values[np.arange(len(self)), self.label])
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some items, all with votes. `matrix` is items x pairs, with an entry of 1 for each vote."""
+
+    matrix: sparse.csr_array
+    pairs: Pairs
+    items: Array  # positions among the ids that the block was cut from
+    keys: Array  # the stable hash of each item's id
+    gold: Array  # each item's known class, or MISSING
+    priors: Array | None = None  # items x classes: a classifier's log probabilities
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def sizes(self) -> Array:
+        """Each item's number of votes."""
+        return np.asarray(np.diff(self.matrix.indptr))
+
+    @property
+    def vote_rows(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def vote_pairs(self) -> Array:
+        return np.asarray(self.matrix.indices)
+
+    @cached_property
+    def _transposed(self) -> sparse.csc_array:
+        return self.matrix.T
+
+    @cached_property
+    def gold_rows(self) -> Array:
+        """The rows of the gold items."""
+        return np.flatnonzero(self.gold != MISSING)
+
+    @cached_property
+    def lone(self) -> Array:
+        """The rows with a single vote and no gold."""
+        return np.flatnonzero((self.sizes == 1) & (self.gold == MISSING))
+
+    def subset(self, rows: Array) -> "Block":
+        priors = None if self.priors is None else self.priors[rows]
+        return Block(self.matrix[rows], self.pairs, self.items[rows], self.keys[rows], self.gold[rows], priors)
+
+    def tally(self, weights: Array | None = None) -> Array:
+        """items x classes: the votes for each class, each at its pair's weight."""
+        columns = self.vote_pairs
+        data = self.matrix.data if weights is None else weights.take(columns)
+        labels = self.pairs.label.astype(columns.dtype).take(columns)
+        by_class = sparse.csr_array((data, labels, self.matrix.indptr), (len(self), self.pairs.n_classes))
+        return np.asarray(by_class.toarray())
+
+    def shares(self) -> Array:
+        counts = self.tally()
+        counts /= self.sizes.astype(float)[:, None]
+        return counts
+
+    def gather(self, table: Array) -> Array:
+        """items x ...: the sum of table[pair] over each item's votes."""
+        return np.asarray(self.matrix @ table)
+
+    def scatter(self, values: Array) -> Array:
+        """pairs x ...: the sum of values[item] over each pair's votes."""
+        return np.asarray(self._transposed @ values)
+
+    def agreement(self, values: Array) -> Array:
+        """Per pair: the sum over its votes of values[item, the label voted for]."""
+        if self.pairs.n_classes <= 8:  # few enough that the other classes come almost free
+            return self.pairs.own_label(self.scatter(values))
+        named = values[self.vote_rows, self.pairs.label.take(self.vote_pairs)]
+        return np.bincount(self.vote_pairs, named, minlength=len(self.pairs))
+
+    def with_gold(self, beliefs: Array) -> Array:
+        return certain_of_gold(beliefs, self.gold)
+
+
+def certain_of_gold(beliefs: Array, gold: Array | None) -> Array:
+    """Overwrite the beliefs of gold items with certainty."""
+    if gold is not None:
+        rows = np.flatnonzero(gold != MISSING)
+        beliefs[rows] = one_hot(gold[rows], beliefs.shape[1])
+    return beliefs

@@ -1,0 +1,158 @@
+"""A crowd whose blocks stay on the workers. Parameters go out, and summed statistics come back."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import InputError, listed, located, require_choice
+from crowdvote._core.progress import report_progress
+from crowdvote._engine import shards
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics, Value, add_up
+from crowdvote._engine.shards import Census, Coding, Shard
+from crowdvote._model.fitted import Fitted
+from crowdvote._tables.columns import ROLES, find_roles, require_roles
+from crowdvote._votes import cleaning
+from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.gold import Gold, as_gold, check_gold_matches, classes_with_gold, find_classes
+from crowdvote._votes.votes import declared_classes, describe_dropped, describe_votes
+
+_FAN_IN = 8
+
+
+class _Parcel:
+    """Hides a value from Dask, which would otherwise search and hash it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def open(self) -> Any:
+        return self.value
+
+
+def shared(value: Any) -> Any:
+    """A task that gives `value`: sent once to each worker and, unlike scattered data, not lost with one."""
+    return dask.delayed(_Parcel.open)(_Parcel(value))
+
+
+def compute(*tasks: Any) -> tuple[Any, ...]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # the parameters are meant to travel this way
+        return tuple(dask.compute(*tasks))
+
+
+def reduce_tasks(combine: Callable[..., Any], tasks: Sequence[Any]) -> Any:
+    """Combine on the workers, in a tree whose shape does not depend on where or when a task runs."""
+    while len(tasks) > 1:
+        tasks = [dask.delayed(combine)(*tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
+    return compute(tasks[0])[0]
+
+
+def add_statistics(*parts: Statistics) -> Statistics:
+    return add_up(parts)
+
+
+def _on_blocks(shard: Shard, function: Callable[[Block], Value]) -> list[Value]:
+    return [function(block) for block in shard.blocks]
+
+
+def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics]) -> Statistics:
+    return add_up(map(function, shard.blocks))
+
+
+def _partitioned_by_item(frame: Any) -> list[Any]:
+    meta = frame._meta.assign(bucket=np.empty(0, np.int32), place=np.empty(0, np.int64))
+    keyed = frame.map_partitions(shards.with_keys, meta=meta, enforce_metadata=False)
+    return list(keyed.shuffle("bucket", ignore_index=True).to_delayed())
+
+
+def _count_opinions(partitions: Sequence[Any]) -> int:
+    return int(sum(compute(*map(dask.delayed(shards.count_opinions), partitions))))
+
+
+def _natural(values: pl.Series) -> Ids:
+    return Ids(values).take(Ids(values).natural_order())
+
+
+class ClusterCrowd(Crowd):
+    def __init__(self, votes: DaskVotes, gold: Any, fitted: Fitted | None) -> None:
+        require_choice("duplicates", votes.duplicates, cleaning.DUPLICATES)
+        known = None if gold is None else as_gold(gold)
+        self.notes: list[str] = []
+        with located(votes.source):
+            headers = {str(header): header for header in votes.frame.columns}
+            names = [headers[name] for name in require_roles(list(headers), find_roles(list(headers), votes.named))]
+            frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
+            self.dtypes, self.item_type = frame.dtypes, votes.item_type
+            report_progress("Partitioning by item", 0)
+            code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
+            partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(known)
+            censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
+            census = reduce_tasks(shards.merge_censuses, censuses)
+            if not len(census.pairs):
+                raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
+            spellings, labels = self._labels(census, votes)
+            if votes.classes is None:
+                sizes = census.votes, census.items, partial(_count_opinions, partitions)
+                cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
+        coding = self._agree_on_ids(census, spellings, labels, known, fitted)
+        self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
+        self.dropped, self.gold_items = votes.dropped + census.dropped, len(census.gold_labels)
+        self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
+        self.description = describe_votes(census.votes, len(self.annotators), census.items, len(self.classes))
+        cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
+        coding_task = shared(coding)
+        self.shards = dask.persist(
+            *(dask.delayed(shards.cut_shard)(part, coding_task, gold_task) for part in partitions)
+        )
+
+    def _labels(self, census: Census, votes: DaskVotes) -> tuple[Ids, Coded]:
+        """The labels as they are written, and the class of each."""
+        spellings = Ids(census.labels)
+        labels = Coded(spellings, np.arange(len(spellings), dtype=np.int32))
+        if votes.respell is not None:
+            uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
+            labels = votes.respell(labels, self.notes, uses)
+        cleaning.require_few_classes(len(labels.ids), "the label column")
+        if votes.classes is None:
+            return spellings, labels.sorted()
+        classes = labels.ids.respelled(declared_classes(votes.classes).text)
+        if len(outside := labels.ids.text.filter(classes.find(labels.ids.text) == MISSING)):
+            raise InputError(
+                f"{listed(outside)} is not among {listed(classes.text)}. Add it to --classes or --missing."
+            )
+        return spellings, labels.recoded(classes, classes.find(labels.ids.text))
+
+    @staticmethod
+    def _agree_on_ids(
+        census: Census, spellings: Ids, labels: Coded, gold: Gold | None, fitted: Fitted | None
+    ) -> Coding:
+        classes = labels.ids
+        if gold is not None:
+            check_gold_matches(gold, len(census.gold_labels), census.some_items)
+            classes = classes.respelled(classes_with_gold(classes, census.gold_labels, gold.source))
+        if fitted is not None:
+            used = classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
+            used[find_classes(classes, census.gold_labels.unique())] = True
+            classes = classes.respelled(fitted.class_spellings(classes, used).text)
+        annotators, class_of_spelling = _natural(census.annotators), classes.find(labels.to_text())
+        who, what = annotators.find(census.pairs["annotator"]), class_of_spelling[spellings.find(census.pairs["label"])]
+        return Coding(
+            annotators, spellings, class_of_spelling, classes, Pairs.occurring(who, what, len(annotators), len(classes))
+        )
+
+    def on_shards(self, work: Callable[[Shard, Any], Any], argument: Any) -> list[Any]:
+        argument_task = shared(argument)
+        return [dask.delayed(work)(shard, argument_task) for shard in self.shards]
+
+    def each(self, function: Callable[[Block], Value]) -> list[Value]:
+        return [value for values in compute(*self.on_shards(_on_blocks, function)) for value in values]
+
+    def total(self, statistics: Callable[[Block], Statistics]) -> Statistics:
+        return dict(reduce_tasks(add_statistics, self.on_shards(_sum_blocks, statistics)))

@@ -1,0 +1,93 @@
+"""Cutting coded votes into blocks."""
+
+from math import ceil
+
+import numpy as np
+from scipy import sparse
+
+from crowdvote._coding.ids import MISSING
+from crowdvote._core.arrays import Array
+from crowdvote._core.buckets import BUCKET_ROWS, Buckets
+from crowdvote._core.threads import for_each_chunk, in_background, in_threads
+from crowdvote._engine.blocks import Block, Pairs
+
+_VOTES_PER_BLOCK = 2**17  # small enough for a block's beliefs to stay in the processor's cache
+_CELLS_PER_BLOCK = 2**23
+
+
+def key_order(keys: Array) -> Array:
+    """np.argsort of evenly spread 64-bit keys, in linear time. An entry is a key with its position in the low bits."""
+    length = len(keys)
+    mask, bits = np.uint64(2 ** length.bit_length() - 1), (length // BUCKET_ROWS).bit_length()
+
+    def deal(rows: slice) -> tuple[Array, Array]:
+        entries = (keys[rows] & ~mask) | np.arange(rows.start, rows.stop, dtype=np.uint64)
+        return entries, keys[rows] >> np.uint64(64 - bits)
+
+    def in_order(bucket: int) -> Array:
+        entries = buckets[bucket]
+        entries.sort()
+        order = (entries & mask).astype(np.int32)
+        alike = np.flatnonzero((entries[1:] ^ entries[:-1]) <= mask)
+        undecided = np.union1d(alike, alike + 1)  # their keys differ only in the bits that were given up
+        order[undecided] = order[undecided][np.argsort(keys[order[undecided]])]
+        return np.asarray(order)
+
+    buckets = Buckets(deal, length, 2**bits, np.uint64)
+    return np.concatenate(list(in_threads(in_order, range(2**bits), length)))
+
+
+def _voted(item: Array, n_items: int) -> Array:
+    voted = np.zeros(n_items, bool)
+    for_each_chunk(lambda rows: voted.put(item[rows], True), len(item))
+    return voted
+
+
+def cut_blocks(
+    item: Array,
+    annotator: Array,
+    label: Array,
+    pairs: Pairs,
+    keys: Array,
+    gold: Array | None,
+    priors: Array | None,
+) -> list[Block]:
+    """Items go in the order of their keys, and votes in the order of their pairs.
+
+    Every sum is then taken in an order that the rows' own order cannot change, and each block is a random sample
+    of the items.
+    """
+    if not len(item):
+        return []
+    finding_voted = in_background(lambda: _voted(item, len(keys)), len(item))
+    order, voted = key_order(keys), finding_voted()
+    order = order if voted.all() else order[voted[order]]
+    rank = np.empty(len(keys), np.int32)
+    for_each_chunk(lambda rows: rank.put(order[rows], np.arange(rows.start, rows.stop, dtype=np.int32)), len(order))
+
+    # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs.
+    wanted = max(len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs)), len(order) * pairs.n_classes / _CELLS_PER_BLOCK)
+    block_items = ceil(len(order) / ceil(wanted))
+    count, pair_bits = ceil(len(order) / block_items), len(pairs).bit_length()
+    dtype = np.uint32 if block_items << pair_bits < 2**32 else np.uint64
+
+    def deal(rows: slice) -> tuple[Array, Array]:
+        ranks = rank.take(item[rows])
+        block = ranks // block_items
+        entries = np.left_shift((ranks - block * block_items).astype(dtype), pair_bits)
+        return entries | pairs.find(annotator[rows], label[rows]).astype(dtype), block
+
+    buckets = Buckets(deal, len(item), count, dtype)
+    ones = np.ones(buckets.sizes.max())  # shared: it would be most of the memory
+
+    def cut(block: int) -> Block:
+        entries, items = buckets[block], order[block * block_items : (block + 1) * block_items]
+        entries.sort()
+        columns = (entries & (2**pair_bits - 1)).astype(np.int32)
+        offsets = np.zeros(len(items) + 1, np.int32)
+        np.cumsum(np.bincount((entries >> pair_bits).astype(np.intp)), out=offsets[1:])
+        matrix = sparse.csr_array((ones[: len(columns)], columns, offsets), (len(items), len(pairs)))
+        answers = np.full(len(items), MISSING, np.int8) if gold is None else gold[items]
+        return Block(matrix, pairs, items, keys.take(items), answers, None if priors is None else priors[items])
+
+    return list(in_threads(cut, range(count), len(item)))

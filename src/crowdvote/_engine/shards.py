@@ -1,0 +1,157 @@
+"""What runs on a worker: a partition of the rows becomes a shard of blocks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.cutting import cut_blocks
+from crowdvote._tables.columns import ROLES
+from crowdvote._tables.frames import Table
+from crowdvote._votes import cleaning
+from crowdvote._votes.dask_votes import MarkerTest
+from crowdvote._votes.gold import Gold, find_classes
+
+
+def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
+    """Add what the shuffle needs: where each row's item belongs, and the row's place, for "last" to mean the same."""
+    item = Table(rows[["item"]].reset_index(drop=True)).coded("item")
+    bucket = np.append(item.ids.keys >> np.uint64(33), 0).astype(np.int32)[item.codes]
+    return rows.assign(bucket=bucket, place=np.arange(len(rows)) + (partition_info["number"] << 32))
+
+
+@dataclass(frozen=True)
+class Census:
+    """What the client needs to know of a partition. Its size does not grow with the items."""
+
+    annotators: pl.Series
+    labels: pl.Series
+    pairs: pl.DataFrame  # annotator and label as text, and their number of votes
+    items: int
+    some_items: pl.Series
+    gold_labels: pl.Series  # one per item that has gold
+    dropped: Counter[str]
+    repeats: int
+
+    @property
+    def votes(self) -> int:
+        return int(self.pairs["votes"].sum())
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Every vote on some of the items, coded against the partition's own ids."""
+
+    item: Coded
+    annotator: Coded
+    label: Coded
+    dropped: Counter[str]
+    repeats: int
+
+    def __sizeof__(self) -> int:  # Dask spills to disk by this
+        return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
+
+
+def code_partition(rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None) -> Partition:
+    order = np.argsort(rows["place"].to_numpy(), kind="stable")
+    table = Table(pd.DataFrame({role: rows[role].array.take(order) for role in ROLES}))
+    item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
+    cleaning.require_few_classes(len(label.ids), "the label column")
+    dropped: Counter[str] = Counter()
+    candidates = np.ones(len(rows), bool)
+    if is_marker is not None:
+        label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
+    kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
+    item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
+    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats)
+
+
+def count_opinions(partition: Partition) -> int:
+    return cleaning.count_opinions(partition.item, partition.label)
+
+
+def _gold_rows(items: Ids, gold: Gold) -> Array:
+    return Ids(gold.items).find(Ids(items.values).text)
+
+
+def take_census(partition: Partition, gold: Gold | None) -> Census:
+    items, who, what = partition.item.ids, partition.annotator, partition.label
+    codes = pl.DataFrame({"who": who.codes, "what": what.codes}).group_by("who", "what").len()
+    columns = {"annotator": who.ids.text.gather(codes["who"]), "label": what.ids.text.gather(codes["what"])}
+    gold_labels = pl.Series(dtype=pl.String)
+    if gold is not None:
+        rows = _gold_rows(items, gold)
+        gold_labels = gold.labels.gather(rows[rows != MISSING])
+    pairs = pl.DataFrame(columns | {"votes": codes["len"].cast(pl.Int64)})
+    some_items = pl.Series(Ids(items.values[:3]).text.to_list(), dtype=pl.String)
+    return Census(
+        who.ids.values,
+        what.ids.values,
+        pairs,
+        len(items),
+        some_items,
+        gold_labels,
+        partition.dropped,
+        partition.repeats,
+    )
+
+
+def merge_censuses(*parts: Census) -> Census:
+    def distinct(columns: list[pl.Series]) -> pl.Series:
+        return pl.concat([column.rename("") for column in columns if len(column)] or columns[:1]).unique()
+
+    return Census(
+        distinct([part.annotators for part in parts]),
+        distinct([part.labels for part in parts]),
+        pl.concat(part.pairs for part in parts).group_by("annotator", "label").sum(),
+        sum(part.items for part in parts),
+        pl.concat(part.some_items for part in parts)[:3],
+        pl.concat(part.gold_labels.rename("") for part in parts),
+        sum((part.dropped for part in parts), Counter()),
+        sum(part.repeats for part in parts),
+    )
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The ids that all workers share."""
+
+    annotators: Ids
+    spellings: Ids  # every label as it is written
+    class_of_spelling: Array
+    classes: Ids
+    pairs: Pairs
+
+
+@dataclass(frozen=True)
+class Shard:
+    items: Ids
+    gold: Array | None
+    blocks: list[Block]
+
+    def __sizeof__(self) -> int:
+        return (
+            4 * sum(block.matrix.nnz for block in self.blocks)
+            + 33 * len(self.items)
+            + int(self.items.values.estimated_size())
+        )
+
+
+def cut_shard(partition: Partition, coding: Coding, gold: Gold | None) -> Shard:
+    items, answers = partition.item.ids, None
+    if gold is not None:
+        answers = np.append(find_classes(coding.classes, gold.labels), MISSING)[_gold_rows(items, gold)].astype(
+            np.int32
+        )
+    who = coding.annotators.find(partition.annotator.ids.text)[partition.annotator.codes]
+    what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
+    keys = Ids(items.values).keys
+    return Shard(
+        Ids(items.values), answers, cut_blocks(partition.item.codes, who, what, coding.pairs, keys, answers, None)
+    )

@@ -1,0 +1,1 @@
+"""Parameters that declare their axes, the one fitting loop, and expectation-maximisation."""

@@ -1,0 +1,1 @@
+"""What more votes would bring, and simulated crowds."""

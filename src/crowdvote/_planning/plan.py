@@ -1,0 +1,172 @@
+"""How often the voting rules are right with more votes per item, and whether more would help."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote import theory
+from crowdvote._annotators.judge import Judge
+from crowdvote._core.arrays import Array, column_sum, normalised
+from crowdvote._core.errors import InputError, OptionError, counted, require_choice, require_number
+from crowdvote._diagnostics.bias import judged_beliefs
+from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._methods.rules import RULES, Rule, apply_rule
+from crowdvote._planning.simulation import class_weights
+from crowdvote._results.decision import leaders
+from crowdvote._votes.votes import Votes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+RULE_NAMES = {"mv": "Majority vote", "md": "MD", "mrd": "MrD"}
+MOST_CLASSES = 50
+_FURTHEST = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What MV, MD and MrD achieve on a crowd with this `confusion` (true class x label) and these `class_shares`.
+
+    It takes every item of a class to be equally hard. Real crowds gain less from more votes than that.
+    """
+
+    classes: list[Any]
+    class_shares: Array
+    confusion: Array
+    target: float = 0.9
+    max_votes: int = 25
+
+    def __post_init__(self) -> None:
+        require_number("target", self.target, 0, 1)
+        require_number("max_votes", self.max_votes, 1, _FURTHEST, whole=True)
+
+    def _recalls(self, rule: Rule, votes: int) -> Array:
+        means = np.round(self.class_shares @ self.confusion, 14)
+        # Classes that the crowd treats alike have one recall, which is worth computing once.
+        found: dict[Any, float] = {}
+        recalls = []
+        for true, row in enumerate(np.round(self.confusion, 14)):
+            case = (row[true], means[true], *sorted(zip(row, means, strict=True)))
+            if case not in found:
+                found[case] = theory._success(rule, row, means, votes, true)
+            recalls.append(found[case])
+        return np.array(recalls)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row per number of votes and method: accuracy, a_mean, and recall_<class> for each class."""
+        rows = []
+        for votes in range(1, self.max_votes + 1):
+            for rule in RULES:
+                recalls = self._recalls(rule, votes)
+                scores = {"accuracy": recalls @ self.class_shares, "a_mean": recalls[self.class_shares > 0].mean()}
+                by_class = {f"recall_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)}
+                rows.append({"votes": votes, "method": rule} | scores | by_class)
+        return pl.DataFrame(rows)
+
+    def _recalls_in_the_limit(self, rule: Rule) -> Array:
+        leading = leaders(apply_rule(rule, self.confusion.copy(), self.class_shares @ self.confusion))
+        return np.diagonal(normalised(leading.astype(float)))
+
+    def limit(self, method: Rule = "mv") -> float:
+        """The accuracy that the method tends to as the votes grow without end."""
+        require_choice("method", method, RULES)
+        return float(self._recalls_in_the_limit(method) @ self.class_shares)
+
+    def votes_needed(self, method: Rule = "mv") -> int | None:
+        """The fewest votes per item whose accuracy reaches the target, or None if none up to 500 does.
+
+        Past `max_votes` the search takes accuracy to rise steadily, so it may miss a lucky smaller number.
+        """
+        require_choice("method", method, RULES)
+        enough = self.table.filter(pl.col("method") == method, pl.col("accuracy") >= self.target - 1e-12)
+        if len(enough):
+            return int(enough["votes"][0])
+
+        def reaches(votes: int) -> bool:
+            return bool(self._recalls(method, votes) @ self.class_shares >= self.target and self.target < 1)
+
+        low = self.max_votes
+        while low < _FURTHEST:
+            high = min(2 * low, _FURTHEST)
+            if reaches(high):
+                return bisect_left(range(high), True, low + 1, key=reaches)
+            low = high
+        return None
+
+    def _verdict(self, rule: Rule) -> str:
+        name, target, limit = RULE_NAMES[rule], f"{100 * self.target:g}% accuracy", self.limit(rule)
+        if (votes := self.votes_needed(rule)) is not None:
+            falls = f" With many more it falls to {limit:.1%}." if limit < self.target else ""
+            return f"{name} reaches {target} with {counted(votes, 'vote')} per item.{falls}"
+        if limit > self.target:
+            return f"{name} needs more than {_FURTHEST} votes per item to reach {target}."
+        lost = int(np.count_nonzero((self._recalls_in_the_limit(rule) < 1) & (self.class_shares > 0)))
+        cause = f", because a wrong label wins or ties in {counted(lost, 'class')}" if lost else ""
+        return f"{name}: no number of votes would reach {target}. It tends to {limit:.1%}{cause}."
+
+    def summary(self) -> str:
+        return "\n".join(map(self._verdict, RULES))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def plot(self) -> "Figure":
+        """Accuracy, and each method's recall per class, against votes per item."""
+        from crowdvote._planning.chart import draw_plan
+
+        return draw_plan(self.table, RULE_NAMES, self.classes, self.class_shares, self.target)
+
+
+def stated_crowd(
+    reliability: float | Sequence[float], bias: float | None, classes: int | None, distribution: Any, favoured: int
+) -> tuple[list[Any], Array, Array]:
+    rights = list(reliability) if isinstance(reliability, Sequence | np.ndarray) else [reliability]
+    shares = None if distribution is None else class_weights("class_distribution", distribution, classes)
+    if classes is None:
+        classes = len(shares) if shares is not None else len(rights) if len(rights) > 1 else 3
+    require_number("classes", classes, 2, MOST_CLASSES, whole=True)
+    require_number("target_class", favoured, 0, classes - 1, whole=True)
+    if len(rights) not in (1, classes):
+        raise OptionError(f"reliability has {len(rights)} entries for {classes} classes. Give one, or one per class.")
+    for value in rights:
+        require_number("reliability", value, 0, 1)
+    right = np.broadcast_to(np.array(rights, float), classes)
+    confusion = np.repeat(((1 - right) / (classes - 1))[:, None], classes, axis=1)
+    if bias is not None:
+        others = np.arange(classes) != favoured
+        require_number(
+            "bias (the share of votes that wrongly go to one class)", bias, 0, 1 - right[others].max() + 1e-9
+        )
+        rest = np.maximum(1 - right[others] - bias, 0)
+        if classes == 2 and rest.max() > 1e-9:
+            raise OptionError(
+                "With 2 classes every mistake goes to the other. Give a reliability per class, not a bias."
+            )
+        confusion[others] = rest[:, None] / max(classes - 2, 1)
+        confusion[others, favoured] = bias
+    np.fill_diagonal(confusion, right)
+    return list(range(classes)), np.full(classes, 1 / classes) if shares is None else shares, confusion
+
+
+def observed_crowd(votes: Votes, beliefs: Array) -> tuple[list[Any], Array, Array]:
+    """The crowd's classes, class shares and confusion, with `beliefs` as the truth."""
+    shares = normalised(column_sum(beliefs)[None])[0]
+    return votes.classes, shares, normalised(beliefs.T @ normalised(votes.counts()))
+
+
+def pilot_crowd(votes: Votes) -> tuple[list[Any], Array, Array]:
+    if not 2 <= votes.n_classes <= MOST_CLASSES:
+        raise InputError(f"{votes.source or 'pilot'}: a plan needs 2 to {MOST_CLASSES} classes, not {votes.n_classes}.")
+    if len(votes) <= votes.n_items and votes.gold is None:
+        raise InputError(
+            f"{votes.source or 'pilot'}: with one vote per item, nothing shows how often votes are wrong. "
+            "Add gold, or have several annotators label the same items."
+        )
+    crowd = LocalCrowd(votes)
+    return observed_crowd(votes, judged_beliefs(crowd, Judge.of(crowd)))

@@ -1,0 +1,1 @@
+"""Users' tables: which column is what, for files and for tables in memory alike."""

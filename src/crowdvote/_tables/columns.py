@@ -1,0 +1,105 @@
+"""Recognising the item, annotator and label columns by their names."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crowdvote._core.errors import InputError, listed, quoted
+
+
+def _with_id(words: str) -> set[str]:
+    return {word + ending for word in words.split() for ending in ("", "id", "name")}
+
+
+_THINGS = "question example instance unit sample subject document doc image img sentence record object file"
+_PEOPLE = "annotator worker rater coder labeler labeller judge voter observer contributor"
+
+# Each role's names, surest first. Two columns of the same rank are a question for the user.
+_NAMES: dict[str, list[set[str]]] = {
+    "item": [
+        _with_id("item task"),
+        {thing + "id" for thing in f"{_THINGS} text tweet post case prompt".split()},
+        {"id", "uid", "uuid"},
+        _with_id(_THINGS) | {"text", "url", "prompt"},
+    ],
+    "annotator": [_with_id(_PEOPLE), _with_id("user reviewer model grader assessor participant expert llm")],
+    "label": [
+        {"label", "answer", "rating", "vote"},
+        {"labels", "response", "class", "category", "annotation", "choice", "judgment", "judgement"},
+        {"verdict", "decision", "prediction", "tag", "grade", "score", "value"},
+    ],
+    "gold": [
+        {"gold", "goldlabel", "goldanswer", "goldstandard", "truth", "groundtruth", "truelabel"},
+        {"trueclass", "correctlabel", "correctanswer", "expected", "expectedlabel"},
+    ],
+}
+
+
+ROLES = ("item", "annotator", "label")
+TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+
+
+@dataclass(frozen=True)
+class NamedColumns:
+    """The columns, or the question, that the user named."""
+
+    item: str | None = None
+    annotator: str | None = None
+    label: str | None = None
+
+
+def plain(name: str) -> str:
+    """A header without its letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def role_of(name: str) -> str | None:
+    spelling = plain(name)
+    return next((role for role, ranks in _NAMES.items() if any(spelling in rank for rank in ranks)), None)
+
+
+def named_column(names: Sequence[str], wanted: str, option: str) -> str:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if plain(name) == plain(wanted)]
+    if len(alike) != 1:
+        raise InputError(f"the header has no column {quoted(wanted)}. Give {option} one of {listed(names, 40)}.")
+    return alike[0]
+
+
+def find_column(names: Sequence[str], role: str, wanted: str | None = None) -> str | None:
+    """The column for a role: the one the user named, or the one with the surest usual name."""
+    option = "--label" if role == "gold" else f"--{role}"
+    if wanted is not None:
+        return named_column(names, str(wanted), option)
+    for rank in _NAMES[role]:
+        found = [name for name in names if plain(name) in rank]
+        if len(found) > 1:
+            raise InputError(
+                f"the header is ambiguous: each of {listed(found)} could be the {role}. "
+                f"Choose one with {option}, or rename the others."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def find_roles(names: Sequence[str], named: NamedColumns) -> dict[str, str | None]:
+    """The item, annotator and label columns. One that the user named serves no other role."""
+    wanted = {"item": named.item, "annotator": named.annotator, "label": named.label}
+    taken = {role: find_column(names, role, name) for role, name in wanted.items() if name is not None}
+    if len(set(taken.values())) < len(taken):
+        raise InputError("--item, --annotator and --label name the same column twice. Give each its own.")
+    free = [name for name in names if name not in taken.values()]
+    return {role: taken.get(role) or find_column(free, role) for role in wanted}
+
+
+def require_roles(names: Sequence[str], roles: dict[str, str | None]) -> list[str]:
+    if absent := [role for role, name in roles.items() if name is None]:
+        raise InputError(
+            f"the header has no {' or '.join(absent)} column, only {listed(names, 40)}. "
+            f"Name it with {' and '.join(f'--{role}' for role in absent)}, "
+            "or pass --format wide if each annotator has a column."
+        )
+    return [name for name in roles.values() if name is not None]

@@ -1,0 +1,191 @@
+"""Users' pandas, Polars, Arrow and NumPy tables: coding their columns, and building results of their kind."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.encoding import encode, encode_pandas, encode_values
+from crowdvote._coding.ids import Coded, Ids, as_text
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError, listed, quoted
+
+Kind = Literal["polars", "pandas", "arrow"]
+Columns = Mapping[str, Coded | Array | pl.Series]
+
+
+def library_of(data: object) -> str:
+    libraries = [cls.__module__.partition(".")[0] for cls in type(data).__mro__]
+    return next((name for name in libraries if name in ("pandas", "pyarrow", "dask")), libraries[0])
+
+
+class Table:
+    """One view of any supported table. Columns go by the text of their names."""
+
+    def __init__(self, data: Any) -> None:
+        self.kind: Kind = "polars"
+        self._arrow_types: dict[str, Any] = {}
+        self.index_name: str | None = None
+        library = library_of(data)
+        if library == "pandas":
+            self.kind = "pandas"
+            self._frame = self._with_index_as_columns(data.to_frame() if data.ndim == 1 else data)
+        else:
+            self._frame = _to_polars(data)
+            if library == "pyarrow":
+                self.kind = "arrow"
+                self._arrow_types = dict(zip(data.schema.names, data.schema.types, strict=True))
+        self.headers: list[Any] = list(self._frame.columns)
+        self.names = [str(header) for header in self.headers]
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise InputError(f"several columns are called {listed(repeated)}. Give each its own name.")
+
+    def _with_index_as_columns(self, frame: Any) -> Any:
+        import pandas as pd
+
+        names = frame.index.names
+        if any(name is not None and name in frame.columns for name in names):
+            return frame
+        if names == [None] and frame.index.equals(pd.RangeIndex(len(frame))):
+            return frame
+        if len(names) > 1 and None in names:
+            frame = frame.set_axis(frame.index.to_flat_index())
+            names = [None]
+        self.index_name = "index" if names[0] is None else str(names[0])
+        return frame if self.index_name in frame.columns else frame.reset_index()
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def _column(self, name: str) -> Any:
+        return self._frame[self.headers[self.names.index(name)]]
+
+    def coded(self, *names: str) -> Coded:
+        """The named columns, one after another, as one coded column. Blank text is an empty cell."""
+        columns = [self._column(name) for name in names]
+        try:
+            coded = _encode_pandas(columns) if self.kind == "pandas" else _encode_polars(columns)
+        except (TypeError, NotImplementedError, pl.exceptions.PolarsError):
+            raise InputError(
+                f"column {listed(names)} holds lists or other values that are not one id or label each. "
+                "Put one value in each cell."
+            ) from None
+        if len(types := {self._arrow_types.get(name) for name in names}) == 1 and self.kind == "arrow":
+            coded = Coded(Ids(coded.ids.values, types.pop()), coded.codes)
+        if coded.ids.values.dtype.is_numeric():
+            return coded
+        text = coded.ids.text
+        if not ((text < "!") | (text >= "\x85")).any():  # no space lies between these, and comparing is quicker
+            return coded
+        blank = text.str.strip_chars() == ""
+        return coded.keeping(np.flatnonzero(~blank.to_numpy())) if blank.any() else coded
+
+    def text(self) -> pl.DataFrame:
+        """Every column of plain values as text, for telling what it holds."""
+        columns = {}
+        for name in self.names:
+            with suppress(InputError):
+                columns[name] = self.coded(name).to_text()
+        return pl.DataFrame(columns)
+
+    def numbers(self, names: Sequence[str]) -> Array:
+        """rows x names, with NaN for an empty cell."""
+        columns = []
+        for name in names:
+            text = self.coded(name).to_text()
+            values = text.str.strip_chars().cast(pl.Float64, strict=False)
+            if len(bad := (values.is_null() & text.is_not_null()).arg_true()):
+                raise InputError(
+                    f"data row {bad[0] + 1} of column {quoted(name)} has {quoted(text[bad[0]])}, "
+                    "which is not a number. Correct it, or remove the column."
+                )
+            columns.append(values.to_numpy())
+        return np.column_stack(columns)
+
+
+def _to_polars(data: Any) -> pl.DataFrame:
+    if isinstance(data, str | os.PathLike):
+        raise InputError(
+            f"{data}: this takes a table, not a path. Read votes with crowdvote.read(path), and gold or item priors "
+            "with Polars or pandas."
+        )
+    if library_of(data) == "dask":
+        raise InputError("only aggregate, fit and predict take a Dask table. Call .compute() on it first.")
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.lazy().collect()
+    try:
+        if isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__"):
+            return pl.DataFrame(data)
+        if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+            return pl.DataFrame(data, infer_schema_length=None)
+        grid = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+        if grid.dtype.names:
+            return pl.DataFrame({name: _series(grid[name]) for name in grid.dtype.names})
+        if grid.ndim == 2:
+            return pl.DataFrame({str(place): _series(column) for place, column in enumerate(grid.T)})
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"this is not a table: {str(error).splitlines()[0]}") from None
+    raise InputError(
+        f"a {type(data).__name__} of this shape is not a table. "
+        "Pass a pandas, Polars or Arrow table, a dict of columns or a two-dimensional array."
+    )
+
+
+def _series(column: Array) -> pl.Series:
+    if column.dtype != object and not np.ma.isMaskedArray(column):
+        return pl.Series(column)
+    return encode_values(column.tolist()).to_series()
+
+
+def _encode_polars(columns: list[pl.Series]) -> Coded:
+    if any(column.dtype.is_nested() or column.dtype == pl.Object for column in columns):
+        raise TypeError
+    if len({column.dtype for column in columns} - {pl.Null()}) > 1 and not all(
+        column.dtype.is_numeric() for column in columns
+    ):
+        columns = [as_text(column) for column in columns]
+    stacked = pl.concat([column.to_frame("cell") for column in columns], how="vertical_relaxed")
+    return encode(stacked.to_series())
+
+
+def _encode_pandas(columns: list[Any]) -> Coded:
+    import pandas as pd
+
+    return encode_pandas(columns[0] if len(columns) == 1 else pd.concat(columns))
+
+
+def build_table(kind: Kind, columns: Columns) -> Any:
+    """A table of the user's kind. Coded columns get their original types back, and NaN means empty."""
+    if kind == "pandas":
+        import pandas as pd
+
+        return pd.DataFrame({name: _pandas_column(column) for name, column in columns.items()}, copy=False)
+    frame = pl.DataFrame(
+        {name: column.to_series() if isinstance(column, Coded) else column for name, column in columns.items()},
+        nan_to_null=True,
+    )
+    if kind == "polars":
+        return frame
+    table = frame.to_arrow()
+    for place, (name, column) in enumerate(columns.items()):
+        if isinstance(column, Coded) and column.ids.native is not None:
+            table = table.set_column(place, name, table[name].cast(column.ids.native))
+    return table
+
+
+def _pandas_column(column: Coded | Array | pl.Series) -> Any:
+    import pandas as pd
+
+    if isinstance(column, pl.Series):
+        return column.to_list() if column.dtype == pl.String else column.to_numpy()
+    if not isinstance(column, Coded):
+        return column
+    values = pd.Series(column.ids.native if column.ids.from_pandas else column.ids.to_list())
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub" and (column.codes < 0).any():
+        values = values.convert_dtypes()  # a gap would turn plain integers into floats
+    taken = values.array.take(column.codes, allow_fill=True)
+    return pd.Series(taken, dtype=values.dtype, copy=False)
