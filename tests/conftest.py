@@ -1,4 +1,7 @@
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,6 +44,27 @@ def run(tmp_path, monkeypatch):
         return result
 
     return invoke
+
+
+@pytest.fixture
+def run_examples(run, tmp_path):
+    """Run a page's Python blocks and crowdvote commands, as in a clone, and count them."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+
+    def run_page(text):
+        namespace, count = {"__name__": __name__}, 0
+        for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.M | re.S):
+            if language == "python":
+                exec(code, namespace)
+                count += 1
+                continue
+            for line in code.splitlines():
+                if line.startswith("crowdvote "):
+                    run(*shlex.split(line, comments=True)[1:])
+                    count += 1
+        return count
+
+    return run_page
 
 
 @pytest.fixture

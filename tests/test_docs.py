@@ -1,27 +1,16 @@
 """The docs' examples run, and their links lead somewhere."""
 
 import re
-import shlex
-import shutil
 
 import pytest
 from conftest import ROOT, python
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.M | re.S)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_page(page, run, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    namespace = {}
-    for language, code in EXAMPLE.findall(page.read_text()):
-        if language == "python":
-            exec(code, namespace)
-            continue
-        for line in code.splitlines():
-            if line.startswith("crowdvote "):
-                run(*shlex.split(line, comments=True)[1:])
+def test_page(page, run_examples, tmp_path):
+    run_examples(page.read_text())
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
     if page.parent.name == "examples":

@@ -29,7 +29,7 @@ def votes_of(path, **options):
 
 def gold_of(votes):
     return {
-        item: votes.classes[code] for item, code in zip(votes.item.ids.to_list(), votes.known, strict=True) if code >= 0
+        item: votes.classes[code] for item, code in zip(votes.item.ids.to_list(), votes.gold, strict=True) if code >= 0
     }
 
 
