@@ -21,7 +21,7 @@ from sklearn.base import clone
 import crowdvote as cv
 from crowdvote._core import threads
 from crowdvote._engine import cutting
-from crowdvote._model.registry import METHODS, make_method
+from crowdvote._methods import METHODS, make_method
 
 every_method = pytest.mark.parametrize("name", METHODS)
 
@@ -192,7 +192,7 @@ def test_a_saved_model_is_versioned_plain_data(name, tmp_path):
     assert (loaded.get_params(), loaded.classes_, loaded.history_) == (model.get_params(), [0, 1, 2], model.history_)
     np.testing.assert_array_equal(loaded.predict(batch).scores, model.predict(batch).scores)
     with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert json.loads(archive.read("model.json"))["version"] == 1
+        assert json.loads(archive.read("model.json"))["version"] == 2
         for member in set(archive.namelist()) - {"model.json"}:
             assert np.load(archive.open(member), allow_pickle=False).dtype.kind in "bif"
 

@@ -1,7 +1,8 @@
 """Scores of labels against the truth.
 
-Each takes two sequences of equal length. An empty prediction (None or NaN) counts as wrong, and an item with
-an empty truth is left out. Averages run over the classes that occur in the truth.
+Mappings, pandas Series and tables of item and label are matched by item. Plain sequences are paired by position.
+An empty or missing prediction counts as wrong, and an item with no truth is left out. Averages run over the classes
+that occur in the truth.
 """
 
 from collections.abc import Iterable
@@ -10,12 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core import scores
 from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.errors import InputError
-from crowdvote._tables.frames import Table, library_of
+from crowdvote._votes.pairing import paired
 
 __all__ = [
     "a_mean",
@@ -28,15 +28,9 @@ __all__ = [
 ]
 
 
-def _coded(values: Iterable[Any]) -> Coded:
-    if library_of(values) == "pandas":
-        return Table(values.to_frame("labels")).coded("labels")  # type: ignore[attr-defined]
-    return encode_values(pl.Series(values).to_list() if library_of(values) == "pyarrow" else list(values))
-
-
 def _confusion(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Array, list[Any]]:
     """True classes x (predicted classes and "none"), and the classes."""
-    actual, guessed = _coded(truth), _coded(predicted)
+    actual, guessed = paired(truth, predicted)
     if len(actual.codes) != len(guessed.codes) or not len(actual.ids):
         raise InputError(
             f"There are {np.count_nonzero(actual.codes >= 0)} true labels and {len(guessed.codes)} predictions. "

@@ -6,30 +6,35 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, cross_count, normalised, one_hot, row_sum, softmax, sum_by_group
-from crowdvote._engine.blocks import Block
+from crowdvote._core.arrays import Array, cross_count, leaders, normalised, one_hot, row_sum, softmax, sum_by_group
+from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior
-from crowdvote._fitting.loop import Learned
-from crowdvote._fitting.pooled import PooledModel
-from crowdvote._model.fitted import all_seen
-from crowdvote._results.decision import leaders
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._fitting.latent import ClassPrior, TableLikelihood, fit_latent, posterior
+from crowdvote._fitting.pooled import Pooled, pool, pooled_likelihood, start_pooled, with_fitted_pooling
 
 _UNBIASED_VOTES = 10.0  # imagined votes per class, with even mistakes
+_POOLING = 30.0
 
 
-@dataclass(kw_only=True, eq=False)
-class _FreeModel(PooledModel):
-    """Also fits the crowd's confusion. The one from vote shares would make a rare class look biased."""
+@dataclass(frozen=True)
+class _JudgeModel:
+    """A pooled model that also fits the crowd's confusion. The one from vote shares makes a rare class look biased."""
 
-    def _update(self, total: Statistics, learned: Learned, crowd: Crowd) -> Learned:
-        if "first_confusion" not in learned:
-            return super()._update(total, learned, crowd) | {"first_confusion": learned["confusion"]}
-        first, classes = learned["first_confusion"], crowd.pairs.n_classes
-        accuracy = learned["usual_accuracy"]
-        unbiased = np.where(np.eye(classes), accuracy, (1 - accuracy) / max(classes - 1, 1))
-        confusion = normalised(crowd.pairs.by_label(total["counts"]).T + first + _UNBIASED_VOTES * unbiased)
-        return super()._update(total, learned | {"confusion": confusion}, crowd) | {"first_confusion": first}
+    first_confusion: Array
+    learns_class_shares: bool = True
+
+    def likelihood(self, learned: Pooled, pairs: Pairs) -> TableLikelihood:
+        return pooled_likelihood(learned, pairs)
+
+    def update(self, total: Statistics, learned: Pooled, crowd: Crowd) -> Pooled:
+        pairs, accuracy = crowd.pairs, learned.usual_accuracy
+        unbiased = np.where(np.eye(pairs.n_classes), accuracy, (1 - accuracy) / max(pairs.n_classes - 1, 1))
+        confusion = normalised(pairs.by_label(total["counts"]).T + self.first_confusion + _UNBIASED_VOTES * unbiased)
+        return with_fitted_pooling(pool(total, confusion, learned.silent, _POOLING, pairs), crowd)
+
+    def penalty(self, learned: Pooled, pairs: Pairs) -> float:
+        return 0.0
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,10 @@ class Judge:
 
     @classmethod
     def of(cls, crowd: Crowd) -> "Judge":
-        model = _FreeModel(pooling=30, equal_classes=False)
-        learned = model._learn(crowd)
-        mistakes = normalised(learned["confusion"] * (1 - np.eye(crowd.pairs.n_classes)))
-        return cls(model._likelihood(all_seen(learned, crowd.pairs), crowd.pairs), ClassPrior.of(learned), mistakes)
+        start = start_pooled(crowd, _POOLING, equal_classes=False)
+        learned = fit_latent(_JudgeModel(start.confusion), start, crowd, max_iter=500, tol=1e-5)
+        mistakes = normalised(learned.confusion * (1 - np.eye(crowd.pairs.n_classes)))
+        return cls(pooled_likelihood(learned, crowd.pairs), ClassPrior.of(learned), mistakes)
 
     def beliefs(self, block: Block) -> Array:
         return posterior(block, self.likelihood, self.prior)[0]
@@ -78,3 +83,11 @@ class Judge:
         if_right, if_wrong = beliefs[np.arange(len(pair)), label], row_sum(beliefs * self.mistakes.T[label])
         slope = (if_right - if_wrong) / (accuracy[who] * if_right + (1 - accuracy[who]) * if_wrong + 1e-300)
         return {name: np.bincount(who, slope**power, len(accuracy)) for name, power in (("slope", 1), ("curvature", 2))}
+
+
+def judged_beliefs(crowd: LocalCrowd, judge: Judge) -> Array:
+    """items x classes: gold where there is some, zeros for an item with no votes, and otherwise the judge's view."""
+    beliefs = np.zeros((crowd.votes.n_items, crowd.votes.n_classes))
+    for block, values in zip(crowd.blocks, crowd.each(judge.beliefs), strict=True):
+        beliefs[block.items] = values
+    return beliefs

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from crowdvote._core.errors import CrowdvoteError, OptionError, OutputError
 from crowdvote._core.files import check_outputs, holds, whole_file
@@ -15,6 +15,7 @@ from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
     from crowdvote._io.options import ReadOptions
+    from crowdvote._results.outcome import Outcome
     from crowdvote._votes.dask_votes import DaskVotes
 
 
@@ -59,11 +60,10 @@ def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, 
             ) from None
 
 
-def write_parts(result: Any, folder: Path, probabilities: bool) -> None:
+def write_parts(outcome: "Outcome", folder: Path, probabilities: bool) -> None:
     report_progress("Writing", 0)
     with whole_file(folder) as draft:
-        draft.mkdir()
-        result._write_parts(draft, probabilities)
+        outcome.write_items(draft, str(folder), probabilities)
         if folder.is_dir():
             shutil.rmtree(folder.resolve())
         elif folder.exists():

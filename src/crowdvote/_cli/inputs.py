@@ -48,7 +48,7 @@ MethodName = Annotated[
     option(
         "--method",
         metavar="NAME",
-        help="auto (default), mv, md, mrd, kmeans, wmv, wmd, wmrd, dawid-skene, one-coin, mace, glad, bwa or ebcc.",
+        help="auto (default), mv, md, mrd, kmeans, wmv, wmd, wmrd, wawa, dawid-skene, one-coin, mace, glad, bwa, ebcc.",
     ),
 ]
 

@@ -23,6 +23,7 @@ from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
 from crowdvote._core.errors import InputError, OptionError, counted, require_choice
 from crowdvote._core.files import whole_file
+from crowdvote._core.options import given
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,24 +32,20 @@ if TYPE_CHECKING:
     from crowdvote._votes.votes import Votes
 
 
-def given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def say_what_was_read(votes: "Votes") -> None:
-    from crowdvote._results.consensus import describe_reading
+    from crowdvote._votes.wording import describe_reading
 
     say(*describe_reading(votes.describe(), votes.dropped, votes.notes))
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> "Method":
-    from crowdvote._model.registry import load, make_method
+    from crowdvote._methods import load_model, make_method
 
     if saved is None:
         return make_method(method or "auto", **options)
     if method is not None or options.keys() - {"ties", "seed", "goal"}:
         raise OptionError("A saved model has its own method. Leave out --method, --base and --weights with --model.")
-    return load(saved).set_params(**options)
+    return load_model(saved).set_params(**options)
 
 
 @reads_votes
@@ -83,6 +80,7 @@ def aggregate(
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._io.read import read_priors
     from crowdvote._io.write import write_draft
+    from crowdvote._results.consensus import outcome_of
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
@@ -102,16 +100,18 @@ def aggregate(
         else:
             result = label(inputs.read(paths, gold), item_priors=priors)
         if annotators is not None:
-            write_draft(result._annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators)
+            write_draft(
+                outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
+            )
         if save_model is not None:
             chosen.save(stack.enter_context(whole_file(save_model)))
         if on_dask:
-            cluster.write_parts(result, folder, probabilities)
+            cluster.write_parts(outcome_of(result), folder, probabilities)
         elif file_or_none(output) is not None:
             emit(result.to_table(probabilities=probabilities), output)
     if file_or_none(output) is None:  # last, so that a reader who closes the pipe does not undo the files
         emit(result.to_table(probabilities=probabilities), None)
-    say(*result._summary_lines())
+    say(*outcome_of(result).summary_lines())
 
 
 @reads_votes
@@ -146,15 +146,22 @@ def compare(
     gold: GoldFile = None,
     output: Output = None,
     methods: Annotated[str | None, option("--methods", metavar="A,B", help="Only these, beside mv.")] = None,
+    predictions: Annotated[
+        list[str] | None,
+        option("--predictions", metavar="FILE", help="Labels from elsewhere to score too: item, label. Repeatable."),
+    ] = None,
+    goal: Goal = None,
     ties: TiesOption = None,
     seed: Seed = 0,
 ) -> None:
     """Score every method against gold, which no fit sees."""
-    from crowdvote import _api
+    from crowdvote._api import comparing
 
-    check_tables([output], [*paths, gold])
+    check_tables([output], [*paths, gold, *(predictions or ())])
     votes = inputs.read(paths, gold)
-    table = _api.compare(votes, methods=None if methods is None else comma_list(methods), seed=seed, **given(ties=ties))
+    ready_made = {path: inputs.read_gold(path) for path in predictions or ()}
+    names = None if methods is None else comma_list(methods)
+    table = comparing.compare(votes, methods=names, predictions=ready_made, seed=seed, **given(ties=ties, goal=goal))
     emit(table, output, _readable_comparison(table))
     say_what_was_read(votes)
     scored = 0 if votes.gold is None else int((votes.gold >= 0).sum())

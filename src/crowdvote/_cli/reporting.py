@@ -15,9 +15,9 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.labelling import given
 from crowdvote._cli.terminal import say
 from crowdvote._core.files import check_outputs
+from crowdvote._core.options import given
 
 
 @reads_votes
@@ -37,11 +37,12 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write one offline page on bias, annotators, agreement and doubtful items."""
-    from crowdvote import _api
+    from crowdvote._api import aggregating, diagnosing
+    from crowdvote._results.consensus import outcome_of
 
     check_outputs([output], [*paths, gold])
-    _api.require_page(output)
+    diagnosing.require_page(output)
     options = given(method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
-    result = _api.aggregate(inputs.read(paths, gold), **options)
-    findings = _api.report(result, output, **given(level=level))
-    say(*result._summary_lines(), "", *findings, "", f"Wrote {output}.")
+    result = aggregating.aggregate(inputs.read(paths, gold), **options)
+    findings = diagnosing.report(result, output, **given(level=level))
+    say(*outcome_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

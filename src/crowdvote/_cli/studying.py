@@ -130,13 +130,13 @@ def plan(
     """
     from dataclasses import replace
 
-    from crowdvote import _api
+    from crowdvote._api import planning
 
     check_tables([output], [*(paths or ()), gold], [plot])
     names = [] if paths or inputs.classes is None else comma_list(inputs.classes)
     is_count = len(names) == 1 and names[0].isdecimal()
     votes = inputs.read(paths, gold) if paths else None
-    planned = _api.plan(
+    planned = planning.plan(
         votes,
         gold=None if paths else gold,
         reliability=_numbers("--reliability", reliability),

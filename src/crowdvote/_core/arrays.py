@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 TINY = 1e-300
+TOLERANCE = 1e-9  # scores this close are tied
 _CHUNK = 2**17
 _NARROW = 16  # NumPy reduces a shorter last axis several times slower than it combines columns
 
@@ -33,6 +34,12 @@ def row_max(values: Array) -> Array:
     for column in values.T[1:]:
         np.maximum(largest, column, out=largest)
     return largest
+
+
+def leaders(scores: Array) -> Array:
+    """items x classes: whether the class has the best score, up to rounding."""
+    best = row_max(scores)
+    return np.asarray(scores >= (best - TOLERANCE * np.maximum(1.0, np.abs(best)))[:, None])
 
 
 def row_sum(values: Array) -> Array:

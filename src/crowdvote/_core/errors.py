@@ -19,6 +19,10 @@ class OptionError(CrowdvoteError, ValueError):
     """An option has a value that makes no sense, or a call came out of order."""
 
 
+class UnavailableError(OptionError, AttributeError):
+    """An attribute has no value here. `hasattr` takes that as a plain no."""
+
+
 class OutputError(CrowdvoteError, OSError):
     """A result cannot be written where it was asked for."""
 

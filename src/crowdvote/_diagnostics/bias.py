@@ -5,20 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from crowdvote._annotators.judge import Judge
 from crowdvote._core.arrays import Array, column_sum, ratio, row_sum, wilson_interval
-from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._engine.local import LocalCrowd
 
 ENOUGH_GOLD = 30
 _LEAST_PULL = 0.05
-
-
-def judged_beliefs(crowd: LocalCrowd, judge: Judge) -> Array:
-    """items x classes: gold where there is some, zeros for an item with no votes, and otherwise the judge's view."""
-    beliefs = np.zeros((crowd.votes.n_items, crowd.votes.n_classes))
-    for block, values in zip(crowd.blocks, crowd.each(judge.beliefs), strict=True):
-        beliefs[block.items] = values
-    return beliefs
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """A diagnosis as charts, each narrow enough for a phone."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,25 +12,23 @@ from crowdvote import agreement
 from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
 from crowdvote._core.arrays import Array
 from crowdvote._core.drawing import COLOURS, chart_style, line_style, short
+from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._planning.chart import draw_accuracy
 from crowdvote._planning.plan import RULE_NAMES
-
-if TYPE_CHECKING:
-    from crowdvote._diagnostics.diagnosis import Diagnosis
 
 _MOST_CLASSES, _MOST_NAMED, _MOST_POINTS = 12, 20, 1500
 
 
-def _largest_classes(axes: Axes, diagnosis: "Diagnosis", title: str) -> tuple[Array, list[str]]:
-    shown = diagnosis._most_voted(_MOST_CLASSES)
-    total = diagnosis._votes.n_classes
+def _largest_classes(axes: Axes, analysis: Analysis, title: str) -> tuple[Array, list[str]]:
+    shown = analysis.most_voted(_MOST_CLASSES)
+    total = analysis.votes.n_classes
     axes.set_title(title + (f"\n(the {len(shown)} most voted of {total:,} classes)" if len(shown) < total else ""))
-    return shown, [short(name, 18) for name in diagnosis._votes.label.ids.text.gather(shown)]
+    return shown, [short(name, 18) for name in analysis.votes.label.ids.text.gather(shown)]
 
 
-def _confusion(axes: Axes, diagnosis: "Diagnosis") -> None:
-    shown, names = _largest_classes(axes, diagnosis, "How the crowd votes on each class (% of votes)")
-    rates = diagnosis.confusion[np.ix_(shown, shown)]
+def _confusion(axes: Axes, analysis: Analysis) -> None:
+    shown, names = _largest_classes(axes, analysis, "How the crowd votes on each class (% of votes)")
+    rates = analysis.bias.rates[np.ix_(shown, shown)]
     axes.pcolormesh(
         np.arange(len(shown)), np.arange(len(shown)), rates, cmap="Blues", vmin=0, vmax=1, shading="nearest"
     )
@@ -42,14 +39,14 @@ def _confusion(axes: Axes, diagnosis: "Diagnosis") -> None:
     is_long = sum(map(len, names)) > 32
     axes.set_xticks(range(len(shown)), names, rotation=45 * is_long, ha="right" if is_long else "center")
     axes.set_yticks(range(len(shown)), names)
-    axes.set(xlabel="vote", ylabel="gold class" if diagnosis._bias.from_gold else "estimated class")
+    axes.set(xlabel="vote", ylabel="gold class" if analysis.bias.from_gold else "estimated class")
     axes.invert_yaxis()
 
 
-def _classes(axes: Axes, diagnosis: "Diagnosis") -> None:
-    shown, names = _largest_classes(axes, diagnosis, "Votes and labels per class")
+def _classes(axes: Axes, analysis: Analysis) -> None:
+    shown, names = _largest_classes(axes, analysis, "Votes and labels per class")
     series = zip(
-        ("votes", "majority vote", "labels"), diagnosis._class_shares.values(), ("#999999", *COLOURS), strict=False
+        ("votes", "majority vote", "labels"), analysis.class_shares.values(), ("#999999", *COLOURS), strict=False
     )
     for place, (label, shares, colour) in enumerate(series):
         axes.barh(np.arange(len(shown)) + 0.27 * (place - 1), shares[shown], 0.27, label=label, color=colour)
@@ -74,8 +71,8 @@ def _named_annotators(axes: Axes, table: pl.DataFrame) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _annotators(axes: Axes, diagnosis: "Diagnosis") -> None:
-    table = diagnosis.result._annotator_table("polars")
+def _annotators(axes: Axes, analysis: Analysis) -> None:
+    table = analysis.outcome.annotator_table("polars")
     if len(table) <= _MOST_NAMED:
         return _named_annotators(axes, table)
     shown = (
@@ -99,29 +96,29 @@ def _annotators(axes: Axes, diagnosis: "Diagnosis") -> None:
     axes.figure.legend(loc="outside lower center", ncols=3)
 
 
-def _agreement(axes: Axes, diagnosis: "Diagnosis") -> None:
-    shown, names = _largest_classes(axes, diagnosis, "Agreement on each class")
-    alphas = np.asarray(agreement.by_class(diagnosis._votes)["alpha"], float)[shown]
+def _agreement(axes: Axes, analysis: Analysis) -> None:
+    shown, names = _largest_classes(axes, analysis, "Agreement on each class")
+    alphas = np.asarray(agreement.by_class(analysis.votes)["alpha"], float)[shown]
     axes.barh(range(len(shown)), np.nan_to_num(alphas), 0.6, color=COLOURS[1])
     axes.set_yticks(range(len(shown)), names)
     axes.set(xlabel="alpha (0 is chance, 1 is perfect)", ylabel="class", xlim=(np.nanmin([0, *alphas]), 1))
     axes.invert_yaxis()
 
 
-def _coverage(axes: Axes, diagnosis: "Diagnosis") -> None:
-    axes.plot(diagnosis._coverage["share_kept"], diagnosis._coverage["expected_accuracy"], **line_style(1))
+def _coverage(axes: Axes, analysis: Analysis) -> None:
+    axes.plot(analysis.coverage["share_kept"], analysis.coverage["expected_accuracy"], **line_style(1))
     axes.set(title="Keeping only the surest labels", xlabel="share of items kept", ylabel="expected accuracy")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _plan(axes: Axes, diagnosis: "Diagnosis") -> None:
-    draw_accuracy(axes, diagnosis.plan.table, RULE_NAMES, diagnosis.plan.target)
+def _plan(axes: Axes, analysis: Analysis) -> None:
+    draw_accuracy(axes, analysis.plan.table, RULE_NAMES, analysis.plan.target)
     axes.set_title("More votes per item, at best")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-CHARTS: dict[str, Callable[[Axes, "Diagnosis"], None]] = {
+CHARTS: dict[str, Callable[[Axes, Analysis], None]] = {
     "confusion": _confusion,
     "classes": _classes,
     "annotators": _annotators,
@@ -131,8 +128,8 @@ CHARTS: dict[str, Callable[[Axes, "Diagnosis"], None]] = {
 }
 
 
-def draw(name: str, diagnosis: "Diagnosis") -> Figure:
+def draw(name: str, analysis: Analysis) -> Figure:
     with chart_style():
         figure = Figure(figsize=(4.6, 3.7))
-        CHARTS[name](figure.subplots(), diagnosis)
+        CHARTS[name](figure.subplots(), analysis)
     return figure

@@ -1,21 +1,18 @@
 """A diagnosis in plain sentences."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
 from crowdvote._core.errors import counted, listed, quoted
+from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._diagnostics.bias import ENOUGH_GOLD
-
-if TYPE_CHECKING:
-    from crowdvote._diagnostics.diagnosis import Diagnosis
+from crowdvote._planning.plan import expected_recalls
 
 MOST_PLANNED_CLASSES = 20
 
 
-def _trust(diagnosis: "Diagnosis") -> str:
-    expected, gold = diagnosis._coverage, int(diagnosis._is_gold.sum())
+def _trust(analysis: Analysis) -> str:
+    expected, gold = analysis.coverage, int(analysis.is_gold.sum())
     if not len(expected["items"]):
         return f"Gold fixes all {counted(gold, 'label')}." if gold else "No item has a label."
     accuracy, trimmed = expected["expected_accuracy"], int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
@@ -26,8 +23,8 @@ def _trust(diagnosis: "Diagnosis") -> str:
     return sentence
 
 
-def _bias(diagnosis: "Diagnosis") -> str:
-    bias, names = diagnosis._bias, diagnosis._votes.label.ids.text
+def _bias(analysis: Analysis) -> str:
+    bias, names = analysis.bias, analysis.votes.label.ids.text
     if bias.favoured:
         code = bias.favoured[0]
         also = f" It also leans to {listed(names.gather(bias.favoured[1:]), 3)}." if bias.favoured[1:] else ""
@@ -47,12 +44,12 @@ def _bias(diagnosis: "Diagnosis") -> str:
     )
 
 
-def _majority(diagnosis: "Diagnosis") -> str:
-    names, overruled = diagnosis._votes.label.ids.text, int(diagnosis.result._decisions.overruled.sum())
+def _majority(analysis: Analysis) -> str:
+    names, overruled = analysis.votes.label.ids.text, int(analysis.decisions.overruled.sum())
     effects = [
         f" It would {verb} {'classes' if len(classes) > 1 else 'class'} {listed(classes, 4)}."
         for verb in ("lose", "shrink")
-        if len(classes := names.filter(diagnosis._majority_effects == f"{verb}s"))
+        if len(classes := names.filter(analysis.majority_effects == f"{verb}s"))
     ]
     verdict = (
         f"would label {counted(overruled, 'item')} differently" if overruled else "gives the same labels, ties aside"
@@ -60,8 +57,8 @@ def _majority(diagnosis: "Diagnosis") -> str:
     return f"Majority vote {verdict}.{''.join(effects)}"
 
 
-def _annotators(diagnosis: "Diagnosis") -> str:
-    flags = diagnosis.result._annotator_table("polars")["flag"]
+def _annotators(analysis: Analysis) -> str:
+    flags = analysis.outcome.annotator_table("polars")["flag"]
     kinds = {GUESSES: "guessing", CONSTANT: "always giving one answer", BIASED: "biased towards a class"}
     found = {words: count for flag, words in kinds.items() if (count := int((flags == flag).sum()))}
     details = ", ".join(f"{count:,} {words}" for words, count in found.items())
@@ -70,26 +67,26 @@ def _annotators(diagnosis: "Diagnosis") -> str:
     return (sentence if found else "No annotator is flagged.") + (f" Too few votes to judge {few:,}." if few else "")
 
 
-def _more_votes(diagnosis: "Diagnosis") -> str:
-    plan, sizes = diagnosis.plan, diagnosis.result._decisions.votes
+def _more_votes(analysis: Analysis) -> str:
+    plan, sizes = analysis.plan, analysis.decisions.votes
     now, limit = max(1, round(float(np.median(sizes[sizes > 0])))), plan.limit("mv")
     if len(plan.classes) > MOST_PLANNED_CLASSES or now > 100:
         return f"With ever more votes per item, majority vote would tend to at best {limit:.0%} right."
-    today, doubled = (float(plan._recalls("mv", votes) @ plan.class_shares) for votes in (now, 2 * now))
+    today, doubled = (float(expected_recalls(plan, "mv", votes) @ plan.class_shares) for votes in (now, 2 * now))
     gain = round(100 * (doubled - today))
     change = f"going from {now} to {2 * now} per item would add " + (
         f"at most {counted(gain, 'point')}" if gain > 0 else "nothing"
     )
     cure = " It would keep some classes wrong with any number of votes." if limit < 0.95 else ""
-    helps = gain >= (5 if diagnosis._bias.favoured else 3)
+    helps = gain >= (5 if analysis.bias.favoured else 3)
     return f"More votes would {'help' if helps else 'do little for'} majority vote: {change} to its accuracy.{cure}"
 
 
-def write_findings(diagnosis: "Diagnosis") -> list[str]:
-    votes = diagnosis._votes
+def write_findings(analysis: Analysis) -> list[str]:
+    votes = analysis.votes
     if votes.n_classes == 1:
         return ["Every vote names the same class, so nothing can be said about bias, annotators or accuracy."]
-    if not diagnosis._bias.items.any():
+    if not analysis.bias.items.any():
         return ["No item has two votes or gold, so nothing shows how often votes are wrong. The figures are guesses."]
     parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), _more_votes]
-    return [part(diagnosis) for part in parts]
+    return [part(analysis) for part in parts]

@@ -1,5 +1,6 @@
 """The working form of the votes: blocks of items, each a sparse matrix over (annotator, label) pairs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,8 @@ class Pairs:
     label: Array
     n_annotators: int
     n_classes: int
+    new_annotators: Array | None = None  # in a later batch: whether the fit never saw each annotator
+    new_pairs: Array | None = None  # and each pair
 
     @classmethod
     def of_cells(cls, cells: Array, n_annotators: int, n_classes: int) -> "Pairs":
@@ -58,6 +61,19 @@ class Pairs:
             return np.asarray(self._columns.take(wanted))
         columns = np.minimum(np.searchsorted(cells, wanted), len(cells) - 1)
         return np.where(cells[columns] == wanted, columns, MISSING)
+
+    @property
+    def by_new_annotator(self) -> Array:
+        """Whether each pair's annotator is one that the fit never saw."""
+        return np.zeros(len(self), bool) if self.new_annotators is None else self.new_annotators[self.annotator]
+
+    def from_annotators(self, values: Array, average: Array | float) -> Array:
+        """Each pair's row of annotators x ..., with `average` for an annotator that the fit never saw."""
+        rows: Array = values.take(self.annotator, axis=0)
+        if self.new_annotators is not None:
+            rows = rows.astype(np.result_type(rows, average))
+            rows[self.by_new_annotator] = average
+        return rows
 
     def by_annotator(self, values: Array) -> Array:
         """Sum the rows of pairs x ... into annotators x ..."""
@@ -119,6 +135,12 @@ class Block:
         """The rows with a single vote and no gold."""
         return np.flatnonzero((self.sizes == 1) & (self.gold == MISSING))
 
+    @classmethod
+    def of_lone_votes(cls, pairs: Pairs) -> "Block":
+        """An item for each pair, with that one vote."""
+        matrix, rows = sparse.eye_array(len(pairs), format="csr"), np.arange(len(pairs))
+        return cls(matrix, pairs, rows, rows.astype(np.uint64), np.full(len(pairs), MISSING, np.int8))
+
     def subset(self, rows: Array) -> "Block":
         priors = None if self.priors is None else self.priors[rows]
         return Block(self.matrix[rows], self.pairs, self.items[rows], self.keys[rows], self.gold[rows], priors)
@@ -132,6 +154,7 @@ class Block:
         return np.asarray(by_class.toarray())
 
     def shares(self) -> Array:
+        """items x classes: each class's share of the item's votes."""
         counts = self.tally()
         counts /= self.sizes.astype(float)[:, None]
         return counts
@@ -152,7 +175,12 @@ class Block:
         return np.bincount(self.vote_pairs, named, minlength=len(self.pairs))
 
     def with_gold(self, beliefs: Array) -> Array:
+        """`beliefs`, items x classes, changed in place so that gold items are certain."""
         return certain_of_gold(beliefs, self.gold)
+
+
+# Gives a block's scores and its probabilities, both items x classes. They may be the same array.
+Scorer = Callable[[Block], tuple[Array, Array]]
 
 
 def certain_of_gold(beliefs: Array, gold: Array | None) -> Array:

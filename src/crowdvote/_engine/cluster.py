@@ -1,9 +1,8 @@
 """A crowd whose blocks stay on the workers. Parameters go out, and summed statistics come back."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import dask
 import numpy as np
@@ -14,48 +13,18 @@ from crowdvote._core.errors import InputError, listed, located, require_choice
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
 from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.crowd import Crowd, Statistics, Value, add_up
+from crowdvote._engine.cluster_parts import OnWorkers, refuse_to_gather
+from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value, add_up
+from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
-from crowdvote._model.fitted import Fitted
-from crowdvote._tables.columns import ROLES, find_roles, require_roles
+from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
+from crowdvote._tables.columns import ROLES
+from crowdvote._tables.layout import find_long_layout
 from crowdvote._votes import cleaning
+from crowdvote._votes.classes import LabelSpace, classes_with_gold, declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
-from crowdvote._votes.gold import Gold, as_gold, check_gold_matches, classes_with_gold, find_classes
-from crowdvote._votes.votes import declared_classes, describe_dropped, describe_votes
-
-_FAN_IN = 8
-
-
-class _Parcel:
-    """Hides a value from Dask, which would otherwise search and hash it."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def open(self) -> Any:
-        return self.value
-
-
-def shared(value: Any) -> Any:
-    """A task that gives `value`: sent once to each worker and, unlike scattered data, not lost with one."""
-    return dask.delayed(_Parcel.open)(_Parcel(value))
-
-
-def compute(*tasks: Any) -> tuple[Any, ...]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # the parameters are meant to travel this way
-        return tuple(dask.compute(*tasks))
-
-
-def reduce_tasks(combine: Callable[..., Any], tasks: Sequence[Any]) -> Any:
-    """Combine on the workers, in a tree whose shape does not depend on where or when a task runs."""
-    while len(tasks) > 1:
-        tasks = [dask.delayed(combine)(*tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
-    return compute(tasks[0])[0]
-
-
-def add_statistics(*parts: Statistics) -> Statistics:
-    return add_up(parts)
+from crowdvote._votes.gold import Gold, as_gold, check_gold_matches
+from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
 
 
 def _on_blocks(shard: Shard, function: Callable[[Block], Value]) -> list[Value]:
@@ -67,7 +36,7 @@ def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics]) -> Statis
 
 
 def _partitioned_by_item(frame: Any) -> list[Any]:
-    meta = frame._meta.assign(bucket=np.empty(0, np.int32), place=np.empty(0, np.int64))
+    meta = frame._meta.assign(bucket=np.empty(0, np.int32), place=np.empty(0, np.int64))  # noqa: SLF001  # Dask documents it
     keyed = frame.map_partitions(shards.with_keys, meta=meta, enforce_metadata=False)
     return list(keyed.shuffle("bucket", ignore_index=True).to_delayed())
 
@@ -81,18 +50,19 @@ def _natural(values: pl.Series) -> Ids:
 
 
 class ClusterCrowd(Crowd):
-    def __init__(self, votes: DaskVotes, gold: Any, fitted: Fitted | None) -> None:
+    def __init__(self, votes: DaskVotes, gold: Any, fitted: LabelSpace | None) -> None:
         require_choice("duplicates", votes.duplicates, cleaning.DUPLICATES)
-        known = None if gold is None else as_gold(gold)
+        answers = None if gold is None else as_gold(gold)
         self.notes: list[str] = []
+        self.kind, self.ordered = "pandas", votes.classes is not None
         with located(votes.source):
             headers = {str(header): header for header in votes.frame.columns}
-            names = [headers[name] for name in require_roles(list(headers), find_roles(list(headers), votes.named))]
+            names = [headers[name] for name in find_long_layout(list(headers), votes.named).columns.values()]
             frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
             self.dtypes, self.item_type = frame.dtypes, votes.item_type
             report_progress("Partitioning by item", 0)
             code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
-            partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(known)
+            partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
             if not len(census.pairs):
@@ -101,9 +71,9 @@ class ClusterCrowd(Crowd):
             if votes.classes is None:
                 sizes = census.votes, census.items, partial(_count_opinions, partitions)
                 cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
-        coding = self._agree_on_ids(census, spellings, labels, known, fitted)
+        coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
         self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
-        self.dropped, self.gold_items = votes.dropped + census.dropped, len(census.gold_labels)
+        self.dropped, self._gold_items = votes.dropped + census.dropped, len(census.gold_labels)
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
         self.description = describe_votes(census.votes, len(self.annotators), census.items, len(self.classes))
         cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
@@ -129,9 +99,8 @@ class ClusterCrowd(Crowd):
             )
         return spellings, labels.recoded(classes, classes.find(labels.ids.text))
 
-    @staticmethod
     def _agree_on_ids(
-        census: Census, spellings: Ids, labels: Coded, gold: Gold | None, fitted: Fitted | None
+        self, census: Census, spellings: Ids, labels: Coded, gold: Gold | None, fitted: LabelSpace | None
     ) -> Coding:
         classes = labels.ids
         if gold is not None:
@@ -140,19 +109,35 @@ class ClusterCrowd(Crowd):
         if fitted is not None:
             used = classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
             used[find_classes(classes, census.gold_labels.unique())] = True
-            classes = classes.respelled(fitted.class_spellings(classes, used).text)
+            space = fitted.for_batch(LabelSpace(classes, self.ordered), used)
+            classes, self.ordered = classes.respelled(space.classes.text), space.ordered
         annotators, class_of_spelling = _natural(census.annotators), classes.find(labels.to_text())
         who, what = annotators.find(census.pairs["annotator"]), class_of_spelling[spellings.find(census.pairs["label"])]
         return Coding(
             annotators, spellings, class_of_spelling, classes, Pairs.occurring(who, what, len(annotators), len(classes))
         )
 
-    def on_shards(self, work: Callable[[Shard, Any], Any], argument: Any) -> list[Any]:
-        argument_task = shared(argument)
-        return [dask.delayed(work)(shard, argument_task) for shard in self.shards]
+    @property
+    def votes(self) -> NoReturn:
+        refuse_to_gather()
+
+    @property
+    def gold_items(self) -> int:
+        return self._gold_items
+
+    def describe(self) -> list[str]:
+        return describe_reading(self.description, self.dropped, self.notes)
+
+    def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
+        return OnWorkers(self.shards, work, self.dtypes, self.item_type)
+
+    def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
+        later = Deferred(work)
+        later()  # the cluster may be gone by then
+        return later
 
     def each(self, function: Callable[[Block], Value]) -> list[Value]:
-        return [value for values in compute(*self.on_shards(_on_blocks, function)) for value in values]
+        return [value for values in compute(*on_shards(self.shards, _on_blocks, function)) for value in values]
 
     def total(self, statistics: Callable[[Block], Statistics]) -> Statistics:
-        return dict(reduce_tasks(add_statistics, self.on_shards(_sum_blocks, statistics)))
+        return dict(reduce_tasks(add_statistics, on_shards(self.shards, _sum_blocks, statistics)))

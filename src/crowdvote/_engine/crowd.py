@@ -1,18 +1,17 @@
 """All of the blocks, wherever they are kept. A method sees the votes only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array
-from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.cutting import cut_blocks
-from crowdvote._results.decision import Decisions, Scorer, Ties, decide_blocks
+from crowdvote._tables.frames import Columns, Kind
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]
@@ -23,8 +22,46 @@ def add_up(parts: Iterable[Statistics]) -> Statistics:
     total: Statistics = {}
     for part in parts:
         for name, value in part.items():
-            total[name] = total[name] + value if name in total else np.asarray(value)
+            total[name] = total[name] + value if name in total else value
     return total
+
+
+class Part(Protocol):
+    """The items that one process holds, with every vote on them."""
+
+    @property
+    def items(self) -> Ids: ...
+
+    @property
+    def gold(self) -> Array | None: ...
+
+    @property
+    def blocks(self) -> list[Block]: ...
+
+    @property
+    def n_classes(self) -> int: ...
+
+    def counts(self) -> Array:
+        """items x classes: the number of votes."""
+
+
+class PerPart(ABC, Generic[Value]):
+    """A value for each part, kept where the part is."""
+
+    @abstractmethod
+    def total(self, statistics: Callable[[Value], Statistics]) -> Statistics: ...
+
+    @abstractmethod
+    def whole(self) -> Value:
+        """The value, if all of the items are in this process."""
+
+    @abstractmethod
+    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
+        """One table of the user's kind. `types` is for the columns after item and label, which may have gaps."""
+
+    @abstractmethod
+    def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
+        """Write that table to `draft`, which is to become the output `name`."""
 
 
 def _count(block: Block) -> Statistics:
@@ -35,8 +72,33 @@ class Crowd(ABC):
     pairs: Pairs
     annotators: Ids
     classes: Ids
+    kind: Kind  # of the small tables, such as the annotators'
     anonymous: bool = False
+    ordered: bool = False
     has_priors: bool = False
+
+    @property
+    @abstractmethod
+    def votes(self) -> Votes:
+        """The votes, if they are in this process."""
+
+    @property
+    @abstractmethod
+    def gold_items(self) -> int: ...
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """What was read and dropped."""
+
+    @abstractmethod
+    def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]: ...
+
+    @abstractmethod
+    def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
+        """Put off work on this crowd, if the crowd is sure to be there later."""
+
+    def without_priors(self) -> "Crowd":
+        return self
 
     @abstractmethod
     def each(self, function: Callable[[Block], Value]) -> Iterable[Value]:
@@ -66,27 +128,3 @@ class Crowd(ABC):
     @property
     def n_votes(self) -> int:
         return int(self.pair_votes.sum())
-
-
-class LocalCrowd(Crowd):
-    """Blocks in this process, worked on by a thread per core."""
-
-    def __init__(self, votes: Votes, priors: Array | None = None) -> None:
-        self.votes = votes
-        self.annotators, self.classes = votes.annotator.ids, votes.label.ids
-        self.anonymous, self.has_priors = votes.anonymous, priors is not None
-        who, what = votes.annotator.codes, votes.label.codes
-        self.pairs = Pairs.occurring(who, what, votes.n_annotators, votes.n_classes)
-        self._priors = priors
-
-    @cached_property
-    def blocks(self) -> list[Block]:
-        item, who, what = self.votes.item, self.votes.annotator.codes, self.votes.label.codes
-        return cut_blocks(item.codes, who, what, self.pairs, item.ids.keys, self.votes.gold, self._priors)
-
-    def each(self, function: Callable[[Block], Value]) -> Iterator[Value]:
-        return in_threads(function, self.blocks, len(self.votes))
-
-    def decide(self, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
-        shape = self.votes.n_items, self.votes.n_classes
-        return decide_blocks(self.blocks, scorer, ties, seed, shape, self.votes.gold)

@@ -51,6 +51,7 @@ def cut_blocks(
     keys: Array,
     gold: Array | None,
     priors: Array | None,
+    most_items: int | None = None,
 ) -> list[Block]:
     """Items go in the order of their keys, and votes in the order of their pairs.
 
@@ -67,7 +68,7 @@ def cut_blocks(
 
     # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs.
     wanted = max(len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs)), len(order) * pairs.n_classes / _CELLS_PER_BLOCK)
-    block_items = ceil(len(order) / ceil(wanted))
+    block_items = most_items or ceil(len(order) / ceil(wanted))
     count, pair_bits = ceil(len(order) / block_items), len(pairs).bit_length()
     dtype = np.uint32 if block_items << pair_bits < 2**32 else np.uint64
 

@@ -15,8 +15,9 @@ from crowdvote._engine.cutting import cut_blocks
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.frames import Table
 from crowdvote._votes import cleaning
+from crowdvote._votes.classes import find_classes
 from crowdvote._votes.dask_votes import MarkerTest
-from crowdvote._votes.gold import Gold, find_classes
+from crowdvote._votes.gold import Gold
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -134,6 +135,13 @@ class Shard:
     items: Ids
     gold: Array | None
     blocks: list[Block]
+    n_classes: int
+
+    def counts(self) -> Array:
+        counts = np.zeros((len(self.items), self.n_classes))
+        for block in self.blocks:
+            counts[block.items] = block.tally()
+        return counts
 
     def __sizeof__(self) -> int:
         return (
@@ -152,6 +160,5 @@ def cut_shard(partition: Partition, coding: Coding, gold: Gold | None) -> Shard:
     who = coding.annotators.find(partition.annotator.ids.text)[partition.annotator.codes]
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
     keys = Ids(items.values).keys
-    return Shard(
-        Ids(items.values), answers, cut_blocks(partition.item.codes, who, what, coding.pairs, keys, answers, None)
-    )
+    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, answers, None)
+    return Shard(Ids(items.values), answers, blocks, len(coding.classes))

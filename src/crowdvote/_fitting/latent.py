@@ -1,19 +1,16 @@
 """Expectation-maximisation over each item's hidden class, for every model that has a likelihood."""
 
-from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, log, one_hot, row_sum, softmax
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._core.arrays import Array, column_sum, log, normalised, one_hot, row_sum, softmax
+from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import Learned, iterate
-from crowdvote._model.fitted import all_seen
-from crowdvote._model.method import IterativeMethod
-from crowdvote._results.decision import Scorer
+from crowdvote._fitting.loop import iterate
+from crowdvote._fitting.parameters import Parameters, PerClass
 
 _MOST_PRIOR_WEIGHT = 4.0
 
@@ -26,6 +23,29 @@ class Likelihood(Protocol):
 
     def count(self, block: Block, beliefs: Array) -> Statistics:
         """What the next update needs, given beliefs of that shape."""
+
+
+class LatentParameters(Parameters):
+    """The loop fills these in. A model adds its own."""
+
+    class_shares: PerClass = field(default_factory=lambda: np.empty(0))  # before any vote; even unless learned
+    class_items: PerClass | None = None  # the beliefs, summed over the items
+    prior_offsets: PerClass | None = None
+
+
+Latent = TypeVar("Latent", bound=LatentParameters)
+
+
+class LatentModel(Protocol[Latent]):
+    @property
+    def learns_class_shares(self) -> bool: ...
+
+    def likelihood(self, learned: Latent, pairs: Pairs) -> Likelihood: ...
+
+    def update(self, total: Statistics, learned: Latent, crowd: Crowd) -> Latent: ...
+
+    def penalty(self, learned: Latent, pairs: Pairs) -> float:
+        """What the parameters' own prior adds to the log likelihood."""
 
 
 def by_class(beliefs: Array, n_classes: int) -> Array:
@@ -43,9 +63,9 @@ class ClassPrior:
     offsets: Array
 
     @classmethod
-    def of(cls, learned: Learned) -> "ClassPrior":
-        shares = learned["class_shares"]
-        return cls(shares, float(learned.get("prior_weight", 0.0)), learned.get("prior_offsets", log(shares)))
+    def of(cls, learned: LatentParameters) -> "ClassPrior":
+        shares, offsets = learned.class_shares, learned.prior_offsets
+        return cls(shares, learned.prior_weight or 0.0, log(shares) if offsets is None else offsets)
 
     def logs(self, block: Block) -> Array:
         if block.priors is None:
@@ -65,7 +85,7 @@ class ClassPrior:
             "weight_curvature": (expected * block.priors**2).sum() - (mean**2).sum(),
         }
 
-    def updated(self, total: Statistics, learn_shares: bool) -> Learned:
+    def updated(self, total: Statistics, learn_shares: bool) -> dict[str, Any]:
         items = total["class_items"] + 1  # one imagined item per class keeps a rare class alive
         shares = items / items.sum() if learn_shares else self.shares
         if "weight_slope" not in total:
@@ -74,7 +94,7 @@ class ClassPrior:
         # The offsets cancel the classifier's own class bias, so that on average it predicts the class shares.
         offsets = self.offsets + log(shares) - log(total["expected_items"] + len(shares) * shares)
         weight = np.clip(self.weight + step, 0, _MOST_PRIOR_WEIGHT)
-        return {"class_shares": shares, "prior_weight": np.array(weight), "prior_offsets": offsets - offsets.max()}
+        return {"class_shares": shares, "prior_weight": float(weight), "prior_offsets": offsets - offsets.max()}
 
 
 def posterior(block: Block, likelihood: Likelihood, prior: ClassPrior, *, use_gold: bool = True) -> tuple[Array, Array]:
@@ -103,50 +123,39 @@ def count_from_shares(block: Block) -> Statistics:
     return {"counts": block.scatter(beliefs), "class_items": column_sum(beliefs)}
 
 
-def equal_shares(n_classes: int) -> Learned:
-    return {"class_shares": np.full(n_classes, 1 / n_classes)}
+def starting_shares(total: Statistics) -> Array:
+    return np.asarray(normalised(total["class_items"][None] + 1)[0])
 
 
-@dataclass(kw_only=True, eq=False)
-class LatentClassModel(IterativeMethod):
-    """A model supplies its start, its likelihood and its update. The objective is per vote."""
+def fit_latent(model: LatentModel[Latent], start: Latent, crowd: Crowd, max_iter: int, tol: float) -> Latent:
+    """The objective is per vote."""
+    pairs = crowd.pairs
 
-    _takes_priors = True
+    def step(learned: Latent) -> tuple[Latent, float]:
+        prior = ClassPrior.of(learned)
+        total = crowd.total(partial(expect, likelihood=model.likelihood(learned, pairs), prior=prior))
+        objective = total["log_likelihood"] + model.penalty(learned, pairs)
+        if model.learns_class_shares:
+            objective += log(prior.shares).sum()
+        priors = prior.updated(total, model.learns_class_shares)
+        updated = replace(model.update(total, learned, crowd), class_items=total["class_items"], **priors)
+        return updated, float(objective) / crowd.n_votes
 
-    @property
-    def _learns_class_shares(self) -> bool:
-        return False
+    if not len(start.class_shares):
+        start = replace(start, class_shares=np.full(pairs.n_classes, 1 / pairs.n_classes))
+    return iterate(step, start, max_iter, tol)
 
-    @abstractmethod
-    def _start(self, crowd: Crowd) -> Learned: ...
 
-    @abstractmethod
-    def _likelihood(self, learned: Learned, pairs: Pairs) -> Likelihood: ...
+def latent_scorer(likelihood: Likelihood, learned: LatentParameters) -> Scorer:
+    return partial(_score, likelihood=likelihood, prior=ClassPrior.of(learned))
 
-    @abstractmethod
-    def _update(self, total: Statistics, learned: Learned, crowd: Crowd) -> Learned: ...
 
-    def _penalty(self, learned: Learned, pairs: Pairs) -> float:
-        """What the parameters' own prior adds to the log likelihood."""
-        return 0.0
-
-    def _learn(self, crowd: Crowd) -> Learned:
-        return self._learn_from(self._start(crowd), crowd)
-
-    def _learn_from(self, start: Learned, crowd: Crowd) -> Learned:
-        def step(learned: Learned) -> tuple[Learned, float]:
-            prior, likelihood = ClassPrior.of(learned), self._likelihood(all_seen(learned, crowd.pairs), crowd.pairs)
-            total = crowd.total(partial(expect, likelihood=likelihood, prior=prior))
-            objective = total["log_likelihood"] + self._penalty(learned, crowd.pairs)
-            if self._learns_class_shares:
-                objective += log(prior.shares).sum()
-            updated = prior.updated(total, self._learns_class_shares) | self._update(total, learned, crowd)
-            return updated, float(objective) / crowd.n_votes
-
-        return iterate(step, equal_shares(crowd.pairs.n_classes) | start, self.max_iter, self.tol)
-
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        return partial(_score, likelihood=self._likelihood(learned, pairs), prior=ClassPrior.of(learned))
+def vote_chances(likelihood: Likelihood, every_pair: Pairs) -> Array:
+    """annotators x true class x label: the chance of a vote, by the likelihood of every possible pair."""
+    classes = every_pair.n_classes
+    chances = by_class(np.exp(likelihood.evidence(Block.of_lone_votes(every_pair))), classes)
+    by_true_class = chances.reshape(-1, classes, classes).transpose(0, 2, 1)
+    return normalised(by_true_class.reshape(-1, classes)).reshape(-1, classes, classes)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
 """The one fitting loop."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from crowdvote._core.arrays import Array
 from crowdvote._core.progress import report_progress
+from crowdvote._fitting.parameters import Parameters
 
-# What a fit has learned, as plain arrays. A name that starts with "pair_" or "annotator_" has a row for each.
-Learned = dict[str, Array]
+Learned = TypeVar("Learned", bound=Parameters)
 
 
 def iterate(step: Callable[[Learned], tuple[Learned, float]], start: Learned, max_iter: int, tol: float) -> Learned:
     """Repeat `step`, which gives new parameters and the objective of the old ones, until that settles.
 
-    The result also has the objective's "history", and "converged", which reaching `max_iter` does not set.
+    The result also has the objective's `history`, and `converged`, which reaching `max_iter` does not set.
     """
     learned, converged = start, False
     history: list[float] = []
@@ -23,4 +24,4 @@ def iterate(step: Callable[[Learned], tuple[Learned, float]], start: Learned, ma
         learned, objective = step(learned)
         converged = bool(history) and abs(objective - history[-1]) < tol
         history.append(objective)
-    return learned | {"history": np.array(history), "converged": np.array(converged)}
+    return replace(learned, history=np.array(history), converged=converged)

@@ -18,9 +18,10 @@ from crowdvote._io import spelling
 from crowdvote._io.options import ReadOptions
 from crowdvote._io.sheet import ROW
 from crowdvote._tables.columns import ROLES
+from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes, without_markers
 from crowdvote._votes.gold import Gold, with_gold
-from crowdvote._votes.votes import Votes, assemble, declared_classes
+from crowdvote._votes.votes import Votes, assemble
 
 REASON = "reason"
 NO_ROW = ""  # the reason of an entry that only says that an item exists, and so is not counted
@@ -34,6 +35,7 @@ class VoteCollector:
         self.dropped: Counter[str] = Counter()
         self.floats_are_whole = several_files
         self.anonymous = False
+        self.classes_are_headers = False  # then they are all of the classes, but in no declared order
         self.where = "the label column"
         self.seen: set[object] = set()  # for readers whose files repeat each other's records
         self.memory: dict[str, Any] = {}  # what a reader carries from one file to the next
@@ -108,6 +110,7 @@ class VoteCollector:
                 item, annotator, label, duplicates, self.options.classes, self.where,
                 candidates=candidates, dropped=self.dropped,
             )  # fmt: skip
+        votes = replace(votes, ordered=votes.ordered and not self.classes_are_headers)
         if self.options.classes is None:
             spelling.warn_of_doubtful_classes(votes.label.ids.text, source)
         warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -9,34 +10,36 @@ import polars as pl
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import NO_ROW, REASON, VoteCollector
 from crowdvote._io.sheet import ROW, Sheet, pick
-from crowdvote._tables.columns import ROLES, TOTALS, find_roles, named_column, plain, require_roles, role_of
-from crowdvote._tables.wide import find_count_columns, find_item_column, find_wide_layout
+from crowdvote._tables.columns import ROLES, TOTALS, plain, role_of
+from crowdvote._tables.layout import LAYOUTS, Counts, Grid, find_layout
+from crowdvote._tables.wide import Wide
 from crowdvote._votes.votes import Votes
-
-LAYOUTS = ("long", "wide", "counts")
 
 
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
-    layout, chosen = collector.options.format, collector.options.columns
+    stated = collector.options.format if collector.options.format in LAYOUTS else None
     collector.note(*sheet.notes)
-    if layout == "counts":
-        return _read_counts(sheet, collector)
-    lists_annotators = chosen.annotator not in (None, *sheet.names) and "," in (chosen.annotator or "")
-    if layout == "wide" or (lists_annotators and layout != "long"):
-        return read_wide(sheet, collector, certain=True)
-    roles = find_roles(sheet.names, chosen)
-    if roles["annotator"] is None and roles["label"] is None and layout != "long":
-        return read_wide(sheet, collector, certain=False)
-    if roles["annotator"] is None and collector.several_files:
-        del roles["annotator"]
-    if collector.several_files and collector.memory.setdefault("has annotators", "annotator" in roles) != (
-        "annotator" in roles
-    ):
+
+    @cache
+    def rows() -> pl.DataFrame:
+        whole = sheet.whole() if stated == "counts" else _without_repeated_headers(sheet.whole(), collector)
+        if not len(whole):
+            raise InputError(f"there are no rows under the header ({listed(sheet.names)}). Export it again.")
+        return whole
+
+    grid = Grid(sheet.names, lambda: pick(rows(), sheet.names), is_one_annotators=collector.several_files)
+    layout = find_layout(grid, collector.options.columns, stated)
+    if isinstance(layout, Counts):
+        return _read_counts(sheet, collector, rows(), layout)
+    if isinstance(layout, Wide):
+        return _read_wide(sheet, collector, rows(), layout)
+    has_annotators = "annotator" in layout.columns
+    if collector.memory.setdefault("has annotators", has_annotators) != has_annotators:
         raise InputError(
             "some of the files have an annotator column and some do not, so one may be gold or a result. "
             "Name only the files of votes."
         )
-    return read_long(sheet, collector, dict(zip(roles, require_roles(sheet.names, roles), strict=True)))
+    return read_long(sheet, collector, layout.columns)
 
 
 def annotator_of_file(stem: str, collector: VoteCollector) -> str:
@@ -119,20 +122,10 @@ def _without_total(rows: pl.DataFrame, item: str | None, collector: VoteCollecto
     return rows[:-1]
 
 
-def read_wide(sheet: Sheet, collector: VoteCollector, *, certain: bool) -> None:
-    chosen, rows = collector.options.columns, _without_repeated_headers(sheet.whole(), collector)
-    if not len(rows):
-        raise InputError(f"there are no rows under the header ({listed(sheet.names)}). Export it again.")
-    cells = pick(rows, sheet.names)
-    if chosen.annotator is not None:
-        annotators = [named_column(sheet.names, name.strip(), "--annotator") for name in chosen.annotator.split(",")]
-        rest = [name for name in sheet.names if name not in annotators]
-        item = find_item_column(pick(cells, rest), chosen.item) if rest else None
-    else:
-        layout = find_wide_layout(cells, chosen.item, certain=certain)
-        item, annotators = layout.item, layout.annotators
-        if layout.ignored:
-            collector.note(f"Not read as annotators: {listed(layout.ignored)}. To choose, pass --annotator A,B.")
+def _read_wide(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Wide) -> None:
+    cells, item, annotators, certain = pick(rows, sheet.names), layout.item, layout.annotators, layout.certain
+    if layout.ignored:
+        collector.note(f"Not read as annotators: {listed(layout.ignored)}. To choose, pass --annotator A,B.")
     if not certain and role_of(item or "item") is None and item != "column 1":
         labels = set(pl.concat(cells[name].rename("") for name in annotators).unique())
         if all(name.rstrip("*") in labels for name in annotators):
@@ -180,9 +173,8 @@ def add_grid(
     collector.add(votes, f"{sheet.source.name}: {sheet.unit}", types)
 
 
-def _read_counts(sheet: Sheet, collector: VoteCollector) -> None:
-    rows = sheet.whole()
-    item, names = find_count_columns(pick(rows, sheet.names), collector.options.columns.item)
+def _read_counts(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Counts) -> None:
+    item, names = layout.item, layout.classes
     rows = _without_total(rows, item, collector)
     table = pick(rows, names).with_columns(pl.int_range(len(rows)).alias(ROW))
     counted = Votes.from_counts(table, item=ROW)
@@ -196,4 +188,5 @@ def _read_counts(sheet: Sheet, collector: VoteCollector) -> None:
     if collector.options.classes is None and not collector.several_files:
         classes = [name for name in counted.label.ids.text if name not in collector.options.missing]
         collector.options = replace(collector.options, classes=classes)
+        collector.classes_are_headers = True
     collector.add(votes.select(*ROLES, ROW, REASON), f"{sheet.source.name}: {sheet.unit}")

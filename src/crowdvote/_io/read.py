@@ -15,7 +15,7 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.headerless import HEADERLESS, find_headerless, read_headerless
 from crowdvote._io.options import ReadOptions
-from crowdvote._io.plain import LAYOUTS, read_plain, require_single_values
+from crowdvote._io.plain import read_plain, require_single_values
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
 from crowdvote._io.platforms.responses import Response, submit
 from crowdvote._io.platforms.sagemaker import votes_of_a_job
@@ -23,10 +23,12 @@ from crowdvote._io.sheet import Sheet, count_roles, pick
 from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.layout import LAYOUTS
 from crowdvote._votes.cleaning import DUPLICATES, Duplicates
 from crowdvote._votes.gold import Gold, gold_columns
+from crowdvote._votes.options import as_list
 from crowdvote._votes.priors import NamedTable
-from crowdvote._votes.votes import Votes, as_list
+from crowdvote._votes.votes import Votes
 
 FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
 

@@ -7,13 +7,23 @@ import numpy as np
 
 from crowdvote._core.arrays import Array, column_sum, log, normalised
 from crowdvote._core.errors import require_number
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import Learned, iterate
-from crowdvote._model.method import IterativeMethod
-from crowdvote._results.decision import Scorer
+from crowdvote._fitting.loop import iterate
+from crowdvote._fitting.parameters import (
+    Parameters,
+    PerAnnotatorAndClass,
+    PerClass,
+)
+from crowdvote._model.iterative import IterativeMethod
 
 _LEAST_ERROR = 1e-6  # a class that nobody disputes would otherwise have infinite weights
+
+
+class Precisions(Parameters):
+    annotator_weights: PerAnnotatorAndClass
+    crowd_weights: PerClass
+    means: PerClass
 
 
 def _averages(block: Block, weights: Array, means: Array) -> Array:
@@ -44,14 +54,14 @@ class BWA(IterativeMethod):
     prior_votes: float = 15.0
     prior_share: float = 0.05  # from 1/27 up, a weight has one fixed point if its annotator errs less than the prior
 
-    _name = "bwa"
+    Learned = Precisions
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         require_number("prior_votes", self.prior_votes, 1e-9)
         require_number("prior_share", self.prior_share, 0)
 
-    def _learn(self, crowd: Crowd) -> Learned:
+    def learn(self, crowd: Crowd) -> Precisions:
         pairs, votes = crowd.pairs, crowd.annotator_votes[:, None]
         imagined_votes = np.maximum(self.prior_votes, self.prior_share * votes)
         strength = imagined_votes + votes
@@ -59,18 +69,19 @@ class BWA(IterativeMethod):
         error_rate = 4 * (1 - 1 / pairs.n_classes) * column_sum(first["errors"]) / crowd.n_votes
         imagined_errors = imagined_votes * np.maximum(error_rate, _LEAST_ERROR)
 
-        def update(total: Statistics) -> tuple[Learned, float]:
+        def update(total: Statistics) -> tuple[Precisions, float]:
             errors, means = imagined_errors + pairs.by_annotator(total["errors"]), total["sums"] / crowd.n_items
             loss = (strength * log(errors)).sum() + (total["squares"] - crowd.n_items * means**2).sum()
-            learned = {"annotator_weights": strength / errors, "crowd_weights": strength.sum() / column_sum(errors)}
-            return learned | {"means": means}, -float(loss) / 2 / crowd.n_votes
+            weights, crowd_weights = strength / errors, strength.sum() / column_sum(errors)
+            learned = Precisions(annotator_weights=weights, crowd_weights=crowd_weights, means=means)
+            return learned, -float(loss) / 2 / crowd.n_votes
 
-        def step(learned: Learned) -> tuple[Learned, float]:
-            weights = learned["annotator_weights"][pairs.annotator]
-            return update(crowd.total(partial(_count_errors, weights=weights, means=learned["means"])))
+        def step(learned: Precisions) -> tuple[Precisions, float]:
+            weights = learned.annotator_weights[pairs.annotator]
+            return update(crowd.total(partial(_count_errors, weights=weights, means=learned.means)))
 
         return iterate(step, update(first)[0], self.max_iter, self.tol)
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        weights = np.where(learned["annotator_seen"][:, None], learned["annotator_weights"], learned["crowd_weights"])
-        return partial(_score, weights=weights[pairs.annotator], means=learned["means"])
+    def scorer(self, learned: Precisions, pairs: Pairs) -> Scorer:
+        weights = pairs.from_annotators(learned.annotator_weights, learned.crowd_weights)
+        return partial(_score, weights=weights, means=learned.means)

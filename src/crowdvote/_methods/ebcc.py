@@ -9,11 +9,26 @@ from crowdvote._core.arrays import Array, column_sum, stable_uniform
 from crowdvote._core.errors import require_number
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import LatentClassModel, TableLikelihood
-from crowdvote._fitting.loop import Learned
+from crowdvote._fitting.latent import LatentParameters, TableLikelihood, fit_latent
+from crowdvote._fitting.parameters import (
+    PerAnnotator,
+    PerClass,
+    PerPair,
+)
+from crowdvote._model.iterative import LatentClassModel
 
 _SUBTYPE_PRIOR, _RIGHT_PRIOR = 0.1, 4.0
 _USUAL_SUBTYPES, _MOST_CELLS = 10, 2**23
+
+
+class SubtypeCounts(LatentParameters):
+    """Second axes run over subtypes x classes."""
+
+    pair_counts: PerPair
+    annotator_counts: PerAnnotator
+    mean_counts: PerClass  # of the mean annotator, by label
+    subtype_items: Array  # subtypes x classes
+    class_prior: PerClass
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,16 @@ def _count_random_start(block: Block, subtypes: int, seed: int) -> Statistics:
     draws = -np.log(stable_uniform(block.keys, seed, subtypes * shares.shape[1])).reshape(len(block), subtypes, -1)
     beliefs = (draws / draws.sum(axis=1, keepdims=True) * shares[:, None]).reshape(len(block), -1)
     return {"counts": block.scatter(beliefs), "subtype_items": column_sum(beliefs), "shares": column_sum(shares)}
+
+
+def _counted(total: Statistics, class_prior: Array, pairs: Pairs) -> SubtypeCounts:
+    return SubtypeCounts(
+        pair_counts=total["counts"],
+        annotator_counts=pairs.by_annotator(total["counts"]),
+        mean_counts=pairs.by_label(total["counts"]) / pairs.n_annotators,
+        subtype_items=total["subtype_items"].reshape(-1, pairs.n_classes),
+        class_prior=class_prior,
+    )
 
 
 def _imagined(pairs: Pairs, subtypes: int) -> Array:
@@ -55,57 +80,52 @@ class EBCC(LatentClassModel):
     subtypes: int | None = None
     n_init: int = 3
 
-    _name = "ebcc"
+    Learned = SubtypeCounts
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         require_number("n_init", self.n_init, 1, whole=True)
         if self.subtypes is not None:
             require_number("subtypes", self.subtypes, 1, whole=True)
 
-    def _learn(self, crowd: Crowd) -> Learned:
-        fits = (self._learn_from(self._start(crowd, attempt), crowd) for attempt in range(self.n_init))
-        return max(fits, key=lambda learned: round(learned["history"][-1], 10))
+    def learn(self, crowd: Crowd) -> SubtypeCounts:
+        starts = (self.start(crowd, attempt) for attempt in range(self.n_init))
+        fits = (fit_latent(self, start, crowd, self.max_iter, self.tol) for start in starts)
+        return max(fits, key=lambda learned: round(learned.history[-1], 10))
 
-    def _start(self, crowd: Crowd, attempt: int = 0) -> Learned:
+    def start(self, crowd: Crowd, attempt: int = 0) -> SubtypeCounts:
         cells = max(len(crowd.pairs), min(crowd.n_items, 2**14)) * crowd.pairs.n_classes
         subtypes = self.subtypes or int(np.clip(_MOST_CELLS // cells, 1, _USUAL_SUBTYPES))
         is_lone = crowd.n_votes == crowd.n_items  # then nothing tells a subtype, or a rare class, from a mistake
         subtypes = 1 if is_lone else subtypes
         total = crowd.total(partial(_count_random_start, subtypes=subtypes, seed=int(self.seed) * 1000 + attempt))
         class_prior = np.full_like(total["shares"], 100 * crowd.n_items) if is_lone else total["shares"]
-        return self._update(total, {"class_prior": np.maximum(class_prior, 1e-3)}, crowd)
+        return _counted(total, np.maximum(class_prior, 1e-3), crowd.pairs)
 
-    def _update(self, total: Statistics, learned: Learned, crowd: Crowd) -> Learned:
-        counts, pairs = total["counts"], crowd.pairs
-        return {
-            "pair_counts": counts,
-            "annotator_counts": pairs.by_annotator(counts),
-            "mean_counts": pairs.by_label(counts) / pairs.n_annotators,
-            "subtype_items": total["subtype_items"].reshape(-1, pairs.n_classes),
-            "class_prior": learned["class_prior"],
-        }
+    def update(self, total: Statistics, learned: SubtypeCounts, crowd: Crowd) -> SubtypeCounts:
+        return _counted(total, learned.class_prior, crowd.pairs)
 
-    def _likelihood(self, learned: Learned, pairs: Pairs) -> _Likelihood:
+    def likelihood(self, learned: SubtypeCounts, pairs: Pairs) -> _Likelihood:
         from scipy.special import digamma
 
-        items, row_prior = learned["subtype_items"], _RIGHT_PRIOR + pairs.n_classes - 1
-        seen = learned["annotator_seen"]
-        table = _imagined(pairs, len(items)) + learned["pair_counts"]
-        unseen = ~seen[pairs.annotator]
-        table[unseen] += learned["mean_counts"][pairs.label[unseen]]
-        totals = np.where(seen[:, None], learned["annotator_counts"], column_sum(learned["mean_counts"]))
+        items, row_prior = learned.subtype_items, _RIGHT_PRIOR + pairs.n_classes - 1
+        table = _imagined(pairs, len(items)) + learned.pair_counts
+        unseen = pairs.by_new_annotator
+        table[unseen] += learned.mean_counts[pairs.label[unseen]]
+        totals = learned.annotator_counts
+        if pairs.new_annotators is not None:
+            totals = np.where(pairs.new_annotators[:, None], column_sum(learned.mean_counts), totals)
         digamma(table, out=table)
         table -= digamma(totals + row_prior)[pairs.annotator]
-        classes, subtypes = learned["class_prior"] + column_sum(items), items + _SUBTYPE_PRIOR / len(items)
+        classes, subtypes = learned.class_prior + column_sum(items), items + _SUBTYPE_PRIOR / len(items)
         offsets = digamma(classes) - digamma(classes.sum()) + digamma(subtypes) - digamma(column_sum(subtypes))
         return _Likelihood(table, offsets.ravel())
 
-    def _penalty(self, learned: Learned, pairs: Pairs) -> float:
-        items, prior = learned["subtype_items"], learned["class_prior"]
+    def penalty(self, learned: SubtypeCounts, pairs: Pairs) -> float:
+        items, prior = learned.subtype_items, learned.class_prior
         row_prior = _RIGHT_PRIOR + pairs.n_classes - 1
         return -(
-            _divergence(_imagined(pairs, len(items)), learned["pair_counts"], row_prior, learned["annotator_counts"])
+            _divergence(_imagined(pairs, len(items)), learned.pair_counts, row_prior, learned.annotator_counts)
             + _divergence(_SUBTYPE_PRIOR / len(items), items, _SUBTYPE_PRIOR, column_sum(items))
             + _divergence(prior, column_sum(items), prior.sum(), items.sum())
         )

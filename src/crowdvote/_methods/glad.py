@@ -7,13 +7,21 @@ import numpy as np
 from crowdvote._core.arrays import Array, row_sum
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import LatentClassModel
-from crowdvote._fitting.loop import Learned
+from crowdvote._fitting.latent import LatentParameters
+from crowdvote._fitting.parameters import (
+    PerAnnotator,
+)
+from crowdvote._model.iterative import LatentClassModel
 
 # The Normal(1, 1) prior of an item's log ease, as Gauss-Hermite nodes.
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(5)
 EASES, EASE_SHARES = np.exp(1 + _NODES), _MASSES / _MASSES.sum()
 _NEWTON_STEPS = 3
+
+
+class Abilities(LatentParameters):
+    annotator_ability: PerAnnotator
+    crowd_ability: float
 
 
 @dataclass(frozen=True)
@@ -41,17 +49,17 @@ class GLAD(LatentClassModel):
     fits one per item, so a model holds nothing about items and can label new ones.
     """
 
-    _name = "glad"
+    Learned = Abilities
 
-    def _start(self, crowd: Crowd) -> Learned:
-        return {"annotator_ability": np.ones(crowd.pairs.n_annotators), "crowd_ability": np.ones(())}
+    def start(self, crowd: Crowd) -> Abilities:
+        return Abilities(annotator_ability=np.ones(crowd.pairs.n_annotators), crowd_ability=1.0)
 
-    def _likelihood(self, learned: Learned, pairs: Pairs) -> _Likelihood:
-        ability = np.where(learned["annotator_seen"], learned["annotator_ability"], learned["crowd_ability"])
+    def likelihood(self, learned: Abilities, pairs: Pairs) -> _Likelihood:
+        ability = pairs.from_annotators(learned.annotator_ability, learned.crowd_ability)
         log_odds, rivals = np.outer(ability, EASES), np.log(max(pairs.n_classes - 1, 1))
-        return _Likelihood((log_odds + rivals)[pairs.annotator], (-np.logaddexp(0, log_odds) - rivals)[pairs.annotator])
+        return _Likelihood(log_odds + rivals, -np.logaddexp(0, log_odds) - rivals)
 
-    def _update(self, total: Statistics, learned: Learned, crowd: Crowd) -> Learned:
+    def update(self, total: Statistics, learned: Abilities, crowd: Crowd) -> Abilities:
         agreed, votes = (crowd.pairs.by_annotator(total[name]) for name in ("agreed", "votes"))
 
         def gain(ability: Array) -> Array:
@@ -59,7 +67,7 @@ class GLAD(LatentClassModel):
                 ability * agreed - row_sum(votes * np.logaddexp(0, np.outer(ability, EASES))) - (ability - 1) ** 2 / 2
             )
 
-        ability = learned["annotator_ability"]
+        ability = learned.annotator_ability
         for _ in range(_NEWTON_STEPS):
             right = (1 + np.tanh(np.outer(ability, EASES) / 2)) / 2
             slope = agreed - row_sum(votes * right * EASES) - (ability - 1)
@@ -70,7 +78,7 @@ class GLAD(LatentClassModel):
                 step[overshot] /= 2
             ability = ability + step
         mean = np.average(ability, weights=crowd.annotator_votes)
-        return {"annotator_ability": ability, "crowd_ability": np.array(mean)}
+        return Abilities(annotator_ability=ability, crowd_ability=float(mean))
 
-    def _penalty(self, learned: Learned, pairs: Pairs) -> float:
-        return -float(((learned["annotator_ability"] - 1) ** 2).sum()) / 2
+    def penalty(self, learned: Abilities, pairs: Pairs) -> float:
+        return -float(((learned.annotator_ability - 1) ** 2).sum()) / 2

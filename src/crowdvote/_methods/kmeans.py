@@ -1,18 +1,25 @@
 """The k-means method: Algorithm 4 of the paper's supplement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, ratio, row_sum, sum_by_group
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._core.arrays import TOLERANCE, Array, leaders, ratio, row_sum, sum_by_group
+from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import Learned, iterate
-from crowdvote._model.method import IterativeMethod
-from crowdvote._results.decision import TOLERANCE, Scorer, leaders
+from crowdvote._fitting.loop import iterate
+from crowdvote._fitting.parameters import (
+    Parameters,
+)
+from crowdvote._model.iterative import IterativeMethod
 
 _FAR = 10.0  # beyond any squared distance between features
+
+
+class Clusters(Parameters):
+    centroids: Array  # clusters x features; empty where the method is majority vote
+    named: Array  # each cluster's class
 
 
 def features(shares: Array) -> Array:
@@ -91,27 +98,27 @@ class KMeansVote(IterativeMethod):
 
     tol: float = 1e-12
 
-    _name = "kmeans"
-    _needs_annotators = False
+    Learned = Clusters
+    needs_annotators = False
 
-    def _learn(self, crowd: Crowd) -> Learned:
+    def learn(self, crowd: Crowd) -> Clusters:
         from scipy.optimize import linear_sum_assignment
 
         classes = np.unique(crowd.pairs.label)
         starts = starting_centroids(crowd, classes)
         if starts is None:
-            return {"centroids": np.empty(0), "named": classes}
+            return Clusters(centroids=np.empty(0), named=classes)
         cluster_of_class = np.full(crowd.pairs.n_classes, -1)
         cluster_of_class[classes] = np.arange(len(classes))
 
-        def step(learned: Learned) -> tuple[Learned, float]:
-            total = crowd.total(partial(_assign, centroids=learned["centroids"], cluster_of_class=cluster_of_class))
-            centroids = ratio(total["sums"], total["sizes"][:, None], learned["centroids"])
-            return {"centroids": centroids}, -float(total["inertia"]) / crowd.n_items
+        def step(learned: Clusters) -> tuple[Clusters, float]:
+            total = crowd.total(partial(_assign, centroids=learned.centroids, cluster_of_class=cluster_of_class))
+            centroids = ratio(total["sums"], total["sizes"][:, None], learned.centroids)
+            return Clusters(centroids=centroids, named=classes), -float(total["inertia"]) / crowd.n_items
 
-        learned = iterate(step, {"centroids": starts}, self.max_iter, self.tol)
-        _, names = linear_sum_assignment(np.round(learned["centroids"][:, classes], 9), maximize=True)
-        return learned | {"named": classes[names]}
+        learned = iterate(step, Clusters(centroids=starts, named=classes), self.max_iter, self.tol)
+        _, names = linear_sum_assignment(np.round(learned.centroids[:, classes], 9), maximize=True)
+        return replace(learned, named=classes[names])
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        return partial(_score, centroids=learned["centroids"], classes=learned["named"])
+    def scorer(self, learned: Clusters, pairs: Pairs) -> Scorer:
+        return partial(_score, centroids=learned.centroids, classes=learned.named)

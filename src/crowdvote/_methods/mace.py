@@ -7,11 +7,33 @@ import numpy as np
 from crowdvote._core.arrays import Array, log
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import AgreementLikelihood, LatentClassModel
-from crowdvote._fitting.loop import Learned
-from crowdvote._model.fitted import all_seen
+from crowdvote._fitting.latent import AgreementLikelihood, LatentParameters
+from crowdvote._fitting.parameters import (
+    PerAnnotator,
+    PerClass,
+    PerPair,
+)
+from crowdvote._model.iterative import LatentClassModel
 
 _COIN_PRIOR, _GUESS_PRIOR = 0.5, 10.0
+
+
+class CopiesAndGuesses(LatentParameters):
+    annotator_copied: PerAnnotator
+    annotator_guessed: PerAnnotator
+    pair_guessed: PerPair
+    mean_copied: float
+    mean_guessed: PerClass
+
+
+def _counted(copied: Array, guessed: Array, pairs: Pairs) -> CopiesAndGuesses:
+    return CopiesAndGuesses(
+        annotator_copied=pairs.by_annotator(copied),
+        annotator_guessed=pairs.by_annotator(guessed),
+        pair_guessed=guessed,
+        mean_copied=float(copied.sum() / pairs.n_annotators),
+        mean_guessed=pairs.by_label(guessed) / pairs.n_annotators,
+    )
 
 
 def _weights(copied: Array, guessed: Array, this_label: Array, n_classes: int) -> tuple[Array, Array]:
@@ -23,11 +45,10 @@ def _weights(copied: Array, guessed: Array, this_label: Array, n_classes: int) -
     return np.exp(digamma(copied + _COIN_PRIOR) - votes), np.exp(digamma(guessed + _COIN_PRIOR) - votes + habit)
 
 
-def _pair_weights(learned: Learned, pairs: Pairs) -> tuple[Array, Array]:
-    seen, who = learned["annotator_seen"][pairs.annotator], pairs.annotator
-    copied = np.where(seen, learned["annotator_copied"][who], learned["mean_copied"])
-    guessed = np.where(seen, learned["annotator_guessed"][who], learned["mean_guessed"].sum())
-    this_label = np.where(seen, learned["pair_guessed"], learned["mean_guessed"][pairs.label])
+def _pair_weights(learned: CopiesAndGuesses, pairs: Pairs) -> tuple[Array, Array]:
+    copied = pairs.from_annotators(learned.annotator_copied, learned.mean_copied)
+    guessed = pairs.from_annotators(learned.annotator_guessed, learned.mean_guessed.sum())
+    this_label = np.where(pairs.by_new_annotator, learned.mean_guessed[pairs.label], learned.pair_guessed)
     return _weights(copied, guessed, this_label, pairs.n_classes)
 
 
@@ -38,27 +59,16 @@ class MACE(LatentClassModel):
     It starts once, with copying and guessing equally likely, where the original starts at random near there.
     """
 
-    _name = "mace"
+    Learned = CopiesAndGuesses
 
-    def _start(self, crowd: Crowd) -> Learned:
-        pairs = crowd.pairs
-        even = np.zeros(pairs.n_annotators)
-        counts = {"annotator_copied": even, "annotator_guessed": even, "pair_guessed": np.zeros(len(pairs))}
-        return counts | {"mean_copied": np.zeros(()), "mean_guessed": np.zeros(pairs.n_classes)}
+    def start(self, crowd: Crowd) -> CopiesAndGuesses:
+        return _counted(np.zeros(len(crowd.pairs)), np.zeros(len(crowd.pairs)), crowd.pairs)
 
-    def _likelihood(self, learned: Learned, pairs: Pairs) -> AgreementLikelihood:
+    def likelihood(self, learned: CopiesAndGuesses, pairs: Pairs) -> AgreementLikelihood:
         copy, guess = _pair_weights(learned, pairs)
         return AgreementLikelihood(log(copy + guess), log(guess))
 
-    def _update(self, total: Statistics, learned: Learned, crowd: Crowd) -> Learned:
-        pairs = crowd.pairs
-        copy, guess = _pair_weights(all_seen(learned, pairs), pairs)
+    def update(self, total: Statistics, learned: CopiesAndGuesses, crowd: Crowd) -> CopiesAndGuesses:
+        copy, guess = _pair_weights(learned, crowd.pairs)
         copied = total["agreed"] * copy / (copy + guess)
-        guessed = crowd.pair_votes - copied
-        return {
-            "annotator_copied": pairs.by_annotator(copied),
-            "annotator_guessed": pairs.by_annotator(guessed),
-            "pair_guessed": guessed,
-            "mean_copied": np.array(copied.sum() / pairs.n_annotators),
-            "mean_guessed": pairs.by_label(guessed) / pairs.n_annotators,
-        }
+        return _counted(copied, crowd.pair_votes - copied, crowd.pairs)

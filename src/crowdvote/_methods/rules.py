@@ -1,18 +1,21 @@
 """The paper's three rules on vote shares: Eqs. 1, 3 and 4."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, ratio, row_max
-from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.crowd import Crowd, LocalCrowd, Statistics
-from crowdvote._fitting.loop import Learned
-from crowdvote._model.fitted import Fitted
+from crowdvote._core.arrays import TOLERANCE, Array, column_sum, ratio, row_max
+from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._fitting.parameters import (
+    Parameters,
+    PerClass,
+)
 from crowdvote._model.method import Method
-from crowdvote._results.decision import TOLERANCE, Decisions, Scorer, decide_by_count
+from crowdvote._results.decision import Decisions, decide_by_count
 
 Rule = Literal["mv", "md", "mrd"]
 RULES: tuple[Rule, ...] = ("mv", "md", "mrd")
@@ -45,33 +48,38 @@ def _score(block: Block, rule: Rule, mean_shares: Array) -> tuple[Array, Array]:
 class MajorityVote(Method):
     """The class with the most votes (Eq. 1). Probabilities are vote shares."""
 
-    _name = "mv"
-    _needs_annotators = False
+    needs_annotators = False
 
-    def _learn(self, crowd: Crowd) -> Learned:
-        return {}
+    def learn(self, crowd: Crowd) -> Parameters:
+        return Parameters()
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
+    def scorer(self, learned: Parameters, pairs: Pairs) -> Scorer:
         return partial(_score, rule="mv", mean_shares=np.empty(0))
 
-    def _decide(self, crowd: LocalCrowd) -> Decisions:
-        return decide_by_count(crowd.votes, self.ties, self.seed)
+    def _decider(self, crowd: Crowd) -> Callable[[Part], Decisions]:
+        return partial(decide_by_count, ties=self.ties, seed=self.seed)
+
+
+class MeanShares(Parameters):
+    mean_shares: PerClass
 
 
 @dataclass(kw_only=True, eq=False)
 class _DistanceRule(Method):
     _rule: ClassVar[Rule]
-    _needs_annotators = False
+    Learned = MeanShares
+    needs_annotators = False
 
-    def _learn(self, crowd: Crowd) -> Learned:
-        return {"mean_shares": crowd.total(_sum_shares)["shares"] / crowd.n_items}
+    def learn(self, crowd: Crowd) -> MeanShares:
+        return MeanShares(mean_shares=crowd.total(_sum_shares)["shares"] / crowd.n_items)
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        return partial(_score, rule=self._rule, mean_shares=learned["mean_shares"])
+    def scorer(self, learned: MeanShares, pairs: Pairs) -> Scorer:
+        return partial(_score, rule=self._rule, mean_shares=learned.mean_shares)
 
-    def _adopt(self, fitted: Fitted) -> None:
-        super()._adopt(fitted)
-        self.mean_shares_ = fitted.learned["mean_shares"]
+    @property
+    def mean_shares_(self) -> Array:
+        """Each class's mean share of an item's votes."""
+        return cast(MeanShares, self._fitted.learned).mean_shares.copy()
 
 
 @dataclass(kw_only=True, eq=False)
@@ -81,7 +89,6 @@ class MaxDistance(_DistanceRule):
     From Hernández-González, Inza and Lozano (2019). A fit sets `mean_shares_`.
     """
 
-    _name = "md"
     _rule = "md"
 
 
@@ -92,5 +99,4 @@ class MaxRelativeDistance(_DistanceRule):
     From Hernández-González, Inza and Lozano (2019). A fit sets `mean_shares_`.
     """
 
-    _name = "mrd"
     _rule = "mrd"

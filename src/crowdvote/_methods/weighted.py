@@ -1,20 +1,25 @@
 """Weighted voting: Eqs. 6 and 7, and the distance rules on weighted votes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
+from crowdvote._core.arrays import Array, column_sum, leaders, normalised, one_hot, ratio, row_sum
 from crowdvote._core.errors import require_choice
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import Learned
+from crowdvote._fitting.parameters import (
+    Parameters,
+    PerAnnotator,
+    PerClass,
+    PerPair,
+)
 from crowdvote._methods.rules import RULES, Rule, apply_rule
-from crowdvote._model.fitted import all_seen
 from crowdvote._model.method import Method
-from crowdvote._results.decision import Scorer, Ties, choose, leaders
+from crowdvote._model.registry import make_method
+from crowdvote._results.decision import Ties, choose
 
 Weights = Literal["precision", "recall", "row", "accuracy"]
 WEIGHTS = ("precision", "recall", "row", "accuracy")
@@ -29,33 +34,41 @@ def _count_agreement(block: Block, scorer: Scorer, ties: Ties, seed: int) -> Sta
     return {"counts": block.scatter(labels)}
 
 
-def estimate_weights(rule: Weights, counts: Array, pairs: Pairs) -> Learned:
+class VoteWeights(Parameters):
+    """Weights are per pair (a number or a row over the classes), or else per annotator."""
+
+    pair_weight: PerPair | None = None
+    annotator_weight: PerAnnotator | None = None
+    average: PerClass  # the crowd's, by label
+    mean_shares: PerClass | None = None
+
+
+def estimate_weights(rule: Weights, counts: Array, pairs: Pairs) -> VoteWeights:
     """Weights from pairs x classes: how often each pair's vote fell on an item of each first-stage class."""
     votes, agreed = row_sum(counts), pairs.own_label(counts)
+    overall = agreed.sum() / votes.sum()
     if rule == "row":
-        return {
-            "pair_weight": normalised(counts),
-            "average": ratio(pairs.by_label(counts), pairs.by_label(votes)[:, None], np.eye(pairs.n_classes)),
-        }
+        average = ratio(pairs.by_label(counts), pairs.by_label(votes)[:, None], np.eye(pairs.n_classes))
+        return VoteWeights(pair_weight=normalised(counts), average=average)
     if rule == "accuracy":
         accuracy = ratio(pairs.by_annotator(agreed), pairs.by_annotator(votes))
-        return {"annotator_weight": accuracy, "average": np.full(pairs.n_classes, agreed.sum() / votes.sum())}
+        return VoteWeights(annotator_weight=accuracy, average=np.full(pairs.n_classes, overall))
     if rule == "precision":
         chances, crowd_chances = votes, pairs.by_label(votes)
     else:
         chances, crowd_chances = pairs.by_annotator(counts)[pairs.annotator, pairs.label], column_sum(counts)
-    return {
-        "pair_weight": ratio(agreed, chances),
-        "average": ratio(pairs.by_label(agreed), crowd_chances, agreed.sum() / votes.sum()),
-    }
+    return VoteWeights(
+        pair_weight=ratio(agreed, chances), average=ratio(pairs.by_label(agreed), crowd_chances, overall)
+    )
 
 
-def _pair_weights(learned: Learned, pairs: Pairs) -> Array:
-    if "pair_weight" in learned:
-        weights, unseen = learned["pair_weight"].copy(), ~learned["pair_seen"]
+def _pair_weights(learned: VoteWeights, pairs: Pairs) -> Array:
+    if learned.pair_weight is not None:
+        weights, unseen = learned.pair_weight.copy(), pairs.new_pairs
     else:
-        weights, unseen = learned["annotator_weight"][pairs.annotator], ~learned["annotator_seen"][pairs.annotator]
-    weights[unseen] = learned["average"][pairs.label[unseen]]
+        weights, unseen = np.asarray(learned.annotator_weight)[pairs.annotator], pairs.by_new_annotator
+    if unseen is not None:
+        weights[unseen] = learned.average[pairs.label[unseen]]
     return weights
 
 
@@ -90,35 +103,43 @@ class WeightedVote(Method):
     weights: Weights = "precision"
     rule: Rule = "mv"
 
-    _name = "wmv"
+    Learned = VoteWeights
 
     def _title(self) -> str:
-        return f"w{self.rule}"
+        return f"w{self.rule}" if self.registered_as in ("wmv", "wawa") else super()._title()
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         require_choice("weights", self.weights, WEIGHTS)
         require_choice("rule", self.rule, RULES)
-        self._base()._check_options()
+        self._base().check_options()
+
+    @property
+    def runs_fixed_iterations(self) -> bool:
+        return self._base().runs_fixed_iterations
 
     def _base(self) -> Method:
-        from crowdvote._model.registry import make_method  # which lists this class too
-
         return self.base if isinstance(self.base, Method) else make_method(self.base, ties=self.ties, seed=self.seed)
 
-    def _learn(self, crowd: Crowd) -> Learned:
-        base = self._base()
-        first_stage = base._learn(crowd)
-        learned = self._learn_from(base._scorer(all_seen(first_stage, crowd.pairs), crowd.pairs), crowd)
-        return learned | {name: first_stage[name] for name in ("history", "converged") if name in first_stage}
-
-    def _learn_from(self, first_stage: Scorer, crowd: Crowd) -> Learned:
+    def learn(self, crowd: Crowd) -> VoteWeights:
         base, pairs = self._base(), crowd.pairs
-        counts = crowd.total(partial(_count_agreement, scorer=first_stage, ties=base.ties, seed=base.seed))["counts"]
-        learned = estimate_weights(self.weights, counts, pairs)
-        weights = _pair_weights(all_seen(learned, pairs), pairs)
-        return learned | {"mean_shares": crowd.total(partial(_sum_shares, weights=weights))["shares"] / crowd.n_items}
+        first = base.learn(crowd)
+        total = crowd.total(partial(_count_agreement, scorer=base.scorer(first, pairs), ties=base.ties, seed=base.seed))
+        learned = estimate_weights(self.weights, total["counts"], pairs)
+        shares = crowd.total(partial(_sum_shares, weights=_pair_weights(learned, pairs)))["shares"] / crowd.n_items
+        return replace(learned, mean_shares=shares, history=first.history, converged=first.converged)
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
+    def scorer(self, learned: VoteWeights, pairs: Pairs) -> Scorer:
         weights = _pair_weights(learned, pairs)
-        return partial(_score, weights=weights, rule=self.rule, mean_shares=learned["mean_shares"])
+        return partial(_score, weights=weights, rule=self.rule, mean_shares=np.asarray(learned.mean_shares))
+
+
+@dataclass(kw_only=True, eq=False)
+class Wawa(WeightedVote):
+    """Worker agreement with aggregate: each vote weighs its annotator's agreement with majority vote."""
+
+    base: str | Method = "mv"
+    weights: Weights = "accuracy"
+
+    def _title(self) -> str:
+        return "wawa" if (self.base, self.weights, self.rule) == ("mv", "accuracy", "mv") else super()._title()

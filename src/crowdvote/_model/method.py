@@ -1,54 +1,72 @@
-"""What all methods share: options, fitting, predicting and saving."""
+"""The base of all methods. It joins the four steps, and leaves the mathematics to two hooks."""
 
+import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
-from crowdvote._core.errors import InputError, OptionError, counted, located, require_choice, require_number, warn
+import numpy as np
+
+from crowdvote._coding.ids import Coded
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import (
+    InputError,
+    OptionError,
+    UnavailableError,
+    counted,
+    listed,
+    require_choice,
+    require_number,
+    warn,
+)
 from crowdvote._core.files import PathLike
-from crowdvote._engine.blocks import Pairs
-from crowdvote._engine.crowd import Crowd, LocalCrowd
-from crowdvote._fitting.loop import Learned
-from crowdvote._model.fitted import Fitted, write_model
-from crowdvote._results.consensus import Consensus, count_outcomes, warn_of_lost_classes
-from crowdvote._results.decision import TIES, Decisions, Scorer, Ties
-from crowdvote._tables.frames import library_of
-from crowdvote._votes.dask_votes import DaskVotes
-from crowdvote._votes.gold import with_gold
-from crowdvote._votes.priors import match_priors
-from crowdvote._votes.votes import as_votes
+from crowdvote._engine.blocks import Pairs, Scorer
+from crowdvote._engine.choice import crowd_of
+from crowdvote._engine.crowd import Crowd, Part
+from crowdvote._fitting.parameters import Parameters
+from crowdvote._model.estimator import Estimator
+from crowdvote._model.fitted import FittedModel
+from crowdvote._model.saving import write_model
+from crowdvote._model.tally import Tally, take_tally
+from crowdvote._results.consensus import Consensus
+from crowdvote._results.decision import TIES, Decisions, Ties, decide_by_score
+from crowdvote._results.outcome import Outcome
+from crowdvote._tables.frames import build_table
+from crowdvote._votes.classes import LabelSpace
+
+_MOST_RATES = 10**8
 
 
 @dataclass(kw_only=True, eq=False)
-class Method(ABC):
+class Method(Estimator, ABC):
     """An aggregation method.
 
     `ties` is "random" (a stable function of `seed` and the item's id), "first" or "abstain".
-    A fit sets `classes_`, `n_iter_`, `converged_`, `history_` (the objective at each iteration) and
-    `prior_weight_` (of the item priors: 0 ignores them, 1 takes them as they are, None if there were none).
     """
 
     ties: Ties = "random"
     seed: int = 0
 
-    _name: ClassVar[str]
-    _needs_annotators: ClassVar[bool] = True
-    _takes_priors: ClassVar[bool] = False
+    Learned: ClassVar[type[Parameters]] = Parameters
+    registered_as: ClassVar[str | None] = None
+    needs_annotators: ClassVar[bool] = True
+    takes_priors: ClassVar[bool] = False
+    models_annotators: ClassVar[bool] = False  # then it overrides _class_shares and _confusion_rates
 
     @abstractmethod
-    def _learn(self, crowd: Crowd) -> Learned:
-        """The parameters, from statistics summed over the crowd's blocks."""
+    def learn(self, crowd: Crowd) -> Parameters:
+        """A `Learned`, from statistics summed over the crowd's blocks."""
 
     @abstractmethod
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        """Score blocks over `pairs`. Rows of annotators not in learned["annotator_seen"] hold zeros."""
+    def scorer(self, learned: Any, pairs: Pairs) -> Scorer:
+        """A function from a block over `pairs` to its scores and probabilities."""
 
-    def _check_options(self) -> None:
+    def check_options(self) -> None:
+        """Raise `OptionError` for an option that makes no sense."""
         require_choice("ties", self.ties, TIES)
         require_number("seed", self.seed, 0, whole=True)
-
-    def _title(self) -> str:
-        return self._name
 
     def fit(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Self:
         """Learn from `votes`, a table or `Votes`.
@@ -61,79 +79,129 @@ class Method(ABC):
 
     def predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
         """Label `votes` with what was learned. Annotators never seen behave as the crowd's average."""
-        return self._conclude(self._crowd(votes, gold, item_priors, self._require_fit()))
+        crowd = self._crowd(votes, gold, item_priors, self._fitted.space)
+        if crowd.has_priors and self.prior_weight_ is None:
+            raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
+        return self._label(crowd)
 
     def fit_predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
         """`fit`, then `predict` on the same votes."""
         crowd = self._crowd(votes, gold, item_priors)
         self._fit(crowd)
-        return self._conclude(crowd)
+        return self._label(crowd)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as versioned plain data, for `crowdvote.load`."""
-        write_model(path, self._recipe(), self._require_fit())
+        write_model(path, _recipe(self), self._fitted)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, as scikit-learn's `clone` expects them."""
-        return {option.name: getattr(self, option.name) for option in fields(self)}
+    def confusions(self) -> Any:
+        """annotator, true, label, rate: how often each annotator gives each label to an item of each class."""
+        fitted = self._fitted
+        if fitted.anonymous:
+            raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")
+        if (size := len(fitted.annotators) * len(fitted.space.classes) ** 2) > _MOST_RATES:
+            raise OptionError(f"That table would have {size:,} rows. Use result.annotators for the main confusions.")
+        rates = self._confusion_rates(fitted)
+        who, true, label = cells = np.nonzero(~np.isnan(rates))
+        classes = fitted.space.classes
+        names = {
+            "annotator": Coded(fitted.annotators, who),
+            "true": Coded(classes, true),
+            "label": Coded(classes, label),
+        }
+        return build_table(fitted.kind, {**names, "rate": rates[cells]})
 
-    def set_params(self, **options: Any) -> Self:
-        for name, value in options.items():
-            require_choice(f"An option of {type(self).__name__}", name, self.get_params())
-            setattr(self, name, value)
-        return self
+    @property
+    def classes_(self) -> list[Any]:
+        """The classes, in order."""
+        return self._fitted.space.classes.to_list()
 
-    def _recipe(self) -> dict[str, Any]:
-        options = self.get_params().items()
-        plain = {name: value._recipe() if isinstance(value, Method) else value for name, value in options}
-        return {"method": self._name, "options": plain}
+    @property
+    def class_shares_(self) -> Array:
+        """The estimated share of the items in each of `classes_`."""
+        shares = self._class_shares(self._fitted)
+        return np.asarray(shares / shares.sum())
 
-    def _crowd(self, data: Any, gold: Any, item_priors: Any, fitted: Fitted | None = None) -> Crowd:
-        self._check_options()
-        if library_of(data) == "dask" or isinstance(data, DaskVotes):
-            from crowdvote._engine.cluster import ClusterCrowd
+    @property
+    def history_(self) -> list[float]:
+        """The objective at each iteration."""
+        return [float(value) for value in self._fitted.learned.history]
 
-            if item_priors is not None:
-                raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
-            return ClusterCrowd(data if isinstance(data, DaskVotes) else DaskVotes(data), gold, fitted)
-        if item_priors is not None and not self._takes_priors:
+    @property
+    def n_iter_(self) -> int:
+        """The number of iterations."""
+        return len(self._fitted.learned.history)
+
+    @property
+    def converged_(self) -> bool:
+        """Whether the objective settled."""
+        return bool(self._fitted.learned.converged)
+
+    @property
+    def prior_weight_(self) -> float | None:
+        """The weight of the item priors: 0 ignores them, 1 takes them as they are. None if there were none."""
+        return self._fitted.learned.prior_weight
+
+    @property
+    def runs_fixed_iterations(self) -> bool:
+        """Whether the fit is meant to stop at its limit, converged or not."""
+        return False
+
+    def restore(self, arrays: Mapping[str, Array]) -> Parameters:
+        """What was learned, from a saved model's arrays."""
+        return self.Learned.from_arrays(arrays)
+
+    @property
+    def _fitted(self) -> FittedModel:
+        if not hasattr(self, "fitted_"):
+            raise UnavailableError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.fitted_
+
+    def _title(self) -> str:
+        return self.registered_as or type(self).__name__
+
+    def _tally(self, fitted: FittedModel) -> Tally:
+        if fitted.tally is None:
+            raise UnavailableError("The release that saved this model did not record that. Fit it again.")
+        return fitted.tally()
+
+    def _class_shares(self, fitted: FittedModel) -> Array:
+        return self._tally(fitted).class_items
+
+    def _confusion_rates(self, fitted: FittedModel) -> Array:
+        return self._tally(fitted).rates(fitted.pairs)
+
+    def _crowd(self, data: Any, gold: Any, item_priors: Any, space: LabelSpace | None = None) -> Crowd:
+        self.check_options()
+        if item_priors is not None and not self.takes_priors:
             raise OptionError(f"{self._title()} cannot weigh item priors. Use auto or dawid-skene.")
-        votes = with_gold(as_votes(data), gold)
-        if fitted is not None:
-            with located(votes.source):
-                votes = fitted.in_own_classes(votes)
-            if item_priors is not None and "prior_weight" not in fitted.learned:
-                raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
-        return LocalCrowd(votes, None if item_priors is None else match_priors(item_priors, votes))
+        return crowd_of(data, gold=gold, item_priors=item_priors, fitted_classes=space)
 
     def _fit(self, crowd: Crowd) -> None:
-        if crowd.anonymous and self._needs_annotators:
+        if crowd.anonymous and self.needs_annotators:
             raise InputError(
                 f"{self._title()} needs to know who gave each vote, and a table of counts does not say. "
                 "Use auto, mv, md, mrd or kmeans."
             )
-        self._adopt(Fitted(self._learn(crowd), crowd.pairs, crowd.annotators, crowd.classes))
-        if not self.converged_ and getattr(self, "tol", 1) > 0:
+        learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered)
+        if not isinstance(learned, self.Learned):
+            raise OptionError(f"{type(self).__name__}.learn must return its Learned, not a {type(learned).__name__}.")
+        # A tally would double majority vote's time, so it waits until it is asked for.
+        tally = (
+            None if self.models_annotators else crowd.when_needed(partial(_take_tally, unfitted(self), learned, crowd))
+        )
+        fitted = FittedModel(learned, crowd.pairs, crowd.annotators, space, crowd.anonymous, crowd.kind, tally)
+        if wrong := learned.misshapen(fitted.sizes):
+            raise OptionError(
+                f"{type(self).__name__} learned {listed(wrong)} in a shape that belies the declared axes."
+            )
+        self.fitted_: FittedModel = fitted
+        if not (self.converged_ or self.runs_fixed_iterations):
             warn(f"{self._title()} had not converged after {self.n_iter_} iterations. Raise max_iter or tol.")
 
-    def _adopt(self, fitted: Fitted) -> None:
-        self._fitted = fitted
-        self.classes_ = fitted.classes.to_list()
-        self.history_ = [float(value) for value in fitted.learned.get("history", ())]
-        self.n_iter_ = len(self.history_)
-        self.prior_weight_ = float(fitted.learned["prior_weight"]) if "prior_weight" in fitted.learned else None
-        self.converged_ = bool(fitted.learned.get("converged", True))
-
-    def _require_fit(self) -> Fitted:
-        if not hasattr(self, "_fitted"):
-            raise OptionError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted
-
-    def _scorer_for(self, crowd: Crowd) -> Scorer:
-        return self._scorer(self._fitted.aligned(crowd.annotators, crowd.pairs), crowd.pairs)
-
-    def _decide(self, crowd: LocalCrowd) -> Decisions:
-        return crowd.decide(self._scorer_for(crowd), self.ties, self.seed)
+    def _decider(self, crowd: Crowd) -> Callable[[Part], Decisions]:
+        scorer = self._fitted.scorer_for(crowd, self.scorer)
+        return partial(decide_by_score, scorer=scorer, ties=self.ties, seed=self.seed)
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         state = "converged" if self.converged_ else "stopped without converging"
@@ -143,25 +211,32 @@ class Method(ABC):
             remarks.append(f"The item priors earned a weight of {self.prior_weight_:.2f} (0 ignores them).")
         return remarks
 
-    def _conclude(self, crowd: Crowd) -> Consensus:
-        if not isinstance(crowd, LocalCrowd):
-            from crowdvote._methods.cluster.consensus import conclude
-
-            return conclude(crowd, self._scorer_for(crowd), self.ties, self.seed, self._title(), self._remarks(crowd))
-        decisions = self._decide(crowd)
-        wins = count_outcomes(decisions, len(crowd.classes))["wins"]
-        warn_of_lost_classes(crowd.classes, crowd.pairs.label, wins)
-        return Consensus(crowd, decisions, self._title(), self._remarks(crowd))
+    def _label(self, crowd: Crowd) -> Consensus:
+        outcome = Outcome(
+            crowd, crowd.per_part(self._decider(crowd)), copy.copy(self), self._title(), self._remarks(crowd)
+        )
+        outcome.warn_of_lost_classes()
+        return Consensus(outcome)
 
 
-@dataclass(kw_only=True, eq=False)
-class IterativeMethod(Method):
-    """A method that stops when its objective moves by less than `tol`. With tol=0 it runs `max_iter` times."""
+def unfitted(method: Method) -> Method:
+    """A copy with the same options."""
+    twin = copy.copy(method)
+    vars(twin).pop("fitted_", None)
+    return twin
 
-    max_iter: int = 500
-    tol: float = 1e-5
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        require_number("max_iter", self.max_iter, 1, whole=True)
-        require_number("tol", self.tol, 0)
+def _take_tally(method: Method, learned: Parameters, crowd: Crowd) -> Tally:
+    return take_tally(crowd, method.scorer(learned, crowd.pairs))
+
+
+def _recipe(method: Method) -> dict[str, Any]:
+    if vars(type(method)).get("registered_as") is None:
+        raise OptionError(
+            f"{type(method).__name__} is not a registered method, so its file could not be opened as one. "
+            "Name it with crowdvote.extend.register first."
+        )
+    options = method.get_params(deep=False)
+    inner = {name: _recipe(value) for name, value in options.items() if isinstance(value, Method)}
+    plain = {name: value for name, value in options.items() if name not in inner}
+    return {"method": method.registered_as, "options": plain, "inner_methods": inner}

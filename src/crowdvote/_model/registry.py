@@ -1,75 +1,73 @@
-"""Methods by name."""
+"""Methods by name, which is also how a saved model finds its class."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
-from crowdvote._core.errors import InputError, OptionError, require_choice
+from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice
 from crowdvote._core.files import PathLike
-from crowdvote._methods.auto.method import Auto
-from crowdvote._methods.bwa import BWA
-from crowdvote._methods.dawid_skene import DawidSkene, OneCoin
-from crowdvote._methods.ebcc import EBCC
-from crowdvote._methods.glad import GLAD
-from crowdvote._methods.kmeans import KMeansVote
-from crowdvote._methods.mace import MACE
-from crowdvote._methods.rules import MajorityVote, MaxDistance, MaxRelativeDistance
-from crowdvote._methods.weighted import WeightedVote
-from crowdvote._model.fitted import read_model
+from crowdvote._engine.blocks import Pairs
+from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method
+from crowdvote._model.saving import Saved, read_model
+from crowdvote._model.tally import Tally
+from crowdvote._votes.classes import LabelSpace
 
-METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
-    "auto": (Auto, {}),
-    "mv": (MajorityVote, {}),
-    "md": (MaxDistance, {}),
-    "mrd": (MaxRelativeDistance, {}),
-    "kmeans": (KMeansVote, {}),
-    "wmv": (WeightedVote, {}),
-    "wmd": (WeightedVote, {"rule": "md"}),
-    "wmrd": (WeightedVote, {"rule": "mrd"}),
-    "dawid-skene": (DawidSkene, {}),
-    "one-coin": (OneCoin, {}),
-    "mace": (MACE, {}),
-    "glad": (GLAD, {}),
-    "bwa": (BWA, {}),
-    "ebcc": (EBCC, {}),
-}
+METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {}
 
 
-# How a model was fitted if its file lacks an option.
-_BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {"bwa": {"prior_share": 0.0}}
+def add_method(name: str, cls: type[Method], **preset: Any) -> None:
+    """A name for `cls` with some options preset. Its first name is the one that it is saved under."""
+    METHODS[name] = cls, preset
+    if vars(cls).get("registered_as") is None:
+        cls.registered_as = name
 
 
-def _options_of(name: str) -> set[str]:
+def options_of(name: str) -> set[str]:
     return {option.name for option in fields(METHODS[name][0])}
 
 
 def make_method(name: str, **options: Any) -> Method:
     require_choice("method", name, METHODS)
-    for option in options.keys() - _options_of(name):
-        takers = [other for other in METHODS if option in _options_of(other)]
-        remedy = f"It is for {', '.join(takers)}." if takers else f"It has {', '.join(sorted(_options_of(name)))}."
+    for option in {option.partition("__")[0] for option in options} - options_of(name):
+        takers = [other for other in METHODS if option in options_of(other)]
+        remedy = f"It is for {', '.join(takers)}." if takers else f"It has {', '.join(sorted(options_of(name)))}."
         raise OptionError(f"The method {name} has no option {option!r}. {remedy}")
     cls, preset = METHODS[name]
-    method = cls(**(preset | options))
-    method._check_options()
+    plain = {option: value for option, value in options.items() if "__" not in option}
+    method = cls(**(preset | plain)).set_params(**{option: options[option] for option in options.keys() - plain})
+    method.check_options()
     return method
 
 
-def _from_recipe(recipe: dict[str, Any]) -> Method:
-    options = (_BEFORE_THE_OPTION.get(recipe["method"], {}) | recipe["options"]).items()
-    return make_method(
-        recipe["method"],
-        **{name: _from_recipe(value) if isinstance(value, dict) else value for name, value in options},
-    )
+def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
+    if recipe["method"] not in METHODS:
+        raise InputError(
+            f"{path}: its method, {quoted(recipe['method'])}, is not registered here. "
+            "Import the module that registers it, then load the model."
+        )
+    inner = {name: _from_recipe(value, path) for name, value in recipe["inner_methods"].items()}
+    return make_method(recipe["method"], **recipe["options"], **inner)
 
 
-def load(path: PathLike) -> Method:
-    """Open a model written by `save`, ready to `predict`. No code in the file is ever run."""
-    recipe, fitted = read_model(path)
+def _fitted(method: Method, saved: Saved) -> FittedModel:
+    pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(saved.classes))
+    learned, space = method.restore(saved.group("learned")), LabelSpace(saved.classes, saved.ordered)
+    tally = partial(Tally.from_arrays, saved.group("tally")) if saved.group("tally") else None
+    fitted = FittedModel(learned, pairs, saved.annotators, space, saved.anonymous, tally=tally)
+    if wrong := learned.misshapen(fitted.sizes) + ([] if tally is None else tally().misshapen(fitted.sizes)):
+        raise ValueError(f"{listed(wrong)} has the wrong shape")
+    method.scorer(learned, pairs)  # whatever else is amiss shows now, and not at the first prediction
+    return fitted
+
+
+def load_model(path: PathLike) -> Method:
+    saved = read_model(path)
     try:
-        method = _from_recipe(recipe)
-        method._adopt(fitted)
-        method._scorer(fitted.aligned(fitted.annotators, fitted.pairs), fitted.pairs)
+        method = _from_recipe(saved.recipe, path)
+        method.fitted_ = _fitted(method, saved)
+    except InputError:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model is damaged ({error}). Save it again.") from None
     return method

@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from crowdvote import theory
-from crowdvote._annotators.judge import Judge
-from crowdvote._core.arrays import Array, column_sum, normalised
+from crowdvote._annotators.judge import Judge, judged_beliefs
+from crowdvote._core.arrays import Array, column_sum, leaders, normalised
 from crowdvote._core.errors import InputError, OptionError, counted, require_choice, require_number
-from crowdvote._diagnostics.bias import judged_beliefs
-from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.rules import RULES, Rule, apply_rule
 from crowdvote._planning.simulation import class_weights
-from crowdvote._results.decision import leaders
+from crowdvote._planning.success import chance_of_success
 from crowdvote._votes.votes import Votes
 
 if TYPE_CHECKING:
@@ -45,25 +43,13 @@ class Plan:
         require_number("target", self.target, 0, 1)
         require_number("max_votes", self.max_votes, 1, _FURTHEST, whole=True)
 
-    def _recalls(self, rule: Rule, votes: int) -> Array:
-        means = np.round(self.class_shares @ self.confusion, 14)
-        # Classes that the crowd treats alike have one recall, which is worth computing once.
-        found: dict[Any, float] = {}
-        recalls = []
-        for true, row in enumerate(np.round(self.confusion, 14)):
-            case = (row[true], means[true], *sorted(zip(row, means, strict=True)))
-            if case not in found:
-                found[case] = theory._success(rule, row, means, votes, true)
-            recalls.append(found[case])
-        return np.array(recalls)
-
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row per number of votes and method: accuracy, a_mean, and recall_<class> for each class."""
         rows = []
         for votes in range(1, self.max_votes + 1):
             for rule in RULES:
-                recalls = self._recalls(rule, votes)
+                recalls = expected_recalls(self, rule, votes)
                 scores = {"accuracy": recalls @ self.class_shares, "a_mean": recalls[self.class_shares > 0].mean()}
                 by_class = {f"recall_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)}
                 rows.append({"votes": votes, "method": rule} | scores | by_class)
@@ -89,7 +75,7 @@ class Plan:
             return int(enough["votes"][0])
 
         def reaches(votes: int) -> bool:
-            return bool(self._recalls(method, votes) @ self.class_shares >= self.target and self.target < 1)
+            return bool(expected_recalls(self, method, votes) @ self.class_shares >= self.target and self.target < 1)
 
         low = self.max_votes
         while low < _FURTHEST:
@@ -121,6 +107,19 @@ class Plan:
         from crowdvote._planning.chart import draw_plan
 
         return draw_plan(self.table, RULE_NAMES, self.classes, self.class_shares, self.target)
+
+
+def expected_recalls(plan: Plan, rule: Rule, votes: int) -> Array:
+    means = np.round(plan.class_shares @ plan.confusion, 14)
+    # Classes that the crowd treats alike have one recall, which is worth computing once.
+    found: dict[Any, float] = {}
+    recalls = []
+    for true, row in enumerate(np.round(plan.confusion, 14)):
+        case = (row[true], means[true], *sorted(zip(row, means, strict=True)))
+        if case not in found:
+            found[case] = chance_of_success(rule, row, means, votes, true)
+        recalls.append(found[case])
+    return np.array(recalls)
 
 
 def stated_crowd(

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from dataclasses import dataclass, replace
 from importlib import resources
-from typing import Any
+from typing import Any, cast
 
 import jinja2
 import polars as pl
@@ -12,10 +12,10 @@ import polars as pl
 from crowdvote import agreement
 from crowdvote._annotators.flags import TOO_FEW
 from crowdvote._core.drawing import image_of
-from crowdvote._diagnostics.diagnosis import Diagnosis
+from crowdvote._diagnostics.diagnosis import Diagnosis, analysis_of
 from crowdvote._diagnostics.findings import MOST_PLANNED_CLASSES
-from crowdvote._engine.crowd import LocalCrowd
-from crowdvote._results.consensus import Consensus
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._results.consensus import Consensus, outcome_of
 
 _MOST_ROWS, _MOST_RECALLS, _MOST_PAIRED, _LONGEST_TEXT = 200, 10, 30, 120
 _PLAIN_NUMBERS = {"alpha", "kappa"}
@@ -50,8 +50,8 @@ def _table(table: pl.DataFrame, most: int = _MOST_ROWS) -> _Table:
 
 def _annotator_table(diagnosis: Diagnosis) -> pl.DataFrame:
     table: pl.DataFrame = diagnosis.annotators
-    votes = diagnosis._votes
-    recalls = votes.label.ids.text.gather(diagnosis._most_voted(_MOST_RECALLS))
+    votes = diagnosis.result.votes
+    recalls = votes.label.ids.text.gather(analysis_of(diagnosis).most_voted(_MOST_RECALLS))
     leading = ["annotator", "flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high"]
     on_gold = ["gold_votes", "gold_accuracy"] if votes.gold is not None else []
     names = [*leading, *on_gold, "often_says", "when_it_is", "times", *(f"recall_{name}" for name in recalls)]
@@ -65,7 +65,8 @@ def _in_text(result: Consensus) -> Consensus:
     votes = result.votes
     item, annotator, label = (column.as_text() for column in (votes.item, votes.annotator, votes.label))
     votes = replace(votes, item=item, annotator=annotator, label=label, kind="polars")
-    return Consensus(LocalCrowd(votes), result._decisions, result.method, result._remarks)
+    outcome = outcome_of(result)
+    return Consensus(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).respelled(votes)))
 
 
 def render(result: Consensus, level: agreement.Level) -> tuple[str, list[str]]:
@@ -87,7 +88,7 @@ def render(result: Consensus, level: agreement.Level) -> tuple[str, list[str]]:
         tables["annotators"] = _table(_annotator_table(diagnosis))
         charts.append("annotators")
     charts += ["coverage"] * bool(len(diagnosis.coverage))
-    charts += ["plan"] * bool(1 < votes.n_classes <= MOST_PLANNED_CLASSES and diagnosis._bias.items.any())
+    charts += ["plan"] * bool(1 < votes.n_classes <= MOST_PLANNED_CLASSES and analysis_of(diagnosis).bias.items.any())
     files = resources.files("crowdvote._report")
     template, style, script = ((files / name).read_text("utf-8") for name in ("report.html", "report.css", "sort.js"))
     environment = jinja2.Environment(
@@ -95,9 +96,9 @@ def render(result: Consensus, level: agreement.Level) -> tuple[str, list[str]]:
     )
     page = environment.from_string(template).render(
         title=votes.source.replace("\\", "/").rpartition("/")[2],
-        summary=result._summary_lines(),
+        summary=outcome_of(result).summary_lines(),
         findings=diagnosis.findings,
-        from_gold=diagnosis._bias.from_gold,
+        from_gold=analysis_of(diagnosis).bias.from_gold,
         level=level,
         alpha=alpha,
         fleiss=agreement.fleiss_kappa(votes),

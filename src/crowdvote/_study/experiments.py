@@ -11,10 +11,10 @@ import polars as pl
 from crowdvote._core import scores
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import quietly
-from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._diagnostics.comparison import labels_of
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods import make_method
 from crowdvote._methods.weighted import WeightedVote
-from crowdvote._model.fitted import all_seen
-from crowdvote._model.registry import make_method
 from crowdvote._planning.simulation import simulate
 from crowdvote._study.printed import BENCHMARK_SETS
 
@@ -64,12 +64,9 @@ def _truths(cell: Cell, replications: int, seed: int) -> Iterator[tuple[Array, i
 def _labels(crowd: LocalCrowd, weighted: bool, extras: bool, seed: int) -> Iterator[tuple[str, Array]]:
     for name in BASES + (EXTRAS if extras else ()):
         method = make_method(name, seed=seed, **({"goal": "balanced"} if name == "auto" else {}))
-        method._fit(crowd)
-        yield name, method._decide(crowd).label
+        yield name, labels_of(method, crowd)
         if weighted and name in BASES:
-            second = WeightedVote(base=method, seed=seed)
-            learned = all_seen(second._learn_from(method._scorer_for(crowd), crowd), crowd.pairs)
-            yield f"wmv+{name}", crowd.decide(second._scorer(learned, crowd.pairs), "random", seed).label
+            yield f"wmv+{name}", labels_of(WeightedVote(base=method, seed=seed), crowd)
 
 
 def run_cell(cell: Cell, replications: int, extras: bool, seed: int) -> pl.DataFrame:

@@ -11,8 +11,9 @@ import polars as pl
 from crowdvote._core import scores
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import quietly
-from crowdvote._engine.crowd import LocalCrowd
-from crowdvote._model.registry import make_method
+from crowdvote._diagnostics.comparison import labels_of
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods import make_method
 from crowdvote._study import printed
 from crowdvote._study.experiments import BASES, EXTRAS, METRICS
 from crowdvote._votes.gold import with_gold
@@ -111,8 +112,7 @@ def _scored(
             counts = np.zeros((votes.n_classes, votes.n_classes + 1))
             for seed in range(_TIE_SEEDS if options["ties"] == "random" and method != "auto" else 1):
                 model = make_method(method, seed=seed, **options)
-                model._fit(crowd)
-                counts += scores.confusion(truth[truth >= 0], model._decide(crowd).label[truth >= 0], votes.n_classes)
+                counts += scores.confusion(truth[truth >= 0], labels_of(model, crowd)[truth >= 0], votes.n_classes)
             rows.append((name, title, float(score(counts)), theirs[name][place] if place < 2 * len(BASES) else None))
     for title, *_ in _columns(weights, extras):
         _, _, ours, others = zip(*(row for row in rows if row[1] == title), strict=True)

@@ -23,6 +23,13 @@ def library_of(data: object) -> str:
     return next((name for name in libraries if name in ("pandas", "pyarrow", "dask")), libraries[0])
 
 
+def declared_order(dtype: Any) -> list[Any] | None:
+    """The values of an ordered pandas categorical or a Polars enum."""
+    if isinstance(dtype, pl.Enum):
+        return dtype.categories.to_list()
+    return dtype.categories.tolist() if getattr(dtype, "ordered", False) else None
+
+
 class Table:
     """One view of any supported table. Columns go by the text of their names."""
 
@@ -37,7 +44,7 @@ class Table:
         else:
             self._frame = _to_polars(data)
             if library == "pyarrow":
-                self.kind = "arrow"
+                self.kind, self._arrow_table = "arrow", data
                 self._arrow_types = dict(zip(data.schema.names, data.schema.types, strict=True))
         self.headers: list[Any] = list(self._frame.columns)
         self.names = [str(header) for header in self.headers]
@@ -83,6 +90,18 @@ class Table:
             return coded
         blank = text.str.strip_chars() == ""
         return coded.keeping(np.flatnonzero(~blank.to_numpy())) if blank.any() else coded
+
+    def order_of(self, *names: str) -> list[Any] | None:
+        """The values in order, if the columns share a type that declares one."""
+        first, *others = (self._declared_order(name) for name in names)
+        return first if all(other == first for other in others) else None
+
+    def _declared_order(self, name: str) -> list[Any] | None:
+        if getattr(self._arrow_types.get(name), "ordered", False) and hasattr(self._arrow_table, "columns"):
+            column = self._arrow_table[name]
+            chunks = getattr(column, "chunks", [column])
+            return list(dict.fromkeys(value for chunk in chunks for value in chunk.dictionary.to_pylist()))
+        return declared_order(self._column(name).dtype)
 
     def text(self) -> pl.DataFrame:
         """Every column of plain values as text, for telling what it holds."""

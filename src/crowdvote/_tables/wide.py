@@ -19,10 +19,13 @@ _NOT_PEOPLE = re.compile(
 
 
 @dataclass(frozen=True)
-class WideLayout:
+class Wide:
+    """A row per item, and a column per annotator."""
+
     item: str | None
     annotators: list[str]
     ignored: list[str]
+    certain: bool  # the user said that the table is wide
 
 
 def find_item_column(cells: pl.DataFrame, wanted: str | None) -> str | None:
@@ -63,7 +66,7 @@ def _is_ids(cells: pl.DataFrame, name: str) -> bool:
     return column.n_unique() == len(cells) and not column.is_in(elsewhere.implode()).all()
 
 
-def find_wide_layout(cells: pl.DataFrame, item: str | None, *, certain: bool) -> WideLayout:
+def find_wide_layout(cells: pl.DataFrame, item: str | None, *, certain: bool) -> Wide:
     """Sort the text columns of `cells` into item, annotators and the rest.
 
     Unless the user is `certain` that the table is wide, anything that suggests another shape is a question.
@@ -91,7 +94,7 @@ def find_wide_layout(cells: pl.DataFrame, item: str | None, *, certain: bool) ->
             )
     if not annotators:
         raise InputError(f"none of {listed(cells.columns)} holds labels. Name the columns with --annotator A,B.")
-    return WideLayout(item, annotators, [name for name in others if name not in annotators])
+    return Wide(item, annotators, [name for name in others if name not in annotators], certain)
 
 
 def _answers(column: pl.Series) -> Counter[str]:

@@ -3,14 +3,22 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
+from crowdvote._core.errors import OptionError
 from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.frames import declared_order
+from crowdvote._tables.layout import find_long_layout
 from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.options import TableOptions
+from crowdvote._votes.rows import classes_of, marks_missing
+
+_UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
 
 # Takes the distinct labels, a list for notes and each label's number of votes, and merges spellings.
 Respelling = Callable[[Coded, list[str], Array], Coded]
@@ -23,9 +31,19 @@ class DaskVotes:
     frame: Any
     named: NamedColumns = field(default_factory=NamedColumns)
     duplicates: Duplicates = "last"
-    classes: list[str] | None = None
+    classes: list[Any] | None = None
     respell: Respelling | None = None
     is_marker: MarkerTest | None = None
     item_type: pl.DataType | None = None  # in the files, if the items travel as text instead
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made
+
+    @classmethod
+    def of(cls, frame: Any, options: TableOptions) -> "DaskVotes":
+        if options.layout not in (None, "long"):
+            raise OptionError("A Dask table must have a row per vote. Melt it first, or call .compute() on it.")
+        headers = {str(header): header for header in frame.columns}
+        order = declared_order(frame.dtypes[headers[find_long_layout(list(headers), options.columns).columns["label"]]])
+        classes = classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
+        is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
+        return cls(frame, options.columns, options.duplicates, classes, is_marker=is_marker)

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Ids, loose_spelling
-from crowdvote._core.arrays import Array
+from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
 from crowdvote._tables.columns import find_column, role_of
 from crowdvote._tables.frames import Table, library_of
+from crowdvote._votes.classes import classes_with_gold, find_classes
 from crowdvote._votes.votes import Votes
 
 
@@ -48,7 +48,7 @@ def gold_columns(names: Sequence[str], item: str | None = None) -> tuple[str, st
     return item, label
 
 
-def as_gold(gold: Any) -> Gold:
+def as_gold(gold: Any, source: str = "gold") -> Gold:
     """Gold from a mapping of item to label, a pandas Series indexed by item, or a table."""
     if isinstance(gold, Gold):
         return gold
@@ -57,37 +57,11 @@ def as_gold(gold: Any) -> Gold:
         gold = gold.rename("label").rename_axis("item").reset_index()
     elif isinstance(gold, Mapping) and not any(np.ndim(value) for value in gold.values()):
         items, labels = encode_values(list(gold)), encode_values(list(gold.values()))
-        return Gold.of(items.to_text(), labels.to_text(), "gold")
-    with located("gold"):
+        return Gold.of(items.to_text(), labels.to_text(), source)
+    with located(source):
         table = Table(gold)
         item, label = gold_columns(table.names)
-        return Gold.of(table.coded(item).to_text(), table.coded(label).to_text(), "gold")
-
-
-def find_classes(classes: Ids, text: pl.Series) -> Array:
-    """The class of each text: by exact spelling, or else by loose spelling where only one class fits."""
-    loose = loose_spelling(classes.text)
-    distinct = np.flatnonzero(loose.is_unique().to_numpy())
-    near = np.append(distinct, MISSING)[Ids(loose.gather(distinct)).find(loose_spelling(text))]
-    exact = classes.find(text)
-    return np.where(exact != MISSING, exact, near)
-
-
-def classes_with_gold(classes: Ids, labels: pl.Series, source: str) -> pl.Series:
-    """The classes, and any that only the gold uses."""
-    distinct = labels.unique(maintain_order=True)
-    unseen = distinct.filter(find_classes(classes, distinct) == MISSING)
-    if not len(unseen):
-        return classes.text
-    if len(unseen) == len(distinct) > 1:
-        raise InputError(
-            f"{source}: no gold label ({listed(unseen, 5)}) is a class of the votes "
-            f"({listed(classes.text, 5)}). Spell the classes alike in both."
-        )
-    warn(f"{source}: nobody voted for {listed(unseen)}. Check the spelling; it counts as a class.")
-    extended = pl.concat([classes.text, unseen])
-    was_natural = (classes.natural_order() == np.arange(len(classes))).all()
-    return extended.gather(Ids(extended).natural_order()) if was_natural else extended
+        return Gold.of(table.coded(item).to_text(), table.coded(label).to_text(), source)
 
 
 def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:

@@ -11,7 +11,7 @@ from crowdvote._core.arrays import Array, normalised
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
 from crowdvote._tables.columns import find_column
 from crowdvote._tables.frames import Table
-from crowdvote._votes.gold import find_classes
+from crowdvote._votes.classes import find_classes
 from crowdvote._votes.votes import Votes
 
 _FLOOR = 1e-3  # a classifier's 0 must not veto the crowd

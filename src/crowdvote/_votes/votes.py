@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids, numbered
+from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
-from crowdvote._core.errors import InputError, OptionError, counted, listed, quoted, require_choice, warn
-from crowdvote._core.threads import in_background
-from crowdvote._tables.columns import NamedColumns, find_column, find_roles, named_column, require_roles
+from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice, warn
+from crowdvote._tables.columns import ROLES, NamedColumns
 from crowdvote._tables.frames import Kind, Table, build_table
-from crowdvote._tables.wide import find_count_columns, find_wide_layout
+from crowdvote._tables.layout import Counts, Grid, Layout, Long, find_layout, listed_annotators
+from crowdvote._tables.wide import Wide
 from crowdvote._votes import cleaning
+from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Duplicates
-
-MAX_COUNTED_VOTES = 500_000_000
+from crowdvote._votes.options import TableOptions
+from crowdvote._votes.rows import is_numbered, rows_of
+from crowdvote._votes.wording import describe_dropped, describe_votes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,15 +55,8 @@ class Votes:
         missing: Iterable[Any] = (),
     ) -> "Votes":
         """Votes from a row per vote. Three unnamed columns are taken as item, annotator and label."""
-        view = Table(table)
-        named = NamedColumns(item, annotator, label)
-        unnamed = view.names == ["0", "1", "2"] and named == NamedColumns()
-        names = view.names if unnamed else require_roles(view.names, find_roles(view.names, named))
-        others = in_background(lambda: [view.coded(name).sorted() for name in names[1:]], len(view))
-        columns = [view.coded(names[0]), *others()]
-        where = f"column {quoted(names[2])}"
-        votes = assemble(columns[0], columns[1], without(columns[2], missing), duplicates, classes, where)
-        return replace(votes, kind=view.kind)
+        options = TableOptions.of("long", NamedColumns(item, annotator, label), duplicates, classes, missing)
+        return _from_table(Table(table), options)
 
     @classmethod
     def from_wide(
@@ -75,56 +70,19 @@ class Votes:
         missing: Iterable[Any] = (),
     ) -> "Votes":
         """Votes from a row per item and a column per annotator. Without an item column, rows count from 0."""
-        view = Table(table)
-        if annotators is not None:
-            if not len(annotators):
-                raise OptionError("annotators is empty. List their columns, or leave it out.")
-            names = [named_column(view.names, str(name), "annotators") for name in annotators]
-            item = find_column([name for name in view.names if name not in names], "item", item)
-        elif view.names == [str(place) for place in range(len(view.names))] and item is None:
-            names = view.names
-        else:
-            layout = find_wide_layout(view.text(), item or _index_as_item(view), certain=True)
-            item, names = layout.item, layout.annotators
-            if layout.ignored:
-                warn(f"Not read as annotators: {listed(layout.ignored)}. To change that, pass annotators=.")
-        rows = _row_ids(view, item or view.index_name)
-        label = view.coded(*names)
-        cells = np.arange(len(label.codes)).reshape(len(names), len(view)).T.ravel()
-        cells = cells[label.codes[cells] != MISSING]
-        label = without(label, missing)
-        annotator = Coded(_header_ids(view, names), (cells // max(len(view), 1)).astype(np.int32))
-        votes = assemble(rows.at(cells % len(view)), annotator, label.at(cells), duplicates, classes, "the table")
-        return replace(votes, kind=view.kind)
+        view, options = Table(table), TableOptions.of("wide", NamedColumns(item), duplicates, classes, missing)
+        if annotators is None:
+            return _from_table(view, options)
+        if not len(annotators):
+            raise OptionError("annotators is empty. List their columns, or leave it out.")
+        return _from_table(
+            view, options, listed_annotators(_grid(view), list(map(str, annotators)), item, "annotators")
+        )
 
     @classmethod
     def from_counts(cls, table: Any, *, item: str | None = None, classes: Iterable[Any] | None = None) -> "Votes":
         """Votes from a row per item and a column of counts per class. `classes` names an array's columns."""
-        view = Table(table)
-        item, names = find_count_columns(view.text(), item, view.index_name)
-        if not names:
-            raise InputError("the table has no column of counts. Give each class a column.")
-        counts = np.nan_to_num(view.numbers(names), posinf=-1)
-        if len(bad := np.argwhere((counts < 0) | (counts % 1 != 0))):
-            raise InputError(
-                f"data row {bad[0, 0] + 1} of column {quoted(names[bad[0, 1]])} is not a count. "
-                "Counts are whole numbers from 0 up."
-            )
-        if counts.sum() > MAX_COUNTED_VOTES:
-            raise InputError(f"the counts add up to more than {MAX_COUNTED_VOTES:,} votes. Is a column an id?")
-        headers = _header_ids(view, names)
-        if classes is not None and names == [str(place) for place in range(len(names))]:
-            headers = declared_classes(classes := list(classes))
-            if len(headers) != len(names):
-                raise OptionError(f"classes has {len(headers)} names for {counted(len(names), 'column')}.")
-        is_declared = classes is not None
-        if classes is None:
-            classes = headers.take(headers.natural_order()).to_list()
-        rows, columns = np.divmod(np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel()), len(names))
-        nobody = Coded(Ids.of(["anonymous"]), np.zeros(len(rows), np.int32))
-        label = Coded(headers, columns.astype(np.int32))
-        votes = assemble(_row_ids(view, item).at(rows), nobody, label, "keep", classes, "the table")
-        return replace(votes, kind=view.kind, anonymous=True, notes=(), ordered=is_declared)
+        return _from_table(Table(table), TableOptions.of("counts", NamedColumns(item), "keep", classes))
 
     def __len__(self) -> int:
         return len(self.item.codes)
@@ -159,45 +117,19 @@ class Votes:
         """item, annotator and label, a row per vote, in the kind of table that came in."""
         return build_table(self.kind, {"item": self.item, "annotator": self.annotator, "label": self.label})
 
+    def used_classes(self) -> Array:
+        """Whether each class has a vote or a gold item."""
+        used = np.bincount(self.label.codes, minlength=self.n_classes) > 0
+        if self.gold is not None:
+            used[self.gold[self.gold != MISSING]] = True
+        return used
+
     def with_classes(self, text: pl.Series) -> "Votes":
         """The same votes over other classes, which include every class in use."""
         classes = self.label.ids.respelled(text)
         new_codes = classes.find(self.label.ids.text)
         gold = None if self.gold is None else Coded(classes, self.gold).recoded(classes, new_codes).codes
         return replace(self, label=self.label.recoded(classes, new_codes), gold=gold)
-
-
-def _index_as_item(view: Table) -> str | None:
-    return find_column(view.names, "item") or view.index_name
-
-
-def _row_ids(view: Table, item: str | None) -> Coded:
-    return Coded(numbered(len(view)), np.arange(len(view), dtype=np.int32)) if item is None else view.coded(item)
-
-
-def _header_ids(view: Table, names: list[str]) -> Ids:
-    if view.kind != "pandas" and names == [str(place) for place in range(len(names))]:
-        return numbered(len(names))
-    headers = dict(zip(view.names, view.headers, strict=True))
-    return Ids.of(headers[name] for name in names)
-
-
-def as_list(values: Iterable[Any] | Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
-def without(label: Coded, missing: Iterable[Any]) -> Coded:
-    """The column with the markers of a missing answer made empty."""
-    if not (markers := [marker for marker in as_list(missing) if marker is not None]):
-        return label
-    return label.keeping(np.flatnonzero(Ids(Ids.of(markers).text.unique()).find(label.ids.text) == MISSING))
-
-
-def declared_classes(classes: Iterable[Any]) -> Ids:
-    ids = Ids.of(as_list(classes))
-    if not len(ids) or ids.text.is_duplicated().any() or (ids.text == "").any():
-        raise OptionError(f"classes must list each class once, and none empty, not {listed(ids.text)}.")
-    return ids
 
 
 def assemble(
@@ -239,32 +171,40 @@ def assemble(
     return votes
 
 
-def describe_votes(votes: int, annotators: int | None, items: int, classes: int) -> str:
-    who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
-    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, 'class')}"
+def _grid(view: Table) -> Grid:
+    return Grid(view.names, view.text, view.index_name)
 
 
-def describe_dropped(dropped: dict[str, int], lead: str = "") -> str:
-    if not dropped:
-        return ""
-    reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-    return f"{lead}dropped {counted(sum(dropped.values()), 'row')} ({reasons})"
-
-
-def as_votes(data: Any, named: NamedColumns | None = None, **options: Any) -> Votes:
-    """Votes from whatever table the user has, long or wide. What is dropped draws a warning."""
-    named = named or NamedColumns()
-    if isinstance(data, Votes):
-        return data
-    view = Table(data)
-    roles = find_roles(view.names, named)
-    if view.names[:2] == ["0", "1"] and named == NamedColumns():
+def _layout_of(view: Table, options: TableOptions) -> Layout:
+    """An array's columns have no names to go by."""
+    if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
-    if roles["annotator"] is None and roles["label"] is None and len(view) and len(view.names) > 1:
-        layout = find_wide_layout(view.text(), named.item or _index_as_item(view), certain=False)
-        votes = Votes.from_wide(data, item=layout.item, **options)
-    else:
-        votes = Votes.from_long(data, item=named.item, annotator=named.annotator, label=named.label, **options)
+    if is_numbered(view.names) and options.columns == NamedColumns():
+        if options.layout == "wide":
+            return Wide(None, view.names, [], certain=True)
+        if options.layout == "long" and len(view.names) == len(ROLES):
+            return Long(dict(zip(ROLES, view.names, strict=True)))
+    is_too_small = not len(view) or len(view.names) < 2
+    return find_layout(_grid(view), options.columns, options.layout or ("long" if is_too_small else None))
+
+
+def _from_table(view: Table, options: TableOptions, layout: Layout | None = None) -> Votes:
+    layout = layout or _layout_of(view, options)
+    rows, anonymous = rows_of(view, layout, options), isinstance(layout, Counts)
+    duplicates: Duplicates = "keep" if anonymous else options.duplicates
+    votes = assemble(rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where)
+    notes = () if anonymous else votes.notes
+    return replace(votes, kind=view.kind, anonymous=anonymous, notes=notes, ordered=votes.ordered and rows.ordered)
+
+
+def as_votes(data: Any, options: TableOptions | None = None) -> Votes:
+    """Votes from whatever table the user has. What is dropped draws a warning."""
+    options = options or TableOptions()
+    if isinstance(data, Votes):
+        if options != TableOptions():
+            raise OptionError("These Votes are already read. Give the reading options where they are made.")
+        return data
+    votes = _from_table(Table(data), options)
     cleaning.warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators)
     if votes.dropped:
         warn(f"Read {votes.describe()}{describe_dropped(votes.dropped, '; ')}.")

@@ -2,28 +2,19 @@
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, log, normalised, softmax
+from crowdvote._core.arrays import Array, log, softmax
+from crowdvote._methods.auto.blend import soften
 
 # Gold chooses among these temperatures, and these shares of items on which the votes mislead.
 _TEMPERATURES, _DOUBTS = 2.0 ** np.linspace(-1.5, 3, 19), np.array([0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8])
-_LONE_VOTE_DOUBT, _LEAST_DOUBT = 0.1, 0.005
 
 
-def soften(beliefs: Array, sizes: Array, temperature: float, doubt: float) -> Array:
-    """Flatten by `temperature`, then spread a share evenly: `doubt`, and more for an item with few votes."""
-    spread = (doubt + (1 - doubt) * (_LEAST_DOUBT + _LONE_VOTE_DOUBT / sizes**2.0))[:, None]
-    softened = normalised(beliefs if temperature == 1 else beliefs ** (1 / temperature))
-    softened *= 1 - spread
-    softened += spread / beliefs.shape[1]
-    return softened
-
-
-def fit_to_gold(beliefs: Array, sizes: Array, gold: Array) -> Array:
+def fit_to_gold(beliefs: Array, spread: Array, gold: Array) -> Array:
     """temperatures x doubts: the log likelihood of which top labels were right. Sums over blocks."""
     rows, top = np.arange(len(gold)), beliefs.argmax(axis=1)
     fits = []
     for temperature in _TEMPERATURES:
-        plain = soften(beliefs, sizes, temperature, 0)[rows, top]
+        plain = soften(beliefs, temperature, spread)[rows, top]
         confidence = plain + _DOUBTS[:, None] * (1 / beliefs.shape[1] - plain)
         fits.append(log(np.where(top == gold, confidence, 1 - confidence)).sum(axis=1))
     return np.array(fits)

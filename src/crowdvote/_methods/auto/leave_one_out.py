@@ -8,8 +8,7 @@ from crowdvote._core.arrays import Array, log, row_sum, softmax, sum_by_group
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Statistics
 from crowdvote._fitting.latent import ClassPrior, Likelihood, posterior
-from crowdvote._fitting.loop import Learned
-from crowdvote._fitting.pooled import PooledModel, expectations, odds_ratio, without_lone_votes
+from crowdvote._fitting.pooled import Pooled, expectations, odds_ratio, pooled_likelihood, without_lone_votes
 
 # Candidate chances that a vote repeats another vote on its item instead of following the model.
 ECHOES = np.append(0, np.geomspace(0.004, 0.9, 24))
@@ -19,31 +18,31 @@ ECHOES = np.append(0, np.geomspace(0.004, 0.9, 24))
 class LeaveOneOut:
     """A fitted pooled model that can score an item as if it had not learned from that item."""
 
-    learned: Learned
+    learned: Pooled
     likelihood: Likelihood
     expected: Array
     recalls: Array
 
     @classmethod
-    def of(cls, model: PooledModel, learned: Learned, pairs: Pairs) -> "LeaveOneOut":
-        return cls(learned, model._likelihood(learned, pairs), *expectations(learned, pairs))
+    def of(cls, learned: Pooled, pairs: Pairs) -> "LeaveOneOut":
+        return cls(learned, pooled_likelihood(learned, pairs), *expectations(learned, pairs))
 
     def _vote_chances(self, block: Block) -> Array:
         """votes x classes: the chance of each vote, with its item's part taken out of the annotator's record."""
         learned, pair = self.learned, block.vote_pairs
         who, label, votes = block.pairs.annotator[pair], block.pairs.label[pair], np.arange(len(pair))
         own = without_lone_votes(block, posterior(block, self.likelihood, ClassPrior.of(learned))[0])[block.vote_rows]
-        counts, rows = learned["pair_counts"][pair], np.maximum(learned["annotator_counts"][who] - own, 0)
-        right = np.maximum(learned["annotator_right"][who] - own[votes, label], 0)
-        expected = np.maximum(learned["annotator_expected"][who] - own @ np.diagonal(learned["confusion"]), 0)
-        skill = odds_ratio(right, expected, row_sum(rows), learned["usual_accuracy"])
-        skill /= np.exp(learned["annotator_odds"][who])
+        counts, rows = learned.pair_counts[pair], np.maximum(learned.annotator_counts[who] - own, 0)
+        right = np.maximum(learned.annotator_right[who] - own[votes, label], 0)
+        expected = np.maximum(learned.annotator_expected[who] - own @ np.diagonal(learned.confusion), 0)
+        skill = odds_ratio(right, expected, row_sum(rows), learned.usual_accuracy)
+        skill /= np.exp(learned.annotator_odds[who])
         prior = self.expected[pair]
         prior[votes, label] *= skill
         prior /= 1 + (skill[:, None] - 1) * self.recalls[who]
-        habit = 1 - row_sum(own) / (row_sum(counts) + learned["imagined_uses"][label])
+        habit = 1 - row_sum(own) / (row_sum(counts) + learned.imagined_uses[label])
         prior *= habit[:, None] / (1 + (habit[:, None] - 1) * prior)
-        return np.asarray((np.maximum(counts - own, 0) + learned["pooling"] * prior) / (rows + learned["pooling"]))
+        return np.asarray((np.maximum(counts - own, 0) + learned.pooling * prior) / (rows + learned.pooling))
 
     def _logits(self, block: Block) -> tuple[Array, Array]:
         chances = self._vote_chances(block)

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, normalised, row_sum, softmax
+from crowdvote._core.arrays import Array, column_sum, softmax
 from crowdvote._core.errors import require_choice
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import Learned
-from crowdvote._fitting.pooled import SKILL_VOTES, PooledModel
+from crowdvote._fitting.latent import Likelihood, fit_latent, vote_chances
+from crowdvote._fitting.pooled import SKILL_VOTES, Pooled, pool, pooled_likelihood, start_pooled, with_fitted_pooling
 from crowdvote._methods.auto import calibration
+from crowdvote._methods.auto.blend import Blend, Mixer, blend_scorer
 from crowdvote._methods.auto.leave_one_out import ECHOES, LeaveOneOut, try_on_votes
-from crowdvote._model.fitted import all_seen
-from crowdvote._model.method import IterativeMethod
-from crowdvote._results.decision import Scorer
+from crowdvote._model.fitted import FittedModel
+from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
 _TESTED_CELLS = 2**19  # votes x classes on which the models are tried; more would not change the verdict
@@ -37,44 +37,33 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class _Blend:
-    even: Scorer
-    free: Scorer
-    vote_weights: Array
-    shares: Array  # of the even model, the free model and the weighted votes
+class _Member:
+    """The crowd's confusion stays as it starts. Fitted freely, it lets a class turn into "hard items"."""
 
-    def mix(self, block: Block, even: Array, free: Array) -> Array:
-        blend = normalised(block.tally(self.vote_weights))
-        blend *= self.shares[2]
-        blend += self.shares[0] * even
-        blend += self.shares[1] * free
-        return blend
+    pooling: float
+    learns_class_shares: bool
 
-    def beliefs(self, block: Block) -> Array:
-        return self.mix(block, self.even(block)[1], self.free(block)[1])
+    def likelihood(self, learned: Pooled, pairs: Pairs) -> Likelihood:
+        return pooled_likelihood(learned, pairs)
 
+    def update(self, total: Statistics, learned: Pooled, crowd: Crowd) -> Pooled:
+        updated = pool(total, learned.confusion, learned.silent, self.pooling, crowd.pairs)
+        return with_fitted_pooling(updated, crowd) if self.learns_class_shares else updated
 
-def _sum_beliefs(block: Block, blend: _Blend) -> Statistics:
-    return {"class_items": column_sum(block.with_gold(blend.beliefs(block)))}
+    def penalty(self, learned: Pooled, pairs: Pairs) -> float:
+        return 0.0
 
 
-def _try_on_gold(block: Block, blend: _Blend, even: LeaveOneOut, free: LeaveOneOut) -> Statistics:
+def _sum_beliefs(block: Block, mixer: Mixer) -> Statistics:
+    return {"class_items": column_sum(block.with_gold(mixer.beliefs(block)))}
+
+
+def _try_on_gold(block: Block, learned: Blend, mixer: Mixer, even: LeaveOneOut, free: LeaveOneOut) -> Statistics:
     if not len(block.gold_rows):
         return {}
     block = block.subset(block.gold_rows)
-    beliefs = blend.mix(block, even.beliefs(block), free.beliefs(block))
-    return {"fit": calibration.fit_to_gold(beliefs, block.sizes, block.gold)}
-
-
-def _score(block: Block, blend: _Blend, temperature: float, doubt: float, sizes: Array | None) -> tuple[Array, Array]:
-    beliefs = blend.beliefs(block)
-    probabilities = calibration.soften(beliefs, block.sizes, temperature, doubt)
-    return probabilities if sizes is None else normalised(beliefs / sizes), probabilities
-
-
-def _part(learned: Learned, member: str) -> Learned:
-    own = {name.removesuffix(f".{member}"): values for name, values in learned.items() if name.endswith(f".{member}")}
-    return own | {"annotator_seen": learned["annotator_seen"]}
+    beliefs = mixer.mix(block, even.beliefs(block), free.beliefs(block))
+    return {"fit": calibration.fit_to_gold(beliefs, learned.spread(block.sizes), block.gold)}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -87,42 +76,50 @@ class Auto(IterativeMethod):
 
     goal: Goal = "accuracy"
 
-    _name = "auto"
-    _needs_annotators = False
-    _takes_priors = True
+    Learned = Blend
+    models_annotators = True
+    needs_annotators = False
+    takes_priors = True
     _settings: ClassVar[Settings] = Settings()
 
-    def _check_options(self) -> None:
-        super()._check_options()
+    def check_options(self) -> None:
+        super().check_options()
         require_choice("goal", self.goal, ("accuracy", "balanced"))
 
-    def _members(self) -> dict[str, PooledModel]:
-        even = PooledModel(
-            pooling=self._settings.even_pooling, equal_classes=True, max_iter=self.max_iter, tol=self.tol
-        )
-        return {"even": even, "free": replace(even, pooling=self._settings.free_pooling, equal_classes=False)}
+    def _fit_member(self, crowd: Crowd, pooling: float, equal_classes: bool) -> Pooled:
+        start = start_pooled(crowd, pooling, equal_classes=equal_classes)
+        return fit_latent(_Member(pooling, not equal_classes), start, crowd, self.max_iter, self.tol)
 
-    def _learn(self, crowd: Crowd) -> Learned:
-        pairs, members = crowd.pairs, self._members()
-        fits = {name: member._learn(crowd) for name, member in members.items()}
-        learned = {f"{name}.{member}": values for member, fit in fits.items() for name, values in fit.items()}
-        even, free = (LeaveOneOut.of(members[name], fits[name], pairs) for name in members)
+    def learn(self, crowd: Crowd) -> Blend:
+        pairs, settings = crowd.pairs, self._settings
+        fits = (
+            self._fit_member(crowd, settings.even_pooling, True),
+            self._fit_member(crowd, settings.free_pooling, False),
+        )
+        even, free = (LeaveOneOut.of(fit, pairs) for fit in fits)
         last_key = min(2**64 * _TESTED_CELLS // (crowd.n_votes * pairs.n_classes), 2**64 - 1)
         tried = crowd.total(partial(try_on_votes, last_key=last_key, even=even, free=free))
-        learned["blend"], temperature = self._weigh(tried, crowd, float(fits["even"]["usual_accuracy"]))
-        blend, doubt = self._blend(all_seen(learned, pairs), pairs), 0.0
-        if on_gold := crowd.total(partial(_try_on_gold, blend=blend, even=even, free=free)):
+        shares, temperature = self._weigh(tried, crowd, fits[0].usual_accuracy)
+        length = max(len(fit.history) for fit in fits)
+        learned = Blend(
+            even=fits[0],
+            free=fits[1],
+            blend=shares,
+            class_items=np.zeros(pairs.n_classes),
+            temperature=temperature,
+            doubt=0.0,
+            skill_votes=SKILL_VOTES,
+            lone_vote_doubt=0.1,
+            least_doubt=0.005,
+            history=np.mean([np.pad(fit.history, (0, length - len(fit.history)), "edge") for fit in fits], axis=0),
+            converged=all(fit.converged for fit in fits),
+            prior_weight=fits[1].prior_weight,
+        )
+        mixer = Mixer.of(learned, pairs)
+        if on_gold := crowd.total(partial(_try_on_gold, learned=learned, mixer=mixer, even=even, free=free)):
             temperature, doubt = calibration.calibrated(temperature, on_gold["fit"])
-        length = max(len(fit["history"]) for fit in fits.values())
-        histories = [np.pad(fit["history"], (0, length - len(fit["history"])), "edge") for fit in fits.values()]
-        if crowd.has_priors:
-            learned["prior_weight"] = fits["free"]["prior_weight"]
-        return learned | {
-            "softening": np.array([temperature, doubt]),
-            "class_items": crowd.total(partial(_sum_beliefs, blend=blend))["class_items"],
-            "history": np.mean(histories, axis=0),
-            "converged": np.array(all(fit["converged"] for fit in fits.values())),
-        }
+            learned = replace(learned, temperature=temperature, doubt=doubt)
+        return replace(learned, class_items=crowd.total(partial(_sum_beliefs, mixer=mixer))["class_items"])
 
     def _weigh(self, tried: Statistics, crowd: Crowd, accuracy: float) -> tuple[Array, float]:
         """The blend's shares and its temperature, from how the models fared on withheld votes."""
@@ -141,15 +138,12 @@ class Auto(IterativeMethod):
         temperature = min(1 + self._settings.wariness * suspicion, _HOTTEST)
         return np.array([(1 - votes) * even, (1 - votes) * (1 - even), votes]), float(temperature)
 
-    def _blend(self, learned: Learned, pairs: Pairs) -> _Blend:
-        members = self._members()
-        even, free = (member._scorer(_part(learned, name), pairs) for name, member in members.items())
-        record = _part(learned, "even")
-        right = record["annotator_right"] + SKILL_VOTES * record["usual_accuracy"]
-        accuracy = right / (row_sum(record["annotator_counts"]) + SKILL_VOTES)
-        return _Blend(even, free, accuracy[pairs.annotator], learned["blend"])
+    def scorer(self, learned: Blend, pairs: Pairs) -> Scorer:
+        return blend_scorer(learned, pairs, self.goal == "balanced")
 
-    def _scorer(self, learned: Learned, pairs: Pairs) -> Scorer:
-        temperature, doubt = learned["softening"]
-        sizes = learned["class_items"] + 1 if self.goal == "balanced" else None
-        return partial(_score, blend=self._blend(learned, pairs), temperature=temperature, doubt=doubt, sizes=sizes)
+    def _class_shares(self, fitted: FittedModel) -> Array:
+        return cast(Blend, fitted.learned).class_items
+
+    def _confusion_rates(self, fitted: FittedModel) -> Array:
+        learned, pairs = fitted.over_every_pair()
+        return vote_chances(pooled_likelihood(replace(cast(Blend, learned).free, silent=np.zeros(0)), pairs), pairs)

@@ -1,0 +1,37 @@
+from . import agreement as agreement
+from . import datasets as datasets
+from . import extend as extend
+from . import metrics as metrics
+from . import theory as theory
+from ._api.aggregating import aggregate as aggregate
+from ._api.aggregating import load as load
+from ._api.comparing import compare as compare
+from ._api.diagnosing import diagnose as diagnose
+from ._api.diagnosing import report as report
+from ._api.planning import plan as plan
+from ._core.errors import CrowdvoteError as CrowdvoteError
+from ._core.errors import CrowdvoteWarning as CrowdvoteWarning
+from ._core.errors import InputError as InputError
+from ._core.errors import OptionError as OptionError
+from ._core.errors import OutputError as OutputError
+from ._diagnostics.diagnosis import Diagnosis as Diagnosis
+from ._io.read import read as read
+from ._methods.auto.method import Auto as Auto
+from ._methods.bwa import BWA as BWA
+from ._methods.dawid_skene import DawidSkene as DawidSkene
+from ._methods.dawid_skene import OneCoin as OneCoin
+from ._methods.ebcc import EBCC as EBCC
+from ._methods.glad import GLAD as GLAD
+from ._methods.kmeans import KMeansVote as KMeansVote
+from ._methods.mace import MACE as MACE
+from ._methods.rules import MajorityVote as MajorityVote
+from ._methods.rules import MaxDistance as MaxDistance
+from ._methods.rules import MaxRelativeDistance as MaxRelativeDistance
+from ._methods.weighted import WeightedVote as WeightedVote
+from ._planning.plan import Plan as Plan
+from ._planning.simulation import Simulation as Simulation
+from ._planning.simulation import simulate as simulate
+from ._results.consensus import Consensus as Consensus
+from ._votes.votes import Votes as Votes
+
+__version__: str

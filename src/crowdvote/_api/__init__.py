@@ -1,0 +1,1 @@
+"""The one-call functions, which take paths as readily as tables."""

@@ -1,0 +1,81 @@
+"""The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
+
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from crowdvote._annotators.judge import judged_beliefs
+from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
+from crowdvote._core.errors import quietly
+from crowdvote._diagnostics.bias import Bias, measure_bias
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods.auto.method import Auto
+from crowdvote._planning.plan import Plan, observed_crowd
+from crowdvote._results.consensus import outcome_of
+from crowdvote._results.outcome import Outcome
+
+
+class Analysis:
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, self.votes, self.decisions = outcome, outcome.crowd.votes, outcome.decisions
+        self.crowd = cast(LocalCrowd, outcome.judged_crowd)  # no other has its votes here
+        self.labels = self.decisions.label
+        self.is_gold = np.zeros(len(self.labels), bool) if self.votes.gold is None else self.votes.gold >= 0
+
+    @cached_property
+    def beliefs(self) -> Array:
+        return judged_beliefs(self.crowd, self.outcome.judge)
+
+    @cached_property
+    def bias(self) -> Bias:
+        return measure_bias(self.crowd, self.beliefs)
+
+    @cached_property
+    def class_shares(self) -> dict[str, Array]:
+        counts = self.votes.counts()
+        majority = column_sum(normalised(leaders(counts[counts.any(axis=1)]).astype(float)))
+        labels = np.bincount(self.labels[self.labels >= 0], minlength=self.votes.n_classes)
+        totals = {"vote_share": column_sum(counts), "majority_share": majority, "label_share": labels}
+        return {name: ratio(values, values.sum()) for name, values in totals.items()}
+
+    def most_voted(self, count: int) -> Array:
+        """That many classes with the most votes, in the classes' own order."""
+        return np.sort(np.argsort(-self.class_shares["vote_share"], kind="stable")[:count])
+
+    @cached_property
+    def majority_effects(self) -> Array:
+        labels, majority = self.class_shares["label_share"], self.class_shares["majority_share"]
+        shrinks = (majority < 0.8 * labels) & ((labels - majority) * np.count_nonzero(self.labels >= 0) >= 3)
+        return np.select([(majority == 0) & (labels > 0), shrinks], ["loses", "shrinks"], "")
+
+    @cached_property
+    def chances(self) -> Array:
+        """Each label's chance of being right. `auto` judges the labels of every other method."""
+        judged = self.outcome
+        if not isinstance(judged.model, Auto):
+            with quietly():
+                judged = outcome_of(Auto().fit_predict(judged.crowd))  # with any item priors
+        return np.where(self.labels >= 0, judged.decisions.probabilities[np.arange(len(self.labels)), self.labels], 0.0)
+
+    @cached_property
+    def by_doubt(self) -> Array:
+        open_items = np.flatnonzero(~self.is_gold)
+        return open_items[np.argsort(np.round(self.chances[open_items], 9), kind="stable")]
+
+    @cached_property
+    def coverage(self) -> dict[str, Array]:
+        chances = self.chances[self.by_doubt[::-1]]
+        chances = chances[self.labels[self.by_doubt[::-1]] >= 0]
+        kept = np.unique(np.ceil(np.arange(1, 21) * len(chances) / 20).astype(np.int64))[: len(chances)]
+        accuracy = np.cumsum(chances)[kept - 1] / kept
+        return {
+            "share_kept": kept / max(len(chances), 1),
+            "items": kept,
+            "least_chance": chances[kept - 1],
+            "expected_accuracy": accuracy,
+        }
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(*observed_crowd(self.votes, self.beliefs), max_votes=15)

@@ -1,0 +1,42 @@
+"""The one place that chooses between this machine and Dask."""
+
+from dataclasses import replace
+from typing import Any
+
+from crowdvote._core.errors import OptionError, located
+from crowdvote._engine.crowd import Crowd
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._tables.frames import library_of
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.gold import with_gold
+from crowdvote._votes.options import TableOptions
+from crowdvote._votes.priors import match_priors
+from crowdvote._votes.votes import Votes, as_votes
+
+
+def coded_votes(data: Any, options: TableOptions) -> Votes | DaskVotes:
+    if isinstance(data, DaskVotes):
+        return data
+    return DaskVotes.of(data, options) if library_of(data) == "dask" else as_votes(data, options)
+
+
+def crowd_of(
+    data: Any, *, gold: Any = None, item_priors: Any = None, fitted_classes: LabelSpace | None = None
+) -> Crowd:
+    """The crowd of a table or of coded votes. For a model that is already fitted, it has the `fitted_classes`."""
+    if isinstance(data, Crowd):
+        return data
+    data = coded_votes(data, TableOptions())
+    if isinstance(data, DaskVotes):
+        from crowdvote._engine.cluster import ClusterCrowd  # Dask is an extra
+
+        if item_priors is not None:
+            raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
+        return ClusterCrowd(data, gold, fitted_classes)
+    votes = with_gold(data, gold)
+    if fitted_classes is not None:
+        with located(votes.source):
+            space = fitted_classes.for_batch(LabelSpace(votes.label.ids, votes.ordered), votes.used_classes())
+        votes = replace(votes.with_classes(space.classes.text), ordered=space.ordered)
+    return LocalCrowd(votes, None if item_priors is None else match_priors(item_priors, votes))

@@ -1,0 +1,79 @@
+"""Values that stay on the workers, a shard's each, and the tables made of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import dask
+import dask.dataframe
+import pandas as pd
+import polars as pl
+
+from crowdvote._coding.ids import from_text
+from crowdvote._core.errors import UnavailableError
+from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
+from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
+from crowdvote._tables.frames import Columns, Kind, build_table
+
+
+def refuse_to_gather() -> NoReturn:
+    raise UnavailableError("This result stays on the Dask workers. Use items, or to_table(probabilities=True).")
+
+
+def _in_turn(shard: Part, steps: Sequence[Callable[[Any], Any]]) -> Any:
+    value: Any = shard
+    for step in steps:
+        value = step(value)
+    return value
+
+
+@dataclass(frozen=True)
+class _TableOfKind:
+    kind: Kind
+
+    def __call__(self, columns: Columns) -> Any:
+        return build_table(self.kind, columns)
+
+
+def _write(table: pl.DataFrame, item_type: pl.DataType | None, path: Path) -> None:
+    if len(table):
+        table.with_columns([] if item_type is None else from_text(table["item"], item_type)).write_parquet(path)
+
+
+@dataclass(frozen=True)
+class OnWorkers(PerPart[Value]):
+    """The value is worked out afresh for each use: it would take more memory than the shard."""
+
+    shards: Sequence[Any]
+    work: Callable[[Part], Value]
+    dtypes: Any  # of the frame's item and label columns
+    item_type: pl.DataType | None
+
+    def _tasks(self, *steps: Callable[[Any], Any]) -> list[Any]:
+        return on_shards(self.shards, _in_turn, (self.work, *steps))
+
+    def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
+        return dict(reduce_tasks(add_statistics, self._tasks(statistics)))
+
+    def whole(self) -> NoReturn:
+        refuse_to_gather()
+
+    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
+        dtypes = {
+            role: "category" if str(self.dtypes[role]) == "category" else self.dtypes[role]
+            for role in ("item", "label")
+        }
+        if has_gaps and getattr(dtypes["label"], "kind", "O") in "iub":
+            dtypes["label"] = pd.Series(dtype=dtypes["label"]).convert_dtypes().dtype  # to hold the empty labels
+        dtypes |= types
+        tables = [table.astype(dtypes) for table in self._tasks(columns, _TableOfKind("pandas"))]
+        with dask.config.set({"dataframe.convert-string": False}):
+            meta = pd.DataFrame(columns=list(dtypes)).astype(dtypes)
+            return dask.dataframe.from_delayed(tables, meta, verify_meta=False)
+
+    def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
+        """The output is a folder of Parquet parts."""
+        draft.mkdir()
+        tables, write = enumerate(self._tasks(columns, _TableOfKind("polars"))), dask.delayed(_write)
+        compute(*(write(table, self.item_type, draft / f"part-{number:05}.parquet") for number, table in tables))

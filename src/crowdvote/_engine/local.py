@@ -1,0 +1,106 @@
+"""A crowd in this process, worked on by a thread per core."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic
+
+import numpy as np
+
+from crowdvote._coding.ids import Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.threads import in_threads
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
+from crowdvote._engine.cutting import cut_blocks
+from crowdvote._io.write import write_draft
+from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.votes import Votes
+from crowdvote._votes.wording import describe_reading
+
+
+class Deferred(Generic[Value]):
+    """Work that is done once, when its value is first needed. The votes that it holds are then let go."""
+
+    def __init__(self, work: Callable[[], Value]) -> None:
+        self._work = work
+
+    @cached_property
+    def _value(self) -> Value:
+        return self._work()
+
+    def __call__(self) -> Value:
+        value = self._value
+        vars(self).pop("_work", None)
+        return value
+
+    def __getstate__(self) -> dict[str, Value]:  # a pickled model must not carry the votes
+        return {"_value": self()}
+
+
+@dataclass(frozen=True)
+class _OnePart(PerPart[Value]):
+    value: Value
+    kind: Kind
+
+    def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
+        return statistics(self.value)
+
+    def whole(self) -> Value:
+        return self.value
+
+    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
+        return build_table(self.kind, columns(self.value))
+
+    def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
+        write_draft(build_table("polars", columns(self.value)), draft, name)
+
+
+class LocalCrowd(Crowd):
+    """It is its own one part. Blocks are sized for the cache unless `block_items` says otherwise."""
+
+    def __init__(self, votes: Votes, priors: Array | None = None, block_items: int | None = None) -> None:
+        self._votes, self._priors, self._block_items = votes, priors, block_items
+        self.items: Ids = votes.item.ids
+        self.gold, self.n_classes, self.kind = votes.gold, votes.n_classes, votes.kind
+        self.annotators, self.classes = votes.annotator.ids, votes.label.ids
+        self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
+        self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
+
+    @property
+    def votes(self) -> Votes:
+        return self._votes
+
+    @property
+    def gold_items(self) -> int:
+        return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0))
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        codes = (column.codes for column in (self.votes.item, self.votes.annotator, self.votes.label))
+        item, annotator, label = codes
+        keys = self.items.keys
+        return cut_blocks(item, annotator, label, self.pairs, keys, self.gold, self._priors, self._block_items)
+
+    def counts(self) -> Array:
+        return self.votes.counts()
+
+    def describe(self) -> list[str]:
+        return describe_reading(self.votes.describe(), self.votes.dropped, self.votes.notes)
+
+    def each(self, function: Callable[[Block], Value]) -> Iterator[Value]:
+        return in_threads(function, self.blocks, len(self.votes))
+
+    def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
+        return _OnePart(work(self), self.kind)
+
+    def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
+        return Deferred(work)
+
+    def respelled(self, votes: Votes) -> "LocalCrowd":
+        """The same crowd, given the same votes under other names."""
+        return LocalCrowd(votes, self._priors)
+
+    def without_priors(self) -> "LocalCrowd":
+        return LocalCrowd(self.votes) if self.has_priors else self

@@ -1,1 +1,0 @@
-"""The same blocks, kept on Dask workers."""

@@ -1,0 +1,105 @@
+"""A crowd's labels as the rest of the package sees them. `Consensus` is the users' view of this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdvote._annotators.judge import Judge
+from crowdvote._annotators.table import annotator_columns
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import counted, listed, warn
+from crowdvote._engine.crowd import Crowd, PerPart, Statistics
+from crowdvote._results.decision import Decisions
+from crowdvote._tables.frames import Columns, Kind, build_table
+
+
+def item_columns(decisions: Decisions, classes: Ids, probabilities: bool = False) -> Columns:
+    columns: dict[str, Coded | Array] = {
+        "item": Coded(decisions.items, np.arange(len(decisions.items), dtype=np.int32)),
+        "label": Coded(classes, decisions.label),
+        "confidence": decisions.confidence,
+        "votes": decisions.votes,
+        "tied": decisions.tied,
+    }
+    if probabilities:
+        columns |= {f"p_{name}": decisions.probabilities[:, place] for place, name in enumerate(classes.text)}
+    return columns
+
+
+def _count(decisions: Decisions, n_classes: int) -> Statistics:
+    return {
+        "wins": np.bincount(decisions.label + 1, minlength=n_classes + 1)[1:],
+        "items": np.array(len(decisions.label)),
+        "unvoted": np.array(np.count_nonzero(decisions.votes == 0)),
+        "tied": np.array(np.count_nonzero(decisions.tied)),
+        "overruled": np.array(np.count_nonzero(decisions.overruled)),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    crowd: Crowd
+    decided: PerPart[Decisions]
+    model: Any  # the fitted method, whose class comes later in the order of imports
+    method: str
+    remarks: list[str]
+
+    @property
+    def decisions(self) -> Decisions:
+        return self.decided.whole()
+
+    @cached_property
+    def counts(self) -> Statistics:
+        return self.decided.total(partial(_count, n_classes=len(self.crowd.classes)))
+
+    def _columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
+        return partial(item_columns, classes=self.crowd.classes, probabilities=probabilities)
+
+    def item_table(self, probabilities: bool) -> Any:
+        types = {"confidence": "float64", "votes": "int64", "tied": "bool"}
+        types |= {f"p_{name}": "float64" for name in self.crowd.classes.text if probabilities}
+        has_gaps = bool(self.counts["wins"].sum() < self.counts["items"])
+        return self.decided.table(self._columns(probabilities), types, has_gaps)
+
+    def write_items(self, draft: Path, name: str, probabilities: bool) -> None:
+        self.decided.write(self._columns(probabilities), draft, name)
+
+    @cached_property
+    def judged_crowd(self) -> Crowd:
+        """Annotators are judged alike after every method, so item priors have no say in that."""
+        return self.crowd.without_priors()
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge.of(self.judged_crowd)
+
+    @cached_property
+    def _annotator_columns(self) -> Columns:
+        return annotator_columns(self.judged_crowd, self.judge)
+
+    def annotator_table(self, kind: Kind | None = None) -> Any:
+        return build_table(kind or self.crowd.kind, self._annotator_columns)
+
+    def warn_of_lost_classes(self) -> None:
+        winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
+        if len(lost := self.crowd.classes.text.gather(winless)):
+            warn(
+                f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. "
+                "That is the usual symptom of a biased crowd; compare the mrd method or the balanced goal."
+            )
+
+    def summary_lines(self) -> list[str]:
+        counts, gold = self.counts, self.crowd.gold_items
+        unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
+        return [
+            *self.crowd.describe(),
+            *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),
+            *self.remarks,
+            f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {self.method}: {int(counts['tied']):,} "
+            f"tied, {int(counts['overruled']):,} different from majority vote.{unvoted}",
+        ]

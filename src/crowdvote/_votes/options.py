@@ -1,0 +1,33 @@
+"""What the user may say about a table in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from crowdvote._tables.columns import NamedColumns
+from crowdvote._votes.cleaning import Duplicates
+
+
+def as_list(values: Iterable[Any] | Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    layout: str | None = None
+    columns: NamedColumns = field(default_factory=NamedColumns)
+    duplicates: Duplicates = "last"
+    classes: list[Any] | None = None
+    missing: list[Any] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        layout: str | None,
+        columns: NamedColumns,
+        duplicates: Duplicates,
+        classes: Iterable[Any] | None,
+        missing: Iterable[Any] = (),
+    ) -> "TableOptions":
+        markers = [marker for marker in as_list(missing) if marker is not None]
+        return cls(layout, columns, duplicates, None if classes is None else as_list(classes), markers)
