@@ -3,15 +3,26 @@ import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import stats
 
 import crowdvote as cv
 from crowdvote._io import upstream
 from crowdvote._study import experiments
 from crowdvote._study.figures import FIGURES, draw_figure
+
+_METRICS = ("a_mean", "macro_f1", "macro_auc")
+SWEEPS = {"figure3": ("bias", "a_mean"), "figure4": ("weights", "a_mean")} | {
+    f"supplement-figure{number}": sweep
+    for number, sweep in enumerate(
+        [*product(("bias", "weights"), _METRICS[1:]), *product(("bias", "weights"), _METRICS)], 1
+    )
+}
 
 
 def point_at(port, checksums, monkeypatch, tmp_path):
@@ -78,6 +89,49 @@ def test_tables_stand_beside_the_printed_values(run, data):
     assert pl.read_csv("table2.csv").filter(column="annotators")["difference"].to_list() == [0] * 9
 
 
+def mean_scores(runs, experiment, metric, method, **setting):
+    """A plotted point, worked out crowd by crowd. In the weights experiment it is a ratio, named "a / b"."""
+    own = runs.filter(experiment=experiment, **setting)
+    top, *bottom = (own.filter(method=name)[metric].to_numpy() for name in method.split(" / "))
+    return (top / bottom[0] if bottom else top).mean()
+
+
+def assert_numbers_follow_from_the_runs(name, numbers, runs):
+    assert len(numbers) >= 24
+    if name == "figure1":
+        for row in numbers.filter(annotators=8, classes=3).rows(named=True):
+            chances = [row["reliability"], row["bias"], max(1 - row["reliability"] - row["bias"], 0)]
+            assert row["mean"] == pytest.approx(success_by_enumeration(chances, 8))
+    elif name == "figure2":
+        for row in numbers.filter(annotators=8, classes=3).rows(named=True):
+            right = (1 + row["diff"]) / (2 + row["bias_factor"])
+            chances = [right, row["bias_factor"] * right, right - row["diff"]]
+            assert row["mean"] == pytest.approx(success_by_enumeration(chances, 8))
+    elif name == "imbalance":
+        for row in numbers.rows(named=True):
+            setting = {key: row[key] for key in ("scenario", "imbalance")}
+            assert row["mean"] == pytest.approx(mean_scores(runs, name, row["metric"], row["method"], **setting))
+    else:
+        experiment, metric = SWEEPS[name]
+        for row in numbers.rows(named=True):
+            setting = {
+                key: row[key] for key in ("annotators", "relevance", "bias_degree", "biased_share") if key in row
+            }
+            domain = "synthetic" if row.get("data") == "synthetic classes" else "glass"
+            expected = mean_scores(runs, experiment, metric, row["method"], domain=domain, **setting)
+            assert row["mean"] == pytest.approx(expected)
+
+
+def success_by_enumeration(chances, votes):
+    outcomes = [(a, b, votes - a - b) for a in range(votes + 1) for b in range(votes + 1 - a)]
+    chances = np.maximum(chances, 0)
+    return sum(
+        stats.multinomial.pmf(counts, votes, chances) / counts.count(counts[0])
+        for counts in outcomes
+        if counts[0] == max(counts)
+    )
+
+
 def test_every_figure_has_its_panels_and_numbers():
     cells = [cell for name in ("bias", "weights", "imbalance") for cell in experiments.cells_of(name)]
     small = [
@@ -88,7 +142,7 @@ def test_every_figure_has_its_panels_and_numbers():
     runs = pl.concat(experiments.run_cell(cell, 1, False, 0) for cell in small)
     panels = {"figure1": 6, "figure2": 6, "figure3": 12, "figure4": 12, "supplement-figure8": 12, "imbalance": 6}
     for name, spec in FIGURES.items():
-        assert spec.numbers(runs)["mean"].is_between(0, 2).all()
+        assert_numbers_follow_from_the_runs(name, spec.numbers(runs), runs)
         if name in panels:
             assert len(draw_figure(spec, spec.numbers(runs)).axes) == panels[name]
     biased = FIGURES["figure3"].numbers(runs).filter(bias_degree=0.75).group_by("method").agg(pl.col("mean").mean())
