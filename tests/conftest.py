@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from crowdvote._cli.app import app
+from crowdvote._methods import BUILT_IN, METHODS
 
 ROOT = Path(__file__).parent.parent
 
@@ -23,6 +24,13 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 def skip_or_fail(reason):
     (pytest.fail if os.environ.get("CROWDVOTE_NO_SKIPS") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def forget_registered_methods():
+    yield
+    for name in METHODS.keys() - set(BUILT_IN):
+        del METHODS[name]
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import crowdvote as cv
 from crowdvote._core import progress
-from crowdvote._model.registry import METHODS, make_method
+from crowdvote._methods import METHODS, make_method
 
 pytestmark = pytest.mark.xdist_group("cluster")
 GOLD = {"item 3": "c1", "item 4": "c0", "unanswered": "c2"}
@@ -87,8 +87,21 @@ def test_a_fitted_model_predicts_on_partitions_that_may_be_empty(client):
     pd.testing.assert_frame_equal(result.annotators, model.predict(batch).annotators, check_dtype=False)
     with pytest.raises(cv.OptionError, match="stays on the Dask workers"):
         _ = result.probabilities
+    assert not any(hasattr(result, name) for name in ("votes", "scores", "probabilities", "absent"))
+    assert type(result) is cv.Consensus
+    assert "Labelled 2 items" in result._repr_html_()
     with pytest.raises(cv.InputError, match="more than once"):
         cv.aggregate(dd.from_pandas(pd.concat([table, table]), npartitions=2), duplicates="error")
+
+
+@pytest.mark.parametrize("name", ["mv", "mace"])
+def test_the_open_model_and_the_reading_options(client, votes, name):
+    options = {"method": name, "classes": ["c2", "c0"], "missing": ["c1"]}
+    spread, local = (cv.aggregate(table, **options) for table in (dd.from_pandas(votes, npartitions=3), votes))
+    assert spread.classes == ["c2", "c0"]
+    assert_same(spread.items.compute(), local.items)
+    pd.testing.assert_frame_equal(spread.model.confusions(), local.model.confusions(), check_dtype=False)
+    assert spread.model.class_shares_ == pytest.approx(local.model.class_shares_)
 
 
 def test_the_command_reads_and_cleans_files_alike(client, votes, run, tmp_path):

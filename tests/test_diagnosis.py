@@ -74,6 +74,18 @@ def test_doubtful_items_hold_the_errors_and_the_forecast_is_right(method):
         assert expected == pytest.approx(right[-items:].mean(), abs=0.04)
 
 
+@pytest.mark.parametrize("method", ["auto", "dawid-skene", "mace"])
+def test_the_forecast_counts_the_item_priors(method, tmp_path):
+    votes, truth = noisy(0, items=1500, per_item=2)
+    priors = pl.DataFrame(0.01 + 0.97 * np.eye(3)[truth], schema=list("012")).with_row_index("item")
+    result = cv.aggregate(votes, method=method, item_priors=priors)
+    diagnosis = cv.diagnose(result)
+    right = cv.metrics.accuracy(truth, result.items["label"])
+    assert right > 0.95
+    assert diagnosis.coverage["expected_accuracy"][-1] == pytest.approx(right, abs=0.05)
+    assert cv.report(result, tmp_path / "page.html")[0] == diagnosis.findings[0]
+
+
 @given(votes=rows(repeats=True))
 def test_any_votes_can_be_diagnosed(votes):
     diagnosis = cv.diagnose(frame(votes).to_pandas(), duplicates="keep")

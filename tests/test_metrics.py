@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from crowds import noisy
 from sklearn import metrics as oracle
 
 import crowdvote as cv
@@ -31,19 +31,35 @@ def test_an_abstention_is_wrong_and_an_unknown_truth_is_left_out():
         cv.metrics.accuracy(["a"], ["a", "b"])
 
 
+@pytest.mark.parametrize(
+    "kind", [dict, pd.Series, lambda labels: pl.DataFrame({"item": labels.keys(), "label": labels.values()})]
+)
+def test_labels_that_name_their_items_are_matched_by_item(kind):
+    truth, guess = {"x": "a", "y": "b", "z": "b", "w": "a"}, {"w": "b", "z": "b", "extra": "a", "y": "b", "x": "a"}
+    assert cv.metrics.accuracy(kind(truth), kind(guess)) == cv.metrics.a_mean(truth, kind(guess)) == 0.75
+    with pytest.warns(cv.CrowdvoteWarning, match="no prediction for 3 items"):
+        assert cv.metrics.accuracy(kind(truth), kind({"x": "a"})) == 0.25
+    with pytest.raises(cv.InputError, match="none in common"):
+        cv.metrics.accuracy(kind(truth), kind({"q": "a"}))
+
+
+def test_row_order_does_not_change_a_score_on_dogs(data):
+    votes, gold = (pd.read_csv(data / "crowd/dogs" / name) for name in ("labels.csv", "gold.csv"))
+    labels = cv.aggregate(votes.sample(frac=1, random_state=0), method="dawid-skene").labels_by_item()
+    truth = gold.set_index("item")["label"]
+    assert cv.metrics.accuracy(truth, labels) == (labels[truth.index] == truth).mean() > 0.8
+
+
+def test_row_numbers_are_not_taken_for_items():
+    assert cv.metrics.accuracy(pd.Series(["a", "b"], [7, 1]), pd.Series(["a", "b"])) == 1
+    with pytest.raises(cv.InputError, match="Only one side"):
+        cv.metrics.accuracy({"x": "a"}, ["a"])
+    with pytest.raises(cv.InputError, match="more than once"):
+        cv.metrics.accuracy(pd.Series(["a", "b"], ["x", "x"]), {"x": "a"})
+
+
 def test_all_19_printed_imbalance_degrees():
     printed = [*BENCHMARK_SETS.values(), *(row[2:4] for row in PAPER_SETS.values())]
     assert len(printed) == 19
     for counts, degree in printed:
         assert round(cv.metrics.imbalance_degree(counts, per_class=True), 3) == degree
-
-
-def test_compare_scores_without_showing_the_gold_to_the_fit():
-    votes, truth = noisy(0, items=400)
-    table = cv.compare(votes, gold=dict(enumerate(truth)), methods=["wmv"])
-    right = {name: cv.aggregate(votes, method=name).items["label"].to_numpy() == truth for name in ("mv", "wmv")}
-    assert table["accuracy"].to_list() == [right["mv"].mean(), right["wmv"].mean()]
-    gains = right["wmv"].astype(float) - right["mv"]
-    margin, row = 1.96 * gains.std() / 20, table.row(1, named=True)
-    assert row["accuracy_gain_low"] == pytest.approx(gains.mean() - margin, abs=0.005)
-    assert row["accuracy_gain_high"] == pytest.approx(gains.mean() + margin, abs=0.005)

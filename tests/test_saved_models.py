@@ -20,6 +20,15 @@ def test_old_models_predict_as_they_did(path):
     assert result.items["label"].to_list() == expected["labels"][path.stem]
 
 
+@pytest.mark.parametrize("path", sorted(MODELS.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_an_old_model_can_be_saved_again(path, tmp_path):
+    votes, old = json.loads((path.parent / "expected.json").read_text())["votes"], cv.load(path)
+    old.save(tmp_path / "model")
+    new = cv.load(tmp_path / "model")
+    assert (type(new), repr(new), new.history_) == (type(old), repr(old), old.history_)
+    np.testing.assert_array_equal(new.predict(votes).scores, old.predict(votes).scores)
+
+
 def test_a_model_saved_without_an_option_says_how_it_was_fitted():
     assert cv.load(MODELS / "v1/bwa.model").prior_share == 0
 

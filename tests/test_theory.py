@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import crowdvote as cv
-from crowdvote._model.registry import make_method
+from crowdvote._methods import make_method
 
 SUCCESS = {
     "mv": lambda chances, mean_shares, **rest: cv.theory.majority_success(chances, **rest),
