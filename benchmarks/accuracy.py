@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 import crowdvote as cv
+from crowdvote._core.arrays import leaders
 from crowdvote._core.scores import calibration_error
-from crowdvote._model.registry import METHODS
-from crowdvote._results.decision import leaders
+from crowdvote._methods import METHODS
 
 CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in METHODS}
 

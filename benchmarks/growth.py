@@ -18,7 +18,7 @@ from accuracy import show
 from on_disk import write_crowd
 from speed import TEN, measure
 
-from crowdvote._model.registry import METHODS
+from crowdvote._methods import METHODS
 
 CASES = METHODS | {"ebcc, 10 iterations": (METHODS["ebcc"][0], TEN | {"n_init": 1})}
 SIZES = 10**6, 10**7

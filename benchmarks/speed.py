@@ -6,6 +6,7 @@ pandas 3, and the faster counts. Needs Linux, for the memory figures.
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from accuracy import show
 from on_disk import write_crowd
 
 import crowdvote as cv
-from crowdvote._engine.crowd import LocalCrowd
+from crowdvote._engine.local import LocalCrowd
 
 TEN, PEER_TEN = {"max_iter": 10, "tol": 0}, {"n_iter": 10, "tol": -1e18}
 LARGE, SMALL = 1_000_000, 25_000
@@ -39,13 +40,23 @@ CASES = [
 ]
 
 
-def measure(python: str, library: str, name: str, options: dict, files: tuple[Path, Path], repeats: int = 7) -> dict:
+def measure(
+    python: str,
+    library: str,
+    name: str,
+    options: dict,
+    files: tuple[Path, Path],
+    repeats: int = 7,
+    source: Path | None = None,
+) -> dict:
+    """`source` is a folder with another crowdvote to import."""
     script = Path(__file__).with_name("timed_fit.py")
     run = subprocess.run(
         [python, script, library, name, json.dumps(options), *files, str(repeats)],
         stdout=subprocess.PIPE,
         text=True,
         check=True,
+        env=None if source is None else os.environ | {"PYTHONPATH": str(source)},
     )
     return json.loads(run.stdout.splitlines()[-1])
 
