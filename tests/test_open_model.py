@@ -26,7 +26,7 @@ def test_confusions_and_class_shares_recover_a_simulated_crowd(name):
     assert table.columns == ["annotator", "true", "label", "rate"]
     rates = table["rate"].to_numpy().reshape(9, 3, 3)
     np.testing.assert_allclose(rates.sum(axis=2), 1)
-    if name in ("one-coin", "mace", "glad"):  # those have one skill for all of an annotator's classes
+    if name in ("one-coin", "mace"):  # those have one skill for all of an annotator's classes
         estimated, true = (np.einsum("jkk,k->j", table, [0.5, 0.3, 0.2]) for table in (rates, crowd.confusions))
         np.testing.assert_allclose(estimated, true, atol=0.04)
     else:

@@ -67,13 +67,15 @@ class Pairs:
         """Whether each pair's annotator is one that the fit never saw."""
         return np.zeros(len(self), bool) if self.new_annotators is None else self.new_annotators[self.annotator]
 
+    def with_average(self, values: Array, average: Array | float) -> Array:
+        """annotators x ..., with `average` as the row of each annotator that the fit never saw."""
+        if self.new_annotators is None:
+            return values
+        return np.where(self.new_annotators.reshape(-1, *[1] * (values.ndim - 1)), average, values)
+
     def from_annotators(self, values: Array, average: Array | float) -> Array:
         """Each pair's row of annotators x ..., with `average` for an annotator that the fit never saw."""
-        rows: Array = values.take(self.annotator, axis=0)
-        if self.new_annotators is not None:
-            rows = rows.astype(np.result_type(rows, average))
-            rows[self.by_new_annotator] = average
-        return rows
+        return np.asarray(self.with_average(values, average).take(self.annotator, axis=0))
 
     def by_annotator(self, values: Array) -> Array:
         """Sum the rows of pairs x ... into annotators x ..."""

@@ -110,9 +110,9 @@ class OneCoin(_SmoothedModel):
         return Accuracies(annotator_accuracy=right / votes, crowd_accuracy=float(right.sum() / votes.sum()))
 
     def likelihood(self, learned: Accuracies, pairs: Pairs) -> AgreementLikelihood:
-        accuracy = pairs.from_annotators(learned.annotator_accuracy, learned.crowd_accuracy)
+        accuracy = pairs.with_average(learned.annotator_accuracy, learned.crowd_accuracy)
         mistake = (1 - accuracy) / max(pairs.n_classes - 1, 1)
-        return AgreementLikelihood(log(accuracy), log(mistake))
+        return AgreementLikelihood(log(accuracy)[pairs.annotator], log(mistake)[pairs.annotator])
 
     def penalty(self, learned: Accuracies, pairs: Pairs) -> float:
         accuracy, share = learned.annotator_accuracy, self.prior_accuracy

@@ -112,9 +112,7 @@ class EBCC(LatentClassModel):
         table = _imagined(pairs, len(items)) + learned.pair_counts
         unseen = pairs.by_new_annotator
         table[unseen] += learned.mean_counts[pairs.label[unseen]]
-        totals = learned.annotator_counts
-        if pairs.new_annotators is not None:
-            totals = np.where(pairs.new_annotators[:, None], column_sum(learned.mean_counts), totals)
+        totals = pairs.with_average(learned.annotator_counts, column_sum(learned.mean_counts))
         digamma(table, out=table)
         table -= digamma(totals + row_prior)[pairs.annotator]
         classes, subtypes = learned.class_prior + column_sum(items), items + _SUBTYPE_PRIOR / len(items)

@@ -50,14 +50,15 @@ class GLAD(LatentClassModel):
     """
 
     Learned = Abilities
+    models_annotators = False  # an ability gives no rate of mistakes without the eases of the items
 
     def start(self, crowd: Crowd) -> Abilities:
         return Abilities(annotator_ability=np.ones(crowd.pairs.n_annotators), crowd_ability=1.0)
 
     def likelihood(self, learned: Abilities, pairs: Pairs) -> _Likelihood:
-        ability = pairs.from_annotators(learned.annotator_ability, learned.crowd_ability)
+        ability = pairs.with_average(learned.annotator_ability, learned.crowd_ability)
         log_odds, rivals = np.outer(ability, EASES), np.log(max(pairs.n_classes - 1, 1))
-        return _Likelihood(log_odds + rivals, -np.logaddexp(0, log_odds) - rivals)
+        return _Likelihood((log_odds + rivals)[pairs.annotator], (-np.logaddexp(0, log_odds) - rivals)[pairs.annotator])
 
     def update(self, total: Statistics, learned: Abilities, crowd: Crowd) -> Abilities:
         agreed, votes = (crowd.pairs.by_annotator(total[name]) for name in ("agreed", "votes"))

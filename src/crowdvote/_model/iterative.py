@@ -63,5 +63,7 @@ class LatentClassModel(IterativeMethod):
         return super()._class_shares(fitted) if shares is None else shares
 
     def _confusion_rates(self, fitted: FittedModel) -> Array:
+        if not self.models_annotators:
+            return super()._confusion_rates(fitted)
         learned, pairs = fitted.over_every_pair()
         return vote_chances(self.likelihood(learned, pairs), pairs)
