@@ -1,4 +1,9 @@
-"""Turn several annotators' votes into one label per item, even when the crowd is biased."""
+"""Turn several annotators' votes into one label per item, even when the crowd is biased.
+
+Start with `aggregate`, which gives a `Consensus`. `diagnose` and `report` say how far to trust it, `compare` scores the
+methods against gold, and `plan` says whether more votes would help. To label later batches, fit a method such as `Auto`
+or `DawidSkene`; their shared calls are described under `crowdvote.extend.Method`.
+"""
 
 import lazy_loader as _lazy_loader
 

@@ -24,7 +24,24 @@ _ONE_CLASS = "undefined, because all votes that can be compared name one class"
 
 @dataclass(frozen=True)
 class Agreement:
-    """1 is perfect agreement and 0 is chance. If `value` is None, `note` says why. The interval is 95%."""
+    """A coefficient of agreement, with its 95% interval.
+
+    Attributes
+    ----------
+    value : float or None
+        1 is perfect agreement and 0 is chance. None if it is undefined.
+    low, high : float or None
+        The interval's ends, if it has one.
+    note : str or None
+        Why `value` is None.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> alpha = cv.agreement.krippendorff_alpha(cv.Votes.from_counts({"cat": [3, 2], "dog": [0, 0]}))
+    >>> alpha.value is None, alpha.note is None
+    (True, False)
+    """
 
     value: float | None
     low: float | None = None
@@ -87,7 +104,34 @@ def _scale(votes: Votes, level: Level) -> Array:
 
 
 def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int = 1000, seed: int = 0) -> Agreement:
-    """Krippendorff's alpha. "ordinal" follows the order of the classes, and "interval" their numeric values."""
+    """Krippendorff's alpha, which allows any number of votes per item.
+
+    Parameters
+    ----------
+    votes : Votes or table
+        The votes.
+    level : {"nominal", "ordinal", "interval"}, default "nominal"
+        "ordinal" follows the order of the classes, which must be numbers or have a declared order. "interval" follows
+        their numeric values.
+    resamples : int, default 1000
+        The bootstrap draws of the items behind the interval. With 0 there is no interval.
+    seed : int, default 0
+        Seeds those draws.
+
+    Returns
+    -------
+    Agreement
+        Alpha and its 95% interval.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_wide({"item": list("abcd"), "ann": [1, 2, 3, 3], "bob": [1, 2, 3, 2]})
+    >>> round(cv.agreement.krippendorff_alpha(votes).value, 2)
+    0.67
+    >>> round(cv.agreement.krippendorff_alpha(votes, level="ordinal").value, 2)
+    0.79
+    """
     require_choice("level", level, ("nominal", "ordinal", "interval"))
     votes = as_votes(votes)
     patterns, numbers = _Patterns.of(votes), _scale(votes, level)
@@ -107,7 +151,29 @@ def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int =
 
 
 def fleiss_kappa(votes: Any, *, resamples: int = 1000, seed: int = 0) -> Agreement:
-    """Fleiss' kappa. Every item with two or more votes counts equally, however many it has."""
+    """Fleiss' kappa. Every item with two or more votes counts equally, however many it has.
+
+    Parameters
+    ----------
+    votes : Votes or table
+        The votes.
+    resamples : int, default 1000
+        The bootstrap draws of the items behind the interval. With 0 there is no interval.
+    seed : int, default 0
+        Seeds those draws.
+
+    Returns
+    -------
+    Agreement
+        Kappa and its 95% interval.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_wide({"item": list("abcd"), "ann": [1, 2, 3, 3], "bob": [1, 2, 3, 2]})
+    >>> round(cv.agreement.fleiss_kappa(votes).value, 2)
+    0.62
+    """
     patterns = _Patterns.of(as_votes(votes))
     sizes = patterns.sizes
 
@@ -124,7 +190,26 @@ def _notes(undefined: Array, reasons: Any) -> Coded:
 
 
 def by_class(votes: Any) -> Any:
-    """Per class: `agreement`, the chance that a second vote repeats it, and `alpha` for it against the rest."""
+    """Agreement on each class, which shows the classes that annotators find hard.
+
+    Parameters
+    ----------
+    votes : Votes or table
+        The votes.
+
+    Returns
+    -------
+    table
+        A row per `class`: its `votes` on items with two or more, `agreement` (the chance that a second vote repeats
+        it), `alpha` for it against the rest, and a `note` where that is undefined.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_wide({"item": list("abcd"), "ann": [1, 2, 3, 3], "bob": [1, 2, 3, 2]})
+    >>> cv.agreement.by_class(votes)["agreement"].round(2).to_list()
+    [1.0, 0.67, 0.67]
+    """
     votes = as_votes(votes)
     patterns = _Patterns.of(votes)
     counts, weights = patterns.counts, patterns.items / (patterns.sizes - 1)
@@ -139,9 +224,33 @@ def by_class(votes: Any) -> Any:
 
 
 def cohen_kappa(votes: Any, *, min_items: int = 1, annotators: int | None = None) -> Any:
-    """Cohen's kappa of each pair that shares `min_items`, among all or only so many of the busiest `annotators`.
+    """Cohen's kappa of each pair of annotators.
 
     The cost grows with the square of the votes per item. Of an annotator's repeated answers, the last counts.
+
+    Parameters
+    ----------
+    votes : Votes or table
+        The votes, which must say who voted.
+    min_items : int, default 1
+        Leave out pairs that share fewer items.
+    annotators : int, optional
+        Use only this many of the busiest annotators, instead of all.
+
+    Returns
+    -------
+    table
+        A row per pair (`first`, `second`): their shared `items`, plain `agreement`, `kappa`, and a `note` where that is
+        undefined.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_wide({"item": list("abcd"), "ann": [1, 2, 3, 3], "bob": [1, 2, 3, 2]})
+    >>> cv.agreement.cohen_kappa(votes).select("first", "second", "agreement").rows()
+    [('ann', 'bob', 0.75)]
+    >>> round(cv.agreement.cohen_kappa(votes)["kappa"][0], 2)
+    0.64
     """
     votes = as_votes(votes)
     require_number("min_items", min_items, 1, whole=True)

@@ -1,4 +1,4 @@
-"""The paper's nine real crowd data sets. Each is downloaded once, checked, and cached."""
+"""The paper's nine real crowd data sets, listed in `NAMES`. Each is downloaded once, checked, and cached."""
 
 import os
 from collections.abc import Callable
@@ -24,7 +24,28 @@ _RESPONSE = ["annotator", "item", "label"]
 
 @dataclass(frozen=True)
 class Dataset:
-    """`gold` is a Polars table of item and label. `credit` names those who collected the votes: cite them."""
+    """A real crowd and its gold, as `load` gives them.
+
+    Attributes
+    ----------
+    name : str
+        One of `NAMES`.
+    votes : Votes
+        The crowd's votes.
+    gold : polars.DataFrame
+        item and label.
+    credit : str
+        Those who collected the votes: cite them.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_wide({"item": ["a", "b"], "ann": ["pug", "husky"], "bob": ["pug", "husky"]})
+    >>> made_up = cv.datasets.Dataset("dogs", votes, pl.DataFrame({"item": ["a"], "label": ["pug"]}), "nobody")
+    >>> cv.metrics.accuracy(made_up.gold, cv.aggregate(made_up.votes, method="mv").items)
+    1.0
+    """
 
     name: str
     votes: Votes
@@ -125,10 +146,36 @@ def _download(name: str) -> Path:
 
 
 def load(name: str, *, duplicates: Duplicates = "last", folder: PathLike | None = None) -> Dataset:
-    """One of `NAMES`. The paper's Table 3 needs duplicates="keep".
+    r"""Load one of the paper's data sets.
 
-    The cache is the user's cache folder, or $CROWDVOTE_CACHE. With `folder`, nothing is downloaded, and
-    <folder>/<name>/labels.csv and gold.csv are read.
+    It is downloaded on first use, into the user's cache folder or `$CROWDVOTE_CACHE`.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`.
+    duplicates : {"last", "first", "keep", "error"}, default "last"
+        Which of an annotator's repeated answers counts. The paper's Table 3 needs "keep".
+    folder : str or path, optional
+        Download nothing, and read `<folder>/<name>/labels.csv` and `gold.csv`.
+
+    Returns
+    -------
+    Dataset
+        The votes, the gold and the credit.
+
+    Examples
+    --------
+    `cv.datasets.load("dogs")` would download the real set. This reads a made-up stand-in instead.
+
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> Path("data/dogs").mkdir(parents=True)
+    >>> _ = Path("data/dogs/labels.csv").write_text("item,annotator,label\na,w1,pug\na,w2,pug\n")
+    >>> _ = Path("data/dogs/gold.csv").write_text("item,label\na,pug\n")
+    >>> dogs = cv.datasets.load("dogs", folder="data")
+    >>> len(dogs.votes), dogs.gold.rows()
+    (2, [('a', 'pug')])
     """
     require_choice("name", name, NAMES)
     home = _download(name) if folder is None else Path(folder) / name

@@ -1,4 +1,8 @@
-"""Write a method of your own, give it a name, and check that it keeps the promises of every method."""
+"""Write a method of your own, give it a name, and check that it keeps the promises of every method.
+
+Subclass `Method`, and hold what it learns in a subclass of `Parameters`. There, `PerAnnotator`, `PerPair` and
+`PerClass` annotate a NumPy array whose first axis runs over the annotators, the `Pairs` or the classes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +34,28 @@ _Own = TypeVar("_Own", bound=type[Method])
 
 
 def register(name: str) -> Callable[[_Own], _Own]:
-    """A class decorator that lets `aggregate`, `compare`, `save` and `load` know a method by `name`."""
+    """Make a class decorator that lets `aggregate`, `compare`, `save` and `load` know a method by name.
+
+    Parameters
+    ----------
+    name : str
+        Any name that is not one of crowdvote's own methods. Saved models record it.
+
+    Returns
+    -------
+    callable
+        The decorator, for a subclass of `Method`. It turns the class's annotated attributes into keyword options,
+        unless the class is already a dataclass or has its own `__init__`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> @cv.extend.register("smooth")
+    ... class Smooth(cv.DawidSkene):
+    ...     prior_votes: float = 5.0
+    >>> cv.aggregate(cv.simulate(class_distribution=[1, 1]).votes, method="smooth").model.prior_votes
+    5.0
+    """
     if not isinstance(name, str) or not name.strip():
         raise OptionError('register takes the method\'s name, as in @register("mine").')
     if name in BUILT_IN:
@@ -48,7 +73,29 @@ def register(name: str) -> Callable[[_Own], _Own]:
 
 
 def check_method(method: Method | type[Method] | str) -> None:
-    """Try a method on small simulated crowds, and raise `AssertionError` with every promise that it breaks."""
+    """Try a method on small simulated crowds, to see that it keeps the promises of every method.
+
+    Parameters
+    ----------
+    method : Method, a subclass of it, or str
+        The method, its class or its name. It must be registered, since saving is among the trials.
+
+    Raises
+    ------
+    AssertionError
+        With every promise that it breaks.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> class Shares(cv.extend.Method):
+    ...     def learn(self, crowd):
+    ...         return self.Learned()
+    ...
+    ...     def scorer(self, learned, pairs):
+    ...         return lambda block: (block.shares(), block.shares())
+    >>> cv.extend.check_method(cv.extend.register("shares")(Shares))
+    """
     model = make_method(method) if isinstance(method, str) else method() if isinstance(method, type) else method
     if not isinstance(model, Method):
         raise OptionError(f"check_method takes a method, its class or its name, not {method!r}.")

@@ -44,33 +44,142 @@ def _confusion(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Array, l
 
 
 def confusion_matrix(truth: Iterable[Any], predicted: Iterable[Any]) -> tuple[Array, list[Any]]:
-    """Counts with a row per true class and a column per predicted class, and those classes in order."""
+    """Count the items of each true class that got each label.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+
+    Returns
+    -------
+    counts : ndarray
+        A row per true class and a column per predicted class. Empty predictions are left out.
+    classes : list
+        Those classes, in order.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> counts, classes = cv.metrics.confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    >>> counts.tolist(), classes
+    ([[1, 1], [0, 1]], ['cat', 'dog'])
+    """
     counts, classes = _confusion(truth, predicted)
     return counts[:, :-1], classes
 
 
 def accuracy(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
-    """The share of right labels."""
+    """The share of right labels.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> cv.metrics.accuracy({"a": "cat", "b": "dog"}, {"b": "dog", "a": "cat"})
+    1.0
+    >>> cv.metrics.accuracy(["cat", "dog"], ["cat", None])
+    0.5
+    """
     return float(scores.accuracy(_confusion(truth, predicted)[0]))
 
 
 def a_mean(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
-    """The mean of the classes' recalls (Eq. 5), also called balanced accuracy."""
+    """The mean of the classes' recalls (Eq. 5), also called balanced accuracy.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> cv.metrics.a_mean(["cat", "cat", "cat", "dog"], ["cat", "cat", "cat", "cat"])
+    0.5
+    """
     return float(scores.a_mean(_confusion(truth, predicted)[0]))
 
 
 def macro_f1(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
-    """The mean of the classes' F1."""
+    """The mean of the classes' F1.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> round(cv.metrics.macro_f1(["cat", "cat", "dog"], ["cat", "dog", "dog"]), 2)
+    0.67
+    """
     return float(scores.macro_f1(_confusion(truth, predicted)[0]))
 
 
 def macro_f1_harmonic(truth: Iterable[Any], predicted: Iterable[Any]) -> float:
-    """The harmonic mean of macro precision and macro recall: the F1 of the paper's tables."""
+    """The harmonic mean of macro precision and macro recall: the F1 of the paper's tables.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> round(cv.metrics.macro_f1_harmonic(["cat", "cat", "dog"], ["cat", "dog", "dog"]), 2)
+    0.75
+    """
     return float(scores.macro_f1_harmonic(_confusion(truth, predicted)[0]))
 
 
 def macro_auc(truth: Iterable[Any], predicted: Iterable[Any], *, pairwise: bool = False) -> float:
-    """The mean over classes of (1 + TPR - FPR) / 2, each class against the rest or, if `pairwise`, each other."""
+    """The mean over classes of (1 + TPR - FPR) / 2. The truth needs at least two classes.
+
+    Parameters
+    ----------
+    truth, predicted : mapping, pandas Series, table or sequence
+        The true and the predicted labels. They are matched by item if both name their items, and otherwise by position.
+    pairwise : bool, default False
+        Set each class against each other class, instead of against the rest.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> cv.metrics.macro_auc(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    0.75
+    """
     counts = _confusion(truth, predicted)[0]
     if np.count_nonzero(counts.sum(axis=1)) < 2:
         raise InputError("AUC is undefined, because the truth has only one class.")
@@ -80,8 +189,23 @@ def macro_auc(truth: Iterable[Any], predicted: Iterable[Any], *, pairwise: bool 
 def imbalance_degree(class_counts: Iterable[float], *, per_class: bool = False) -> float:
     """The imbalance degree with the Hellinger distance (Ortigosa-Hernández, Inza and Lozano, 2017).
 
-    It is 0 for equal classes, and otherwise between m - 1 and m for m minority classes. With `per_class` it is
-    divided by the number of classes, which is what the paper prints as ID_HE.
+    Parameters
+    ----------
+    class_counts : iterable of float
+        The number, or the share, of the items in each class.
+    per_class : bool, default False
+        Divide by the number of classes, which is what the paper prints as ID_HE.
+
+    Returns
+    -------
+    float
+        0 for equal classes, and otherwise between m - 1 and m for m minority classes, before any division.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> cv.metrics.imbalance_degree([50, 50, 50]), round(cv.metrics.imbalance_degree([80, 10, 10]), 2)
+    (0.0, 1.53)
     """
     counts = np.array(list(class_counts), float)
     if not (np.isfinite(counts).all() and (counts >= 0).all() and counts.sum() > 0):

@@ -15,7 +15,25 @@ __all__ = ["majority_success", "max_distance_success", "max_relative_distance_su
 def majority_success(probabilities: Sequence[float], *, votes: int, true_class: int = 0) -> float:
     """The chance that majority vote is right (Eq. 2), with ties broken at random.
 
-    `probabilities` is the chance that one vote names each class, and `true_class` a position in it.
+    Parameters
+    ----------
+    probabilities : sequence of float
+        The chance that one vote names each class. They sum to 1.
+    votes : int
+        The number of votes on the item.
+    true_class : int, default 0
+        The true class, as a position in `probabilities`.
+
+    Returns
+    -------
+    float
+        The chance of the right label.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> round(cv.theory.majority_success([0.7, 0.3], votes=3), 3)
+    0.784
     """
     return _checked("mv", probabilities, probabilities, votes, true_class)
 
@@ -23,14 +41,60 @@ def majority_success(probabilities: Sequence[float], *, votes: int, true_class: 
 def max_distance_success(
     probabilities: Sequence[float], *, mean_shares: Sequence[float], votes: int, true_class: int = 0
 ) -> float:
-    """The same chance for MD (Eq. 3), given the classes' mean shares over the whole data set."""
+    """The chance that MD is right (Eq. 3), with ties broken at random.
+
+    Parameters
+    ----------
+    probabilities : sequence of float
+        The chance that one vote names each class. They sum to 1.
+    mean_shares : sequence of float
+        Each class's mean share of the votes, over the whole data set.
+    votes : int
+        The number of votes on the item.
+    true_class : int, default 0
+        The true class, as a position in `probabilities`.
+
+    Returns
+    -------
+    float
+        The chance of the right label.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> round(cv.theory.max_distance_success([0.4, 0.6], mean_shares=[0.25, 0.75], votes=5), 3)
+    0.663
+    """
     return _checked("md", probabilities, mean_shares, votes, true_class)
 
 
 def max_relative_distance_success(
     probabilities: Sequence[float], *, mean_shares: Sequence[float], votes: int, true_class: int = 0
 ) -> float:
-    """The same chance for MrD (Eq. 4)."""
+    """The chance that MrD is right (Eq. 4), with ties broken at random.
+
+    Parameters
+    ----------
+    probabilities : sequence of float
+        The chance that one vote names each class. They sum to 1.
+    mean_shares : sequence of float
+        Each class's mean share of the votes, over the whole data set.
+    votes : int
+        The number of votes on the item.
+    true_class : int, default 0
+        The true class, as a position in `probabilities`.
+
+    Returns
+    -------
+    float
+        The chance of the right label.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> round(cv.theory.max_relative_distance_success([0.4, 0.5, 0.1], mean_shares=[0.3, 0.6, 0.1], votes=5), 3)
+    0.479
+    """
     return _checked("mrd", probabilities, mean_shares, votes, true_class)
 
 

@@ -53,10 +53,67 @@ def aggregate(
     workflow: str | None = None,
     **options: Any,
 ) -> Consensus:
-    """One label per item, from a pandas, Polars, Arrow or Dask table, a path, or `Votes`.
+    """Give each item one label.
 
-    `gold` (a mapping, table or path) fixes the labels of some items and informs the fit. `item_priors` (a table
-    or path) holds a classifier's probabilities. Further options go to the method.
+    Parameters
+    ----------
+    votes : table, path, list of paths or Votes
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or anything that `read` takes.
+    method : str or Method, default "auto"
+        A name such as "mv", "mrd" or "dawid-skene", or a configured method, of which a new copy is fitted.
+    gold : mapping, pandas Series, table or path, optional
+        The right labels of some items. They fix those items' labels and inform the fit.
+    item_priors : table or path, optional
+        A classifier's probabilities, with an item column and a column per class.
+    goal : {"accuracy", "balanced"}, optional
+        For "auto": the most right labels (the default), or the best mean recall of the classes.
+    ties : {"random", "first", "abstain"}, optional
+        How a tie ends. By default it is at random, as a stable function of `seed` and the item's id.
+    seed : int, optional
+        Decides random ties and random starts. 0 by default.
+    base, weights : optional
+        For weighted voting; see `WeightedVote`.
+    max_iter, tol : optional
+        For methods that iterate: the most iterations, and the change in the objective at which to stop.
+    format : str, optional
+        A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
+        tells.
+    item, annotator, label : str, optional
+        Columns that have no usual name. In a platform's export, `label` chooses the question.
+    duplicates : {"last", "first", "keep", "error"}, default "last"
+        Which of an annotator's repeated answers to an item counts.
+    classes : iterable, optional
+        Declares the classes and their order. Any other label is an error.
+    missing : iterable, optional
+        Markers of no answer, such as -1 or "NA".
+    keep_case : bool, default False
+        Keep apart a file's labels that differ only in letter case. By default they are merged.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    workflow : str, optional
+        A Zooniverse workflow, as "ID" or "ID:VERSION".
+    **options
+        Further options of the method, such as `prior_votes` or `base__max_iter`.
+
+    Returns
+    -------
+    Consensus
+        The labels, the annotator table and the fitted model. Its tables are of the kind that came in.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = {
+    ...     "item": ["a", "a", "a", "b", "b", "b"],
+    ...     "annotator": ["ann", "bob", "eve", "ann", "bob", "eve"],
+    ...     "label": ["cat", "cat", "cat", "dog", "dog", "cat"],
+    ... }
+    >>> cv.aggregate(votes, method="mv").labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
+    >>> cv.aggregate(votes).items.columns
+    ['item', 'label', 'confidence', 'votes', 'tied']
     """
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
     model = _choose_method(method, common | options)
@@ -67,5 +124,25 @@ def aggregate(
 
 
 def load(path: PathLike) -> Method:
-    """Open a model written by `save`, ready to `predict`. No code in the file is ever run."""
+    """Open a saved model. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file written by a method's `save` or by `--save-model`, in this release or an earlier one.
+
+    Returns
+    -------
+    Method
+        The fitted method, ready to `predict`. A method of your own must be registered first.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.DawidSkene().fit(votes).save("crowd.model")
+    >>> cv.load("crowd.model").predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
+    """
     return load_model(path)

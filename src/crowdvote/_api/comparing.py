@@ -36,9 +36,43 @@ def compare(
     seed: int = 0,
     resamples: int = 2000,
 ) -> Any:
-    """A row per method: accuracy, a-mean and macro F1 against `gold`, which no fit sees.
+    """Score methods, and labels from elsewhere, against gold that no fit sees.
 
-    Each score's gain over majority vote has a 95% interval from a paired bootstrap over the gold items.
+    Parameters
+    ----------
+    votes : table, path, list of paths or Votes
+        The votes.
+    gold : mapping, pandas Series, table or path, optional
+        The right labels. It can be left out if the votes are an export that holds gold.
+    methods : sequence or mapping, optional
+        Names or configured methods, or a mapping from a title to either. Majority vote is always included. By default,
+        every method that suits the votes.
+    predictions : mapping, optional
+        From a title to ready-made labels: a `Consensus`, or anything that `gold` can be. A missing label is wrong.
+    goal : {"accuracy", "balanced"}, optional
+        For the methods given by name that have a goal.
+    ties : {"random", "first", "abstain"}, default "random"
+        For the methods given by name. A configured method keeps its own.
+    seed : int, default 0
+        Seeds the bootstrap, and the methods given by name.
+    resamples : int, default 2000
+        The number of bootstrap draws.
+
+    Returns
+    -------
+    table
+        A row per `method`, with `accuracy`, `a_mean` and `f1` (macro F1). Each score also has `_gain`, `_gain_low` and
+        `_gain_high`: its gain over majority vote, with a 95% interval from a paired bootstrap over the gold items.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> gold, guesses = {"a": "cat", "b": "dog"}, {"a": "dog", "b": "dog"}
+    >>> scores = cv.compare(votes, gold=gold, methods=["md"], predictions={"my model": guesses})
+    >>> scores.select("method", "accuracy").rows()
+    [('mv', 1.0), ('md', 1.0), ('my model', 0.5)]
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")

@@ -31,7 +31,29 @@ def diagnose(
     seed: int | None = None,
     **options: Any,
 ) -> Diagnosis:
-    """Bias, annotators and doubtful items, from a result or from whatever `aggregate` takes, with its options."""
+    """Look for bias, weak annotators and doubtful items.
+
+    Parameters
+    ----------
+    result : Consensus, or votes
+        A result, or whatever `aggregate` takes, which is then aggregated first.
+    method, gold, item_priors, goal, ties, seed : optional
+        As for `aggregate`. They are refused with a `Consensus`, which is already made.
+    **options
+        Any other keyword of `aggregate`.
+
+    Returns
+    -------
+    Diagnosis
+        Findings, tables and figures, each computed on first use.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> crowd = cv.simulate(items=200, class_distribution=[1, 1, 1], bias_degree=0.9)
+    >>> cv.diagnose(crowd.votes, gold=crowd.gold).biased_towards
+    [0]
+    """
     common = given(method=method, gold=gold, item_priors=item_priors, goal=goal, ties=ties, seed=seed)
     return Diagnosis(_as_result(result, common | options))
 
@@ -54,7 +76,34 @@ def report(
     seed: int | None = None,
     **options: Any,
 ) -> list[str]:
-    """Write the diagnosis and the agreement as one offline HTML page, and return its findings."""
+    """Write the diagnosis and the agreement as one offline HTML page.
+
+    Parameters
+    ----------
+    result : Consensus, or votes
+        A result, or whatever `aggregate` takes, which is then aggregated first.
+    path : str or path
+        The page to write, ending in .html or .htm.
+    level : {"nominal", "ordinal", "interval"}, default "nominal"
+        The level of measurement for Krippendorff's alpha.
+    method, gold, item_priors, goal, ties, seed : optional
+        As for `aggregate`. They are refused with a `Consensus`, which is already made.
+    **options
+        Any other keyword of `aggregate`.
+
+    Returns
+    -------
+    list of str
+        The page's findings.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> findings = cv.report(cv.simulate(items=50, classes=3).votes, "report.html")
+    >>> Path("report.html").exists()
+    True
+    """
     from crowdvote._report.page import render  # it imports Matplotlib
 
     require_page(path)

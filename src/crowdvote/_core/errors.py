@@ -8,15 +8,45 @@ from numbers import Integral, Real
 
 
 class CrowdvoteError(Exception):
-    """The base of every error that crowdvote raises on purpose."""
+    """The base of every error that crowdvote raises on purpose.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> try:
+    ...     cv.read("no such file.csv")
+    ... except cv.CrowdvoteError as error:
+    ...     print(type(error).__name__)
+    InputError
+    """
 
 
 class InputError(CrowdvoteError, ValueError):
-    """Votes, gold or a saved model cannot be used as they are."""
+    """Votes, gold or a saved model cannot be used as they are. It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> try:
+    ...     cv.aggregate({"item": [1], "annotator": ["ann"], "label": ["fox"]}, classes=["cat", "dog"])
+    ... except cv.InputError:
+    ...     print("not a class")
+    not a class
+    """
 
 
 class OptionError(CrowdvoteError, ValueError):
-    """An option has a value that makes no sense, or a call came out of order."""
+    """An option has a value that makes no sense, or a call came out of order. It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> try:
+    ...     cv.DawidSkene().save("crowd.model")
+    ... except cv.OptionError:
+    ...     print("fit it first")
+    fit it first
+    """
 
 
 class UnavailableError(OptionError, AttributeError):
@@ -24,11 +54,33 @@ class UnavailableError(OptionError, AttributeError):
 
 
 class OutputError(CrowdvoteError, OSError):
-    """A result cannot be written where it was asked for."""
+    """A result cannot be written where it was asked for. It is also an `OSError`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> try:
+    ...     cv.report(cv.simulate(items=20).votes, "report.pdf")
+    ... except cv.OutputError:
+    ...     print("not a web page")
+    not a web page
+    """
 
 
 class CrowdvoteWarning(UserWarning):
-    """The result stands, but something in it deserves a look."""
+    """The result stands, but something in it deserves a look.
+
+    Examples
+    --------
+    Here "yes" gets a vote but wins no item.
+
+    >>> import warnings
+    >>> import crowdvote as cv
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     result = cv.aggregate(cv.Votes.from_counts({"no": [3, 2], "yes": [0, 1]}), method="mv")
+    >>> caught[0].category is cv.CrowdvoteWarning
+    True
+    """
 
 
 def warn(message: str) -> None:

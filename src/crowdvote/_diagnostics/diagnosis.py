@@ -23,7 +23,40 @@ if TYPE_CHECKING:
 
 
 class Diagnosis:
-    """Bias, annotators and doubtful items. Tables are of the kind that came in."""
+    """What a result says about bias, annotators and doubtful items. Make one with `diagnose`.
+
+    Tables are of the kind that came in.
+
+    Parameters
+    ----------
+    result : Consensus
+        The labels to examine.
+
+    Attributes
+    ----------
+    result : Consensus
+        The same.
+    findings : list of str
+        The main points, in words.
+    biased_towards, confusion, confusions, classes, disagreements
+        The crowd's bias, and what it does to majority vote.
+    annotators, doubtful, coverage : table
+        Whom and what to check.
+    plan : Plan
+        What more votes would bring.
+
+    Methods
+    -------
+    plot
+        Draws one of the report's charts.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> crowd = cv.simulate(items=200, class_distribution=[1, 1, 1], bias_degree=0.9)
+    >>> cv.diagnose(crowd.votes).doubtful.columns
+    ['item', 'label', 'chance_right', 'votes', 'runner_up']
+    """
 
     def __init__(self, result: Consensus) -> None:
         self.result = result
@@ -92,6 +125,7 @@ class Diagnosis:
 
     @property
     def annotators(self) -> Any:
+        """The result's table with a row per annotator."""
         return self.result.annotators
 
     @cached_property
@@ -124,7 +158,24 @@ class Diagnosis:
         return write_findings(self._analysis)
 
     def plot(self, name: str) -> "Figure":
-        """A Matplotlib figure: "confusion", "classes", "annotators", "agreement", "coverage" or "plan"."""
+        """Draw one of the report's charts.
+
+        Parameters
+        ----------
+        name : {"confusion", "classes", "annotators", "agreement", "coverage", "plan"}
+            The chart.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> crowd = cv.simulate(items=200, class_distribution=[1, 1, 1], bias_degree=0.9)
+        >>> cv.diagnose(crowd.votes).plot("confusion").savefig("confusion.png")
+        """
         from crowdvote._diagnostics.charts import CHARTS, draw
 
         require_choice("name", name, CHARTS)

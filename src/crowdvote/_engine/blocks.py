@@ -15,7 +15,37 @@ _DIRECT_LOOKUP = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """The (annotator, label) pairs that occur, sorted. They are the columns of every block."""
+    """The (annotator, label) pairs that occur, sorted. They are the columns of every block.
+
+    A method is handed these, and never makes them. Their `len` is the number of pairs.
+
+    Attributes
+    ----------
+    annotator, label : ndarray
+        Per pair: its annotator and its class, as numbers from 0.
+    n_annotators, n_classes : int
+        How many there are of each.
+    by_new_annotator : ndarray
+        Marks the pairs of annotators that the fit never saw.
+
+    Methods
+    -------
+    by_annotator, by_label, own_label, as_grid
+        Reduce or rearrange an array that has a row per pair.
+    from_annotators, with_average
+        Fill in annotators that the fit never saw.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> class Peek(cv.MajorityVote):
+    ...     def learn(self, crowd):
+    ...         print(crowd.pairs.annotator, crowd.pairs.label, crowd.pairs.by_label(crowd.pair_votes))
+    ...         return super().learn(crowd)
+    >>> votes = cv.Votes.from_wide({"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "cat"]})
+    >>> model = Peek().fit(votes)
+    [0 0 1] [0 1 0] [3. 1.]
+    """
 
     annotator: Array
     label: Array
@@ -64,7 +94,7 @@ class Pairs:
 
     @property
     def by_new_annotator(self) -> Array:
-        """Whether each pair's annotator is one that the fit never saw."""
+        """Per pair: whether its annotator is one that the fit never saw."""
         return np.zeros(len(self), bool) if self.new_annotators is None else self.new_annotators[self.annotator]
 
     def with_average(self, values: Array, average: Array | float) -> Array:
@@ -98,7 +128,42 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some items, all with votes. `matrix` is items x pairs, with an entry of 1 for each vote."""
+    """Some items, all with votes.
+
+    A method is handed these, and never makes them. A block's `len` is its number of items.
+
+    Attributes
+    ----------
+    matrix : scipy.sparse.csr_array
+        items x pairs, with an entry of 1 for each vote.
+    pairs : Pairs
+        The columns of `matrix`.
+    gold : ndarray
+        Per item: its known class, or -1.
+    sizes, gold_rows : ndarray
+        The items' numbers of votes, and which items have gold.
+
+    Methods
+    -------
+    tally, shares, gather
+        Sum over each item's votes.
+    scatter, agreement
+        Sum over each pair's votes.
+    with_gold
+        Makes gold items certain.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> class Peek(cv.MajorityVote):
+    ...     def learn(self, crowd):
+    ...         for counts in crowd.each(lambda block: block.tally()):
+    ...             print(sorted(counts.tolist()))
+    ...         return super().learn(crowd)
+    >>> votes = cv.Votes.from_wide({"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "cat"]})
+    >>> model = Peek().fit(votes)
+    [[1.0, 1.0], [2.0, 0.0]]
+    """
 
     matrix: sparse.csr_array
     pairs: Pairs
@@ -112,7 +177,7 @@ class Block:
 
     @property
     def sizes(self) -> Array:
-        """Each item's number of votes."""
+        """Per item: its number of votes."""
         return np.asarray(np.diff(self.matrix.indptr))
 
     @property

@@ -69,6 +69,36 @@ def _count(block: Block) -> Statistics:
 
 
 class Crowd(ABC):
+    """All of the votes, as blocks that may be on this machine or on Dask's workers.
+
+    A method's `learn` is handed one, and never makes it.
+
+    Attributes
+    ----------
+    pairs : Pairs
+        The columns of every block.
+    n_items, n_votes : int
+        Its sizes.
+    pair_votes, annotator_votes : ndarray
+        The votes of each pair and of each annotator.
+
+    Methods
+    -------
+    total, each
+        Run a function on every block.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> class Peek(cv.MajorityVote):
+    ...     def learn(self, crowd):
+    ...         print(crowd.total(lambda block: {"votes": block.tally().sum(axis=0)})["votes"], crowd.n_items)
+    ...         return super().learn(crowd)
+    >>> votes = cv.Votes.from_wide({"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "cat"]})
+    >>> model = Peek().fit(votes)
+    [3. 1.] 2
+    """
+
     pairs: Pairs
     annotators: Ids
     classes: Ids
@@ -105,7 +135,7 @@ class Crowd(ABC):
         """The function's value on every block, in a fixed order."""
 
     def total(self, statistics: Callable[[Block], Statistics]) -> Statistics:
-        """The statistics of each block, summed over the blocks."""
+        """The statistics of each block, a dict of arrays whose shapes do not depend on the block, summed by name."""
         return add_up(self.each(statistics))
 
     @cached_property
@@ -114,10 +144,12 @@ class Crowd(ABC):
 
     @property
     def pair_votes(self) -> Array:
+        """Per pair: its number of votes."""
         return self._counts["pair_votes"]
 
     @cached_property
     def annotator_votes(self) -> Array:
+        """Per annotator: their number of votes."""
         return self.pairs.by_annotator(self.pair_votes)
 
     @property
@@ -127,4 +159,5 @@ class Crowd(ABC):
 
     @property
     def n_votes(self) -> int:
+        """The number of votes."""
         return int(self.pair_votes.sum())

@@ -101,7 +101,35 @@ class ArrayGroup(_Frozen):
 
 
 class Parameters(ArrayGroup):
-    """What a method learns. Subclass it, and annotate a field for each array or number."""
+    """What a method learns. Subclass it, and annotate a field for each array or number.
+
+    Annotate an array as `PerAnnotator`, `PerPair` or `PerClass` to say what its first axis runs over. Its shape is then
+    checked, and its rows are realigned for a new batch. Fields are given by keyword, and are read-only.
+
+    Parameters
+    ----------
+    history : ndarray, optional
+        The objective at each iteration, if the method iterates.
+    converged : bool, default True
+        Whether the objective settled. False draws a warning.
+    prior_weight : float, optional
+        The weight of the item priors, if there were any.
+
+    Attributes
+    ----------
+    history, converged, prior_weight
+        As above. The fitted method shows them as `history_`, `converged_` and `prior_weight_`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import crowdvote as cv
+    >>> class Trust(cv.extend.Parameters):
+    ...     trust: cv.extend.PerAnnotator
+    ...     usual: float
+    >>> Trust(trust=np.array([0.9, 0.5]), usual=0.7).trust.flags.writeable
+    False
+    """
 
     history: Array = field(default_factory=lambda: np.empty(0))  # the objective at each iteration
     converged: bool = True

@@ -52,12 +52,45 @@ def read(
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Votes:
-    """Votes from a file, folder or archive, or from a list of them. The format is told by the content.
+    r"""Read votes from plain tables or a platform's export.
 
-    `item`, `annotator` and `label` name columns (or, for `label`, a question) that have no usual name.
-    `duplicates` says which of an annotator's repeated answers counts. `classes` declares the classes and their
-    order, and `missing` lists markers of no answer. Labels that differ only in letter case are merged unless
-    `keep_case`. `sheet` chooses a workbook's sheet, and `workflow` a Zooniverse workflow as "ID" or "ID:VERSION".
+    Parameters
+    ----------
+    path : str, path or a list of them
+        Files, folders or archives.
+    format : str, optional
+        A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
+        tells.
+    item, annotator, label : str, optional
+        Columns that have no usual name. In a platform's export, `label` chooses the question.
+    duplicates : {"last", "first", "keep", "error"}, default "last"
+        Which of an annotator's repeated answers to an item counts.
+    classes : iterable, optional
+        Declares the classes and their order. Any other label is an error.
+    missing : iterable, optional
+        Markers of no answer, such as -1 or "NA".
+    keep_case : bool, default False
+        Keep apart a file's labels that differ only in letter case. By default they are merged.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    workflow : str, optional
+        A Zooniverse workflow, as "ID" or "ID:VERSION".
+
+    Returns
+    -------
+    Votes
+        The votes, with any gold that the export holds and a count of the rows that were dropped.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
+    >>> votes = cv.read("votes.csv", missing=["?"])
+    >>> len(votes), votes.classes
+    (3, ['cat', 'dog'])
     """
     paths = as_list(path)
     if not paths or not all(map(is_path, paths)):

@@ -46,9 +46,41 @@ def _score(block: Block, weights: Array, means: Array) -> tuple[Array, Array]:
 class BWA(IterativeMethod):
     """Bayesian weighted average (Li, Rubinstein and Cohn, 2019). Probabilities are its scores, scaled to sum to 1.
 
-    The prior amounts to `prior_votes` imagined votes per annotator, with the whole crowd's error rate, or to
-    `prior_share` of the annotator's own votes if that is more. prior_share=0 is the published method, in which a busy
-    annotator's weight can run away: it pulls the averages to their votes, which then look free of error.
+    Parameters
+    ----------
+    prior_votes : float, default 15
+        The prior amounts to this many imagined votes per annotator, with the whole crowd's error rate.
+    prior_share : float, default 0.05
+        Or to this share of the annotator's own votes, if that is more. 0 is the published method, in which a busy
+        annotator's weight can run away: it pulls the averages to their votes, which then look free of error.
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.BWA().fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     prior_votes: float = 15.0

@@ -47,8 +47,44 @@ class Confusions(LatentParameters):
 class DawidSkene(_SmoothedModel):
     """A confusion matrix per annotator (Dawid and Skene, 1979), with a Dirichlet prior.
 
-    The prior amounts to `prior_votes` imagined votes per annotator and class, `prior_accuracy` of them right.
     The objective is the log likelihood of the votes plus the log prior, and never falls.
+
+    Parameters
+    ----------
+    prior_votes : float, default 0.5
+        The prior amounts to this many imagined votes per annotator and class.
+    prior_accuracy : float, default 0.7
+        The share of the imagined votes that are right.
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.DawidSkene(max_iter=50).fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     Learned = Confusions
@@ -95,7 +131,42 @@ def _agreement_with_shares(block: Block) -> Statistics:
 class OneCoin(_SmoothedModel):
     """Dawid-Skene with one accuracy per annotator, whose mistakes fall evenly on the other classes.
 
-    The prior amounts to `prior_votes` imagined votes per annotator, `prior_accuracy` of them right.
+    Parameters
+    ----------
+    prior_votes : float, default 0.5
+        The prior amounts to this many imagined votes per annotator.
+    prior_accuracy : float, default 0.7
+        The share of the imagined votes that are right.
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.OneCoin().fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     Learned = Accuracies

@@ -73,8 +73,44 @@ def _divergence(prior: Array | float, counts: Array, prior_totals: Array | float
 class EBCC(LatentClassModel):
     """Enhanced Bayesian classifier combination (Li, Rubinstein and Cohn, 2019), variational.
 
-    The best of `n_init` random starts is kept, by the evidence bound. `subtypes` is 10 by default, or fewer where
-    a table of pairs x classes x subtypes would pass 64 MiB.
+    An annotator has a confusion matrix per subtype of each class, which lets mistakes be correlated.
+
+    Parameters
+    ----------
+    subtypes : int, optional
+        Subtypes per class: 10 by default, or fewer where a table of pairs x classes x subtypes would pass 64 MiB.
+    n_init : int, default 3
+        The number of random starts, drawn from `seed`. The best by the evidence bound is kept.
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.EBCC(subtypes=2).fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     subtypes: int | None = None

@@ -45,8 +45,41 @@ class _Likelihood:
 class GLAD(LatentClassModel):
     """Annotator ability times item ease (Whitehill, Ruvolo, Wu, Bergsma and Movellan, 2009), for many classes.
 
-    Ability and log ease have Normal(1, 1) priors. Ease is summed out over five values, where the original
-    fits one per item, so a model holds nothing about items and can label new ones.
+    Ability and log ease have Normal(1, 1) priors. Ease is summed out over five values, where the original fits one per
+    item, so a model holds nothing about items and can label new ones.
+
+    Parameters
+    ----------
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.GLAD().fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     Learned = Abilities

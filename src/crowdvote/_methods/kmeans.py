@@ -92,8 +92,38 @@ def _score(block: Block, centroids: Array, classes: Array) -> tuple[Array, Array
 class KMeansVote(IterativeMethod):
     """Cluster the items' vote shares, a cluster per class (Zhang, Sheng, Wu and Wu, 2016).
 
-    Each cluster starts at an item with the largest share of its class, and is named one-to-one by its final
-    centroid. Scores are negative squared distances. With fewer distinct shares than classes it is majority vote.
+    Each cluster starts at an item with the largest share of its class, and is named one-to-one by its final centroid.
+    Scores are negative squared distances. With fewer distinct shares than classes it is majority vote.
+
+    Parameters
+    ----------
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-12
+        The fit stops when the mean squared distance moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_counts({"item": ["a", "b", "c"], "no": [5, 5, 3], "yes": [0, 0, 2]})
+    >>> cv.KMeansVote().fit_predict(votes).labels_by_item()
+    {'a': 'no', 'b': 'no', 'c': 'yes'}
     """
 
     tol: float = 1e-12

@@ -56,7 +56,41 @@ def _pair_weights(learned: CopiesAndGuesses, pairs: Pairs) -> tuple[Array, Array
 class MACE(LatentClassModel):
     """Multi-annotator competence estimation (Hovy, Berg-Kirkpatrick, Vaswani and Hovy, 2013), variational.
 
-    It starts once, with copying and guessing equally likely, where the original starts at random near there.
+    A vote either copies the truth or is the annotator's habitual guess. The fit starts once, with copying and guessing
+    equally likely, where the original starts at random near there.
+
+    Parameters
+    ----------
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.MACE().fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     Learned = CopiesAndGuesses

@@ -46,7 +46,32 @@ def _score(block: Block, rule: Rule, mean_shares: Array) -> tuple[Array, Array]:
 
 @dataclass(kw_only=True, eq=False)
 class MajorityVote(Method):
-    """The class with the most votes (Eq. 1). Probabilities are vote shares."""
+    """The class with the most votes (Eq. 1). Probabilities are vote shares.
+
+    Parameters
+    ----------
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_counts({"item": ["a", "b", "c"], "cat": [3, 1, 2], "dog": [1, 3, 2]})
+    >>> cv.MajorityVote(ties="abstain").fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog', 'c': None}
+    """
 
     needs_annotators = False
 
@@ -86,7 +111,35 @@ class _DistanceRule(Method):
 class MaxDistance(_DistanceRule):
     """The class whose share of the item's votes most exceeds its mean share over all items (Eq. 3).
 
-    From Hernández-González, Inza and Lozano (2019). A fit sets `mean_shares_`.
+    From Hernández-González, Inza and Lozano (2019). Probabilities are vote shares.
+
+    Parameters
+    ----------
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    mean_shares_ : ndarray
+        Each class's mean share of an item's votes.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    This crowd mostly says "no", so two votes in five are enough for "yes".
+
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_counts({"item": ["a", "b", "c"], "no": [5, 5, 3], "yes": [0, 0, 2]})
+    >>> cv.MaxDistance().fit_predict(votes).labels_by_item()
+    {'a': 'no', 'b': 'no', 'c': 'yes'}
     """
 
     _rule = "md"
@@ -96,7 +149,37 @@ class MaxDistance(_DistanceRule):
 class MaxRelativeDistance(_DistanceRule):
     """The class whose share of the item's votes is the largest multiple of its mean share (Eq. 4).
 
-    From Hernández-González, Inza and Lozano (2019). A fit sets `mean_shares_`.
+    From Hernández-González, Inza and Lozano (2019). Probabilities are vote shares.
+
+    Parameters
+    ----------
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    mean_shares_ : ndarray
+        Each class's mean share of an item's votes.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    This crowd mostly says "no", so two votes in five are enough for "yes".
+
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_counts({"item": ["a", "b", "c"], "no": [5, 5, 3], "yes": [0, 0, 2]})
+    >>> cv.MaxRelativeDistance().fit(votes).mean_shares_.round(2).tolist()
+    [0.87, 0.13]
+    >>> cv.MaxRelativeDistance().fit_predict(votes).labels_by_item()
+    {'a': 'no', 'b': 'no', 'c': 'yes'}
     """
 
     _rule = "mrd"

@@ -91,12 +91,45 @@ def _score(block: Block, weights: Array, rule: Rule, mean_shares: Array) -> tupl
 
 @dataclass(kw_only=True, eq=False)
 class WeightedVote(Method):
-    """Vote again, weighing each annotator by agreement with the labels of `base`, a method or its name.
+    """Vote again, weighing each annotator by agreement with the labels of another method.
 
-    `weights` is per annotator and label for "precision" (Eq. 7) and "recall" (Algorithm 5), a row over all
-    classes for "row" (the paper's Table 3), and one number per annotator for "accuracy". `rule` is what is
-    applied to the weighted shares: "mv" (Eq. 6), "md" or "mrd". An item whose voters all weigh 0 gets a plain
-    vote. From Hernández-González, Inza and Lozano (2019).
+    An item whose voters all weigh 0 gets a plain vote. Probabilities are shares of the weighted votes. From
+    Hernández-González, Inza and Lozano (2019).
+
+    Parameters
+    ----------
+    base : str or Method, default "mrd"
+        The method that gives the first labels. If it is an object, its options can be set as `base__max_iter`.
+    weights : {"precision", "recall", "row", "accuracy"}, default "precision"
+        A weight is per annotator and label for "precision" (Eq. 7) and "recall" (Algorithm 5), a row over all classes
+        for "row" (the paper's Table 3), and one number per annotator for "accuracy". With base "mv", "accuracy" is the
+        method named "wawa".
+    rule : {"mv", "md", "mrd"}, default "mv"
+        What is applied to the weighted shares. "mv" is Eq. 6.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        Those of the base's fit.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> cv.WeightedVote(base="mv", weights="accuracy").fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     base: str | Method = "mrd"

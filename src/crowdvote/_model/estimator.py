@@ -12,7 +12,24 @@ class Estimator:
     """The options are the dataclass's fields."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options. With `deep`, also those of an option that is itself a method, as outer__inner."""
+        """Get the options, as scikit-learn does.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Also give those of an option that is itself a method, as `outer__inner`.
+
+        Returns
+        -------
+        dict
+            Each option's value, by name.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> cv.WeightedVote(base=cv.DawidSkene(max_iter=7)).get_params()["base__max_iter"]
+        7
+        """
         options = {option.name: getattr(self, option.name) for option in fields(self)}
         for outer, value in list(options.items()):
             if deep and isinstance(value, Estimator):
@@ -20,7 +37,24 @@ class Estimator:
         return options
 
     def set_params(self, **options: Any) -> Self:
-        """Change options, named as `get_params` names them."""
+        """Change options in place.
+
+        Parameters
+        ----------
+        **options
+            New values, named as `get_params` names them.
+
+        Returns
+        -------
+        Method
+            This same object.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> cv.WeightedVote(base=cv.DawidSkene()).set_params(base__max_iter=7).base.max_iter
+        7
+        """
         for name, value in sorted(options.items(), key=lambda option: "__" in option[0]):  # a new base comes first
             outer, _, inner = name.partition("__")
             require_choice(f"An option of {type(self).__name__}", outer, self.get_params(deep=False))

@@ -41,9 +41,45 @@ _MOST_RATES = 10**8
 
 @dataclass(kw_only=True, eq=False)
 class Method(Estimator, ABC):
-    """An aggregation method.
+    """The base of every aggregation method.
 
-    `ties` is "random" (a stable function of `seed` and the item's id), "first" or "abstain".
+    To write your own, subclass it, supply `learn` and `scorer`, and name it with `register`. The rest is inherited.
+
+    Parameters
+    ----------
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_, n_iter_, converged_, history_, prior_weight_
+        What a fit found.
+    Learned : type
+        For a subclass to set: the subclass of `Parameters` that its `learn` returns.
+    needs_annotators : bool
+        For a subclass to set: False if the method also works on counts, which do not say who voted.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        What users call.
+    learn, scorer, check_options
+        What a subclass supplies. The last is optional.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> class Shares(cv.extend.Method):
+    ...     def learn(self, crowd):
+    ...         return self.Learned()
+    ...
+    ...     def scorer(self, learned, pairs):
+    ...         return lambda block: (block.shares(), block.shares())
+    >>> votes = cv.Votes.from_wide({"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"]})
+    >>> Shares().fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     ties: Ties = "random"
@@ -57,45 +93,206 @@ class Method(Estimator, ABC):
 
     @abstractmethod
     def learn(self, crowd: Crowd) -> Parameters:
-        """A `Learned`, from statistics summed over the crowd's blocks."""
+        """Work out the parameters, from statistics summed over the crowd's blocks. `fit` calls this.
+
+        Parameters
+        ----------
+        crowd : Crowd
+            All of the votes.
+
+        Returns
+        -------
+        Parameters
+            An instance of the class's `Learned`.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> class Means(cv.MaxDistance):
+        ...     def learn(self, crowd):
+        ...         total = crowd.total(lambda block: {"shares": block.shares().sum(axis=0)})
+        ...         return self.Learned(mean_shares=total["shares"] / crowd.n_items)
+        >>> Means().fit(cv.Votes.from_counts({"no": [4, 2], "yes": [0, 2]})).mean_shares_.tolist()
+        [0.75, 0.25]
+        """
 
     @abstractmethod
     def scorer(self, learned: Any, pairs: Pairs) -> Scorer:
-        """A function from a block over `pairs` to its scores and probabilities."""
+        """Make the function that scores a block of items. `predict` calls this.
+
+        Parameters
+        ----------
+        learned : Parameters
+            What `learn` returned. Its per-annotator and per-pair arrays are realigned to `pairs`, with zeros for what
+            the fit never saw.
+        pairs : Pairs
+            The columns of the blocks that will be scored.
+
+        Returns
+        -------
+        callable
+            From a `Block` to its scores and its probabilities, both items x classes. The highest score wins.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> class Wary(cv.MaxDistance):
+        ...     def scorer(self, learned, pairs):
+        ...         return lambda block: (block.shares() - learned.mean_shares / 2, block.shares())
+        >>> Wary().fit_predict(cv.Votes.from_counts({"no": [5, 3], "yes": [0, 3]})).labels_by_item()
+        {0: 'no', 1: 'yes'}
+        """
 
     def check_options(self) -> None:
-        """Raise `OptionError` for an option that makes no sense."""
+        """Check the options. Every fit and prediction begins with this, and an override should call `super()`.
+
+        Raises
+        ------
+        OptionError
+            For an option that makes no sense.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> try:
+        ...     cv.DawidSkene(max_iter=0).check_options()
+        ... except cv.OptionError:
+        ...     print("refused")
+        refused
+        """
         require_choice("ties", self.ties, TIES)
         require_number("seed", self.seed, 0, whole=True)
 
     def fit(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Self:
-        """Learn from `votes`, a table or `Votes`.
+        """Learn from votes, and from any gold and item priors.
 
-        `gold` maps some items to their known labels. `item_priors` is a table of a classifier's
-        probabilities, with an item column and a column per class.
+        Parameters
+        ----------
+        votes : table or Votes
+            A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
+        gold : mapping, pandas Series or table, optional
+            The right labels of some items, which fixes those items' labels.
+        item_priors : table, optional
+            A classifier's probabilities, with an item column and a column per class.
+
+        Returns
+        -------
+        Method
+            This same object, fitted.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> cv.DawidSkene().fit(votes, gold={"a": "cat"}).classes_
+        ['cat', 'dog']
         """
         self._fit(self._crowd(votes, gold, item_priors))
         return self
 
     def predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
-        """Label `votes` with what was learned. Annotators never seen behave as the crowd's average."""
+        """Label votes with what was learned.
+
+        Annotators never seen behave as the crowd's average. A class never seen is an error, and so are item priors if
+        the fit had none. If the votes declare an order of the classes, the result keeps it.
+
+        Parameters
+        ----------
+        votes : table or Votes
+            A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
+        gold : mapping, pandas Series or table, optional
+            The right labels of some items, which fixes those items' labels.
+        item_priors : table, optional
+            A classifier's probabilities, with an item column and a column per class.
+
+        Returns
+        -------
+        Consensus
+            One label per item.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> model = cv.DawidSkene().fit(votes)
+        >>> model.predict({"item": ["c", "c"], "annotator": ["ann", "new"], "label": ["dog", "dog"]}).items["label"][0]
+        'dog'
+        """
         crowd = self._crowd(votes, gold, item_priors, self._fitted.space)
         if crowd.has_priors and self.prior_weight_ is None:
             raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
         return self._label(crowd)
 
     def fit_predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
-        """`fit`, then `predict` on the same votes."""
+        """Call `fit`, then `predict` on the same votes.
+
+        Parameters
+        ----------
+        votes : table or Votes
+            A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
+        gold : mapping, pandas Series or table, optional
+            The right labels of some items, which fixes those items' labels.
+        item_priors : table, optional
+            A classifier's probabilities, with an item column and a column per class.
+
+        Returns
+        -------
+        Consensus
+            One label per item.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> cv.MajorityVote().fit_predict(votes).labels_by_item()
+        {'a': 'cat', 'b': 'dog'}
+        """
         crowd = self._crowd(votes, gold, item_priors)
         self._fit(crowd)
         return self._label(crowd)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model as versioned plain data, for `crowdvote.load`."""
+        """Write the fitted model as versioned plain data, for `crowdvote.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A subclass of your own can be saved only once it is registered.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> cv.MaxDistance().fit(votes).save("crowd.model")
+        >>> cv.load("crowd.model").classes_
+        ['cat', 'dog']
+        """
         write_model(path, _recipe(self), self._fitted)
 
     def confusions(self) -> Any:
-        """annotator, true, label, rate: how often each annotator gives each label to an item of each class."""
+        """How often each annotator gives each label to an item of each class.
+
+        Auto, DawidSkene, OneCoin, MACE and EBCC give their model's rates. The other methods count the votes against
+        their own labels, and an annotator who met no item of a class gets the crowd's rates. A fit on counts has no
+        annotators to describe.
+
+        Returns
+        -------
+        table
+            annotator, true, label and rate. The rates of one annotator and true class sum to 1.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> cv.MajorityVote().fit(votes).confusions().filter(annotator="eve", true="cat").rows()
+        [('eve', 'cat', 'cat', 0.0), ('eve', 'cat', 'dog', 1.0)]
+        """
         fitted = self._fitted
         if fitted.anonymous:
             raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")

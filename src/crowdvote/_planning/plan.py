@@ -28,9 +28,40 @@ _FURTHEST = 500
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What MV, MD and MrD achieve on a crowd with this `confusion` (true class x label) and these `class_shares`.
+    """What MV, MD and MrD achieve on a crowd as the votes per item grow. Make one with `plan`.
 
     It takes every item of a class to be equally hard. Real crowds gain less from more votes than that.
+
+    Parameters
+    ----------
+    classes : list
+        The classes, in order.
+    class_shares : ndarray
+        The share of the items in each class.
+    confusion : ndarray
+        true class x label: the chance of each vote.
+    target : float, default 0.9
+        The accuracy to reach.
+    max_votes : int, default 25
+        The most votes per item in `table`.
+
+    Attributes
+    ----------
+    classes, class_shares, confusion, target, max_votes
+        As above.
+    table : polars.DataFrame
+        The expected scores for each number of votes.
+
+    Methods
+    -------
+    votes_needed, limit, summary, plot
+        Whether and when the target is reached, as numbers, words or a chart.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> cv.plan(reliability=0.7, classes=2).table.columns
+    ['votes', 'method', 'accuracy', 'a_mean', 'recall_0', 'recall_1']
     """
 
     classes: list[Any]
@@ -60,14 +91,49 @@ class Plan:
         return np.diagonal(normalised(leading.astype(float)))
 
     def limit(self, method: Rule = "mv") -> float:
-        """The accuracy that the method tends to as the votes grow without end."""
+        """The accuracy that a rule tends to as the votes grow without end.
+
+        Parameters
+        ----------
+        method : {"mv", "md", "mrd"}, default "mv"
+            The voting rule.
+
+        Returns
+        -------
+        float
+            Below 1 if a wrong label wins or ties in some class.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> plan = cv.plan(reliability=[0.8, 0.4, 0.4], bias=0.45)
+        >>> round(plan.limit("mv"), 2), round(plan.limit("md"), 2)
+        (0.33, 1.0)
+        """
         require_choice("method", method, RULES)
         return float(self._recalls_in_the_limit(method) @ self.class_shares)
 
     def votes_needed(self, method: Rule = "mv") -> int | None:
-        """The fewest votes per item whose accuracy reaches the target, or None if none up to 500 does.
+        """The fewest votes per item whose accuracy reaches the target.
 
         Past `max_votes` the search takes accuracy to rise steadily, so it may miss a lucky smaller number.
+
+        Parameters
+        ----------
+        method : {"mv", "md", "mrd"}, default "mv"
+            The voting rule.
+
+        Returns
+        -------
+        int or None
+            None if no number up to 500 reaches it.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> plan = cv.plan(reliability=[0.8, 0.4, 0.4], bias=0.45)
+        >>> plan.votes_needed("mv"), plan.votes_needed("md")
+        (None, 18)
         """
         require_choice("method", method, RULES)
         enough = self.table.filter(pl.col("method") == method, pl.col("accuracy") >= self.target - 1e-12)
@@ -97,13 +163,38 @@ class Plan:
         return f"{name}: no number of votes would reach {target}. It tends to {limit:.1%}{cause}."
 
     def summary(self) -> str:
+        """Say how many votes each rule needs, or why no number would do.
+
+        Returns
+        -------
+        str
+            A line per rule.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> lines = cv.plan(reliability=0.7).summary().splitlines()
+        >>> len(lines)
+        3
+        """
         return "\n".join(map(self._verdict, RULES))
 
     def __repr__(self) -> str:
         return self.summary()
 
     def plot(self) -> "Figure":
-        """Accuracy, and each method's recall per class, against votes per item."""
+        """Draw accuracy, and each method's recall per class, against votes per item.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> cv.plan(reliability=0.7, max_votes=9).plot().savefig("plan.png")
+        """
         from crowdvote._planning.chart import draw_plan
 
         return draw_plan(self.table, RULE_NAMES, self.classes, self.class_shares, self.target)

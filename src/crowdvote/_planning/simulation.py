@@ -67,10 +67,32 @@ def _draw_labels(rng: np.random.Generator, cumulative: Array, rows: Array) -> Ar
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A simulated crowd. Items, annotators and classes are numbered from 0.
+    """A simulated crowd, as `simulate` gives it. Items, annotators and classes are numbered from 0.
 
-    `truth` is each item's class, `confusions` each annotator's true class x label probabilities, and `biased`
-    whether each annotator is biased.
+    Attributes
+    ----------
+    votes, gold
+        The votes and the true labels, ready for `aggregate` and `compare`.
+    truth : ndarray
+        Each item's class.
+    confusions : ndarray
+        annotators x true class x label: each annotator's probabilities.
+    biased : ndarray
+        Whether each annotator is biased.
+    votes_per_item, seed : int
+        How many annotators get each item, and what the votes are drawn from.
+
+    Methods
+    -------
+    batches
+        Gives the votes in parts.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> crowd = cv.simulate(items=100, classes=3, annotators=4, bias_degree=0.8, biased_share=0.5)
+    >>> crowd.confusions.shape, crowd.biased.tolist()
+    ((4, 3, 3), [True, True, False, False])
     """
 
     truth: Array
@@ -93,12 +115,25 @@ class Simulation:
             yield item, annotator, _draw_labels(rng, cumulative, annotator * classes + self.truth[item])
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """The votes as Polars frames of bounded size, for crowds too large to hold."""
+        """Give the votes in parts of bounded size, for crowds too large to hold.
+
+        Yields
+        ------
+        polars.DataFrame
+            item, annotator and label.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> sum(len(batch) for batch in cv.simulate(items=100, annotators=4).batches())
+        400
+        """
         for item, annotator, label in self._chunks():
             yield pl.DataFrame({"item": item, "annotator": annotator, "label": label})
 
     @property
     def votes(self) -> Votes:
+        """All of the votes. Each use draws the same ones again."""
         item, annotator, label = (np.concatenate(parts, dtype=np.int32) for parts in zip(*self._chunks(), strict=True))
         annotators, classes, _ = self.confusions.shape
         who = Coded(numbered(annotators), annotator)
@@ -107,6 +142,7 @@ class Simulation:
 
     @property
     def gold(self) -> pl.DataFrame:
+        """The truth as a Polars table of item and label."""
         return pl.DataFrame({"item": np.arange(len(self.truth)), "label": self.truth.astype(np.int64)})
 
 
@@ -124,12 +160,44 @@ def simulate(
     truth: Sequence[int] | Array | None = None,
     seed: int = 0,
 ) -> Simulation:
-    """Simulate a crowd as Hernández-González, Inza and Lozano (2019) do: by default 1,000 items in 5 classes.
+    """Simulate a crowd as Hernández-González, Inza and Lozano (2019) do.
 
-    An annotator is on average `relevance` times as likely to give the true class as any one other. For the first
-    `biased_share` of the annotators, `bias_degree` raises `target_class` from an ordinary mistake (0) to as likely as
-    the truth (1). The truth is given, or drawn from `class_distribution`, which is itself drawn if not given.
-    With `votes_per_item`, each item goes to that many annotators at random instead of to all.
+    Parameters
+    ----------
+    items : int, optional
+        The number of items: 1,000 unless `truth` is given.
+    classes : int, optional
+        The number of classes: 5 unless `truth` or `class_distribution` says otherwise.
+    annotators : int, default 6
+        The number of annotators.
+    votes_per_item : int, optional
+        Each item goes to this many annotators at random, instead of to all.
+    relevance : float, default 5
+        An annotator is on average this many times as likely to give the true class as any one other.
+    bias_degree : float, default 0
+        Raises `target_class` from an ordinary mistake (0) to as likely as the truth (1).
+    biased_share : float, default 1
+        The share of the annotators who have that bias. They are the first ones.
+    target_class : int, default 0
+        The class that the bias favours.
+    class_distribution : sequence of float, optional
+        The shares or counts from which the truth is drawn. They are themselves drawn if not given.
+    truth : sequence of int, optional
+        Each item's class, in place of `items` and `class_distribution`.
+    seed : int, default 0
+        Seeds every draw.
+
+    Returns
+    -------
+    Simulation
+        The votes, the truth and each annotator's confusion matrix.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.simulate(items=100, annotators=20, votes_per_item=3, bias_degree=0.75).votes
+    >>> len(votes), votes.classes
+    (300, [0, 1, 2, 3, 4])
     """
     require_number("seed", seed, 0, whole=True)
     require_number("annotators", annotators, 1, whole=True)

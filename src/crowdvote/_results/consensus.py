@@ -15,9 +15,37 @@ from crowdvote._votes.votes import Votes
 
 
 class Consensus:
-    """One label per item.
+    """One label per item, as `aggregate`, `predict` and `fit_predict` give it.
 
-    `scores` and `probabilities` have a row per row of `items` and a column per entry of `classes`.
+    Tables are of the kind that came in, and otherwise Polars. On Dask, `items`, `to_table` and `annotators` work, but
+    not the members that need every item in one process.
+
+    Attributes
+    ----------
+    items, annotators : table
+        A row per item, and a row per annotator.
+    scores, probabilities : ndarray
+        A row per row of `items` and a column per entry of `classes`.
+    classes : list
+        The classes, in order.
+    votes, method, model
+        What was aggregated, the method's name, and the fitted method.
+
+    Methods
+    -------
+    labels_by_item, probabilities_by_item, to_table, summary
+        The same result in other forms.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> result = cv.aggregate(votes, method="mv")
+    >>> result.items.select("item", "label", "votes", "tied").rows()
+    [('a', 'cat', 3, False), ('b', 'dog', 3, False)]
+    >>> result.classes, result.probabilities.round(2).tolist()
+    (['cat', 'dog'], [[0.67, 0.33], [0.0, 1.0]])
     """
 
     def __init__(self, outcome: Outcome) -> None:
@@ -29,11 +57,47 @@ class Consensus:
         return self.to_table()
 
     def to_table(self, *, probabilities: bool = False) -> Any:
-        """`items`, and if asked a p_<class> column per class."""
+        """Build the table of `items`, with the classes' probabilities if asked.
+
+        Parameters
+        ----------
+        probabilities : bool, default False
+            Add a `p_<class>` column per class.
+
+        Returns
+        -------
+        table
+            A row per item, in the kind of table that came in.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> result = cv.aggregate(votes, method="mv")
+        >>> result.to_table(probabilities=True).columns
+        ['item', 'label', 'confidence', 'votes', 'tied', 'p_cat', 'p_dog']
+        """
         return self._outcome.item_table(probabilities)
 
     def labels_by_item(self) -> Any:
-        """Each item's label: a Series indexed by item if pandas came in, and otherwise a dict."""
+        """Each item's label, keyed by the item.
+
+        Returns
+        -------
+        pandas.Series or dict
+            A Series indexed by item if pandas came in, and otherwise a dict. An item without a label has a missing
+            value, or None.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> result = cv.aggregate(votes, method="mv")
+        >>> result.labels_by_item()
+        {'a': 'cat', 'b': 'dog'}
+        """
         decisions = self._outcome.decisions
         if self.votes.kind == "pandas":
             return self.to_table().set_index("item")["label"]
@@ -41,7 +105,22 @@ class Consensus:
         return dict(zip(decisions.items.to_list(), (labels[code] for code in decisions.label.tolist()), strict=True))
 
     def probabilities_by_item(self) -> Any:
-        """Each class's probability: a DataFrame indexed by item if pandas came in, and otherwise a dict of dicts."""
+        """Each class's probability, keyed by the item.
+
+        Returns
+        -------
+        pandas.DataFrame or dict
+            A DataFrame indexed by item, with a column per class, if pandas came in. Otherwise a dict of dicts.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> result = cv.aggregate(votes, method="mv")
+        >>> result.probabilities_by_item()["b"]
+        {'cat': 0.0, 'dog': 1.0}
+        """
         rows, classes = self.probabilities, self.classes
         if self.votes.kind == "pandas":
             import pandas as pd
@@ -86,7 +165,22 @@ class Consensus:
         return self._outcome.decisions.probabilities
 
     def summary(self) -> str:
-        """What was read and dropped, and how many labels are tied or differ from majority vote."""
+        """Say what was read and dropped, and how many labels are tied or differ from majority vote.
+
+        Returns
+        -------
+        str
+            A few lines for people to read. Their wording may change.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> result = cv.aggregate(votes, method="mv")
+        >>> "6 votes" in result.summary()
+        True
+        """
         return "\n".join(self._outcome.summary_lines())
 
     def __repr__(self) -> str:

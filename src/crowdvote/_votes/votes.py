@@ -28,7 +28,33 @@ from crowdvote._votes.wording import describe_dropped, describe_votes
 class Votes:
     """Who gave which label to which item. Make one with `crowdvote.read` or a `from_` method.
 
-    `dropped` counts the rows that were not votes, by reason, and `notes` says what else reading did.
+    Its `len` is the number of votes.
+
+    Attributes
+    ----------
+    n_items, n_annotators, n_classes : int
+        Its sizes.
+    classes : list
+        The classes, in order.
+    dropped : dict
+        How many rows were not votes, by reason.
+    notes : tuple of str
+        What else reading did.
+
+    Methods
+    -------
+    from_long, from_wide, from_counts
+        Make votes from a table in memory.
+    counts, to_table, describe
+        Give them back as an array, a table or a phrase.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> len(votes), votes.n_items, votes.n_annotators, votes.classes
+    (6, 2, 3, ['cat', 'dog'])
     """
 
     item: Coded  # ids in order of first appearance, including items whose rows were all dropped
@@ -54,7 +80,34 @@ class Votes:
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
     ) -> "Votes":
-        """Votes from a row per vote. Three unnamed columns are taken as item, annotator and label."""
+        """Make votes from a row per vote.
+
+        Parameters
+        ----------
+        table : table or array
+            A pandas, Polars or Arrow table, or a dict of columns. Three unnamed columns are taken as item, annotator
+            and label.
+        item, annotator, label : str, optional
+            Columns that have no usual name.
+        duplicates : {"last", "first", "keep", "error"}, default "last"
+            Which of an annotator's repeated answers to an item counts.
+        classes : iterable, optional
+            Declares the classes and their order. Any other label is an error.
+        missing : iterable, optional
+            Markers of no answer, such as -1 or "NA".
+
+        Returns
+        -------
+        Votes
+            The votes, and a count of the rows that were dropped.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"photo": [1, 1, 1], "annotator": ["ann", "bob", "bob"], "label": ["cat", "dog", "cat"]}
+        >>> cv.Votes.from_long(table, item="photo").to_table().rows()
+        [(1, 'ann', 'cat'), (1, 'bob', 'cat')]
+        """
         options = TableOptions.of("long", NamedColumns(item, annotator, label), duplicates, classes, missing)
         return _from_table(Table(table), options)
 
@@ -69,7 +122,36 @@ class Votes:
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
     ) -> "Votes":
-        """Votes from a row per item and a column per annotator. Without an item column, rows count from 0."""
+        """Make votes from a row per item and a column per annotator.
+
+        Parameters
+        ----------
+        table : table or array
+            A pandas, Polars or Arrow table, a dict of columns, or a 2-D array.
+        item : str, optional
+            The item column, if it has no usual name. Left out, a first column that looks like ids is taken for it.
+            Without an item column, rows count from 0.
+        annotators : sequence of str, optional
+            The annotators' columns, if they should not be found automatically.
+        duplicates : {"last", "first", "keep", "error"}, default "last"
+            Which of an annotator's repeated answers to an item counts.
+        classes : iterable, optional
+            Declares the classes and their order. Any other label is an error.
+        missing : iterable, optional
+            Markers of no answer, such as -1 or "NA".
+
+        Returns
+        -------
+        Votes
+            A vote for each cell that holds an answer.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import crowdvote as cv
+        >>> cv.Votes.from_wide(np.array([[0, 0, 1], [1, -1, 1]]), missing=[-1]).counts().tolist()
+        [[2, 1], [0, 2]]
+        """
         view, options = Table(table), TableOptions.of("wide", NamedColumns(item), duplicates, classes, missing)
         if annotators is None:
             return _from_table(view, options)
@@ -81,7 +163,29 @@ class Votes:
 
     @classmethod
     def from_counts(cls, table: Any, *, item: str | None = None, classes: Iterable[Any] | None = None) -> "Votes":
-        """Votes from a row per item and a column of counts per class. `classes` names an array's columns."""
+        """Make votes from a row per item and a column of counts per class.
+
+        Parameters
+        ----------
+        table : table or array
+            A pandas, Polars or Arrow table, a dict of columns, or a 2-D array.
+        item : str, optional
+            The item column, if it has no usual name.
+        classes : iterable, optional
+            Declares the classes and their order. It also names an array's columns.
+
+        Returns
+        -------
+        Votes
+            They do not say who voted, so they suit only auto, mv, md, mrd and kmeans.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> votes = cv.Votes.from_counts({"item": ["a", "b"], "cat": [3, 1], "dog": [0, 2]})
+        >>> len(votes), votes.classes
+        (6, ['cat', 'dog'])
+        """
         return _from_table(Table(table), TableOptions.of("counts", NamedColumns(item), "keep", classes))
 
     def __len__(self) -> int:
@@ -92,29 +196,76 @@ class Votes:
 
     @property
     def n_items(self) -> int:
+        """The number of items, including those whose rows were all dropped."""
         return len(self.item.ids)
 
     @property
     def n_annotators(self) -> int:
+        """The number of annotators who have a vote."""
         return len(self.annotator.ids)
 
     @property
     def n_classes(self) -> int:
+        """The number of classes, including declared ones that have no votes."""
         return len(self.label.ids)
 
     @property
     def classes(self) -> list[Any]:
+        """The classes, in their declared order or else in natural order (2 before 10)."""
         return self.label.ids.to_list()
 
     def describe(self) -> str:
+        """Put the sizes into words.
+
+        Returns
+        -------
+        str
+            A phrase with the numbers of votes, annotators, items and classes.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> "3 annotators" in votes.describe()
+        True
+        """
         return describe_votes(len(self), None if self.anonymous else self.n_annotators, self.n_items, self.n_classes)
 
     def counts(self) -> Array:
-        """items x classes: the number of votes."""
+        """Count each item's votes for each class.
+
+        Returns
+        -------
+        ndarray
+            items x classes, with the items in order of first appearance.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> votes.counts().tolist()
+        [[2, 1], [0, 3]]
+        """
         return cross_count(self.item.codes, self.label.codes, (self.n_items, self.n_classes))
 
     def to_table(self) -> Any:
-        """item, annotator and label, a row per vote, in the kind of table that came in."""
+        """Give the votes back with a row per vote.
+
+        Returns
+        -------
+        table
+            item, annotator and label, in the kind of table that came in.
+
+        Examples
+        --------
+        >>> import crowdvote as cv
+        >>> table = {"item": ["a", "b"], "ann": ["cat", "dog"], "bob": ["cat", "dog"], "eve": ["dog", "dog"]}
+        >>> votes = cv.Votes.from_wide(table)
+        >>> votes.to_table().row(0)
+        ('a', 'ann', 'cat')
+        """
         return build_table(self.kind, {"item": self.item, "annotator": self.annotator, "label": self.label})
 
     def used_classes(self) -> Array:

@@ -70,8 +70,40 @@ def _try_on_gold(block: Block, learned: Blend, mixer: Mixer, even: LeaveOneOut, 
 class Auto(IterativeMethod):
     """The recommended method: deterministic, with nothing to tune. It alone may change between releases.
 
-    `goal` is "accuracy" (the most right labels) or "balanced" (the best mean recall of the classes). Probabilities
-    are calibrated, and are the same for both goals.
+    Parameters
+    ----------
+    goal : {"accuracy", "balanced"}, default "accuracy"
+        The most right labels, or the best mean recall of the classes. Probabilities are calibrated, and are the same
+        for both goals.
+    max_iter : int, default 500
+        The most iterations.
+    tol : float, default 1e-5
+        The fit stops when its objective moves by less than this. With 0 it runs `max_iter` times.
+    ties : {"random", "first", "abstain"}, default "random"
+        How a tie ends: by a stable function of `seed` and the item's id, with the first class, or with no label.
+    seed : int, default 0
+        Decides random ties.
+
+    Attributes
+    ----------
+    classes_, class_shares_
+        After a fit: the classes, and the estimated share of the items in each.
+    n_iter_, converged_, history_
+        The number of iterations, whether the objective settled, and its value at each.
+    prior_weight_ : float or None
+        The weight learned for the item priors, if there were any.
+
+    Methods
+    -------
+    fit, predict, fit_predict, confusions, save, get_params, set_params
+        As for every `crowdvote.extend.Method`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.Votes.from_counts({"item": ["a", "b"], "cat": [5, 0], "dog": [0, 5]})
+    >>> cv.Auto(goal="balanced").fit_predict(votes).labels_by_item()
+    {'a': 'cat', 'b': 'dog'}
     """
 
     goal: Goal = "accuracy"
