@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.installed
 	@echo "A simulated crowd that leans towards 'neutral'. Compare auto with mv (majority vote):"
@@ -16,6 +16,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	rm -rf build/docs
+	$(BIN)/python docs/build_reference.py build/docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
