@@ -65,7 +65,7 @@ def test_undefined_says_why(items, why):
 
 def test_words_need_a_declared_order():
     votes = from_strings("ab", "cc", "ac")
-    with pytest.raises(cv.InputError, match="--classes"):
+    with pytest.raises(cv.InputError, match="with classes="):
         cv.agreement.krippendorff_alpha(votes, level="ordinal")
     alphas = [
         cv.agreement.krippendorff_alpha(cv.Votes.from_long(votes, classes=list(order)), level="ordinal")

@@ -135,3 +135,13 @@ def test_options_that_cannot_apply_are_refused():
         cv.aggregate(cv.Votes.from_long(VOTES), classes=[0, 1, 2])
     with pytest.raises(cv.OptionError, match="long, wide, counts"):
         cv.aggregate(VOTES, format="mturk")
+
+
+def test_a_python_error_names_keywords_and_the_commands_names_flags(run, write):
+    path = write("votes.csv", "--item,it's --label\n1,2\n3,4\n")
+    with pytest.raises(cv.InputError) as caught:
+        cv.read(path, format="long", label="absent")
+    assert """Give label= one of '--item', "it's --label".""" in str(caught.value)
+    assert "Give --label one of" in run("convert", path, "--format", "long", "--label", "absent", code=2).stderr
+    with pytest.raises(cv.InputError, match='annotator=, or pass format="wide"'):
+        cv.aggregate({"item": [1], "label": ["a"]})

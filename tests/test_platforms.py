@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 
 import polars as pl
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdvote as cv
+from crowdvote._core.errors import with_flags
 
 
 def table(header, *rows, separator=","):
@@ -34,8 +36,9 @@ def gold_of(votes):
 
 
 def refuses(path, message, **options):
-    with pytest.raises(cv.InputError, match=message):
+    with pytest.raises(cv.InputError) as caught:
         cv.read(path, **options)
+    assert re.search(message, with_flags(caught.value))
 
 
 def mturk(columns, *cells, hit="H"):

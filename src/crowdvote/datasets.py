@@ -137,7 +137,7 @@ def _download(name: str) -> Path:
             cause = "could not be downloaded" if isinstance(error, OSError) else "does not match its checksum"
             raise InputError(
                 f"{name}: {address} {cause}. Try again online, put that file in {folder / 'original'}, "
-                f"or give --data (folder=) a folder with {name}/labels.csv and {name}/gold.csv."
+                f"or give --data a folder with {name}/labels.csv and {name}/gold.csv."
             ) from None
     votes, gold = _SETS[name][0](*paths)
     write_table(votes.select("item", "annotator", "label"), folder / "labels.csv")

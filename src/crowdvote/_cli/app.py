@@ -13,7 +13,7 @@ import typer
 import crowdvote
 from crowdvote._cli import labelling, reporting, studying
 from crowdvote._cli.terminal import say, showing_progress
-from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning
+from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, with_flags
 
 app = typer.Typer(
     help=crowdvote.__doc__,
@@ -50,7 +50,7 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
         except (CrowdvoteError, OSError) as error:
-            say(f"Error: {error}")
+            say(f"Error: {with_flags(error)}")
             raise typer.Exit(2) from None
         except MemoryError:
             say("Error: out of memory. Use a simpler method, such as mrd, or fewer votes at a time.")
@@ -58,7 +58,7 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
         except KeyboardInterrupt:
             say("Stopped. No file was left half written.")
             raise typer.Exit(130) from None
-        say(*dict.fromkeys(f"Warning: {warning.message}" for warning in caught))
+        say(*dict.fromkeys(f"Warning: {with_flags(warning.message)}" for warning in caught))
 
     return run
 

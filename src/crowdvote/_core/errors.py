@@ -1,13 +1,40 @@
 """The package's exceptions and warning, and helpers that word their messages."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral, Real
 
+_QUOTED_OR_FLAG = re.compile(
+    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+    r"|(?<!\S)--(?P<name>[a-z][a-z-]*)(?:[ =](?P<value>long|wide|counts|mace|ceka|last|A,B|ID:VERSION|@file)\b)?=?"
+)
 
-class CrowdvoteError(Exception):
+
+def _as_keyword(match: re.Match[str]) -> str:
+    if match["name"] is None:  # the user's own text
+        return match[0]
+    keyword = {"keep-case": "keep_case=True", "data": "folder="}.get(
+        match["name"], match["name"].replace("-", "_") + "="
+    )
+    return keyword + (f'"{match["value"]}"' if match["value"] else "")
+
+
+class _Worded(Exception):
+    """A message is written with the command's flags, which it shows as Python's keywords."""
+
+    def __str__(self) -> str:
+        return _QUOTED_OR_FLAG.sub(_as_keyword, with_flags(self))
+
+
+def with_flags(problem: BaseException | str) -> str:
+    """The message as the command line shows it."""
+    return str(problem.args[0]) if isinstance(problem, _Worded) and problem.args else str(problem)
+
+
+class CrowdvoteError(_Worded):
     """The base of every error that crowdvote raises on purpose.
 
     Examples
@@ -67,7 +94,7 @@ class OutputError(CrowdvoteError, OSError):
     """
 
 
-class CrowdvoteWarning(UserWarning):
+class CrowdvoteWarning(_Worded, UserWarning):
     """The result stands, but something in it deserves a look.
 
     Examples
@@ -101,9 +128,9 @@ def located(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not source or str(error).startswith(f"{source}:"):
+        if not source or with_flags(error).startswith(f"{source}:"):
             raise
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source}: {with_flags(error)}") from None
 
 
 def quoted(value: object) -> str:

@@ -9,7 +9,17 @@ import polars as pl
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array, sum_by_group
-from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, require_number, warn
+from crowdvote._core.errors import (
+    InputError,
+    OptionError,
+    counted,
+    listed,
+    quietly,
+    quoted,
+    require_number,
+    warn,
+    with_flags,
+)
 from crowdvote._core.progress import report_progress
 from crowdvote._core.scores import margin_scores
 from crowdvote._engine.local import LocalCrowd
@@ -104,7 +114,7 @@ def compare_methods(
         try:
             labels[name] = labels_of(model, crowd)[scored]
         except OptionError as refusal:
-            warn(f"Left out {name}. {refusal}")
+            warn(f"Left out {name}. {with_flags(refusal)}")
     labels |= ready_made
 
     # Items on which the truth and every method agree alike are one case, so the draws stay small.

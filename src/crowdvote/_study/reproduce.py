@@ -8,7 +8,7 @@ import polars as pl
 
 from crowdvote import datasets
 from crowdvote._core.drawing import image_of
-from crowdvote._core.errors import InputError, quietly, require_choice, require_number, warn
+from crowdvote._core.errors import InputError, quietly, require_choice, require_number, warn, with_flags
 from crowdvote._core.files import check_outputs, make_folder, whole_file
 from crowdvote._core.progress import report_progress
 from crowdvote._io.write import write_table
@@ -53,7 +53,7 @@ def reproduce(
         except InputError as error:
             if data is not None or real == wanted:
                 raise
-            warn(f"Left out {', '.join(real)}, for want of the real data sets. {error}")
+            warn(f"Left out {', '.join(real)}, for want of the real data sets. {with_flags(error)}")
             wanted = [name for name in wanted if name not in real]
     make_folder(folder)
     check_outputs(folder / f"{name}.csv" for name in wanted)

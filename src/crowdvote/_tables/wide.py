@@ -142,5 +142,5 @@ def _require_not_counts(cells: pl.DataFrame) -> None:
     if total_variance < column_variance * (0.7 if len(cells) >= 10 else 1e-9):
         raise InputError(
             f"columns {listed(cells.columns)} could be counts of votes per class, or annotators. "
-            "Say which with --format counts or --format wide (in Python, Votes.from_counts or from_wide)."
+            "Say which with --format counts or --format wide."
         )
