@@ -59,9 +59,9 @@ def summarise(scores: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def show(table: pl.DataFrame) -> None:
+def show(table: pl.DataFrame, digits: int = 3) -> None:
     style = {"tbl_formatting": "MARKDOWN", "tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
-    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=60, float_precision=3, **style):
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=60, float_precision=digits, **style):
         print(table, end="\n\n")
 
 

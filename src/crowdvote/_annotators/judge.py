@@ -3,38 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, cross_count, leaders, normalised, one_hot, row_sum, softmax, sum_by_group
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import count_once, group_votes, joined_families
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting.latent import ClassPrior, TableLikelihood, fit_latent, posterior
-from crowdvote._fitting.pooled import Pooled, pool, pooled_likelihood, start_pooled, with_fitted_pooling
+from crowdvote._fitting.anchored import AnchoredFit
+from crowdvote._fitting.copies import counting_families_once, find_copies
+from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior
+from crowdvote._fitting.pooled import Pooling, likelihood_of
 
-_UNBIASED_VOTES = 10.0  # imagined votes per class, with even mistakes
-_POOLING = 30.0
-
-
-@dataclass(frozen=True)
-class _JudgeModel:
-    """A pooled model that also fits the crowd's confusion. The one from vote shares makes a rare class look biased."""
-
-    first_confusion: Array
-    learns_class_shares: bool = True
-
-    def likelihood(self, learned: Pooled, pairs: Pairs) -> TableLikelihood:
-        return pooled_likelihood(learned, pairs)
-
-    def update(self, total: Statistics, learned: Pooled, crowd: Crowd) -> Pooled:
-        pairs, accuracy = crowd.pairs, learned.usual_accuracy
-        unbiased = np.where(np.eye(pairs.n_classes), accuracy, (1 - accuracy) / max(pairs.n_classes - 1, 1))
-        confusion = normalised(pairs.by_label(total["counts"]).T + self.first_confusion + _UNBIASED_VOTES * unbiased)
-        return with_fitted_pooling(pool(total, confusion, learned.silent, _POOLING, pairs), crowd)
-
-    def penalty(self, learned: Pooled, pairs: Pairs) -> float:
-        return 0.0
+_POOLING = Pooling(habit=30.0, confusion=30.0)
 
 
 @dataclass(frozen=True)
@@ -42,28 +23,30 @@ class Judge:
     likelihood: TableLikelihood
     prior: ClassPrior
     mistakes: Array  # true class x label: where the crowd's wrong votes go
+    family: Array | None
 
     @classmethod
     def of(cls, crowd: Crowd) -> "Judge":
-        start = start_pooled(crowd, _POOLING, equal_classes=False)
-        learned = fit_latent(_JudgeModel(start.confusion), start, crowd, max_iter=500, tol=1e-5)
-        mistakes = normalised(learned.confusion * (1 - np.eye(crowd.pairs.n_classes)))
-        return cls(pooled_likelihood(learned, crowd.pairs), ClassPrior.of(learned), mistakes)
+        pairs, found = crowd.pairs, find_copies(crowd)
+        learned, _ = AnchoredFit(counting_families_once(crowd, found), _POOLING, frees_confusion=True).run()
+        mistakes = normalised(learned.confusion * (1 - np.eye(pairs.n_classes)))
+        likelihood = likelihood_of(learned, pairs)
+        return cls(likelihood, ClassPrior.of(learned), mistakes, joined_families(pairs, found))
 
     def beliefs(self, block: Block) -> Array:
-        return posterior(block, self.likelihood, self.prior)[0]
+        return posterior(count_once(block, self.family), self.likelihood, self.prior)[0]
 
     def second_opinions(self, block: Block) -> tuple[Array, Array]:
-        """For the votes on items with gold or another annotator: their pairs, and the beliefs without their author."""
-        rows, pair = block.vote_rows, block.vote_pairs
-        who = block.pairs.annotator[pair]
-        is_first = np.append(True, (rows[1:] != rows[:-1]) | (who[1:] != who[:-1]))
-        author, starts = np.cumsum(is_first) - 1, np.append(np.flatnonzero(is_first), len(pair))
-        own = sparse.csr_array((block.matrix.data, pair, starts), (len(starts) - 1, len(block.pairs)))
+        """For the votes on items with gold or another voice: their pairs, and the beliefs without their family."""
+        block, rows, pair = count_once(block, self.family), block.vote_rows, block.vote_pairs
+        own = self.likelihood.table.take(pair, axis=0)
+        if self.family is not None:
+            items, voice = group_votes(block, self.family)
+            own = sum_by_group(own * block.matrix.data[:, None], voice, len(items))[voice]
         logits = (self.likelihood.evidence(block) + self.prior.logs(block))[rows]
-        beliefs, gold = softmax(logits - (own @ self.likelihood.table)[author])[0], block.gold[rows]
+        beliefs, gold = softmax(logits - own)[0], block.gold[rows]
         beliefs[gold != MISSING] = one_hot(gold[gold != MISSING], block.pairs.n_classes)
-        judged = (np.diff(starts)[author] < block.sizes[rows]) | (gold != MISSING)
+        judged = (block.voices[rows] > 1) | (gold != MISSING)
         return pair[judged], beliefs[judged]
 
     def count(self, block: Block) -> Statistics:

@@ -7,7 +7,7 @@ from crowdvote._api.loading import Loader
 from crowdvote._core.errors import warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
-from crowdvote._io.read import is_path, read_priors
+from crowdvote._io.read import is_path, read_table
 from crowdvote._methods import load_model, make_method
 from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
@@ -32,6 +32,8 @@ def aggregate(
     *,
     method: str | Method = "auto",
     gold: Any = None,
+    reviewed: Any = None,
+    families: Any = None,
     item_priors: Any = None,
     goal: Goal | None = None,
     ties: Ties | None = None,
@@ -62,7 +64,14 @@ def aggregate(
     method : str or Method, default "auto"
         A name such as "mv", "mrd" or "dawid-skene", or a configured method, of which a new copy is fitted.
     gold : mapping, pandas Series, table or path, optional
-        The right labels of some items. They fix those items' labels and inform the fit.
+        The right labels of items drawn at random. They fix those items' labels and inform the fit, and "auto" learns
+        from them what the crowd gets wrong together.
+    reviewed : mapping, pandas Series, table or path, optional
+        The right labels of items that someone chose, such as the doubtful ones. They fix those items' labels and inform
+        the fit, but are never taken for a random sample.
+    families : mapping, pandas Series, table or path, optional
+        For "auto": each annotator's family, for those who share their mistakes, such as samples of one model. A table
+        has the columns `annotator` and `family`.
     item_priors : table or path, optional
         A classifier's probabilities, with an item column and a column per class.
     goal : {"accuracy", "balanced"}, optional
@@ -119,8 +128,11 @@ def aggregate(
     model = _choose_method(method, common | options)
     table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing)
     loader = Loader(table, keep_case, sheet, encoding, workflow)
-    priors = read_priors(item_priors) if is_path(item_priors) else item_priors
-    return model.fit_predict(loader.votes(votes, gold), gold=loader.gold(gold), item_priors=priors)
+    priors, families = (read_table(table) if is_path(table) else table for table in (item_priors, families))
+    loaded = loader.votes(votes, gold, reviewed)
+    return model.fit_predict(
+        loaded, gold=loader.gold(gold), reviewed=loader.gold(reviewed), families=families, item_priors=priors
+    )
 
 
 def load(path: PathLike) -> Method:

@@ -6,12 +6,13 @@ from typing import Any
 from crowdvote._api.loading import Loader
 from crowdvote._core.errors import OptionError
 from crowdvote._diagnostics.comparison import choose_contestants, compare_methods
-from crowdvote._io.read import is_path, read_gold
+from crowdvote._io.read import is_path, read_gold, read_table
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._tables.frames import build_table
+from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import Gold, as_gold
 
 
@@ -31,6 +32,7 @@ def compare(
     gold: Any = None,
     methods: Sequence[str | Method] | Mapping[str, str | Method] | None = None,
     predictions: Mapping[str, Any] | None = None,
+    families: Any = None,
     goal: Goal | None = None,
     ties: Ties = "random",
     seed: int = 0,
@@ -49,6 +51,8 @@ def compare(
         every method that suits the votes.
     predictions : mapping, optional
         From a title to ready-made labels: a `Consensus`, or anything that `gold` can be. A missing label is wrong.
+    families : mapping, pandas Series, table or path, optional
+        As for `aggregate`. Only "auto" uses them.
     goal : {"accuracy", "balanced"}, optional
         For the methods given by name that have a goal.
     ties : {"random", "first", "abstain"}, default "random"
@@ -79,4 +83,6 @@ def compare(
     loaded = Loader().votes_with_gold(votes, gold)
     models = choose_contestants(methods, loaded.anonymous, goal, ties, seed)
     ready_made = {str(name): _labels(str(name), labels) for name, labels in predictions.items()}
-    return build_table(loaded.kind, compare_methods(loaded, models, ready_made, seed, resamples).to_dict())
+    kin = as_families(read_table(families) if is_path(families) else families)
+    declared = None if kin is None else kin.numbers(loaded.annotator.ids)
+    return build_table(loaded.kind, compare_methods(loaded, declared, models, ready_made, seed, resamples).to_dict())

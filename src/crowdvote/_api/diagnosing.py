@@ -25,6 +25,8 @@ def diagnose(
     *,
     method: str | Method | None = None,
     gold: Any = None,
+    reviewed: Any = None,
+    families: Any = None,
     item_priors: Any = None,
     goal: Goal | None = None,
     ties: Ties | None = None,
@@ -37,7 +39,7 @@ def diagnose(
     ----------
     result : Consensus, or votes
         A result, or whatever `aggregate` takes, which is then aggregated first.
-    method, gold, item_priors, goal, ties, seed : optional
+    method, gold, reviewed, families, item_priors, goal, ties, seed : optional
         As for `aggregate`. They are refused with a `Consensus`, which is already made.
     **options
         Any other keyword of `aggregate`.
@@ -54,7 +56,8 @@ def diagnose(
     >>> cv.diagnose(crowd.votes, gold=crowd.gold).biased_towards
     [0]
     """
-    common = given(method=method, gold=gold, item_priors=item_priors, goal=goal, ties=ties, seed=seed)
+    common = given(method=method, goal=goal, ties=ties, seed=seed)
+    common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
     return Diagnosis(_as_result(result, common | options))
 
 
@@ -70,6 +73,8 @@ def report(
     level: Level = "nominal",
     method: str | Method | None = None,
     gold: Any = None,
+    reviewed: Any = None,
+    families: Any = None,
     item_priors: Any = None,
     goal: Goal | None = None,
     ties: Ties | None = None,
@@ -86,7 +91,7 @@ def report(
         The page to write, ending in .html or .htm.
     level : {"nominal", "ordinal", "interval"}, default "nominal"
         The level of measurement for Krippendorff's alpha.
-    method, gold, item_priors, goal, ties, seed : optional
+    method, gold, reviewed, families, item_priors, goal, ties, seed : optional
         As for `aggregate`. They are refused with a `Consensus`, which is already made.
     **options
         Any other keyword of `aggregate`.
@@ -108,7 +113,8 @@ def report(
 
     require_page(path)
     check_outputs([path])
-    common = given(method=method, gold=gold, item_priors=item_priors, goal=goal, ties=ties, seed=seed)
+    common = given(method=method, goal=goal, ties=ties, seed=seed)
+    common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
     page, findings = render(_as_result(result, common | options), level)
     with whole_file(path) as draft:
         draft.write_text(page, "utf-8", "backslashreplace")

@@ -21,13 +21,13 @@ class Loader:
     encoding: str | None = None
     workflow: str | None = None
 
-    def votes(self, data: Any, gold: Any = None) -> Any:
-        """Coded votes for either engine, without the gold. Its file, if it is among the votes', does not vote."""
+    def votes(self, data: Any, *answers: Any) -> Any:
+        """Coded votes for either engine, without gold. A file of `answers` in the votes' folder does not vote."""
         table, for_files = self.table, given(sheet=self.sheet, encoding=self.encoding, workflow=self.workflow)
         if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
             shared = table.layout, table.columns, table.duplicates, table.classes, table.missing
             options = checked_options(*shared, keep_case=self.keep_case, **for_files)
-            return read_with(as_list(data), options, gold if is_path(gold) else None)
+            return read_with(as_list(data), options, list(filter(is_path, answers)))
         if for_files:
             raise OptionError(f"{next(iter(for_files))}= is for files, and these votes are in memory. Leave it out.")
         if table.layout is not None:

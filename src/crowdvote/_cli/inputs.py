@@ -32,7 +32,15 @@ Paths = Annotated[list[str], typer.Argument(metavar="INPUT", help=_FILES, show_d
 Output = Annotated[
     str | None, option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file.")
 ]
-GoldFile = Annotated[str | None, option("--gold", metavar="FILE", help="Known labels: item and label columns.")]
+GoldFile = Annotated[
+    str | None, option("--gold", metavar="FILE", help="Right labels of items drawn at random: item, label.")
+]
+ReviewedFile = Annotated[
+    str | None, option("--reviewed", metavar="FILE", help="Right labels of items that someone chose: item, label.")
+]
+FamiliesFile = Annotated[
+    str | None, option("--families", metavar="FILE", help="For auto: who shares mistakes with whom: annotator, family.")
+]
 TiesOption = Annotated[str | None, option("--ties", metavar="RULE", help="random (default), first or abstain.")]
 Goal = Annotated[
     str | None, option("--goal", metavar="GOAL", help="For auto: accuracy (default), or balanced for the mean recall.")
@@ -102,12 +110,13 @@ class Inputs:
             path, item=self.item, missing=self.missing or (), sheet=self.gold_sheet, encoding=self.encoding
         )
 
-    def read(self, paths: list[str], gold: str | None = None) -> "Votes":
+    def read(self, paths: list[str], gold: str | None = None, *beside: str | None) -> "Votes":
+        """The votes with their gold. The files `beside` them do not vote, even if they are in the votes' folder."""
         from crowdvote._io.read import read_with
         from crowdvote._votes.gold import with_gold
 
         answers = self.read_gold(gold)
-        return with_gold(read_with(paths, self.options(), gold), answers)
+        return with_gold(read_with(paths, self.options(), [path for path in (gold, *beside) if path]), answers)
 
 
 def reads_votes(command: Callable[..., None]) -> Callable[..., None]:

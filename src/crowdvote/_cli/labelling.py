@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
     Base,
+    FamiliesFile,
     Goal,
     GoldFile,
     Inputs,
     MethodName,
     Output,
     Paths,
+    ReviewedFile,
     Seed,
     TiesOption,
     Weights,
@@ -56,6 +58,8 @@ def aggregate(
     method: MethodName = None,
     goal: Goal = None,
     gold: GoldFile = None,
+    reviewed: ReviewedFile = None,
+    families: FamiliesFile = None,
     item_priors: Annotated[
         str | None,
         option("--item-priors", metavar="FILE", help="A classifier's probabilities: item, and a column per class."),
@@ -78,27 +82,30 @@ def aggregate(
     ] = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
-    from crowdvote._io.read import read_priors
+    from crowdvote._io.read import read_table
     from crowdvote._io.write import write_draft
     from crowdvote._results.consensus import outcome_of
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
     require_choice("--engine", engine, ("local", "dask"))
-    on_dask, sources = engine == "dask", [*paths, gold, model, item_priors]
+    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors]
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
     check_tables([None if on_dask else output, annotators], sources, [save_model])
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
     label = chosen.fit_predict if model is None else chosen.predict
-    priors = None if item_priors is None else read_priors(item_priors)
+    evidence: dict[str, Any] = {
+        name: read_table(path) for name, path in given(item_priors=item_priors, families=families).items()
+    }
+    evidence["reviewed"] = inputs.read_gold(reviewed)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
             folder = cluster.check_output(output, sources)
             votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, folder))
-            result = label(votes, gold=inputs.read_gold(gold), item_priors=priors)
+            result = label(votes, gold=inputs.read_gold(gold), **evidence)
         else:
-            result = label(inputs.read(paths, gold), item_priors=priors)
+            result = label(inputs.read(paths, gold, reviewed, families), **evidence)
         if annotators is not None:
             write_draft(
                 outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
@@ -150,6 +157,7 @@ def compare(
         list[str] | None,
         option("--predictions", metavar="FILE", help="Labels from elsewhere to score too: item, label. Repeatable."),
     ] = None,
+    families: FamiliesFile = None,
     goal: Goal = None,
     ties: TiesOption = None,
     seed: Seed = 0,
@@ -157,11 +165,13 @@ def compare(
     """Score every method against gold, which no fit sees."""
     from crowdvote._api import comparing
 
-    check_tables([output], [*paths, gold, *(predictions or ())])
-    votes = inputs.read(paths, gold)
+    check_tables([output], [*paths, gold, families, *(predictions or ())])
+    votes = inputs.read(paths, gold, families, *(predictions or ()))
     ready_made = {path: inputs.read_gold(path) for path in predictions or ()}
     names = None if methods is None else comma_list(methods)
-    table = comparing.compare(votes, methods=names, predictions=ready_made, seed=seed, **given(ties=ties, goal=goal))
+    table = comparing.compare(
+        votes, methods=names, predictions=ready_made, seed=seed, **given(ties=ties, goal=goal, families=families)
+    )
     emit(table, output, _readable_comparison(table))
     say_what_was_read(votes)
     scored = 0 if votes.gold is None else int((votes.gold >= 0).sum())

@@ -4,11 +4,13 @@ from typing import Annotated
 
 from crowdvote._cli.inputs import (
     Base,
+    FamiliesFile,
     Goal,
     GoldFile,
     Inputs,
     MethodName,
     Paths,
+    ReviewedFile,
     Seed,
     TiesOption,
     Weights,
@@ -26,6 +28,8 @@ def report(
     inputs: Inputs,
     output: Annotated[str, option("-o", "--output", metavar="FILE", help="The page to write.")] = "report.html",
     gold: GoldFile = None,
+    reviewed: ReviewedFile = None,
+    families: FamiliesFile = None,
     method: MethodName = None,
     goal: Goal = None,
     base: Base = None,
@@ -40,9 +44,10 @@ def report(
     from crowdvote._api import aggregating, diagnosing
     from crowdvote._results.consensus import outcome_of
 
-    check_outputs([output], [*paths, gold])
+    check_outputs([output], [*paths, gold, reviewed, families])
     diagnosing.require_page(output)
     options = given(method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
-    result = aggregating.aggregate(inputs.read(paths, gold), **options)
+    votes = inputs.read(paths, gold, reviewed, families)
+    result = aggregating.aggregate(votes, reviewed=inputs.read_gold(reviewed), families=families, **options)
     findings = diagnosing.report(result, output, **given(level=level))
     say(*outcome_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

@@ -97,7 +97,12 @@ def _predicted_codes(name: str, labels: Gold, votes: Votes, scored: Array) -> Ar
 
 
 def compare_methods(
-    votes: Votes, models: dict[str, Method], predictions: dict[str, Gold], seed: int, resamples: int
+    votes: Votes,
+    families: Array | None,
+    models: dict[str, Method],
+    predictions: dict[str, Gold],
+    seed: int,
+    resamples: int,
 ) -> pl.DataFrame:
     """A row per method and per set of predictions. No fit sees `votes.gold`."""
     require_number("resamples", resamples, 1, whole=True)
@@ -105,7 +110,7 @@ def compare_methods(
         raise InputError(f"{votes.source or 'votes'}: there is no gold to compare against. Give it with --gold.")
     if clashes := models.keys() & predictions.keys():
         raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
-    crowd, scored = LocalCrowd(replace(votes, gold=None)), votes.gold >= 0
+    crowd, scored = LocalCrowd(replace(votes, gold=None, reviewed=None), None, families), votes.gold >= 0
     ready_made = {name: _predicted_codes(name, given, votes, scored) for name, given in predictions.items()}
     labels = {}
     for done, (name, model) in enumerate(models.items()):

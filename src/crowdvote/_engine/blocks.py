@@ -1,8 +1,9 @@
 """The working form of the votes: blocks of items, each a sparse matrix over (annotator, label) pairs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -53,6 +54,8 @@ class Pairs:
     n_classes: int
     new_annotators: Array | None = None  # in a later batch: whether the fit never saw each annotator
     new_pairs: Array | None = None  # and each pair
+    families: Array | None = None  # as the user declared them: each annotator's, counting from 1, or 0 for none
+    has_repeats: bool = False  # whether a named annotator has several votes on one item
 
     @classmethod
     def of_cells(cls, cells: Array, n_annotators: int, n_classes: int) -> "Pairs":
@@ -171,6 +174,7 @@ class Block:
     keys: Array  # the stable hash of each item's id
     gold: Array  # each item's known class, or MISSING
     priors: Array | None = None  # items x classes: a classifier's log probabilities
+    reviewed: Array | None = None  # whether each item's known class is from a review
 
     def __len__(self) -> int:
         return len(self.items)
@@ -179,6 +183,16 @@ class Block:
     def sizes(self) -> Array:
         """Per item: its number of votes."""
         return np.asarray(np.diff(self.matrix.indptr))
+
+    @property
+    def voices(self) -> Array:
+        """Each item's number of votes, with a family's counting as one."""
+        return self.sizes
+
+    @property
+    def sampled(self) -> Array:
+        """Whether each item is in the gold's random sample."""
+        return np.asarray((self.gold != MISSING) & (True if self.reviewed is None else ~self.reviewed))
 
     @property
     def vote_rows(self) -> Array:
@@ -200,7 +214,7 @@ class Block:
     @cached_property
     def lone(self) -> Array:
         """The rows with a single vote and no gold."""
-        return np.flatnonzero((self.sizes == 1) & (self.gold == MISSING))
+        return np.flatnonzero((self.voices == 1) & (self.gold == MISSING))
 
     @classmethod
     def of_lone_votes(cls, pairs: Pairs) -> "Block":
@@ -208,14 +222,21 @@ class Block:
         matrix, rows = sparse.eye_array(len(pairs), format="csr"), np.arange(len(pairs))
         return cls(matrix, pairs, rows, rows.astype(np.uint64), np.full(len(pairs), MISSING, np.int8))
 
-    def subset(self, rows: Array) -> "Block":
-        priors = None if self.priors is None else self.priors[rows]
-        return Block(self.matrix[rows], self.pairs, self.items[rows], self.keys[rows], self.gold[rows], priors)
+    def subset(self, rows: Array) -> Self:
+        per_item = {name: getattr(self, name) for name in ("matrix", "items", "keys", "gold", "priors", "reviewed")}
+        return replace(self, **{name: values[rows] for name, values in per_item.items() if values is not None})
+
+    def _weighted(self, weights: Array) -> Array:
+        return np.asarray(weights.take(self.vote_pairs))
+
+    def gather_squares(self, table: Array) -> Array:
+        """items x ...: the sum over each item's voices of the square of what `gather` adds for that voice."""
+        return self.gather(table**2)
 
     def tally(self, weights: Array | None = None) -> Array:
         """items x classes: the votes for each class, each at its pair's weight."""
         columns = self.vote_pairs
-        data = self.matrix.data if weights is None else weights.take(columns)
+        data = self.matrix.data if weights is None else self._weighted(weights)
         labels = self.pairs.label.astype(columns.dtype).take(columns)
         by_class = sparse.csr_array((data, labels, self.matrix.indptr), (len(self), self.pairs.n_classes))
         return np.asarray(by_class.toarray())
@@ -223,7 +244,7 @@ class Block:
     def shares(self) -> Array:
         """items x classes: each class's share of the item's votes."""
         counts = self.tally()
-        counts /= self.sizes.astype(float)[:, None]
+        counts /= self.voices.astype(float)[:, None]
         return counts
 
     def gather(self, table: Array) -> Array:

@@ -1,15 +1,17 @@
 """The one place that chooses between this machine and Dask."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
-from crowdvote._core.errors import OptionError, located
+from crowdvote._core.errors import InputError, OptionError, located
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._tables.frames import library_of
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import DaskVotes
-from crowdvote._votes.gold import with_gold
+from crowdvote._votes.families import as_families
+from crowdvote._votes.gold import as_gold, as_reviewed, with_gold
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.votes import Votes, as_votes
@@ -21,22 +23,36 @@ def coded_votes(data: Any, options: TableOptions) -> Votes | DaskVotes:
     return DaskVotes.of(data, options) if library_of(data) == "dask" else as_votes(data, options)
 
 
-def crowd_of(
-    data: Any, *, gold: Any = None, item_priors: Any = None, fitted_classes: LabelSpace | None = None
-) -> Crowd:
+@dataclass(frozen=True)
+class Evidence:
+    """What the user knows beside the votes, as they gave it."""
+
+    gold: Any = None
+    reviewed: Any = None
+    families: Any = None
+    item_priors: Any = None
+
+
+def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = None) -> Crowd:
     """The crowd of a table or of coded votes. For a model that is already fitted, it has the `fitted_classes`."""
     if isinstance(data, Crowd):
         return data
     data = coded_votes(data, TableOptions())
+    answers = [] if evidence.gold is None else [as_gold(evidence.gold)]
+    answers += [] if (reviewed := as_reviewed(evidence.reviewed)) is None else [reviewed]
+    families, item_priors = as_families(evidence.families), evidence.item_priors
     if isinstance(data, DaskVotes):
         from crowdvote._engine.cluster import ClusterCrowd  # Dask is an extra
 
         if item_priors is not None:
             raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
-        return ClusterCrowd(data, gold, fitted_classes)
-    votes = with_gold(data, gold)
+        return ClusterCrowd(data, answers, families, fitted_classes)
+    votes = reduce(with_gold, answers, data)
     if fitted_classes is not None:
         with located(votes.source):
             space = fitted_classes.for_batch(LabelSpace(votes.label.ids, votes.ordered), votes.used_classes())
         votes = replace(votes.with_classes(space.classes.text), ordered=space.ordered)
-    return LocalCrowd(votes, None if item_priors is None else match_priors(item_priors, votes))
+    if families is not None and votes.anonymous:
+        raise InputError("A table of counts does not say who voted, so it can have no families.")
+    priors = None if item_priors is None else match_priors(item_priors, votes)
+    return LocalCrowd(votes, priors, None if families is None else families.numbers(votes.annotator.ids))

@@ -1,8 +1,10 @@
 """A crowd whose blocks stay on the workers. Parameters go out, and summed statistics come back."""
 
+import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import dask
 import numpy as np
@@ -23,12 +25,17 @@ from crowdvote._tables.layout import find_long_layout
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, classes_with_gold, declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
-from crowdvote._votes.gold import Gold, as_gold, check_gold_matches
+from crowdvote._votes.families import Families
+from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
 
 
 def _on_blocks(shard: Shard, function: Callable[[Block], Value]) -> list[Value]:
     return [function(block) for block in shard.blocks]
+
+
+def _with_blocks(shard: Shard, change: Callable[[Block], Block]) -> Shard:
+    return replace(shard, blocks=_on_blocks(shard, change))
 
 
 def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics]) -> Statistics:
@@ -50,9 +57,10 @@ def _natural(values: pl.Series) -> Ids:
 
 
 class ClusterCrowd(Crowd):
-    def __init__(self, votes: DaskVotes, gold: Any, fitted: LabelSpace | None) -> None:
+    def __init__(
+        self, votes: DaskVotes, answers: list[Gold], families: Families | None, fitted: LabelSpace | None
+    ) -> None:
         require_choice("duplicates", votes.duplicates, cleaning.DUPLICATES)
-        answers = None if gold is None else as_gold(gold)
         self.notes: list[str] = []
         self.kind, self.ordered = "pandas", votes.classes is not None
         with located(votes.source):
@@ -72,8 +80,14 @@ class ClusterCrowd(Crowd):
                 sizes = census.votes, census.items, partial(_count_opinions, partitions)
                 cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
+        declared = None if families is None else families.numbers(coding.annotators)
+        has_repeats = census.repeats > 0 and votes.duplicates == "keep"
+        coding = replace(coding, pairs=replace(coding.pairs, families=declared, has_repeats=has_repeats))
         self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
-        self.dropped, self._gold_items = votes.dropped + census.dropped, len(census.gold_labels)
+        self.dropped = votes.dropped + census.dropped
+        met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
+        self._gold_items = len(met[0]) if answers and not answers[0].reviewed else 0
+        self._reviewed_items = pl.concat(met).n_unique() - self._gold_items if answers else 0
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
         self.description = describe_votes(census.votes, len(self.annotators), census.items, len(self.classes))
         cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
@@ -100,15 +114,17 @@ class ClusterCrowd(Crowd):
         return spellings, labels.recoded(classes, classes.find(labels.ids.text))
 
     def _agree_on_ids(
-        self, census: Census, spellings: Ids, labels: Coded, gold: Gold | None, fitted: LabelSpace | None
+        self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None
     ) -> Coding:
         classes = labels.ids
-        if gold is not None:
-            check_gold_matches(gold, len(census.gold_labels), census.some_items)
-            classes = classes.respelled(classes_with_gold(classes, census.gold_labels, gold.source))
+        met = [gold.labels.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
+        for gold, gold_labels in zip(answers, met, strict=True):
+            check_gold_matches(gold, len(gold_labels), census.some_items)
+            classes = classes.respelled(classes_with_gold(classes, gold_labels, gold.source))
         if fitted is not None:
             used = classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
-            used[find_classes(classes, census.gold_labels.unique())] = True
+            for gold_labels in met:
+                used[find_classes(classes, gold_labels.unique())] = True
             space = fitted.for_batch(LabelSpace(classes, self.ordered), used)
             classes, self.ordered = classes.respelled(space.classes.text), space.ordered
         annotators, class_of_spelling = _natural(census.annotators), classes.find(labels.to_text())
@@ -124,6 +140,15 @@ class ClusterCrowd(Crowd):
     @property
     def gold_items(self) -> int:
         return self._gold_items
+
+    @property
+    def reviewed_items(self) -> int:
+        return self._reviewed_items
+
+    def with_blocks(self, change: Callable[[Block], Block]) -> Self:
+        changed = copy.copy(self)
+        changed.shards = dask.persist(*on_shards(self.shards, _with_blocks, change))
+        return changed
 
     def describe(self) -> list[str]:
         return describe_reading(self.description, self.dropped, self.notes)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -115,6 +115,14 @@ class Crowd(ABC):
     @property
     @abstractmethod
     def gold_items(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def reviewed_items(self) -> int: ...
+
+    @abstractmethod
+    def with_blocks(self, change: Callable[[Block], Block]) -> Self:
+        """The same crowd with each block changed, once and for all."""
 
     @abstractmethod
     def describe(self) -> list[str]:

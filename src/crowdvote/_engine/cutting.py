@@ -1,5 +1,6 @@
 """Cutting coded votes into blocks."""
 
+from collections.abc import Mapping
 from math import ceil
 
 import numpy as np
@@ -49,14 +50,13 @@ def cut_blocks(
     label: Array,
     pairs: Pairs,
     keys: Array,
-    gold: Array | None,
-    priors: Array | None,
+    per_item: Mapping[str, Array | None],
     most_items: int | None = None,
 ) -> list[Block]:
     """Items go in the order of their keys, and votes in the order of their pairs.
 
     Every sum is then taken in an order that the rows' own order cannot change, and each block is a random sample
-    of the items.
+    of the items. `per_item` has the gold, and whatever else a `Block` may hold for each item.
     """
     if not len(item):
         return []
@@ -88,7 +88,7 @@ def cut_blocks(
         offsets = np.zeros(len(items) + 1, np.int32)
         np.cumsum(np.bincount((entries >> pair_bits).astype(np.intp)), out=offsets[1:])
         matrix = sparse.csr_array((ones[: len(columns)], columns, offsets), (len(items), len(pairs)))
-        answers = np.full(len(items), MISSING, np.int8) if gold is None else gold[items]
-        return Block(matrix, pairs, items, keys.take(items), answers, None if priors is None else priors[items])
+        own = {name: values[items] for name, values in per_item.items() if values is not None}
+        return Block(matrix, pairs, items, keys.take(items), **{"gold": np.full(len(items), MISSING, np.int8)} | own)
 
     return list(in_threads(cut, range(count), len(item)))

@@ -1,10 +1,11 @@
 """A crowd in this process, worked on by a thread per core."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 import numpy as np
 
@@ -60,13 +61,16 @@ class _OnePart(PerPart[Value]):
 class LocalCrowd(Crowd):
     """It is its own one part. Blocks are sized for the cache unless `block_items` says otherwise."""
 
-    def __init__(self, votes: Votes, priors: Array | None = None, block_items: int | None = None) -> None:
+    def __init__(
+        self, votes: Votes, priors: Array | None = None, families: Array | None = None, block_items: int | None = None
+    ) -> None:
         self._votes, self._priors, self._block_items = votes, priors, block_items
         self.items: Ids = votes.item.ids
         self.gold, self.n_classes, self.kind = votes.gold, votes.n_classes, votes.kind
         self.annotators, self.classes = votes.annotator.ids, votes.label.ids
         self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
+        self.pairs = replace(self.pairs, families=families, has_repeats=votes.repeats > 0 and not votes.anonymous)
 
     @property
     def votes(self) -> Votes:
@@ -74,14 +78,18 @@ class LocalCrowd(Crowd):
 
     @property
     def gold_items(self) -> int:
-        return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0))
+        return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0)) - self.reviewed_items
+
+    @property
+    def reviewed_items(self) -> int:
+        return 0 if self.votes.reviewed is None else int(np.count_nonzero(self.votes.reviewed))
 
     @cached_property
     def blocks(self) -> list[Block]:
         codes = (column.codes for column in (self.votes.item, self.votes.annotator, self.votes.label))
         item, annotator, label = codes
-        keys = self.items.keys
-        return cut_blocks(item, annotator, label, self.pairs, keys, self.gold, self._priors, self._block_items)
+        per_item = {"gold": self.gold, "priors": self._priors, "reviewed": self.votes.reviewed}
+        return cut_blocks(item, annotator, label, self.pairs, self.items.keys, per_item, self._block_items)
 
     def counts(self) -> Array:
         return self.votes.counts()
@@ -92,6 +100,11 @@ class LocalCrowd(Crowd):
     def each(self, function: Callable[[Block], Value]) -> Iterator[Value]:
         return in_threads(function, self.blocks, len(self.votes))
 
+    def with_blocks(self, change: Callable[[Block], Block]) -> Self:
+        changed = copy.copy(self)
+        changed.blocks = list(self.each(change))
+        return changed
+
     def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
         return _OnePart(work(self), self.kind)
 
@@ -100,7 +113,7 @@ class LocalCrowd(Crowd):
 
     def respelled(self, votes: Votes) -> "LocalCrowd":
         """The same crowd, given the same votes under other names."""
-        return LocalCrowd(votes, self._priors)
+        return LocalCrowd(votes, self._priors, self.pairs.families)
 
     def without_priors(self) -> "LocalCrowd":
-        return LocalCrowd(self.votes) if self.has_priors else self
+        return LocalCrowd(self.votes, None, self.pairs.families) if self.has_priors else self

@@ -17,7 +17,7 @@ from crowdvote._tables.frames import Table
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.dask_votes import MarkerTest
-from crowdvote._votes.gold import Gold
+from crowdvote._votes.gold import Gold, refuse_clash
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -36,7 +36,7 @@ class Census:
     pairs: pl.DataFrame  # annotator and label as text, and their number of votes
     items: int
     some_items: pl.Series
-    gold_labels: pl.Series  # one per item that has gold
+    answered: list[Array]  # for the gold and for the reviews: their rows whose items have been met
     dropped: Counter[str]
     repeats: int
 
@@ -81,14 +81,11 @@ def _gold_rows(items: Ids, gold: Gold) -> Array:
     return Ids(gold.items).find(Ids(items.values).text)
 
 
-def take_census(partition: Partition, gold: Gold | None) -> Census:
+def take_census(partition: Partition, answers: list[Gold]) -> Census:
     items, who, what = partition.item.ids, partition.annotator, partition.label
     codes = pl.DataFrame({"who": who.codes, "what": what.codes}).group_by("who", "what").len()
     columns = {"annotator": who.ids.text.gather(codes["who"]), "label": what.ids.text.gather(codes["what"])}
-    gold_labels = pl.Series(dtype=pl.String)
-    if gold is not None:
-        rows = _gold_rows(items, gold)
-        gold_labels = gold.labels.gather(rows[rows != MISSING])
+    answered = [rows[rows != MISSING] for rows in (_gold_rows(items, gold) for gold in answers)]
     pairs = pl.DataFrame(columns | {"votes": codes["len"].cast(pl.Int64)})
     some_items = pl.Series(Ids(items.values[:3]).text.to_list(), dtype=pl.String)
     return Census(
@@ -97,7 +94,7 @@ def take_census(partition: Partition, gold: Gold | None) -> Census:
         pairs,
         len(items),
         some_items,
-        gold_labels,
+        answered,
         partition.dropped,
         partition.repeats,
     )
@@ -113,7 +110,7 @@ def merge_censuses(*parts: Census) -> Census:
         pl.concat(part.pairs for part in parts).group_by("annotator", "label").sum(),
         sum(part.items for part in parts),
         pl.concat(part.some_items for part in parts)[:3],
-        pl.concat(part.gold_labels.rename("") for part in parts),
+        [np.concatenate(rows) for rows in zip(*(part.answered for part in parts), strict=True)],
         sum((part.dropped for part in parts), Counter()),
         sum(part.repeats for part in parts),
     )
@@ -145,20 +142,25 @@ class Shard:
 
     def __sizeof__(self) -> int:
         return (
-            4 * sum(block.matrix.nnz for block in self.blocks)
+            sum(block.matrix.nnz * (4 if type(block) is Block else 12) for block in self.blocks)
             + 33 * len(self.items)
             + int(self.items.values.estimated_size())
         )
 
 
-def cut_shard(partition: Partition, coding: Coding, gold: Gold | None) -> Shard:
-    items, answers = partition.item.ids, None
-    if gold is not None:
-        answers = np.append(find_classes(coding.classes, gold.labels), MISSING)[_gold_rows(items, gold)].astype(
-            np.int32
-        )
+def cut_shard(partition: Partition, coding: Coding, answers: list[Gold]) -> Shard:
+    """`answers` are any gold and then any reviews."""
+    items, codes, reviewed = partition.item.ids, None, None
+    for gold in answers:
+        own = np.append(find_classes(coding.classes, gold.labels), MISSING)[_gold_rows(items, gold)].astype(np.int32)
+        is_new = own != MISSING
+        if codes is not None:
+            if len(clashes := np.flatnonzero(is_new & (codes != MISSING) & (codes != own))):
+                refuse_clash(gold, items.text[int(clashes[0])])
+            is_new &= codes == MISSING
+        codes, reviewed = own if codes is None else np.maximum(codes, own), is_new if gold.reviewed else None
     who = coding.annotators.find(partition.annotator.ids.text)[partition.annotator.codes]
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
     keys = Ids(items.values).keys
-    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, answers, None)
-    return Shard(Ids(items.values), answers, blocks, len(coding.classes))
+    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, {"gold": codes, "reviewed": reviewed})
+    return Shard(Ids(items.values), codes, blocks, len(coding.classes))

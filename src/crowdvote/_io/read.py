@@ -115,10 +115,10 @@ def checked_options(
     return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
 
 
-def read_with(paths: Sequence[PathLike], options: ReadOptions, gold: PathLike | None = None) -> Votes:
+def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes:
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
-        others = [source for source in found if gold is None or source.path.resolve() != Path(gold).resolve()]
+        others = [source for source in found if source.path.resolve() not in {Path(path).resolve() for path in beside}]
         sources = others or found
         names = [sources[0].name] if len(sources) == 1 else list(map(str, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
@@ -181,7 +181,8 @@ def read_gold(
     return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
 
 
-def read_priors(path: PathLike) -> NamedTable:
+def read_table(path: PathLike) -> NamedTable:
+    """A small table that goes with the votes, such as item priors or families, as text."""
     with _one_sheet(path, ReadOptions()) as table:
         rows = pick(table.whole(), table.names)
     return NamedTable(pl.DataFrame([tidy(column) for column in rows]), table.source.name)

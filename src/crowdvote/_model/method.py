@@ -23,7 +23,7 @@ from crowdvote._core.errors import (
 )
 from crowdvote._core.files import PathLike
 from crowdvote._engine.blocks import Pairs, Scorer
-from crowdvote._engine.choice import crowd_of
+from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd, Part
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._model.estimator import Estimator
@@ -89,6 +89,7 @@ class Method(Estimator, ABC):
     registered_as: ClassVar[str | None] = None
     needs_annotators: ClassVar[bool] = True
     takes_priors: ClassVar[bool] = False
+    takes_families: ClassVar[bool] = False
     models_annotators: ClassVar[bool] = False  # then it overrides _class_shares and _confusion_rates
 
     @abstractmethod
@@ -163,7 +164,9 @@ class Method(Estimator, ABC):
         require_choice("ties", self.ties, TIES)
         require_number("seed", self.seed, 0, whole=True)
 
-    def fit(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Self:
+    def fit(
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None
+    ) -> Self:
         """Learn from votes, and from any gold and item priors.
 
         Parameters
@@ -171,7 +174,11 @@ class Method(Estimator, ABC):
         votes : table or Votes
             A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
         gold : mapping, pandas Series or table, optional
-            The right labels of some items, which fixes those items' labels.
+            The right labels of items drawn at random, which fixes those items' labels.
+        reviewed : mapping, pandas Series or table, optional
+            The same for items that someone chose, which are never taken for a random sample.
+        families : mapping, pandas Series or table, optional
+            For `Auto`: a family for each annotator who shares mistakes with others. A family's votes count once.
         item_priors : table, optional
             A classifier's probabilities, with an item column and a column per class.
 
@@ -188,10 +195,12 @@ class Method(Estimator, ABC):
         >>> cv.DawidSkene().fit(votes, gold={"a": "cat"}).classes_
         ['cat', 'dog']
         """
-        self._fit(self._crowd(votes, gold, item_priors))
+        self._fit(self._crowd(votes, Evidence(gold, reviewed, families, item_priors)))
         return self
 
-    def predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
+    def predict(
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None
+    ) -> Consensus:
         """Label votes with what was learned.
 
         Annotators never seen behave as the crowd's average. A class never seen is an error, and so are item priors if
@@ -202,7 +211,11 @@ class Method(Estimator, ABC):
         votes : table or Votes
             A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
         gold : mapping, pandas Series or table, optional
-            The right labels of some items, which fixes those items' labels.
+            The right labels of items drawn at random, which fixes those items' labels.
+        reviewed : mapping, pandas Series or table, optional
+            The same for items that someone chose, which are never taken for a random sample.
+        families : mapping, pandas Series or table, optional
+            For `Auto`: a family for each annotator who shares mistakes with others. A family's votes count once.
         item_priors : table, optional
             A classifier's probabilities, with an item column and a column per class.
 
@@ -220,12 +233,14 @@ class Method(Estimator, ABC):
         >>> model.predict({"item": ["c", "c"], "annotator": ["ann", "new"], "label": ["dog", "dog"]}).items["label"][0]
         'dog'
         """
-        crowd = self._crowd(votes, gold, item_priors, self._fitted.space)
+        crowd = self._crowd(votes, Evidence(gold, reviewed, families, item_priors), self._fitted.space)
         if crowd.has_priors and self.prior_weight_ is None:
             raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
         return self._label(crowd)
 
-    def fit_predict(self, votes: Any, *, gold: Any = None, item_priors: Any = None) -> Consensus:
+    def fit_predict(
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None
+    ) -> Consensus:
         """Call `fit`, then `predict` on the same votes.
 
         Parameters
@@ -233,7 +248,11 @@ class Method(Estimator, ABC):
         votes : table or Votes
             A pandas, Polars, Arrow or Dask table, or a dict of columns. For a file, use `crowdvote.read` first.
         gold : mapping, pandas Series or table, optional
-            The right labels of some items, which fixes those items' labels.
+            The right labels of items drawn at random, which fixes those items' labels.
+        reviewed : mapping, pandas Series or table, optional
+            The same for items that someone chose, which are never taken for a random sample.
+        families : mapping, pandas Series or table, optional
+            For `Auto`: a family for each annotator who shares mistakes with others. A family's votes count once.
         item_priors : table, optional
             A classifier's probabilities, with an item column and a column per class.
 
@@ -250,7 +269,7 @@ class Method(Estimator, ABC):
         >>> cv.MajorityVote().fit_predict(votes).labels_by_item()
         {'a': 'cat', 'b': 'dog'}
         """
-        crowd = self._crowd(votes, gold, item_priors)
+        crowd = self._crowd(votes, Evidence(gold, reviewed, families, item_priors))
         self._fit(crowd)
         return self._label(crowd)
 
@@ -368,11 +387,13 @@ class Method(Estimator, ABC):
     def _confusion_rates(self, fitted: FittedModel) -> Array:
         return self._tally(fitted).rates(fitted.pairs)
 
-    def _crowd(self, data: Any, gold: Any, item_priors: Any, space: LabelSpace | None = None) -> Crowd:
+    def _crowd(self, data: Any, evidence: Evidence, space: LabelSpace | None = None) -> Crowd:
         self.check_options()
-        if item_priors is not None and not self.takes_priors:
+        if evidence.item_priors is not None and not self.takes_priors:
             raise OptionError(f"{self._title()} cannot weigh item priors. Use auto or dawid-skene.")
-        return crowd_of(data, gold=gold, item_priors=item_priors, fitted_classes=space)
+        if evidence.families is not None and not self.takes_families:
+            raise OptionError(f"{self._title()} counts every vote in full, and cannot use families. Use auto.")
+        return crowd_of(data, evidence, space)
 
     def _fit(self, crowd: Crowd) -> None:
         if crowd.anonymous and self.needs_annotators:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ class Gold:
     items: pl.Series
     labels: pl.Series
     source: str
+    reviewed: bool = False  # someone chose these items, so they are no random sample
 
     @classmethod
     def of(cls, items: pl.Series, labels: pl.Series, source: str) -> "Gold":
@@ -74,8 +75,16 @@ def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
         warn(f"{gold.source}: left out {counted(unmatched, 'gold item')} that the votes do not have.")
 
 
+def as_reviewed(reviewed: Any) -> Gold | None:
+    return None if reviewed is None else replace(as_gold(reviewed, "reviewed"), reviewed=True)
+
+
+def refuse_clash(reviewed: Gold, item: str) -> NoReturn:
+    raise InputError(f"{reviewed.source}: item {quoted(item)} has another label in the gold. Correct one of them.")
+
+
 def with_gold(votes: Votes, gold: Any) -> Votes:
-    """The votes with `gold` added to any gold that they already have."""
+    """The votes with `gold` added to any gold that they already have. An item that was gold stays gold if reviewed."""
     if gold is None:
         return votes
     gold = as_gold(gold)
@@ -92,5 +101,9 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     if len(classes) > votes.n_classes:
         votes = votes.with_classes(classes)
     codes = np.full(votes.n_items, MISSING, np.int32) if votes.gold is None else votes.gold.copy()
-    codes[items] = find_classes(votes.label.ids, labels)
-    return replace(votes, gold=codes)
+    reviewed = np.zeros(votes.n_items, bool) if votes.reviewed is None else votes.reviewed.copy()
+    answers, was_gold = find_classes(votes.label.ids, labels), (codes[items] != MISSING) & ~reviewed[items]
+    if gold.reviewed and len(clashes := items[was_gold & (codes[items] != answers)]):
+        refuse_clash(gold, votes.item.ids.text[int(clashes[0])])
+    codes[items], reviewed[items] = answers, gold.reviewed & ~was_gold
+    return replace(votes, gold=codes, reviewed=reviewed if reviewed.any() else None)

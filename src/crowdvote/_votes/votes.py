@@ -66,7 +66,9 @@ class Votes:
     source: str = ""
     anonymous: bool = False  # a count table does not say who voted
     ordered: bool = False  # the user declared the classes' order
-    gold: Array | None = None  # each item's gold class, or MISSING
+    gold: Array | None = None  # each item's right class, or MISSING
+    reviewed: Array | None = None  # whether that is from a review, and not from the gold's random sample
+    repeats: int = 0  # repeated answers that count as further votes
 
     @classmethod
     def from_long(
@@ -317,6 +319,7 @@ def assemble(
         opinions = partial(cleaning.count_opinions, item, label)
         cleaning.require_classes(label.ids, len(label.codes), len(item.ids), opinions, where)
     votes = Votes(item, annotator.sorted_and_used(), label.sorted_and_used(), dict(dropped), notes)
+    votes = replace(votes, repeats=repeats) if duplicates == "keep" else votes
     votes = votes if declared is None else replace(votes.with_classes(declared.text), ordered=True)
     cleaning.require_few_classes(votes.n_classes, where)
     return votes

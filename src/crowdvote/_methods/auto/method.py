@@ -1,69 +1,89 @@
-"""`Auto`: a blend of two pooled models and the weighted votes."""
+"""`Auto`: copies count once, a pooled model is fitted and anchored, and gold corrects the outcome."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, softmax
-from crowdvote._core.errors import require_choice
+from crowdvote._core.arrays import Array, column_sum, normalised
+from crowdvote._core.errors import counted, listed, require_choice, warn
 from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import Likelihood, fit_latent, vote_chances
-from crowdvote._fitting.pooled import SKILL_VOTES, Pooled, pool, pooled_likelihood, start_pooled, with_fitted_pooling
-from crowdvote._methods.auto import calibration
-from crowdvote._methods.auto.blend import Blend, Mixer, blend_scorer
-from crowdvote._methods.auto.leave_one_out import ECHOES, LeaveOneOut, try_on_votes
+from crowdvote._engine.families import count_once, joined_families
+from crowdvote._fitting.anchored import AnchoredFit
+from crowdvote._fitting.copies import MOST_DISAGREEMENT, counting_families_once, find_copies
+from crowdvote._fitting.latent import ClassPrior, TableLikelihood, vote_chances
+from crowdvote._fitting.parameters import Parameters, PerAnnotator, PerClass
+from crowdvote._fitting.pooled import Pooled, Pooling, likelihood_of, log_chances
+from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
+from crowdvote._methods.auto.correction import Correction, learn_correction
+from crowdvote._methods.auto.doubt import Doubt
+from crowdvote._methods.auto.format1 import Blend
+from crowdvote._methods.auto.held_out import gold_sample, held_out_logits
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
-_TESTED_CELLS = 2**19  # votes x classes on which the models are tried; more would not change the verdict
-_EVIDENT = 3.0  # standard errors
-_TELLING_ECHO = 0.02  # at which mistakes count as half correlated
-_HOTTEST = 3.5
+_LEAST_DOUBT, _DOUBT_OF_CHANCE = 0.005, 0.95
+_TELLING_CORRELATION = 0.01  # at which half of the doubt on dissent applies
 
 
 @dataclass(frozen=True)
 class Settings:
-    """benchmarks/auto_settings.py searches a grid of these."""
+    """benchmarks/auto_settings.py tries others, and each part's removal, on families of sets that did not choose."""
 
-    even_pooling: float = 60.0
-    free_pooling: float = 30.0
-    even_share: float = 0.6  # of the two models, unless the free one is evidently better
-    vote_share: float = 0.5  # of the blend, when mistakes are clearly correlated
-    wariness: float = 12.0  # how much a possible shared bias raises the temperature
+    pooling: Pooling = field(default_factory=Pooling)
+    copies: float = MOST_DISAGREEMENT  # 0 finds none
+    anchors: bool = True
+    doubt_on_dissent: float = 0.75
+    widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
+
+
+class AutoFit(Parameters):
+    family: PerAnnotator  # counting from 1, with 0 for none
+    pooled: Pooled
+    doubt: Doubt
+    class_items: PerClass  # the probabilities, summed over the items
+    is_like_chance: bool = False
+    correction: Correction | None = None
+    corrected: Pooled | None = None  # the annotators, seen against the corrected probabilities
+    gold_right: Array | None = None  # per goal: how many held-out gold items got their label
+    gold_items: int = 0
+
+    def likelihood(self, pairs: Pairs) -> TableLikelihood:
+        return TableLikelihood(log_chances(self.corrected or self.pooled, pairs))
+
+    def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
+        own = likelihood_of(self.pooled, pairs), ClassPrior.of(self.pooled), joined_families(pairs, self.family)
+        return _Scorer(*own, self.doubt, self.correction, self.class_items if balanced else None)
+
+
+def _balanced(probabilities: Array, class_items: Array) -> Array:
+    return normalised(probabilities / (class_items + 1))
 
 
 @dataclass(frozen=True)
-class _Member:
-    """The crowd's confusion stays as it starts. Fitted freely, it lets a class turn into "hard items"."""
+class _Scorer:
+    likelihood: TableLikelihood
+    prior: ClassPrior
+    family: Array | None
+    doubt: Doubt
+    correction: Correction | None
+    class_items: Array | None
 
-    pooling: float
-    learns_class_shares: bool
-
-    def likelihood(self, learned: Pooled, pairs: Pairs) -> Likelihood:
-        return pooled_likelihood(learned, pairs)
-
-    def update(self, total: Statistics, learned: Pooled, crowd: Crowd) -> Pooled:
-        updated = pool(total, learned.confusion, learned.silent, self.pooling, crowd.pairs)
-        return with_fitted_pooling(updated, crowd) if self.learns_class_shares else updated
-
-    def penalty(self, learned: Pooled, pairs: Pairs) -> float:
-        return 0.0
-
-
-def _sum_beliefs(block: Block, mixer: Mixer) -> Statistics:
-    return {"class_items": column_sum(block.with_gold(mixer.beliefs(block)))}
+    def __call__(self, block: Block) -> tuple[Array, Array]:
+        block = count_once(block, self.family)
+        probabilities = self.doubt.probabilities(block, self.likelihood.evidence(block) + self.prior.logs(block))
+        if self.correction is not None:
+            probabilities = self.correction.apply(block, probabilities)
+        return probabilities if self.class_items is None else _balanced(probabilities, self.class_items), probabilities
 
 
-def _try_on_gold(block: Block, learned: Blend, mixer: Mixer, even: LeaveOneOut, free: LeaveOneOut) -> Statistics:
-    if not len(block.gold_rows):
-        return {}
-    block = block.subset(block.gold_rows)
-    beliefs = mixer.mix(block, even.beliefs(block), free.beliefs(block))
-    return {"fit": calibration.fit_to_gold(beliefs, learned.spread(block.sizes), block.gold)}
+def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistics:
+    probabilities = block.with_gold(scorer(block)[1])
+    return {"class_items": column_sum(probabilities)} | ({"counts": block.scatter(probabilities)} if by_pair else {})
 
 
 @dataclass(kw_only=True, eq=False)
@@ -73,8 +93,7 @@ class Auto(IterativeMethod):
     Parameters
     ----------
     goal : {"accuracy", "balanced"}, default "accuracy"
-        The most right labels, or the best mean recall of the classes. Probabilities are calibrated, and are the same
-        for both goals.
+        The most right labels, or the best mean recall of the classes. Probabilities are the same for both goals.
     max_iter : int, default 500
         The most iterations.
     tol : float, default 1e-5
@@ -108,7 +127,8 @@ class Auto(IterativeMethod):
 
     goal: Goal = "accuracy"
 
-    Learned = Blend
+    Learned = AutoFit
+    takes_families = True
     models_annotators = True
     needs_annotators = False
     takes_priors = True
@@ -118,64 +138,77 @@ class Auto(IterativeMethod):
         super().check_options()
         require_choice("goal", self.goal, ("accuracy", "balanced"))
 
-    def _fit_member(self, crowd: Crowd, pooling: float, equal_classes: bool) -> Pooled:
-        start = start_pooled(crowd, pooling, equal_classes=equal_classes)
-        return fit_latent(_Member(pooling, not equal_classes), start, crowd, self.max_iter, self.tol)
-
-    def learn(self, crowd: Crowd) -> Blend:
-        pairs, settings = crowd.pairs, self._settings
-        fits = (
-            self._fit_member(crowd, settings.even_pooling, True),
-            self._fit_member(crowd, settings.free_pooling, False),
+    def learn(self, crowd: Crowd) -> AutoFit:
+        settings, pairs = self._settings, crowd.pairs
+        found = find_copies(crowd, settings.copies)
+        fitting = AnchoredFit(counting_families_once(crowd, found), settings.pooling, self.max_iter, self.tol)
+        pooled, correlation = fitting.run(settings.anchors)
+        family = joined_families(pairs, found)
+        sample, like_chance = gold_sample(crowd, family), is_like_chance(crowd)
+        doubt = Doubt(
+            correlation=correlation,
+            on_dissent=settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION),
+            least=_DOUBT_OF_CHANCE if like_chance else _LEAST_DOUBT,
         )
-        even, free = (LeaveOneOut.of(fit, pairs) for fit in fits)
-        last_key = min(2**64 * _TESTED_CELLS // (crowd.n_votes * pairs.n_classes), 2**64 - 1)
-        tried = crowd.total(partial(try_on_votes, last_key=last_key, even=even, free=free))
-        shares, temperature = self._weigh(tried, crowd, fits[0].usual_accuracy)
-        length = max(len(fit.history) for fit in fits)
-        learned = Blend(
-            even=fits[0],
-            free=fits[1],
-            blend=shares,
+        learned = AutoFit(
+            family=found if family is None else np.where(np.bincount(family)[family] > 1, family + 1, 0),
+            pooled=pooled,
+            doubt=doubt,
             class_items=np.zeros(pairs.n_classes),
-            temperature=temperature,
-            doubt=0.0,
-            skill_votes=SKILL_VOTES,
-            lone_vote_doubt=0.1,
-            least_doubt=0.005,
-            history=np.mean([np.pad(fit.history, (0, length - len(fit.history)), "edge") for fit in fits], axis=0),
-            converged=all(fit.converged for fit in fits),
-            prior_weight=fits[1].prior_weight,
+            is_like_chance=like_chance,
+            history=pooled.history,
+            converged=pooled.converged,
+            prior_weight=pooled.prior_weight,
         )
-        mixer = Mixer.of(learned, pairs)
-        if on_gold := crowd.total(partial(_try_on_gold, learned=learned, mixer=mixer, even=even, free=free)):
-            temperature, doubt = calibration.calibrated(temperature, on_gold["fit"])
-            learned = replace(learned, temperature=temperature, doubt=doubt)
-        return replace(learned, class_items=crowd.total(partial(_sum_beliefs, mixer=mixer))["class_items"])
+        if sample is None or not settings.widths:
+            return replace(learned, class_items=self._totals(learned, crowd)["class_items"])
+        held_out = doubt.probabilities(sample, held_out_logits(sample, pooled, settings.pooling))
+        correction, foreseen = learn_correction(sample, held_out, settings.widths)
+        total = self._totals(learned := replace(learned, correction=correction), crowd)
+        confusion = normalised(pairs.by_label(total["counts"]).T + pooled.confusion)
+        labels = [scores.argmax(axis=1) for scores in (foreseen, _balanced(foreseen, total["class_items"]))]
+        return replace(
+            learned,
+            class_items=total["class_items"],
+            corrected=fitting.pool(total, np.zeros(len(pairs)), confusion, pooled.selective),
+            gold_right=np.count_nonzero(labels == sample.gold, axis=1),
+            gold_items=len(sample),
+        )
 
-    def _weigh(self, tried: Statistics, crowd: Crowd, accuracy: float) -> tuple[Array, float]:
-        """The blend's shares and its temperature, from how the models fared on withheld votes."""
-        evidence = float(tried["gain"] / np.sqrt(tried["squared_gain"] + 1e-9))
-        unsettled = (1 - np.tanh(evidence - _EVIDENT)) / 2
-        even = self._settings.even_share * unsettled
-        even += (1 - even) / (1 + tried["votes"] / 10)  # lone votes cannot tell a rare class from a mistake
-        prior = np.where(ECHOES == 0, np.log(len(ECHOES) - 1), 0)  # even odds that votes do not echo at all
-        correlated = softmax((tried["echo_fit"] + prior)[None])[0][0] @ (ECHOES / (ECHOES + _TELLING_ECHO))
-        votes = self._settings.vote_share * correlated
+    @staticmethod
+    def _totals(learned: AutoFit, crowd: Crowd) -> Statistics:
+        scorer = learned.scorer(crowd.pairs, balanced=False)
+        return crowd.total(partial(_sum_probabilities, scorer=scorer, by_pair=learned.correction is not None))
 
-        # Uneven votes that unequal classes do not evidently explain may be a bias that the whole crowd shares.
-        uses = crowd.pairs.by_label(crowd.pair_votes) / crowd.n_votes
-        unevenness = np.abs(uses[uses > 0] - 1 / np.count_nonzero(uses)).sum() / 2
-        suspicion = unevenness * unsettled * (1 - accuracy) * (1 + correlated) / 2
-        temperature = min(1 + self._settings.wariness * suspicion, _HOTTEST)
-        return np.array([(1 - votes) * even, (1 - votes) * (1 - even), votes]), float(temperature)
+    def scorer(self, learned: AutoFit | Blend, pairs: Pairs) -> Scorer:
+        return learned.scorer(pairs, self.goal == "balanced")
 
-    def scorer(self, learned: Blend, pairs: Pairs) -> Scorer:
-        return blend_scorer(learned, pairs, self.goal == "balanced")
+    def restore(self, arrays: Mapping[str, Array]) -> Parameters:
+        return (Blend if "blend" in arrays else AutoFit).from_arrays(arrays)
 
     def _class_shares(self, fitted: FittedModel) -> Array:
-        return cast(Blend, fitted.learned).class_items
+        learned: Any = fitted.learned
+        is_uncorrected = isinstance(learned, AutoFit) and learned.correction is None  # doubt would even the shares out
+        return cast(Array, learned.pooled.class_items if is_uncorrected else learned.class_items)
 
     def _confusion_rates(self, fitted: FittedModel) -> Array:
         learned, pairs = fitted.over_every_pair()
-        return vote_chances(pooled_likelihood(replace(cast(Blend, learned).free, silent=np.zeros(0)), pairs), pairs)
+        return vote_chances(cast(AutoFit | Blend, learned).likelihood(pairs), pairs)
+
+    def _remarks(self, crowd: Crowd) -> list[str]:
+        learned, remarks = self._fitted.learned, super()._remarks(crowd)
+        if not isinstance(learned, AutoFit):
+            return remarks
+        if len(members := np.flatnonzero(learned.family)):
+            voices, names = len(np.unique(learned.family[members])), self._fitted.annotators.text.gather(members)
+            remarks.append(f"{len(members):,} annotators echo others, and count as {voices:,}: {listed(names, 5)}.")
+        if learned.correction is not None:
+            remarks.append(f"The labels are corrected by what {counted(learned.gold_items, 'gold item')} showed.")
+        return remarks
+
+    def _fit(self, crowd: Crowd) -> None:
+        super()._fit(crowd)
+        if cast(AutoFit, self._fitted.learned).is_like_chance:
+            warn(LIKE_CHANCE)
+        if (doubt := doubt_about_gold(crowd)) is not None:
+            warn(doubt)

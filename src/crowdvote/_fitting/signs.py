@@ -1,0 +1,105 @@
+"""Tests of the votes that need no model: whether they beat chance, and whether the gold looks drawn at random."""
+
+from functools import partial
+
+import numpy as np
+
+from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
+from crowdvote._core.errors import quoted
+from crowdvote._engine.blocks import Block
+from crowdvote._engine.crowd import Crowd, Statistics
+
+LIKE_CHANCE = "The votes agree no better than chance, so nothing in them shows that the labels are right."
+_LEAST_ITEMS = 20
+_HABIT_VOTES = 10.0
+_TELLING_KAPPA = 0.05
+_PLAIN = 4.0  # standard errors
+
+
+def _agreement(counts: Array, sizes: Array) -> Array:
+    """The chance that two of an item's votes agree."""
+    return ratio(np.einsum("ik,ik->i", counts, counts) - sizes, sizes * (sizes - 1))
+
+
+def _moments(values: Array) -> Array:
+    """The count, the sums and the sums of squares of items x measures."""
+    return np.stack([np.full(values.shape[1], len(values)), column_sum(values), column_sum(values**2)])
+
+
+def _mean_and_variance(moments: Array) -> tuple[Array, Array]:
+    mean = ratio(moments[1], moments[0])
+    return mean, np.maximum(ratio(moments[2], moments[0]) - mean**2, 0)
+
+
+def _count_agreement(block: Block, habits: Array | None, chance: float) -> Statistics:
+    sizes = block.sizes.astype(float)
+    excess = _agreement(block.tally(), sizes)
+    if habits is None:
+        excess -= chance
+    else:
+        excess -= ratio(row_sum(block.gather(habits) ** 2) - block.gather(row_sum(habits**2)), sizes * (sizes - 1))
+    return {"moments": _moments(excess[sizes > 1, None])}
+
+
+def is_like_chance(crowd: Crowd) -> bool:
+    """Whether enough items show that votes agree no more often than they would if they ignored the item."""
+    pairs = crowd.pairs
+    uses = pairs.by_label(crowd.pair_votes) / crowd.n_votes
+    chance = float(uses @ uses)
+
+    def shows_nothing(habits: Array | None) -> bool:
+        moments = crowd.total(partial(_count_agreement, habits=habits, chance=chance))["moments"]
+        items, (mean, variance) = moments[0, 0], _mean_and_variance(moments)
+        error = np.sqrt(variance[0] / max(items, 1))
+        return bool(items >= _LEAST_ITEMS and mean[0] < min(3 * error, _TELLING_KAPPA * (1 - chance)))
+
+    if chance > 1 - 1e-9 or not shows_nothing(None):
+        return False
+    # Annotators with unlike habits agree less than the overall shares suggest, even when they follow the item.
+    others = pairs.as_grid(crowd.pair_votes)[pairs.annotator] - one_hot(pairs.label, pairs.n_classes)
+    return crowd.anonymous or shows_nothing(normalised(others + _HABIT_VOTES * uses))
+
+
+def _count_both_sides(block: Block) -> Statistics:
+    counts, sizes = block.tally(), block.sizes.astype(float)
+    shares, agreement, sampled = counts / sizes[:, None], _agreement(counts, sizes)[:, None], block.sampled
+    sides = {"gold": sampled, "rest": ~sampled}
+    return {
+        name: np.hstack([_moments(agreement[own & (sizes > 1)]), _moments(shares[own])]) for name, own in sides.items()
+    }
+
+
+def doubt_about_gold(crowd: Crowd) -> str | None:
+    """A warning, if the gold items' votes plainly differ from the other items'."""
+    if crowd.gold_items < _LEAST_ITEMS / 2:
+        return None
+    total = crowd.total(_count_both_sides)
+    gold, rest = total["gold"], total["rest"]
+    (ours, _), (theirs, _), (_, variance) = map(_mean_and_variance, (gold, rest, gold + rest))
+    fewer = np.minimum(gold[0], rest[0])
+    # One item's worth of slack, or a single gold item of a very rare class would look chosen.
+    gaps = np.abs(ours - theirs) - ratio(1, fewer)
+    errors = ratio(gaps, np.sqrt(variance * (ratio(1, gold[0]) + ratio(1, rest[0])))) * (fewer >= _LEAST_ITEMS / 2)
+    if errors[worst := int(errors.argmax())] < _PLAIN or gaps[worst] < 0.05:
+        return None
+    what = "Two votes agree" if worst == 0 else f"Votes name {quoted(crowd.classes.text[worst - 1])}"
+    return (
+        f"The gold is not a random sample. {what} {ours[worst]:.0%} of the time on its items, and {theirs[worst]:.0%} "
+        "on the others, so what it shows may not hold for them. Give items that someone chose with --reviewed."
+    )
+
+
+def _count_repeated(block: Block, classes: Array) -> Statistics:
+    sizes, counts = block.sizes[:, None].astype(float), block.tally()[:, classes]
+    several = sizes[:, 0] > 1
+    return {
+        "again": _moments(ratio(counts * (counts - 1), sizes * (sizes - 1))[several]),
+        "once": _moments((counts / sizes)[several]),
+    }
+
+
+def are_voted_together(crowd: Crowd, classes: Array) -> Array:
+    """Whether each class's votes gather on some items, as a real class's do, and are not scattered like slips."""
+    total = crowd.total(partial(_count_repeated, classes=classes))
+    (again, variance), (once, _) = map(_mean_and_variance, (total["again"], total["once"]))
+    return np.asarray(again - once**2 > 2 * np.sqrt(ratio(variance, total["again"][0])) + 1e-12)

@@ -1,0 +1,67 @@
+"""Annotators that the user says share their mistakes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.encoding import encode, encode_values
+from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
+from crowdvote._tables.columns import find_column, plain
+from crowdvote._tables.frames import Table, library_of
+from crowdvote._votes.priors import NamedTable
+
+
+@dataclass(frozen=True)
+class Families:
+    """Distinct annotators and their families, both as text."""
+
+    annotators: pl.Series
+    families: pl.Series
+    source: str
+
+    def numbers(self, annotators: Ids) -> Array:
+        """Each annotator's family, counting from 1, or 0 for none."""
+        rows = Ids(self.annotators).find(annotators.text)
+        if (rows == MISSING).all():
+            raise InputError(
+                f"{self.source}: none of its annotators ({listed(self.annotators, 3)}) is among the votes' "
+                f"({listed(annotators.text, 3)}). Use the same names in both."
+            )
+        if len(absent := self.annotators.filter(annotators.find(self.annotators) == MISSING)):
+            warn(f"{self.source}: left out {counted(len(absent), 'annotator')} with no votes: {listed(absent, 5)}.")
+        return np.asarray(np.append(encode(self.families).codes + 1, 0)[rows])
+
+
+def _columns(table: Table) -> tuple[str, str]:
+    family = next((name for name in table.names if plain(name) in ("family", "familyid", "group")), None)
+    rest = [name for name in table.names if name != family]
+    annotator = find_column(rest, "annotator") or (rest[0] if len(rest) == 1 else table.index_name)
+    if family is None or annotator is None:
+        raise InputError(f"the header has {listed(table.names)}. Call its columns 'annotator' and 'family'.")
+    return annotator, family
+
+
+def as_families(families: Any) -> Families | None:
+    """From a mapping or a pandas Series of annotator to family, or a table of both."""
+    if families is None or isinstance(families, Families):
+        return families
+    named = families if isinstance(families, NamedTable) else NamedTable(families, "families")
+    data = named.table.to_dict() if library_of(named.table) == "pandas" and named.table.ndim == 1 else named.table
+    with located(named.source):
+        if isinstance(data, dict) and not any(isinstance(value, set) or np.ndim(value) for value in data.values()):
+            columns = [encode_values(list(values)) for values in (data, data.values())]
+        elif isinstance(data, dict) and "family" not in data:
+            raise InputError("map each annotator to a family, as in {'gpt-a': 'gpt', 'gpt-b': 'gpt'}.")
+        else:
+            columns = list(map((table := Table(data)).coded, _columns(table)))
+        rows = pl.DataFrame({"annotator": columns[0].to_text(), "family": columns[1].to_text()})
+        rows = rows.drop_nulls().unique(maintain_order=True)
+        if len(twice := rows.filter(pl.col("annotator").is_duplicated())):
+            raise InputError(f"annotator {quoted(twice[0, 0])} is in more than one family. Keep one row for each.")
+        if not len(rows):
+            raise InputError("there is no family in it. Give a row per annotator, with their family.")
+    return Families(rows["annotator"], rows["family"], named.source)
