@@ -1,51 +1,107 @@
-"""Search auto's settings on a folder of data sets, and score that choice by leaving each set out in turn.
+"""Score `auto` with its settings chosen without the family of sets being scored, and with each part removed.
 
-Settings are ranked by mean accuracy + mean a-mean - mean calibration error. Those that fall more than 0.04 below
-majority vote on any set come last.
+For each family in turn, three searches run on the other families, each from the choice before it: the annotator model
+by accuracy with and without copies, the doubt by calibration error, and the correction by accuracy less calibration
+error with 30 and 100 gold items.
 """
 
 import argparse
 import warnings
+from collections import Counter
+from dataclasses import replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import polars as pl
-from accuracy import load, score, show, summarise
+from accuracy import show
+from default import real_sets, summarise_with_gold, summarise_without_gold, with_gold, without_gold
 
 import crowdvote as cv
+from crowdvote._fitting.pooled import Pooling
 from crowdvote._methods.auto.method import Settings
 
-GRID = [Settings(*values) for values in product((60, 100, 200), (30, 60), (0.5, 0.6), (0.4, 0.5, 0.6), (8, 12, 16))]
-
-
-def best(scores: pl.DataFrame) -> int:
-    merit = (pl.col("accuracy") + pl.col("a_mean") - pl.col("calibration_error")).mean()
-    is_safe = (pl.col("accuracy") - pl.col("majority")).min() >= -0.04
-    return scores.group_by("place").agg(safe=is_safe, merit=merit).sort("safe", "merit", "place")["place"][-1]
+MODELS = [
+    {"pooling": Pooling(skill, habit, confusion), "copies": copies}
+    for skill, habit, confusion, copies in product((2, 5), (15, 30), (30, 50), (0.3, 0.45))
+]
+DOUBTS = [{"tempering": times, "doubt_on_dissent": share} for times, share in product((1, 2, 3), (0.25, 0.5, 0.75))]
+CORRECTIONS = [{"widths": widths} for widths in ((0.05, 0.2, 0.8), (0.1, 0.3, 1.0), (0.1, 0.4, 1.6))]
+REMOVALS = {
+    "nothing": {},
+    "finding copies": {"copies": 0},
+    "skill": {"pooling": replace(Pooling(), skill=1e9)},
+    "habits": {"pooling": replace(Pooling(), habit=1e9)},
+    "pooling of confusions": {"pooling": replace(Pooling(), confusion=0.5)},
+    "the anchor and the doubt": {"anchors": False},
+    "tempering": {"tempering": 1e-9},
+    "doubt on dissent": {"doubt_on_dissent": 0},
+    "the correction": {"widths": ()},
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--only", choices=["search", "removals"])
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
-    rows, baseline = [], []
-    for labels in sorted(parser.parse_args().folder.glob("*/labels.csv")):
-        votes, gold = load(labels.parent)
-        name = {"dataset": labels.parent.name}
-        baseline.append(name | {"method": "mv"} | score(cv.aggregate(votes, method="mv"), gold))
-        for place, cv.Auto._settings in enumerate(GRID):
-            model = cv.Auto()
-            scores = score(model.fit_predict(votes), gold)
-            scores["a_mean"] = score(model.set_params(goal="balanced").predict(votes), gold)["a_mean"]
-            rows.append(name | scores | {"place": place, "majority": baseline[-1]["accuracy"]})
-    table = pl.DataFrame(rows)
-    left_out = [
-        own.filter(place=best(table.filter(pl.col("dataset") != name))) for (name,), own in table.group_by("dataset")
-    ]
-    choices = {"chosen on all sets": table.filter(place=best(table)), "each set left out": pl.concat(left_out)}
-    parts = [rows.with_columns(method=pl.lit(name)) for name, rows in choices.items()]
-    print(GRID[best(table)])
-    show(summarise(pl.concat([*parts, pl.DataFrame(baseline)], how="diagonal")))
+    sets = real_sets(arguments.data)
+
+    @cache
+    def scores(settings: Settings, given: int, name: str) -> pl.DataFrame | None:
+        cv.Auto._settings, own = settings, [one for one in sets if one.name == name]
+        if given and len(own[0].gold) < 200:
+            return None
+        return with_gold(own, given, arguments.draws) if given else without_gold(own)
+
+    def table(settings: Settings, given: int, names: list[str]) -> pl.DataFrame:
+        settings = settings if given else replace(settings, widths=())
+        return pl.concat([rows for name in names if (rows := scores(settings, given, name)) is not None])
+
+    def choose(names: list[str]) -> Settings:
+        def mean(settings: Settings, merit: pl.Expr, sizes: tuple[int, ...]) -> float:
+            return sum(table(settings, given, names).select(merit.mean()).item() for given in sizes)
+
+        best, error = Settings(), pl.col("calibration_error")
+        searches = [
+            (MODELS, pl.col("accuracy") + pl.col("with copies"), (0,)),
+            (DOUBTS, -error, (0,)),
+            (CORRECTIONS, pl.col("accuracy") - error, (30, 100)),
+        ]
+        for changes, merit, sizes in searches:
+            merits = {settings: mean(settings, merit, sizes) for settings in (replace(best, **own) for own in changes)}
+            best = max(merits, key=merits.__getitem__)
+        return best
+
+    def summary(settings_of: dict[str, Settings], sizes: tuple[int, ...]) -> dict[str, float]:
+        row = {}
+        for given in sizes:
+            parts = [
+                scores(own if given else replace(own, widths=()), given, name) for name, own in settings_of.items()
+            ]
+            rows = pl.concat([part for part in parts if part is not None])
+            figures = summarise_with_gold(rows) if given else summarise_without_gold(rows)
+            row |= {f"{given} gold: {name}": value for name, value in figures.items() if name != "mv"}
+        return row
+
+    def show_rows(rows: dict[str, dict[str, float]]) -> None:
+        show(pl.DataFrame(list(rows.values())).transpose(include_header=True, column_names=list(rows)), 4)
+
+    family_of = {own.name: own.row["family"] for own in sets}
+    if arguments.only != "removals":
+        chosen = {
+            family: choose([name for name, own in family_of.items() if own != family])
+            for family in set(family_of.values())
+        }
+        for settings, families in Counter(chosen.values()).most_common():
+            print(f"Chosen without each of {families} families: {settings}")
+        left_out = {name: chosen[family] for name, family in family_of.items()}
+        show_rows({"family left out": summary(left_out, (0, 30, 100))})
+    if arguments.only != "search":
+        removed = {part: dict.fromkeys(family_of, replace(Settings(), **change)) for part, change in REMOVALS.items()}
+        show_rows({part: summary(settings_of, (0, 100)) for part, settings_of in removed.items()})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How well the diagnosis finds what is there: on simulated crowds, and on a folder of real sets with gold."""
+"""How well the diagnosis finds what is there: on simulated crowds, and on the real sets under DATA."""
 
 import argparse
 import warnings
@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import load, show
+from accuracy import show
+from default import RealSet, real_sets
 from scipy.stats import spearmanr
 
 import crowdvote as cv
@@ -67,17 +68,42 @@ def bias_claims(seeds: int, degree: float) -> pl.DataFrame:
     return pl.DataFrame(rows).group_by("classes", "annotators", maintain_order=True).mean()
 
 
-def real_sets(folder: Path) -> pl.DataFrame:
+def true_accuracies(votes: cv.Votes, gold: pl.DataFrame) -> pl.DataFrame:
+    """Of the annotators with 20 votes on gold items."""
+    is_right = pl.col("label") == pl.col("label_right")
+    people = votes.to_table().join(gold, on="item").group_by("annotator").agg(right=is_right.mean(), n=pl.len())
+    return people.filter(pl.col("n") >= 20)
+
+
+def on_some_gold(sets: list[RealSet], given: int, draws: int, method: str = "auto") -> pl.DataFrame:
+    """A row per set and draw: whether the intervals cover the truth, and how well the annotators are ranked."""
+    rows = []
+    for own, draw in product((own for own in sets if len(own.gold) >= 2 * given), range(draws)):
+        shown, hidden = own.split(given, draw)
+        diagnosis = cv.diagnose(own.votes, gold=shown, method=method)
+        stated, right = diagnosis.accuracy, cv.metrics.accuracy(hidden, diagnosis.result.items)
+        both = diagnosis.annotators.join(true_accuracies(own.votes, own.gold), on="annotator")
+        rows.append({
+            "dataset": own.name,
+            "labels covered": stated.low <= right <= stated.high,
+            "annotators covered": both["right"].is_between(both["accuracy_low"], both["accuracy_high"]).mean(),
+            "annotators' width": (both["accuracy_high"] - both["accuracy_low"]).mean(),
+            "spearman": spearmanr(both["accuracy"], both["right"]).statistic if len(both) >= 5 else None,
+        })  # fmt: skip
+    return pl.DataFrame(rows)
+
+
+def without_gold(sets: list[RealSet]) -> pl.DataFrame:
     """No fit sees the gold. Annotators count if they have 20 votes on gold items, and a set if it has 5 such."""
     rows = []
-    for labels in sorted(folder.glob("*/labels.csv")):
-        votes, gold = load(labels.parent)
+    for own in sets:
+        votes, gold = own.votes, own.gold
         diagnosis, is_right = cv.diagnose(votes), pl.col("label") == pl.col("label_right")
-        on_gold = votes.to_table().join(gold, on="item").group_by("annotator").agg(right=is_right.mean(), n=pl.len())
-        both = diagnosis.annotators.join(on_gold.filter(pl.col("n") >= 20), on="annotator")
+        both = diagnosis.annotators.join(true_accuracies(votes, gold), on="annotator")
         wrong = diagnosis.doubtful.join(gold, on="item", maintain_order="left").select(~is_right).to_series()
         rows.append({
-            "dataset": labels.parent.name,
+            "dataset": own.name,
+            "above the best case": cv.metrics.accuracy(gold, diagnosis.result.items) - diagnosis.accuracy.value,
             "annotators": len(both),
             "spearman": spearmanr(both["accuracy"], both["right"]).statistic if len(both) >= 5 else None,
             "errors_in_worst_tenth": wrong[: round(len(wrong) / 10)].sum() / wrong.sum() if wrong.any() else None,
@@ -91,5 +117,9 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, nargs="?")
     folder = parser.parse_args().folder
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
-    for result in (flag_rates(20), bias_claims(20, 0), bias_claims(20, 0.75), *([real_sets(folder)] if folder else [])):
+    for result in (flag_rates(20), bias_claims(20, 0), bias_claims(20, 0.75)):
         show(result)
+    if folder:
+        show(without_gold(sets := real_sets(folder)))
+        show(on_some_gold(sets, 100, 10).drop("dataset").mean())
+        show(on_some_gold(sets, 400, 10).group_by("dataset", maintain_order=True).mean())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, cross_count, leaders, normalised, one_hot, row_sum, softmax, sum_by_group
+from crowdvote._core.arrays import Array, leaders, normalised, one_hot, row_sum, softmax, sum_by_group
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import count_once, group_votes, joined_families
@@ -52,12 +52,9 @@ class Judge:
     def count(self, block: Block) -> Statistics:
         pair, beliefs = self.second_opinions(block)
         verdicts = normalised(leaders(beliefs).astype(float))
-        gold = block.gold[block.vote_rows]
-        tested, truth = block.vote_pairs[gold != MISSING], gold[gold != MISSING]
-        on_gold = cross_count(tested, (block.pairs.label[tested] == truth).astype(int), (len(block.pairs), 2))
         clear = verdicts * (beliefs > 0.5)  # a consensus of guessers would make anyone look confused
         against_others, against_clear = (sum_by_group(values, pair, len(block.pairs)) for values in (verdicts, clear))
-        return {"against_others": against_others, "against_clear": against_clear, "on_gold": on_gold}
+        return {"against_others": against_others, "against_clear": against_clear}
 
     def slopes(self, block: Block, accuracy: Array) -> Statistics:
         """Per annotator: the slope and curvature of the votes' log likelihood in that annotator's accuracy."""

@@ -3,11 +3,13 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from crowdvote._annotators.flags import flag_annotators
 from crowdvote._annotators.judge import Judge
+from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
 from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Coded
+from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
 from crowdvote._core.errors import InputError
 from crowdvote._engine.blocks import Pairs
@@ -15,6 +17,7 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
+_MOST_NAMED = 10
 
 
 def _accuracies(crowd: Crowd, judge: Judge, right: Array, judged: Array) -> tuple[Array, Array]:
@@ -47,28 +50,45 @@ def _commonest_confusions(counts: Array, pairs: Pairs) -> tuple[Array, Array, Ar
     return said, meant, np.ceil(times[worst] - 1e-9).astype(np.int64)
 
 
+def _echoes(annotators: Ids, family: Array | None) -> Coded:
+    """The others in each annotator's family, as one text."""
+    echoes: list[str | None] = [None] * len(annotators)
+    if family is not None:
+        members = np.flatnonzero(np.bincount(family)[family] > 1)
+        table = pl.DataFrame({"who": members, "name": annotators.text.gather(members), "family": family[members]})
+        for places, names in table.group_by("family").agg("who", "name").select("who", "name").rows():
+            for place, own in zip(places, names, strict=True):
+                others = [name for name in names[: _MOST_NAMED + 1] if name != own][:_MOST_NAMED]
+                rest = len(names) - 1 - len(others)
+                echoes[place] = ", ".join(others) + (f" and {rest:,} more" if rest else "")
+    return encode_values(echoes)
+
+
 def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
     if crowd.anonymous:
         raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")
     pairs, total = crowd.pairs, crowd.total(judge.count)
-    counts, on_gold = total["against_others"], pairs.by_annotator(total["on_gold"])
+    counts, gold = total["against_others"], GoldRecord.of(crowd)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
     recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
     accuracy, worth = _accuracies(crowd, judge, pairs.by_annotator(pairs.own_label(counts)), judged)
-    low, high = wilson_interval(accuracy, worth)
     flags, flag_class = flag_annotators(counts, pairs)
+    if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
+        (accuracy, worth), (flags, flag_class) = gold.accuracies(accuracy, worth), gold.flags(flags, flag_class)
+    low, high = wilson_interval(accuracy, worth)
     said, meant, times = _commonest_confusions(clear, pairs)
     estimates = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high}
     return {
         "annotator": Coded(crowd.annotators, np.arange(pairs.n_annotators)),
         "votes": crowd.annotator_votes.astype(np.int64),
         **{name: np.where(judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": row_sum(on_gold).astype(np.int64),
-        "gold_accuracy": ratio(on_gold[:, 1], row_sum(on_gold), np.nan),
+        "gold_votes": gold.votes.astype(np.int64),
+        "gold_accuracy": ratio(gold.right, gold.votes, np.nan),
         "flag": encode_values([flag or None for flag in flags.tolist()]),
         "flag_class": Coded(crowd.classes, flag_class),
         "often_says": Coded(crowd.classes, said),
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
         **{f"recall_{name}": recalls[:, place] for place, name in enumerate(crowd.classes.text)},
+        "echoes": _echoes(crowd.annotators, judge.family),
     }

@@ -8,6 +8,7 @@ import numpy as np
 from crowdvote._annotators.judge import judged_beliefs
 from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
 from crowdvote._core.errors import quietly
+from crowdvote._diagnostics.accuracy import Accuracy, measure_accuracy
 from crowdvote._diagnostics.bias import Bias, measure_bias
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
@@ -75,6 +76,10 @@ class Analysis:
             "least_chance": chances[kept - 1],
             "expected_accuracy": accuracy,
         }
+
+    @cached_property
+    def accuracy(self) -> Accuracy | None:
+        return measure_accuracy(self.outcome, self.chances[~self.is_gold & (self.labels >= 0)])
 
     @cached_property
     def plan(self) -> Plan:

@@ -10,6 +10,7 @@ import polars as pl
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import require_choice
+from crowdvote._diagnostics.accuracy import Accuracy
 from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._diagnostics.findings import write_findings
 from crowdvote._engine.local import LocalCrowd
@@ -38,6 +39,8 @@ class Diagnosis:
         The same.
     findings : list of str
         The main points, in words.
+    accuracy
+        How many of the labels are right.
     biased_towards, confusion, confusions, classes, disagreements
         The crowd's bias, and what it does to majority vote.
     annotators, doubtful, coverage : table
@@ -67,6 +70,15 @@ class Diagnosis:
 
     def _classes(self, codes: Array) -> Coded:
         return Coded(self._analysis.votes.label.ids, codes)
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        """The share of right labels among those that no gold or review fixes, as `value`.
+
+        With 10 gold items it is measured on them, and `low` and `high` are a 95% interval. Otherwise it is a best
+        case, and they are None.
+        """
+        return self._analysis.accuracy
 
     @property
     def biased_towards(self) -> list[Any]:
@@ -120,7 +132,9 @@ class Diagnosis:
     def disagreements(self) -> Any:
         """The items on which another class had more votes than the label."""
         rows = np.flatnonzero(self._analysis.decisions.overruled)
-        majority = decide_by_count(LocalCrowd(replace(self._analysis.votes, gold=None)), "first", 0).label[rows]
+        majority = decide_by_count(
+            LocalCrowd(replace(self._analysis.votes, gold=None, reviewed=None)), "first", 0
+        ).label[rows]
         return self._table(self._items(rows) | {"majority": self._classes(majority)})
 
     @property
@@ -133,10 +147,8 @@ class Diagnosis:
         """The items without gold, the likeliest to be wrong first, with each one's next best class."""
         rows = self._analysis.by_doubt
         others = self.result.scores[rows]
-        others[
-            np.flatnonzero(self._analysis.labels[rows] >= 0),
-            self._analysis.labels[rows][self._analysis.labels[rows] >= 0],
-        ] = -np.inf
+        labels = self._analysis.labels[rows]
+        others[np.flatnonzero(labels >= 0), labels[labels >= 0]] = -np.inf
         has_rival = (self._analysis.decisions.votes[rows] > 0) & (self._analysis.votes.n_classes > 1)
         return self._table(
             self._items(rows) | {"runner_up": self._classes(np.where(has_rival, others.argmax(axis=1), -1))}

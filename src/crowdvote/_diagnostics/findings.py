@@ -3,24 +3,68 @@
 import numpy as np
 
 from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
+from crowdvote._annotators.on_gold import ENOUGH_GOLD
 from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._diagnostics.analysis import Analysis
-from crowdvote._diagnostics.bias import ENOUGH_GOLD
+from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
 from crowdvote._planning.plan import expected_recalls
 
 MOST_PLANNED_CLASSES = 20
+_LARGE_SHARE, _FEWEST_TO_ALARM = 0.2, 20
+_FLAGS = {GUESSES: "guessing", CONSTANT: "always giving one answer", BIASED: "biased towards a class"}
+
+
+def _overruling(analysis: Analysis) -> list[str]:
+    is_open = ~analysis.is_gold & (analysis.labels >= 0)
+    if (
+        np.count_nonzero(is_open) < _FEWEST_TO_ALARM
+        or (share := analysis.decisions.overruled[is_open].mean()) < _LARGE_SHARE
+    ):
+        return []
+    caveat = "That is right if the crowd is biased, and wrong if the model is: only gold can tell."
+    is_measured = analysis.accuracy is not None and analysis.accuracy.gold_items
+    return [f"The labels overrule the majority on {share:.0%} of the items.", *([] if is_measured else [caveat])]
+
+
+def _mostly_flagged(analysis: Analysis) -> list[str]:
+    if analysis.votes.anonymous:
+        return []
+    flags = analysis.outcome.annotator_table("polars")["flag"]
+    flagged, judged = int(flags.is_in(list(_FLAGS)).sum()), int(flags.ne_missing(TOO_FEW).sum())
+    if flagged <= judged / 2 or flagged < 2:
+        return []
+    doubt = "" if analysis.bias.from_gold else ", so the consensus that judges them is itself in doubt"
+    return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){doubt}."]
+
+
+def _accuracy(analysis: Analysis) -> str:
+    expected, gold, accuracy = analysis.coverage, int(analysis.is_gold.sum()), analysis.accuracy
+    if accuracy is None or not len(expected["items"]):
+        alone = "" if accuracy is None else f" Without their own gold, {accuracy.value:.0%} would have been right."
+        return f"Gold fixes all {counted(gold, 'label')}.{alone}" if gold else "No item has a label."
+    which = f"the {counted(int(expected['items'][-1]), 'label')}" + (" without gold" if gold else "")
+    if accuracy.low is None:
+        sentence = (
+            f"At best, about {accuracy.value:.0%} of {which} are expected to be right: that best case leaves out any "
+            "mistake that the whole crowd makes."
+        )
+    else:
+        sentence = (
+            f"About {accuracy.value:.0%} of {which} are expected to be right (95% interval {accuracy.low:.0%} to "
+            f"{accuracy.high:.0%}), as measured on {counted(accuracy.gold_items, 'gold item')}."
+        )
+    trimmed = int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
+    gain = round(100 * (expected["expected_accuracy"][trimmed] - expected["expected_accuracy"][-1]))
+    if gain and (sent_back := int(expected["items"][-1] - expected["items"][trimmed])):
+        sentence += f" Leaving out the {sent_back:,} most doubtful would add about {counted(gain, 'point')}."
+    return sentence
 
 
 def _trust(analysis: Analysis) -> str:
-    expected, gold = analysis.coverage, int(analysis.is_gold.sum())
-    if not len(expected["items"]):
-        return f"Gold fixes all {counted(gold, 'label')}." if gold else "No item has a label."
-    accuracy, trimmed = expected["expected_accuracy"], int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
-    which = f"the {counted(int(expected['items'][-1]), 'label')}" + (" without gold" if gold else "")
-    sentence = f"About {accuracy[-1]:.0%} of {which} are expected to be right."
-    if sent_back := int(expected["items"][-1] - expected["items"][trimmed]):
-        sentence += f" Without the {sent_back:,} most doubtful, about {accuracy[trimmed]:.0%}."
-    return sentence
+    """What is most alarming comes first."""
+    alarms = [LIKE_CHANCE] if is_like_chance(analysis.crowd) else [*_overruling(analysis), *_mostly_flagged(analysis)]
+    doubt = doubt_about_gold(analysis.crowd)
+    return " ".join([*alarms, _accuracy(analysis), *([] if doubt is None else [doubt])])
 
 
 def _bias(analysis: Analysis) -> str:
@@ -34,7 +78,12 @@ def _bias(analysis: Analysis) -> str:
             f"that belong elsewhere. For the other classes that figure averages {usual:.0%}.{also}"
         )
     else:
-        sentence = "The votes show no clear pull towards any one class."
+        sentence = "" if bias.shunned else "The votes show no clear pull towards any one class."
+    if bias.shunned is not None:
+        code, of_gold, of_votes = bias.shunned
+        against = f"biased against class {quoted(names[code])}, "
+        against += f"which is {of_gold:.0%} of the gold but {of_votes:.0%} of the votes."
+        sentence = f"{sentence} It is {against}" if sentence else f"The crowd is {against}"
     if bias.from_gold:
         return f"{sentence} This is measured on {counted(round(bias.items.sum()), 'gold item')}."
     return (
@@ -58,13 +107,15 @@ def _majority(analysis: Analysis) -> str:
 
 
 def _annotators(analysis: Analysis) -> str:
-    flags = analysis.outcome.annotator_table("polars")["flag"]
-    kinds = {GUESSES: "guessing", CONSTANT: "always giving one answer", BIASED: "biased towards a class"}
-    found = {words: count for flag, words in kinds.items() if (count := int((flags == flag).sum()))}
+    flags, echoes = analysis.outcome.annotator_table("polars")["flag", "echoes"]
+    found = {words: count for flag, words in _FLAGS.items() if (count := int((flags == flag).sum()))}
     details = ", ".join(f"{count:,} {words}" for words, count in found.items())
     sentence = f"Flagged {sum(found.values()):,} of {counted(len(flags), 'annotator')}: {details}."
     few = int((flags == TOO_FEW).sum())
-    return (sentence if found else "No annotator is flagged.") + (f" Too few votes to judge {few:,}." if few else "")
+    sentence = (sentence if found else "No annotator is flagged.") + (
+        f" Too few votes to judge {few:,}." if few else ""
+    )
+    return sentence + (f" {echoes.count():,} echo others; the annotator table says whom." if echoes.count() else "")
 
 
 def _more_votes(analysis: Analysis) -> str:

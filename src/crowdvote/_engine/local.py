@@ -111,8 +111,8 @@ class LocalCrowd(Crowd):
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         return Deferred(work)
 
-    def respelled(self, votes: Votes) -> "LocalCrowd":
-        """The same crowd, given the same votes under other names."""
+    def with_votes(self, votes: Votes) -> "LocalCrowd":
+        """The same crowd, given its votes under other names or with other gold."""
         return LocalCrowd(votes, self._priors, self.pairs.families)
 
     def without_priors(self) -> "LocalCrowd":

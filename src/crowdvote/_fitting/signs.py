@@ -98,8 +98,9 @@ def _count_repeated(block: Block, classes: Array) -> Statistics:
     }
 
 
-def are_voted_together(crowd: Crowd, classes: Array) -> Array:
-    """Whether each class's votes gather on some items, as a real class's do, and are not scattered like slips."""
+def are_more_than_slips(crowd: Crowd, classes: Array) -> Array:
+    """Whether each class's votes gather on some items, or with some annotators. Slips would fall anywhere."""
     total = crowd.total(partial(_count_repeated, classes=classes))
     (again, variance), (once, _) = map(_mean_and_variance, (total["again"], total["once"]))
-    return np.asarray(again - once**2 > 2 * np.sqrt(ratio(variance, total["again"][0])) + 1e-12)
+    variance = np.where(again < once**2, once**2, variance)
+    return np.asarray(np.abs(again - once**2) > 2 * np.sqrt(ratio(variance, total["again"][0])) + 1e-12)

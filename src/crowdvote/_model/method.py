@@ -430,9 +430,8 @@ class Method(Estimator, ABC):
         return remarks
 
     def _label(self, crowd: Crowd) -> Consensus:
-        outcome = Outcome(
-            crowd, crowd.per_part(self._decider(crowd)), copy.copy(self), self._title(), self._remarks(crowd)
-        )
+        decided, fitted_here = crowd.per_part(self._decider(crowd)), crowd.pairs is self._fitted.pairs
+        outcome = Outcome(crowd, decided, copy.copy(self), self._title(), self._remarks(crowd), fitted_here)
         outcome.warn_of_lost_classes()
         return Consensus(outcome)
 

@@ -54,7 +54,7 @@ def _annotator_table(diagnosis: Diagnosis) -> pl.DataFrame:
     recalls = votes.label.ids.text.gather(analysis_of(diagnosis).most_voted(_MOST_RECALLS))
     leading = ["annotator", "flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high"]
     on_gold = ["gold_votes", "gold_accuracy"] if votes.gold is not None else []
-    names = [*leading, *on_gold, "often_says", "when_it_is", "times", *(f"recall_{name}" for name in recalls)]
+    names = [*leading, *on_gold, "echoes", "often_says", "when_it_is", "times", *(f"recall_{name}" for name in recalls)]
     urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
     table = table.select(names).sort(urgency, "votes", descending=[False, True], maintain_order=True)
     return table.rename({"accuracy_low": "low", "accuracy_high": "high"})
@@ -66,7 +66,7 @@ def _in_text(result: Consensus) -> Consensus:
     item, annotator, label = (column.as_text() for column in (votes.item, votes.annotator, votes.label))
     votes = replace(votes, item=item, annotator=annotator, label=label, kind="polars")
     outcome = outcome_of(result)
-    return Consensus(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).respelled(votes)))
+    return Consensus(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).with_votes(votes)))
 
 
 def render(result: Consensus, level: agreement.Level) -> tuple[str, list[str]]:

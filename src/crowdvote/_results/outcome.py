@@ -14,6 +14,7 @@ from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, warn
 from crowdvote._engine.crowd import Crowd, PerPart, Statistics
+from crowdvote._fitting.signs import are_more_than_slips
 from crowdvote._results.decision import Decisions
 from crowdvote._tables.frames import Columns, Kind, build_table
 
@@ -48,6 +49,7 @@ class Outcome:
     model: Any  # the fitted method, whose class comes later in the order of imports
     method: str
     remarks: list[str]
+    fitted_here: bool  # on this crowd, and not on an earlier one
 
     @property
     def decisions(self) -> Decisions:
@@ -87,18 +89,22 @@ class Outcome:
 
     def warn_of_lost_classes(self) -> None:
         winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
-        if len(lost := self.crowd.classes.text.gather(winless)):
-            warn(
-                f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. "
-                "That is the usual symptom of a biased crowd; compare the mrd method or the balanced goal."
-            )
+        if not len(winless):
+            return
+        lost, is_real = self.crowd.classes.text.gather(winless), are_more_than_slips(self.crowd, winless)
+        cause = "Those votes are few or scattered, as slips and very rare classes' are."
+        if is_real.any():
+            which = "That" if is_real.all() else f"For {listed(lost.filter(is_real))} that"
+            cause = f"{which} is the usual symptom of a biased crowd; compare the mrd method or the balanced goal."
+        warn(f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. {cause}")
 
     def summary_lines(self) -> list[str]:
-        counts, gold = self.counts, self.crowd.gold_items
+        counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items
         unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
         return [
             *self.crowd.describe(),
             *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),
+            *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
             *self.remarks,
             f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {self.method}: {int(counts['tied']):,} "
             f"tied, {int(counts['overruled']):,} different from majority vote.{unvoted}",

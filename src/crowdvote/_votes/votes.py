@@ -270,6 +270,12 @@ class Votes:
         """
         return build_table(self.kind, {"item": self.item, "annotator": self.annotator, "label": self.label})
 
+    def sampled_items(self) -> Array:
+        """Whether each item is in the gold's random sample."""
+        if self.gold is None:
+            return np.zeros(self.n_items, bool)
+        return np.asarray((self.gold != MISSING) & (True if self.reviewed is None else ~self.reviewed))
+
     def used_classes(self) -> Array:
         """Whether each class has a vote or a gold item."""
         used = np.bincount(self.label.codes, minlength=self.n_classes) > 0

@@ -75,10 +75,9 @@ def _regress(terms: Terms, truth: Array, width: float) -> tuple[Array, Array, Ar
         )
         return float(normalisers.sum() - fitted + scaled @ scaled / 2), width * np.concatenate(slopes) + scaled
 
-    best = np.zeros(ends[1] + len(active))
-    if len(truth):  # run to the end, or the order of the items would show in the labels
-        best = minimize(loss, best, jac=True, method="L-BFGS-B", options={"ftol": 1e-13, "gtol": 1e-6}).x
-    weights, shifts, own_trust = split(best)
+    # Run to the end, or the order of the items would show in the labels.
+    best = minimize(loss, np.zeros(ends[1] + len(active)), jac=True, method="L-BFGS-B", options={"ftol": 1e-13})
+    weights, shifts, own_trust = split(best.x)
     trust = np.zeros(terms.voters.shape[1])
     trust[active] = own_trust
     return weights, shifts, trust

@@ -9,7 +9,7 @@ from crowdvote._fitting.parameters import ArrayGroup
 
 
 class Doubt(ArrayGroup):
-    correlation: float
+    correlation: float  # by which the log odds are tempered
     on_dissent: float  # the share of belief that is spread evenly, per share of the item's votes that dissent
     least: float  # and on every item
 

@@ -27,6 +27,7 @@ from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
 _LEAST_DOUBT, _DOUBT_OF_CHANCE = 0.005, 0.95
+LEAST_GOLD = 10  # fewer cannot be split into folds that say anything
 _TELLING_CORRELATION = 0.01  # at which half of the doubt on dissent applies
 
 
@@ -37,7 +38,8 @@ class Settings:
     pooling: Pooling = field(default_factory=Pooling)
     copies: float = MOST_DISAGREEMENT  # 0 finds none
     anchors: bool = True
-    doubt_on_dissent: float = 0.75
+    tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
+    doubt_on_dissent: float = 0.5
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
 
 
@@ -145,9 +147,11 @@ class Auto(IterativeMethod):
         pooled, correlation = fitting.run(settings.anchors)
         family = joined_families(pairs, found)
         sample, like_chance = gold_sample(crowd, family), is_like_chance(crowd)
+        is_corrected = sample is not None and len(sample) >= LEAST_GOLD and bool(settings.widths)
+        on_dissent = settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION)
         doubt = Doubt(
-            correlation=correlation,
-            on_dissent=settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION),
+            correlation=min(settings.tempering * correlation, 1.0),
+            on_dissent=0.0 if is_corrected else on_dissent,  # gold shows what dissent means
             least=_DOUBT_OF_CHANCE if like_chance else _LEAST_DOUBT,
         )
         learned = AutoFit(
@@ -160,7 +164,7 @@ class Auto(IterativeMethod):
             converged=pooled.converged,
             prior_weight=pooled.prior_weight,
         )
-        if sample is None or not settings.widths:
+        if sample is None or not is_corrected:
             return replace(learned, class_items=self._totals(learned, crowd)["class_items"])
         held_out = doubt.probabilities(sample, held_out_logits(sample, pooled, settings.pooling))
         correction, foreseen = learn_correction(sample, held_out, settings.widths)
