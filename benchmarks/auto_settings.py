@@ -25,7 +25,7 @@ MODELS = [
     {"pooling": Pooling(skill, habit, confusion), "copies": copies}
     for skill, habit, confusion, copies in product((2, 5), (15, 30), (30, 50), (0.3, 0.45))
 ]
-DOUBTS = [{"tempering": times, "doubt_on_dissent": share} for times, share in product((1, 2, 3), (0.25, 0.5, 0.75))]
+DOUBTS = [{"tempering": times, "doubt_on_dissent": share} for times, share in product((1, 2, 3), (0.5, 0.75, 1.0))]
 CORRECTIONS = [{"widths": widths} for widths in ((0.05, 0.2, 0.8), (0.1, 0.3, 1.0), (0.1, 0.4, 1.6))]
 REMOVALS = {
     "nothing": {},
@@ -49,15 +49,18 @@ def main() -> None:
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     sets = real_sets(arguments.data)
 
-    @cache
     def scores(settings: Settings, given: int, name: str) -> pl.DataFrame | None:
+        unused = {"doubt_on_dissent": 0} if given and settings.widths else {} if given else {"widths": ()}
+        return measured(replace(settings, **unused), given, name)
+
+    @cache
+    def measured(settings: Settings, given: int, name: str) -> pl.DataFrame | None:
         cv.Auto._settings, own = settings, [one for one in sets if one.name == name]
         if given and len(own[0].gold) < 200:
             return None
         return with_gold(own, given, arguments.draws) if given else without_gold(own)
 
     def table(settings: Settings, given: int, names: list[str]) -> pl.DataFrame:
-        settings = settings if given else replace(settings, widths=())
         return pl.concat([rows for name in names if (rows := scores(settings, given, name)) is not None])
 
     def choose(names: list[str]) -> Settings:
@@ -78,9 +81,7 @@ def main() -> None:
     def summary(settings_of: dict[str, Settings], sizes: tuple[int, ...]) -> dict[str, float]:
         row = {}
         for given in sizes:
-            parts = [
-                scores(own if given else replace(own, widths=()), given, name) for name, own in settings_of.items()
-            ]
+            parts = [scores(own, given, name) for name, own in settings_of.items()]
             rows = pl.concat([part for part in parts if part is not None])
             figures = summarise_with_gold(rows) if given else summarise_without_gold(rows)
             row |= {f"{given} gold: {name}": value for name, value in figures.items() if name != "mv"}

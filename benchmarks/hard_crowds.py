@@ -53,6 +53,14 @@ def constant_voters(seed: int) -> tuple:
     return votes.with_columns(label=pl.when(pl.col("annotator") < 20).then(0).otherwise("label")), gold
 
 
+def two_camps(seed: int, sound: int, misled: int, accuracy: float = 0.9, items: int = 2000) -> tuple:
+    """The first annotators follow the truth, and the others one wrong answer that they share on 60% of the items."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=items)
+    lure, (item, who) = _noisy(rng, truth, 0.4, 3), np.divmod(np.arange(items * (sound + misled)), sound + misled)
+    return _tables(item, who, _noisy(rng, np.where(who < sound, truth[item], lure[item]), accuracy, 3), truth)
+
+
 def control_item(seed: int, control_votes: int = 10_000) -> tuple:
     """Item 0 is a control question, which 10,000 annotators answer. The 4,000 others have 5 votes each."""
     votes, gold = one_coin(seed, [1, 1, 1], 4001, 5, 0.75, annotators=200)
@@ -71,6 +79,7 @@ HARD_CROWDS = {
     "one-class voters and two good annotators": partial(mixed_voters, accuracy=0.8),
     "one-class voters and two poor annotators": partial(mixed_voters, accuracy=0.45),
     "constant voters": constant_voters,
+    "a sound majority, and two who err together": partial(two_camps, sound=4, misled=2, accuracy=0.95),
     "one huge control item": control_item,
     "one vote per item": partial(one_coin, shares=[5, 3, 1], items=2000, each=1, accuracy=0.8),
 }

@@ -71,7 +71,7 @@ def test_blocks_hold_every_vote_once_in_the_order_of_the_keys(items, annotators,
     held = np.concatenate(
         [
             np.column_stack([block.items[block.vote_rows], block.vote_pairs])
-            for block in cutting.cut_blocks(item, who, what, pairs, keys, None, None)
+            for block in cutting.cut_blocks(item, who, what, pairs, keys, {})
         ]
     )
     assert Counter(zip(held[:, 0], pairs.annotator[held[:, 1]], pairs.label[held[:, 1]], strict=True)) == Counter(

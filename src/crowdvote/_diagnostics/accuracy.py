@@ -9,7 +9,9 @@ from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.errors import quietly
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._methods.auto.method import LEAST_GOLD, AutoFit
+from crowdvote._fitting.signs import doubt_about_gold
+from crowdvote._methods.auto.method import LEAST_GOLD
+from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._model.method import unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
@@ -47,7 +49,7 @@ def measure_accuracy(outcome: Outcome, chances: Array) -> Accuracy | None:
     """Of the labels that neither gold nor a review fixes, given their `chances`. None if nothing can be said."""
     votes = outcome.crowd.votes
     sample = np.flatnonzero(votes.sampled_items() & (outcome.decisions.votes > 0))
-    if len(sample) < LEAST_GOLD:
+    if len(sample) < LEAST_GOLD or doubt_about_gold(outcome.crowd) is not None:
         return Accuracy(float(chances.mean())) if len(chances) else None
     share = _held_out_right(outcome, sample) / len(sample)
     trials = 1 / (1 / len(sample) + 1 / len(chances)) if len(chances) else len(sample)  # the rest are a sample too

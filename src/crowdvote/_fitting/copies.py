@@ -18,17 +18,18 @@ from crowdvote._engine.families import count_once, joined_families
 MOST_DISAGREEMENT = 0.3
 _IMAGINED_DISAGREEMENTS = 3.0  # so that a few shared items are never clear evidence
 _LEAST_SHARED = 5
+_NEAR_COPIES = 0.08  # the share of items on which they may disagree
 _LEAST_OVERLAP = 0.5  # of the less busy one's items
 _MOST_SUSPECTS = 1000
 _MOST_VOTES = 300  # on an item. A control item would cost the square of its votes.
 _DENSE = 0.05
 
 
-def _by_annotator(block: Block) -> tuple[Block, sparse.csr_array]:
-    """The items that are compared, and their votes as items x annotators."""
+def _by_voice(block: Block, voice: Array) -> tuple[Block, sparse.csr_array]:
+    """The items that are compared, and their votes as items x voices. A declared family is one voice."""
     if (block.sizes > _MOST_VOTES).any():
         block = block.subset(np.flatnonzero(block.sizes <= _MOST_VOTES))
-    who = block.pairs.annotator.astype(np.int32).take(block.vote_pairs)
+    who = voice.astype(np.int32)[block.pairs.annotator].take(block.vote_pairs)
     return block, sparse.csr_array(
         (block.matrix.data, who, block.matrix.indptr), (len(block), block.pairs.n_annotators)
     )
@@ -41,18 +42,18 @@ def _gram(matrix: sparse.csr_array) -> sparse.csr_array:
     return matrix.T.tocsr() @ matrix
 
 
-def _find_companions(block: Block) -> Statistics:
+def _find_companions(block: Block, voice: Array) -> Statistics:
     """Who shares many of this block's items with someone. Only they are worth an exact count."""
-    shared = _gram(_by_annotator(block)[1])
+    shared = _gram(_by_voice(block, voice)[1])
     votes, entries = shared.diagonal(), np.flatnonzero(shared.data > 2.5)
     first, second = np.searchsorted(shared.indptr, entries, "right") - 1, shared.indices[entries]
     close = (first != second) & (shared.data[entries] >= _LEAST_OVERLAP / 2 * np.minimum(votes[first], votes[second]))
     return {"companions": np.bincount(first[close], minlength=len(votes))}
 
 
-def _count_meetings(block: Block, suspects: Array) -> Statistics:
+def _count_meetings(block: Block, voice: Array, suspects: Array) -> Statistics:
     """Shared items and agreements: of the suspects with each other, and of every annotator with all the others."""
-    block, items = _by_annotator(block)
+    block, items = _by_voice(block, voice)
     cells = block.vote_rows * block.pairs.n_classes + block.pairs.label.take(block.vote_pairs)
     shape = len(block) * block.pairs.n_classes, block.pairs.n_annotators
     total = {}
@@ -82,14 +83,25 @@ class _Meetings:
             ((max(agreement, self.chance) if errors > 0 else agreement) + margin - self.chance) / (1 - self.chance)
         )
 
+    def _sums(self, members: list[int]) -> tuple[Array, Array]:
+        inside = self.within[:, members][:, :, members].sum(axis=(1, 2))
+        return inside, self.with_all[:, members].sum(axis=1) - inside
+
+    def is_majority(self, members: list[int]) -> bool:
+        """Whether they outnumber the other voters on their items."""
+        inside, across = self._sums(members)
+        return bool(inside[0] * len(members) / (len(members) - 1) > across[0])
+
     def disagreement(self, first: list[int], second: list[int]) -> float:
         """Between two groups, over what independent annotators would show. Doubt goes in their favour."""
         members = first + second
         shared, agreed = self.within[:, first][:, :, second].mean(axis=(1, 2))
-        inside = self.within[:, members][:, :, members].sum(axis=(1, 2))
-        across = self.with_all[:, members].sum(axis=1) - inside
+        inside, across = self._sums(members)
         outside = self.overall - inside - 2 * across
         if shared < _LEAST_SHARED or min(across[0], outside[0]) < 1:
+            return np.inf
+        # A majority that agrees well, beside a few who err together, looks like copies beside a few good ones.
+        if self.is_majority(members) and shared - agreed > _NEAR_COPIES * shared + np.sqrt(_NEAR_COPIES * shared):
             return np.inf
         theirs, others = self._kappa(across, across[0] / len(members), 1), self._kappa(outside, outside[0] / 2, -1)
         expected = shared * (1 - self.chance) * (1 - min(theirs**2 / others, 1)) if others > 0 else 0.0
@@ -125,28 +137,30 @@ def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT) -> A
     chance = float(((pairs.by_label(crowd.pair_votes) / crowd.n_votes) ** 2).sum())
     if pairs.n_annotators < 4 or chance > 1 - 1e-9 or not most_disagreement:
         return family
-    once = crowd.with_blocks(partial(count_once, family=np.arange(len(family)))) if pairs.has_repeats else crowd
+    once, voice = counting_families_once(crowd, family), joined_families(pairs)
+    voice = np.arange(len(family)) if voice is None else voice
+    votes = np.bincount(voice, crowd.annotator_votes, len(family))
     suspects = np.flatnonzero(
-        (once.total(_find_companions)["companions"] > 0) & (crowd.annotator_votes >= _LEAST_SHARED)
+        (once.total(partial(_find_companions, voice=voice))["companions"] > 0) & (votes >= _LEAST_SHARED)
     )
-    suspects = np.sort(suspects[np.argsort(-crowd.annotator_votes[suspects], kind="stable")[:_MOST_SUSPECTS]])
+    suspects = np.sort(suspects[np.argsort(-votes[suspects], kind="stable")[:_MOST_SUSPECTS]])
     if len(suspects) < 2:
         return family
-    total = once.total(partial(_count_meetings, suspects=suspects))
+    total = once.total(partial(_count_meetings, voice=voice, suspects=suspects))
     within, with_all = (np.stack([total[f"{scope}shared"], total[f"{scope}agreed"]]) for scope in ("", "all_"))
     items, within = np.diagonal(total["shared"]), within * (1 - np.eye(len(suspects)))
     meetings = _Meetings(within, with_all[:, suspects], with_all.sum(axis=1), chance)
-    scored = sorted((round(meetings.disagreement(*merge), 9), merge) for merge in _candidates(within, items))
-    head = np.arange(len(suspects))
-    # The clearest family first. It then counts once among the others, who might otherwise look like copies beside it.
-    for score, merge in scored:
+    merges, head = _candidates(within, items), np.arange(len(suspects))
+    scored = [(meetings.is_majority(a + b), round(meetings.disagreement(a, b), 9), (a, b)) for a, b in merges]
+    # Minorities first, and then the clearest. A family counts once among the others as soon as it is found.
+    for _, score, merge in sorted(scored):
         first, second = ([member for member in side if head[member] == member] for side in merge)
         if score < most_disagreement and first and second and meetings.disagreement(first, second) < most_disagreement:
             for member in first[1:] + second:
                 meetings.remove(member)
                 head[head == member] = first[0]
     family[suspects] = np.where(np.bincount(head)[head] > 1, head + 1, 0)
-    return family
+    return np.asarray(family[voice])
 
 
 def counting_families_once(crowd: Crowd, found: Array) -> Crowd:

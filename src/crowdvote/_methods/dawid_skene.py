@@ -15,6 +15,7 @@ from crowdvote._fitting.latent import (
     count_from_shares,
     starting_shares,
 )
+from crowdvote._fitting.lone_votes import fit_without_lone_votes, is_mostly_lone
 from crowdvote._fitting.parameters import (
     PerAnnotator,
     PerAnnotatorAndClass,
@@ -35,6 +36,12 @@ class _SmoothedModel(LatentClassModel):
         super().check_options()
         require_number("prior_votes", self.prior_votes, 1e-9)
         require_number("prior_accuracy", self.prior_accuracy, 0.001, 0.999)
+
+    def learn(self, crowd: Crowd) -> LatentParameters:
+        if not is_mostly_lone(crowd):
+            return super().learn(crowd)
+        learned: LatentParameters = fit_without_lone_votes(self, self.start(crowd), crowd, self.max_iter, self.tol)
+        return learned
 
 
 class Confusions(LatentParameters):
@@ -177,7 +184,7 @@ class OneCoin(_SmoothedModel):
 
     def update(self, total: Statistics, learned: Accuracies | None, crowd: Crowd) -> Accuracies:
         right = crowd.pairs.by_annotator(total["agreed"]) + self.prior_votes * self.prior_accuracy
-        votes = crowd.annotator_votes + self.prior_votes
+        votes = crowd.pairs.by_annotator(total.get("checked_votes", crowd.pair_votes)) + self.prior_votes
         return Accuracies(annotator_accuracy=right / votes, crowd_accuracy=float(right.sum() / votes.sum()))
 
     def likelihood(self, learned: Accuracies, pairs: Pairs) -> AgreementLikelihood:

@@ -59,7 +59,9 @@ class LatentClassModel(IterativeMethod):
 
     def _class_shares(self, fitted: FittedModel) -> Array:
         learned: Any = fitted.learned
-        shares: Array | None = learned.class_shares if self.learns_class_shares else learned.class_items
+        shares: Array | None = learned.class_items
+        if shares is None and self.learns_class_shares:  # from format 1
+            shares = learned.class_shares
         return super()._class_shares(fitted) if shares is None else shares
 
     def _confusion_rates(self, fitted: FittedModel) -> Array:

@@ -13,12 +13,12 @@ from scipy import sparse
 from crowdvote._core.arrays import Array, column_sum, log, normalised, one_hot, softmax
 from crowdvote._engine.blocks import Block
 from crowdvote._fitting.parameters import ArrayGroup, PerAnnotator
+from crowdvote._methods.auto.calibration import Calibration, calibrate
 
 _FOLDS = 5
 _PRIOR_ODDS = np.array([4.0, 2.0, 1.0])  # of the widths, from the narrowest
 _MOST_CLASSES = 20  # with coefficients of their own. Gold for more than these would be too thin.
 _IMAGINED_VOTES = 0.5
-_SHARPNESS_DEVIATION = 0.3  # of its log
 
 
 @dataclass(frozen=True)
@@ -92,20 +92,17 @@ class Correction(ArrayGroup):
     mix: Array
     common: Array
     imagined_votes: float
-    sharpness: float
+    before: Calibration  # so that plain overconfidence is not taken for something that the terms explain
+    after: Calibration
 
     def apply(self, block: Block, probabilities: Array) -> Array:
-        terms = Terms.of(block, probabilities, self.common, self.imagined_votes)
+        terms = Terms.of(block, self.before.apply(probabilities), self.common, self.imagined_votes)
         mixed = np.zeros_like(probabilities)
         for place, share in enumerate(self.mix):
             mixed += (
                 share * softmax(terms.logits(self.weights[:, place], self.shifts[..., place], self.trust[:, place]))[0]
             )
-        return _sharpened(mixed, self.sharpness)
-
-
-def _sharpened(probabilities: Array, sharpness: float) -> Array:
-    return softmax(sharpness * log(probabilities))[0]
+        return self.after.apply(mixed)
 
 
 def _folds(terms: Terms, truth: Array) -> Array:
@@ -115,21 +112,13 @@ def _folds(terms: Terms, truth: Array) -> Array:
     return np.asarray(np.argsort(order) % _FOLDS)
 
 
-def _sharpness(foreseen: Array, truth: Array) -> float:
-    """The power of the probabilities under which the top one best tells whether it is right: its posterior mean."""
-    candidates = np.linspace(-4, 4, 41) * _SHARPNESS_DEVIATION
-    rows, top = np.arange(len(truth)), foreseen.argmax(axis=1)
-    confidences = np.array([_sharpened(foreseen, np.exp(power))[rows, top] for power in candidates])
-    fits = log(np.where(top == truth, confidences, 1 - confidences)).sum(axis=1)
-    return float(np.exp(softmax((fits - (candidates / _SHARPNESS_DEVIATION) ** 2 / 2)[None])[0][0] @ candidates))
-
-
 def learn_correction(sample: Block, probabilities: Array, widths: tuple[float, ...]) -> tuple[Correction, Array]:
     """The correction, and the gold items' probabilities when their fold is left out of it."""
     truth, classes = sample.gold.astype(np.intp), probabilities.shape[1]
     presence = np.bincount(truth, minlength=classes) + column_sum(sample.shares())
     common = np.sort(np.argsort(-presence.round(9), kind="stable")[:_MOST_CLASSES])
-    terms = Terms.of(sample, probabilities, common, _IMAGINED_VOTES)
+    before = calibrate(probabilities, truth)
+    terms = Terms.of(sample, before.apply(probabilities), common, _IMAGINED_VOTES)
     folds, foreseen = _folds(terms, truth), np.empty((len(widths), *probabilities.shape))
     for fold in np.unique(folds):
         shown, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
@@ -149,6 +138,7 @@ def learn_correction(sample: Block, probabilities: Array, widths: tuple[float, .
         mix=mix,
         common=common,
         imagined_votes=_IMAGINED_VOTES,
-        sharpness=_sharpness(mixed, truth),
+        before=before,
+        after=calibrate(mixed, truth),
     )
-    return correction, _sharpened(mixed, correction.sharpness)
+    return correction, correction.after.apply(mixed)

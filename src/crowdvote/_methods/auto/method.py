@@ -11,22 +11,23 @@ from crowdvote._core.arrays import Array, column_sum, normalised
 from crowdvote._core.errors import counted, listed, require_choice, warn
 from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import count_once, joined_families
+from crowdvote._engine.families import joined_families
 from crowdvote._fitting.anchored import AnchoredFit
 from crowdvote._fitting.copies import MOST_DISAGREEMENT, counting_families_once, find_copies
-from crowdvote._fitting.latent import ClassPrior, TableLikelihood, vote_chances
-from crowdvote._fitting.parameters import Parameters, PerAnnotator, PerClass
-from crowdvote._fitting.pooled import Pooled, Pooling, likelihood_of, log_chances
+from crowdvote._fitting.latent import vote_chances
+from crowdvote._fitting.parameters import Parameters
+from crowdvote._fitting.pooled import Pooling
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
-from crowdvote._methods.auto.correction import Correction, learn_correction
+from crowdvote._methods.auto.correction import learn_correction
 from crowdvote._methods.auto.doubt import Doubt
 from crowdvote._methods.auto.format1 import Blend
 from crowdvote._methods.auto.held_out import gold_sample, held_out_logits
+from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
-_LEAST_DOUBT, _DOUBT_OF_CHANCE = 0.005, 0.95
+_LEAST_DOUBT, _DOUBT_OF_A_LONE_VOTE, _DOUBT_OF_CHANCE = 0.005, 0.12, 0.95
 LEAST_GOLD = 10  # fewer cannot be split into folds that say anything
 _TELLING_CORRELATION = 0.01  # at which half of the doubt on dissent applies
 
@@ -41,46 +42,6 @@ class Settings:
     tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
     doubt_on_dissent: float = 0.5
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
-
-
-class AutoFit(Parameters):
-    family: PerAnnotator  # counting from 1, with 0 for none
-    pooled: Pooled
-    doubt: Doubt
-    class_items: PerClass  # the probabilities, summed over the items
-    is_like_chance: bool = False
-    correction: Correction | None = None
-    corrected: Pooled | None = None  # the annotators, seen against the corrected probabilities
-    gold_right: Array | None = None  # per goal: how many held-out gold items got their label
-    gold_items: int = 0
-
-    def likelihood(self, pairs: Pairs) -> TableLikelihood:
-        return TableLikelihood(log_chances(self.corrected or self.pooled, pairs))
-
-    def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
-        own = likelihood_of(self.pooled, pairs), ClassPrior.of(self.pooled), joined_families(pairs, self.family)
-        return _Scorer(*own, self.doubt, self.correction, self.class_items if balanced else None)
-
-
-def _balanced(probabilities: Array, class_items: Array) -> Array:
-    return normalised(probabilities / (class_items + 1))
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    likelihood: TableLikelihood
-    prior: ClassPrior
-    family: Array | None
-    doubt: Doubt
-    correction: Correction | None
-    class_items: Array | None
-
-    def __call__(self, block: Block) -> tuple[Array, Array]:
-        block = count_once(block, self.family)
-        probabilities = self.doubt.probabilities(block, self.likelihood.evidence(block) + self.prior.logs(block))
-        if self.correction is not None:
-            probabilities = self.correction.apply(block, probabilities)
-        return probabilities if self.class_items is None else _balanced(probabilities, self.class_items), probabilities
 
 
 def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistics:
@@ -146,13 +107,15 @@ class Auto(IterativeMethod):
         fitting = AnchoredFit(counting_families_once(crowd, found), settings.pooling, self.max_iter, self.tol)
         pooled, correlation = fitting.run(settings.anchors)
         family = joined_families(pairs, found)
-        sample, like_chance = gold_sample(crowd, family), is_like_chance(crowd)
+        sample = gold_sample(crowd, family) if doubt_about_gold(crowd) is None else None
+        like_chance = is_like_chance(crowd)
         is_corrected = sample is not None and len(sample) >= LEAST_GOLD and bool(settings.widths)
         on_dissent = settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION)
         doubt = Doubt(
             correlation=min(settings.tempering * correlation, 1.0),
             on_dissent=0.0 if is_corrected else on_dissent,  # gold shows what dissent means
             least=_DOUBT_OF_CHANCE if like_chance else _LEAST_DOUBT,
+            on_lone_vote=_DOUBT_OF_A_LONE_VOTE,
         )
         learned = AutoFit(
             family=found if family is None else np.where(np.bincount(family)[family] > 1, family + 1, 0),
@@ -170,7 +133,7 @@ class Auto(IterativeMethod):
         correction, foreseen = learn_correction(sample, held_out, settings.widths)
         total = self._totals(learned := replace(learned, correction=correction), crowd)
         confusion = normalised(pairs.by_label(total["counts"]).T + pooled.confusion)
-        labels = [scores.argmax(axis=1) for scores in (foreseen, _balanced(foreseen, total["class_items"]))]
+        labels = [scores.argmax(axis=1) for scores in (foreseen, balance(foreseen, total["class_items"]))]
         return replace(
             learned,
             class_items=total["class_items"],
