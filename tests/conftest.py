@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import default
 import pytest
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
@@ -39,6 +40,11 @@ def data():
     if not folder.is_dir():
         skip_or_fail("the real data sets are not part of the project; set CROWDVOTE_TEST_DATA to their folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def real_sets(data):
+    return default.real_sets(data)
 
 
 @pytest.fixture

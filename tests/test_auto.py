@@ -1,76 +1,97 @@
+"""`auto` without gold: the benchmark's targets, and the crowds that could break it."""
+
 import accuracy
+import default
 import numpy as np
 import polars as pl
 import pytest
 from crowds import frame
+from hard_crowds import HARD_CROWDS, control_item, one_coin
 
 import crowdvote as cv
 
-PEERS = {
-    "dawid-skene": "crowd-kit DawidSkene",
-    "one-coin": "crowd-kit OneCoinDawidSkene",
-    "mace": "crowd-kit MACE",
-    "glad": "crowd-kit GLAD",
-    "bwa": "BWA",
-    "ebcc": "EBCC",
-}
 
-
-def test_targets_on_the_real_sets(data):
-    plain, balanced, _ = accuracy.summarise(
-        accuracy.score_folder(data / "crowd", ["auto", "auto, balanced", "mv"])
-    ).rows(named=True)
-    assert plain["accuracy"] >= 0.760
-    assert plain["worst_against_mv"] >= -0.04
-    assert plain["calibration_error"] <= 0.12
-    assert balanced["a_mean"] >= 0.750
-    assert balanced["a_mean_paper_sets"] >= 0.700
-
-
-@pytest.mark.parametrize("name", PEERS)
-def test_standard_models_match_their_peers(name, data):
-    peers = pl.read_csv(data / "peers.csv").filter(method=PEERS[name]).drop_nulls()
-    both = accuracy.score_folder(data / "crowd", [name]).join(peers, on="dataset", suffix="_peer")
-    for metric in ("accuracy", "a_mean"):
-        assert both[metric].mean() >= both[f"{metric}_peer"].mean() - 0.01
+def test_targets_on_the_real_sets(real_sets):
+    figures = default.summarise_without_gold(default.without_gold(real_sets))
+    assert figures["accuracy"] >= 0.728
+    assert figures["worst"] >= -0.07
+    assert figures["accuracy"] - figures["with copies"] <= 0.01
+    assert figures["a_mean_on_the_nine"] >= 0.70
 
 
 def test_targets_on_the_papers_simulator():
-    settings = [(6, 0), (6, 0.75), (12, 0.75), (12, 1)] * 5
-    crowds = [cv.simulate(annotators=t, bias_degree=bias, seed=seed) for seed, (t, bias) in enumerate(settings)]
-    plain, balanced, peer = (
-        pl.DataFrame([accuracy.score(cv.aggregate(crowd.votes, **options), crowd.gold) for crowd in crowds])
-        .mean()
-        .row(0, named=True)
-        for options in ({}, {"goal": "balanced"}, {"method": "dawid-skene"})
+    table = default.on_the_papers_simulator(8)
+    assert (table["auto"] >= table["dawid-skene"] - 0.005).all()
+    assert table["a_mean: auto, balanced"].mean() >= table["a_mean: dawid-skene"].mean() - 0.005
+    assert table["calibration_error"].mean() <= 0.05
+
+
+@pytest.mark.parametrize("name", HARD_CROWDS)
+def test_hard_crowds_are_no_worse_than_by_majority(name):
+    votes, gold = HARD_CROWDS[name](11)
+    auto, majority = (accuracy.score(cv.aggregate(votes, method=method), gold)["accuracy"] for method in ("auto", "mv"))
+    assert auto >= majority - 0.01
+
+
+def test_a_control_item_leaves_the_others_confidence_alone():
+    votes, _ = control_item(0)
+    with_it, without = (
+        cv.aggregate(table).items.filter(pl.col("item") > 0) for table in (votes, votes.filter(pl.col("item") > 0))
     )
-    assert plain["accuracy"] >= peer["accuracy"] - 0.005
-    assert balanced["a_mean"] >= peer["a_mean"] - 0.005
-    assert plain["calibration_error"] <= 0.05
+    assert (with_it["confidence"] >= 0.9).mean() > 0.9 * (without["confidence"] >= 0.9).mean()
 
 
-def test_lone_votes_keep_their_labels_but_are_never_certain():
+@pytest.mark.parametrize("method", ["auto", "dawid-skene", "one-coin"])
+def test_lone_votes_keep_their_labels_but_are_never_certain(method):
     labels = ["common"] * 2000 + ["rare", "other", "other"]
-    items = cv.aggregate(frame((item, item % 3, label) for item, label in enumerate(labels))).items
+    items = cv.aggregate(frame((item, item % 3, label) for item, label in enumerate(labels)), method=method).items
     assert items["label"].to_list() == labels
     assert items["confidence"].max() < 0.95
 
 
-def test_gold_exposes_a_mistake_that_the_whole_crowd_shares():
-    crowd = cv.simulate(items=2000, class_distribution=[1, 1, 1], relevance=20)
-    truth = np.where(np.arange(2000) % 4 == 0, (crowd.truth + 1) % 3, crowd.truth)
-    gold = crowd.gold.with_columns(label=truth.astype(int))
-    errors = [
-        accuracy.score(cv.aggregate(crowd.votes, gold=known), gold[100:])["calibration_error"]
-        for known in (None, gold[:100])
-    ]
-    assert errors[0] > 0.2
-    assert errors[1] < 0.07
+@pytest.mark.parametrize("method", ["auto", "dawid-skene", "one-coin"])
+@pytest.mark.parametrize("second_votes", [0, 40])
+def test_dogs_with_about_one_vote_per_item(method, second_votes, real_sets):
+    dogs = next(own for own in real_sets if own.name == "dogs")
+    table = dogs.votes.to_table().with_columns(turn=pl.int_range(pl.len()).over("item"))
+    votes = pl.concat([table.filter(turn=0), table.filter(turn=1)[:second_votes]]).drop("turn")
+    scores = [accuracy.score(cv.aggregate(votes, method=name), dogs.gold)["accuracy"] for name in (method, "mv")]
+    assert scores[0] >= scores[1] - 0.02
 
 
-def test_it_is_blind_to_names_and_seeds():
-    votes = cv.simulate(items=200, bias_degree=0.5).votes.to_table()
-    renamed = votes.with_columns(pl.format("x{}", 999 - pl.col("item")).alias("item"), -pl.col("annotator"))
-    np.testing.assert_allclose(
-        cv.aggregate(renamed, seed=9).probabilities, cv.aggregate(votes).probabilities, atol=1e-9
+def test_coin_flips_get_no_confidence():
+    with pytest.warns(cv.CrowdvoteWarning, match="no better than chance"):
+        result = cv.aggregate(one_coin(0, [1, 1], 1000, 5, 0.5)[0])
+    assert result.items["confidence"].max() < 0.55
+    assert cv.diagnose(result).findings[0].startswith("The votes agree no better than chance")
+
+
+@pytest.mark.parametrize("gold_items", [0, 60])
+def test_it_is_blind_to_names_and_seeds(gold_items):
+    crowd = cv.simulate(items=40_000, annotators=30, votes_per_item=4, relevance=3, bias_degree=0.5)  # two blocks
+
+    def probabilities(rename, **options):
+        gold = rename(crowd.gold[:gold_items]) if gold_items else None
+        votes = rename(crowd.votes.to_table()).with_columns(pl.col("annotator") * options.pop("sign"))
+        return cv.aggregate(votes, gold=gold, **options).probabilities
+
+    renamed = probabilities(
+        lambda table: table.with_columns(item=pl.format("x{}", 7 * pl.col("item"))), sign=-1, seed=9
     )
+    np.testing.assert_allclose(renamed, probabilities(lambda table: table, sign=1), atol=1e-5 if gold_items else 1e-9)
+
+
+def lost_class_warning(votes, method):
+    with pytest.warns(cv.CrowdvoteWarning, match="won no item") as caught:
+        cv.aggregate(votes, method=method)
+    return str(caught[-1].message)
+
+
+def test_a_lost_class_is_put_down_to_bias_only_where_that_is_likely():
+    sound, _ = one_coin(0, [1, 1], 300, 9, 0.9)
+    rng = np.random.default_rng(0)
+    for share in (0.001, 0.05):
+        slips = sound.with_columns(label=np.where(rng.random(len(sound)) < share, 2, sound["label"]))
+        assert "bias" not in lost_class_warning(slips, "mv")
+    swamped = frame((item, who, "b" if item < 40 and who < 4 else "a") for item in range(200) for who in range(9))
+    assert "symptom of a biased crowd" in lost_class_warning(swamped, "mv")

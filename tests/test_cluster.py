@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from crowds import frame
 from distributed import Client, LocalCluster
+from hard_crowds import two_camps
 from polars.testing import assert_frame_equal
 
 import crowdvote as cv
@@ -41,8 +42,8 @@ def votes():
     ).to_pandas()
 
 
-def assert_same(spread, local):
-    assert_frame_equal(pl.DataFrame(spread).sort("item"), pl.DataFrame(local).sort("item"), abs_tol=1e-9)
+def assert_same(spread, local, tolerance=1e-9):
+    assert_frame_equal(pl.DataFrame(spread).sort("item"), pl.DataFrame(local).sort("item"), abs_tol=tolerance)
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -102,6 +103,25 @@ def test_the_open_model_and_the_reading_options(client, votes, name):
     assert_same(spread.items.compute(), local.items)
     pd.testing.assert_frame_equal(spread.model.confusions(), local.model.confusions(), check_dtype=False)
     assert spread.model.class_shares_ == pytest.approx(local.model.class_shares_)
+
+
+def test_the_correction_reviews_and_families_equal_one_machines(client):
+    table, gold = two_camps(0, sound=4, misled=4, items=400)
+    table = pl.concat(
+        [table, table.filter(annotator=0).with_columns(annotator=8).cast(pl.Int64), table[:50]]
+    ).to_pandas()
+    options = {
+        "gold": gold[:60],
+        "reviewed": gold[55:70],
+        "families": {4: "a", 5: "a"},
+        "duplicates": "keep",
+        "max_iter": 3,
+    }
+    spread, local = (cv.aggregate(own, **options) for own in (dd.from_pandas(table, npartitions=3), table))
+    assert "corrected by what 60 gold items showed" in local.summary()
+    assert spread.summary() == local.summary()
+    assert_same(spread.items.compute(), local.items, 1e-5)
+    assert spread.annotators["echoes"].tolist()[0] == local.annotators["echoes"].tolist()[0] == "8"
 
 
 def test_the_command_reads_and_cleans_files_alike(client, votes, run, tmp_path):

@@ -43,7 +43,11 @@ def _count_start(block: Block) -> Statistics:
     """Every item weighs the same in `together`, so that one control item cannot set the crowd's confusion."""
     shares = block.shares()
     several = shares[block.voices > 1] if (block.voices == 1).any() else shares
-    total = {"together": several.T @ several, "all_shares": column_sum(shares), "voices": block.voices.sum()}
+    total = {
+        "together": several.T @ several,
+        "all_shares": column_sum(shares),
+        "inverse_voices": (1 / block.voices).sum(),
+    }
     total |= {"lone_votes": block.subset(block.lone).scatter(np.ones(len(block.lone)))}
     return total | _count_beliefs(block, block.with_gold(shares))
 
@@ -96,7 +100,7 @@ class AnchoredFit:
         start = self.pool(first, first["lone_votes"], normalised(first["together"] + imagined), selective)
         learned = self._iterate(start, first["lone_votes"], 0.0)
         correlation = self._correlation(learned) if anchors else 0.0
-        if 1 - worth(first["voices"] / self.crowd.n_items, correlation) < _LEAST_ANCHOR:
+        if 1 - worth(self.crowd.n_items / first["inverse_voices"], correlation) < _LEAST_ANCHOR:
             return learned, 0.0
         return self._iterate(start, first["lone_votes"], correlation), correlation
 

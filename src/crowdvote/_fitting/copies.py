@@ -139,7 +139,8 @@ def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT) -> A
         return family
     once, voice = counting_families_once(crowd, family), joined_families(pairs)
     voice = np.arange(len(family)) if voice is None else voice
-    votes = np.bincount(voice, crowd.annotator_votes, len(family))
+    varies = np.bincount(pairs.annotator) > 1  # two who only ever name one class always agree, copies or not
+    votes = np.bincount(voice, crowd.annotator_votes * varies, len(family))
     suspects = np.flatnonzero(
         (once.total(partial(_find_companions, voice=voice))["companions"] > 0) & (votes >= _LEAST_SHARED)
     )

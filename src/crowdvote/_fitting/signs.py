@@ -85,7 +85,8 @@ def doubt_about_gold(crowd: Crowd) -> str | None:
     what = "Two votes agree" if worst == 0 else f"Votes name {quoted(crowd.classes.text[worst - 1])}"
     return (
         f"The gold is not a random sample. {what} {ours[worst]:.0%} of the time on its items, and {theirs[worst]:.0%} "
-        "on the others, so it neither corrects nor measures their labels. Give items that someone chose with --reviewed."
+        "on the others, so it neither corrects nor measures their labels. "
+        "Give items that someone chose with --reviewed."
     )
 
 

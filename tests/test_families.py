@@ -1,0 +1,96 @@
+"""Annotators who share their mistakes count once."""
+
+import accuracy
+import numpy as np
+import polars as pl
+import pytest
+from hard_crowds import one_coin, two_camps, with_copies
+
+import crowdvote as cv
+
+VOTES, GOLD = two_camps(0, sound=3, misled=6, accuracy=0.85, items=600)
+MISLED = dict.fromkeys(range(3, 9), "one model")
+
+
+def right(result, gold=GOLD):
+    return accuracy.score(result, gold)["accuracy"]
+
+
+def test_copies_are_found_and_named(real_sets):
+    rte = next(own for own in real_sets if own.name == "rte")
+    result = cv.aggregate(with_copies(rte.votes, rte.gold))
+    assert right(result, rte.gold) >= right(cv.aggregate(rte.votes), rte.gold) - 0.01
+    echoes = dict(result.annotators.drop_nulls("echoes")["annotator", "echoes"].rows())
+    assert len(echoes) == 5
+    assert echoes["copy 1"].startswith("copy 0, copy 2, copy 3")
+    assert "5 annotators echo others, and count as 1" in result.summary()
+
+
+def test_experts_are_not_taken_for_copies(real_sets):
+    quiz = next(own for own in real_sets if own.name == "quiz_pokemon")
+    assert right(cv.aggregate(quiz.votes), quiz.gold) >= 0.9
+    experts, guessers = one_coin(0, [1] * 4, 500, 3, 0.99, 3)[0], one_coin(0, [1] * 4, 500, 8, 0.35, 8)[0]
+    votes = pl.concat([experts, guessers.with_columns(pl.col("annotator") + 3)])
+    assert cv.aggregate(votes).annotators["echoes"].count() == 0
+
+
+def test_a_declared_family_counts_once(run, tmp_path):
+    declared = cv.aggregate(VOTES, families=MISLED)
+    assert right(cv.aggregate(VOTES)) < 0.5 < 0.9 < right(declared)
+    assert declared.annotators["echoes"][3] == "4, 5, 6, 7, 8"
+    VOTES.write_csv("votes.csv")
+    pl.DataFrame({"Family": "m", "model": range(3, 9)}).write_csv("families.csv")
+    run("aggregate", "votes.csv", "--families", "families.csv", "--save-model", "model", "-o", "labels.csv")
+    np.testing.assert_allclose(pl.read_csv("labels.csv")["confidence"], declared.items["confidence"])
+    np.testing.assert_allclose(cv.load("model").predict(VOTES).probabilities, declared.probabilities)
+    assert cv.compare(VOTES, gold=GOLD, methods=["auto"], families=MISLED)["accuracy"][1] == right(declared)
+    assert "6 echo others" in run("report", "votes.csv", "--families", "families.csv").stderr
+
+
+def test_a_new_batch_can_declare_new_members():
+    model = cv.Auto().fit(one_coin(0, [1, 1], 300, 5, 0.8)[0])
+    batch = {"item": [0] * 5, "annotator": list("abcde"), "label": [0, 0, 0, 1, 1]}
+    assert model.predict(batch).items["label"][0] == 0
+    assert model.predict(batch, families=dict.fromkeys("abc", "x")).items["label"][0] == 1
+
+
+def test_kept_repeats_are_one_family():
+    votes, _ = one_coin(0, [1, 1, 1], 300, 4, 0.7, 8)
+    repeated = pl.concat([votes, *[votes.filter(annotator=0)] * 6])
+    results = (cv.aggregate(table, duplicates="keep", max_iter=5, tol=0) for table in (repeated, votes))
+    np.testing.assert_allclose(*(result.probabilities for result in results), atol=1e-9)
+
+
+def test_samples_of_one_model_alone_give_their_majority():
+    votes, _ = one_coin(0, [6, 2, 1], 300, 5, 0.7, 5)
+    majority = cv.aggregate(votes, method="mv").items
+    for result in (
+        cv.aggregate(votes, families=dict.fromkeys(range(5), "m")),
+        cv.aggregate(votes.with_columns(annotator=0), duplicates="keep"),
+    ):
+        assert (result.items["label"] == majority["label"]).filter(~majority["tied"]).mean() > 0.97
+        assert result.items["confidence"].max() < 0.95
+
+
+@pytest.mark.parametrize(
+    ("families", "words"),
+    [
+        ({"nobody": "x"}, "none of its annotators"),
+        ({"annotator": [1, 1], "family": ["x", "y"]}, "more than one family"),
+        (pl.DataFrame({"annotator": [1], "kind": ["x"]}), "'annotator' and 'family'"),
+        ({"gpt": [1, 2]}, "map each annotator"),
+        ({1: None}, "no family in it"),
+    ],
+)
+def test_bad_families(families, words):
+    with pytest.raises(cv.InputError, match=words):
+        cv.aggregate(VOTES, families=families)
+
+
+def test_families_are_refused_where_they_would_be_ignored():
+    with pytest.raises(cv.OptionError, match="cannot use families"):
+        cv.aggregate(VOTES, method="mace", families=MISLED)
+    with pytest.raises(cv.InputError, match="does not say who voted"):
+        cv.aggregate(cv.Votes.from_counts({"a": [1, 2], "b": [2, 1]}), families=MISLED)
+    with pytest.warns(cv.CrowdvoteWarning, match="left out 1 annotator"):
+        cv.aggregate(VOTES, families=MISLED | {99: "x"})
