@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.responses import Response, is_true, split_selection, varying_within_items
+from crowdvote._io.platforms.responses import Response, decoded_answer, is_true, split_selection
+from crowdvote._io.platforms.task_data import likely_questions, varying_within_items
 from crowdvote._io.sheet import Sheet
 
 TITLE = "an Appen (CrowdFlower) report"
@@ -25,6 +27,13 @@ def _time(text: str | None) -> str | None:
     return " ".join(part.zfill(4) for part in (year, month, day, *clock))
 
 
+def _selection(cell: str | None, collector: VoteCollector) -> Any:
+    """Several ticks are a JSON list, or lines of one cell."""
+    if cell is None or cell.strip() in (collector.options.classes or ()):
+        return cell
+    return split_selection(decoded_answer(cell), "\n", collector)
+
+
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     sheet = as_sheet(document)
     if not sheet.has("_worker_id"):
@@ -35,13 +44,14 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     names = [name for name in sheet.names if not re.search(r"^_|^orig__|_gold(_reason)?$", name, re.I)]
     keys = {name: key for name in names if (key := sheet.column(f"{name}_gold"))}
     if collector.options.columns.label is None:
-        varying = varying_within_items([row for _, row in rows], sheet.require("_unit_id"), names)
-        tested = [name for name, key in keys.items() if any(row[key] for _, row in rows)]
-        names = [name for name in names if name in varying or name in tested] or names
+        judgments, unit = [row for _, row in rows], sheet.require("_unit_id")
+        tested = [name for name, key in keys.items() if any(row[key] for row in judgments)]
+        asked = (varying_within_items if tested else likely_questions)(judgments, unit, names)
+        names = [name for name in names if name in asked or name in tested] or names
     if any(is_true(row.get(golden)) for _, row in rows):
         collector.note("Test questions are included. They have many more votes than other items.")
     for place, row in rows:
-        answers = {name: split_selection(row[name], "\n", collector) for name in names}
-        gold = {name: split_selection(row[key], "\n", collector) for name, key in keys.items()}
+        answers = {name: _selection(row[name], collector) for name in names}
+        gold = {name: _selection(row[key], collector) for name, key in keys.items()}
         reason = "tainted" if is_true(row.get(tainted)) else None
         yield Response(place, row[item], row[worker], answers, reason, gold, _time(row.get(time)))

@@ -1,21 +1,33 @@
-"""Argilla: the nested and flat forms of version 2, and the form of its API and of version 1."""
+"""Argilla: the nested and flat forms of version 2, and the form of its API, and version 1 on the Hub."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import NO_ROW, VoteCollector
-from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.responses import Response, chosen_field, decoded
-from crowdvote._io.records import Records
+from crowdvote._io.document import Document
+from crowdvote._io.platforms.question_choice import RANKING
+from crowdvote._io.platforms.responses import Response, chosen_field, decoded, decoded_answer
+from crowdvote._io.records import Records, flattened, parse_json
 
 TITLE = "an Argilla export"
 _USERS = ".responses.users"
+_Answer = tuple[Any, Any, str, Any]  # user, status, question and value
+
+
+def _names(document: Document) -> list[str]:
+    return list({key: 0 for row in document.first for key in row}) if isinstance(document, Records) else document.names
 
 
 def _is_flat(document: Document) -> bool:
-    names = [key for record in document.first for key in record] if isinstance(document, Records) else document.names
-    return any(name.endswith(_USERS) for name in names)
+    return any(name.endswith(_USERS) for name in _names(document))
+
+
+def _questions_of_version_1(document: Document) -> list[str]:
+    names = _names(document)
+    is_argilla = "external_id" in names or any("-suggestion-metadata" in name for name in names)
+    return [name for name in names if is_argilla and f"{name}-suggestion" in names]
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -23,25 +35,42 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
         isinstance(record.get("responses"), list | dict) and record.keys() & {"fields", "suggestions", "external_id"}
         for record in document.first
     )
-    return is_nested or _is_flat(document)
+    return is_nested or _is_flat(document) or bool(_questions_of_version_1(document))
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list) or (isinstance(cell, str) and cell.lstrip().startswith("["))
 
 
 def _as_list(cell: Any, place: str) -> list[Any]:
     """A table holds a list of one as that value, and a longer one as JSON."""
-    values = decoded(cell, place)
+    if isinstance(cell, str) and re.match(r"\s*\[\s*(\{?'|None|UUID)", cell):
+        raise InputError(f"{place} holds lists as Python prints them. Export the records as JSON or Parquet.")
+    values = parse_json(cell, place) if isinstance(cell, str) and _is_list(cell) else decoded(cell, place)
     return values if isinstance(values, list) else [] if values is None else [values]
 
 
-def _flat_answers(row: dict[str, Any], place: str) -> Iterator[tuple[Any, Any, str, Any]]:
+def _flat_answers(row: dict[str, Any], place: str) -> Iterator[_Answer]:
     for question in (name.removesuffix(_USERS) for name in row if name.endswith(_USERS)):
         users, cell = _as_list(row[question + _USERS], place), row.get(f"{question}.responses")
-        values = [decoded(cell, place)] if len(users) == 1 else _as_list(cell, place)
+        is_bare = len(users) == 1 and not _is_list(row[question + _USERS])
+        values = [decoded_answer(cell)] if is_bare else _as_list(cell, place) or [None] * len(users)
         statuses = _as_list(row.get(f"{question}.responses.status"), place) or [None] * len(users)
         for user, status, value in zip(users, statuses, values, strict=True):
             yield user, status or "no status", question, value
 
 
-def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[tuple[Any, Any, str, Any]]:
+def _version_1_answers(row: dict[str, Any], questions: list[str], place: str) -> Iterator[_Answer]:
+    for question in questions:
+        for entry in _as_list(row.get(question), place):
+            yield entry["user_id"], entry.get("status"), question, entry["value"]
+
+
+def _is_ranking(value: Any) -> bool:
+    return any(isinstance(one, dict) and "rank" in one for one in (value if isinstance(value, list) else [value]))
+
+
+def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[_Answer]:
     given = record.get("responses") or []
     if isinstance(given, dict):
         collector.note("This form does not mark drafts and discarded responses. The flat form (flatten=True) does.")
@@ -55,7 +84,13 @@ def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterato
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     is_flat, wanted = _is_flat(document), collector.options.columns.item
-    rows = list((as_sheet(document) if is_flat else document).rows())
+    rows, old_questions = list(document.rows()), _questions_of_version_1(document)
+
+    def answers_in(row: dict[str, Any], place: str) -> Iterator[_Answer]:
+        if is_flat:
+            return _flat_answers(row, place)
+        return _version_1_answers(row, old_questions, place) if old_questions else _nested_answers(row, collector)
+
     keys = (
         key
         for key in ("external_id", "id", "_server_id")
@@ -68,19 +103,19 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         )
     for number, (place, row) in enumerate(rows, 1):
         if wanted is not None:
-            inner = (row[name] for name in ("metadata", "fields") if isinstance(row.get(name), dict))
-            item = chosen_field(
-                {name: value for part in (*inner, row) for name, value in part.items()}, wanted, "--item"
-            )
+            inner = {name: decoded_answer(row.get(name)) for name in ("metadata", "fields")}
+            parts = {name: part for name, part in inner.items() if isinstance(part, dict)}
+            own = {name: value for part in parts.values() for name, value in part.items()}
+            item = chosen_field(own | flattened(parts) | row, wanted, "--item")
         else:
             item = row[key] if key else f"{document.source.stem} {number}"
         yield Response(place, item, None, reason=NO_ROW)
         by_user: dict[tuple[Any, Any, int], dict[str, Any]] = {}
-        for user, status, question, value in _flat_answers(row, place) if is_flat else _nested_answers(row, collector):
+        for user, status, question, value in answers_in(row, place):
             turn = 0
             while question in by_user.get((user, status, turn), ()):
                 turn += 1
-            by_user.setdefault((user, status, turn), {})[question] = value
+            by_user.setdefault((user, status, turn), {})[question] = RANKING if _is_ranking(value) else value
         for (user, status, _), answers in by_user.items():
             state = str(status or "submitted").strip().lower()
             reason = None if state == "submitted" else state

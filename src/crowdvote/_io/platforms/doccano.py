@@ -60,7 +60,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         items.add(item)
         answers = {
             name: None if row[name] == [] else row[name]
-            for name in ("label", "cats", chosen.label or "")
+            for name in ("label", "cats", chosen.label or "", (chosen.label or "").partition("=")[0])
             if name in row
         }
         if not isinstance(document, Records):

@@ -1,12 +1,16 @@
 """Label Studio: JSON, JSON-MIN, CSV and TSV, and the files of a cloud storage target."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from crowdvote._core.errors import InputError, listed
+from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, chosen_field, decoded, varying_within_items
+from crowdvote._io.platforms.label_studio_answers import answers_of_columns, answers_of_results, holds_regions
+from crowdvote._io.platforms.question_choice import find_asked
+from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, chosen_field, decoded
+from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import named_column, plain
 
@@ -30,37 +34,14 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     return _is_full(document) or document.has("annotator", "annotation_id", "lead_time")
 
 
-def _answer(value: Any) -> Any:
-    """What a control's value selects."""
-    if isinstance(value, list):
-        selections = map(_answer, value)
-        return [one for chosen in selections for one in (chosen if isinstance(chosen, list) else [chosen])]
-    if not isinstance(value, dict):
-        return value
-    if value.keys() & {"start", "x", "points"}:
-        return NOT_A_CLASS
-    if "taxonomy" in value:
-        return [" / ".join(map(str, path)) for path in value["taxonomy"]]
-    return next((value[key] for key in ("choices", "rating", "number", "selected") if key in value), NOT_A_CLASS)
-
-
-def _answers(results: list[dict[str, Any]]) -> dict[str, Any]:
-    regions = {result.get("id") for result in results if str(result.get("type")).endswith("labels")} - {None}
-    answers: dict[str, list[Any]] = {}
-    for result in results:
-        if "from_name" in result:
-            answers.setdefault(result["from_name"], []).append(
-                NOT_A_CLASS if result.get("id") in regions else result["value"]
-            )
-    return {question: _answer(values) for question, values in answers.items()}
-
-
 def _person(who: Any) -> Any:
     return who.get("email") or who.get("id") if isinstance(who, dict) else who
 
 
-def _is_repeat(collector: VoteCollector, task: Any, annotation: Any, created: Any, who: Any) -> bool:
-    key = ("label studio", *map(str, (task, annotation, created, who)))
+def _is_repeat(document: Document, collector: VoteCollector, task: Any, annotation: Any, *others: Any) -> bool:
+    """Copies of a project share their ids, so an answer that one person left unchanged in theirs is no repeat."""
+    owner = document.source.name if collector.options.columns.annotator == FILE_AS_ANNOTATOR else None
+    key = ("label studio", *map(str, (owner, task, annotation, *others)))
     is_repeat = annotation is not None and key in collector.seen
     collector.seen.add(key)
     return is_repeat
@@ -73,6 +54,23 @@ def _reason(annotation: dict[str, Any]) -> str | None:
     if reviews and sorted(reviews, key=lambda review: review.get("created_at") or "")[-1].get("accepted") is False:
         return "rejected in review"
     return _GROUND_TRUTH if annotation.get("ground_truth") else None
+
+
+def _parts(whole: Response, results: list[dict[str, Any]], data: Any) -> list[Response]:
+    """A response for each entry of the task's list, which a perItem control asks about one by one."""
+    lists = [value for value in data.values() if isinstance(value, list)] if isinstance(data, dict) else []
+    by_index: dict[int, list[dict[str, Any]]] = {index: [] for index in range(len(lists[0]) if len(lists) == 1 else 0)}
+    for result in results:
+        if result.get("item_index") is not None:
+            by_index.setdefault(result["item_index"], []).append(result)
+    return [
+        _with_answers(replace(whole, item=f"{whole.item} | {index}"), own) for index, own in sorted(by_index.items())
+    ]
+
+
+def _with_answers(response: Response, results: list[dict[str, Any]]) -> Response:
+    answers = answers_of_results(results)
+    return replace(response, answers=answers, gold=answers if response.reason == _GROUND_TRUTH else {})
 
 
 def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
@@ -92,38 +90,48 @@ def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
             raise InputError(f"{place} has no task id. Name its data key with --item: {listed(task.get('data', ()))}.")
         yield Response(place, item, None, reason=NO_ROW)
         for annotation in annotations:
-            who, answers = _person(annotation.get("completed_by")), _answers(annotation.get("result") or [])
+            who, results = _person(annotation.get("completed_by")), annotation.get("result") or []
             reason, time = _reason(annotation), annotation.get("updated_at") or annotation.get("created_at")
-            if _is_repeat(collector, task.get("id"), annotation.get("id"), time, who):
+            if _is_repeat(records, collector, task.get("id"), annotation.get("id"), time, who):
                 reason = "exported twice"
-            yield Response(place, item, who, answers, reason, answers if reason == _GROUND_TRUTH else {}, time)
+            whole = Response(place, item, who, reason=reason, time=time, blank_is_unticked=True)
+            whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
+            yield replace(whole, parts=_parts(whole, results, task.get("data")))
+
+
+def _require_task_ids(rows: list[dict[str, Any]], item: str, annotator: str, data: list[str]) -> None:
+    if column := column_that_splits_items(rows, item, annotator, data):
+        raise InputError(
+            f"rows with one id differ in {quoted(column)}, so they are different tasks: in this export, the data's "
+            f"own id replaces the task's. Export as JSON, or pass --item {column!r}."
+        )
 
 
 def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    found = list(document.rows())
+    found, chosen = list(document.rows()), collector.options.columns
     if not found:
         return
-    rows = [row for _, row in found]
-    names = list({name: 0 for row in rows for name in row})
+    names = list({name: 0 for _, row in found for name in row})
     spelled = {plain(name): name for name in names}
-    item = named_column(names, collector.options.columns.item or "id", "--item")
+    item, annotator = named_column(names, chosen.item or "id", "--item"), spelled["annotator"]
     others = [
         name for name in names if plain(name) not in _BOOKKEEPING and name != item and not name.startswith("_data_")
     ]
-    if collector.options.columns.label is None:
-        worked = [row for row in rows if row.get(spelled["annotator"]) is not None]
-        others = varying_within_items(worked, item, others) or others
-    wanted = (collector.options.columns.label or "").partition("=")[0]
-    to_decode = {name for name in others if not wanted or plain(name) == plain(wanted)}
-    for place, row in found:
-        who, number = _person(decoded(row.get(spelled["annotator"]), place)), row.get(spelled["annotationid"])
-        answers = {
-            name: _answer(decoded(row.get(name), place)) if name in to_decode else row.get(name) for name in others
-        }
+    worked = [row for _, row in found if row.get(annotator) is not None]
+    regions = [name for name in others if any(holds_regions(row.get(name)) for row in worked)]
+    asked, _ = find_asked(others, chosen.label)
+    rest = [name for name in others if name not in regions and name != asked]
+    if chosen.item is None and not isinstance(document, Records):
+        _require_task_ids(worked, item, annotator, rest + [name for name in names if name.startswith("_data_")])
+    likely = others if chosen.label is not None else regions + likely_questions(worked, item, rest)
+    questions = [name for name in others if name in likely]
+    all_answers = answers_of_columns(found, item, questions, regions, asked, collector)
+    for (place, row), answers in zip(found, all_answers, strict=True):
+        who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
-        if _is_repeat(collector, row.get(item), number, time, who):
+        if _is_repeat(document, collector, row.get(item), number, time, who):
             reason = "exported twice"
-        yield Response(place, row.get(item), who, answers, reason, time=time)
+        yield Response(place, row.get(item), who, answers, reason, time=time, blank_is_unticked=True)
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:

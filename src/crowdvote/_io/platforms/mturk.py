@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -11,7 +12,9 @@ from crowdvote._coding.ids import Ids
 from crowdvote._core.errors import InputError, listed
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.responses import Response, decoded, decoded_answer, find_question, is_true, split_selection
+from crowdvote._io.platforms.question_choice import find_question
+from crowdvote._io.platforms.responses import Response, decoded, decoded_answer, split_selection, with_boxes_read
+from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
@@ -41,30 +44,22 @@ def _fields(row: dict[str, Any], columns: dict[str, str], place: str) -> dict[st
     return fields
 
 
-def _option_groups(all_fields: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
-    """Radio buttons and check boxes are a true-or-false field per option: question -> field -> option."""
+def _boxes(all_fields: list[dict[str, Any]]) -> dict[str, Box]:
+    """Radio buttons and check boxes are true-or-false fields called NAME.VALUE."""
     is_flag: dict[str, bool] = {}
     for fields in all_fields:
         for name, value in fields.items():
             if value is not None and "." in name and not re.search(r"\.labels?$", name, re.I):
                 is_flag[name] = is_flag.get(name, True) and str(value).lower() in ("true", "false")
-    groups: dict[str, dict[str, str]] = {}
-    for name in (name for name, flag in is_flag.items() if flag):
-        outer, _, inner = name.partition(".")
-        question, option = ("options", outer) if inner.lower() in ("on", outer.lower()) else (outer, inner)
-        groups.setdefault(question, {})[name] = option
-    return {question: options for question, options in groups.items() if len(options) > 1}
+    return {name: name.partition(".")[::2] for name, flag in is_flag.items() if flag}
 
 
-def _answers(fields: dict[str, Any], groups: dict[str, dict[str, str]], collector: VoteCollector) -> dict[str, Any]:
-    ticked = {
-        question: [option for name, option in options.items() if is_true(fields.pop(name, None))]
-        for question, options in groups.items()
+def _answers(fields: dict[str, Any], boxes: dict[str, Box], collector: VoteCollector) -> dict[str, Any]:
+    return {
+        re.sub(r"(?i)\.labels?$", "", name): split_selection(value, "|", collector)
+        for name, value in fields.items()
+        if name not in boxes
     }
-    plain = {
-        re.sub(r"(?i)\.labels?$", "", name): split_selection(value, "|", collector) for name, value in fields.items()
-    }
-    return plain | ticked
 
 
 def _input_column(sheet: Sheet, wanted: str) -> str:
@@ -79,11 +74,8 @@ def _expanded(wanted: str, names: list[str], prefix: str) -> list[str]:
     return ids.take(ids.natural_order()).to_list()
 
 
-def _pairing(sheet: Sheet, questions: list[str], collector: VoteCollector) -> dict[str, str]:
+def _pairing(sheet: Sheet, item: str, label: str, questions: list[str], collector: VoteCollector) -> dict[str, str]:
     """For HITs that hold several items: each item's column, and the question that is about it."""
-    item, label = collector.options.columns.item, collector.options.columns.label
-    if item is None or label is None or item in sheet.names or not re.search("[*,]", item):
-        return {}
     items = [_input_column(sheet, name) for name in _expanded(item, list(sheet.prefixed("Input.")), "Input.")]
     answers = [found for name in _expanded(label, questions, "Answer.") if (found := find_question(questions, name))]
     if not items or len(set(items)) != len(items) or len(answers) != len(items):
@@ -109,14 +101,26 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     worker, status, time = sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime")
     rows, columns = list(sheet.rows()), sheet.prefixed("Answer.")
     all_fields = [_fields(row, columns, place) for place, row in rows]
-    groups = _option_groups(all_fields)
-    all_answers = [_answers(fields, groups, collector) for fields in all_fields]
-    pairing = _pairing(sheet, list({name: 0 for answers in all_answers for name in answers}), collector)
-    item_columns = [] if pairing else _item_columns(sheet, collector)
-    for (place, row), answers in zip(rows, all_answers, strict=True):
-        reason = "rejected" if (row.get(status) or "").strip().lower() == "rejected" else None
-        tasks = [
-            (row[column], {str(collector.options.columns.label): answers.get(name)}) for column, name in pairing.items()
-        ]
-        for item, own in tasks or [(joined_key(row, item_columns), answers)]:
-            yield Response(place, item, row[worker], own, reason, time=_time(row.get(time)))
+    boxes = _boxes(all_fields)
+    assignments = [
+        Response(
+            place,
+            None,
+            row[worker],
+            _answers(fields, boxes, collector),
+            "rejected" if (row.get(status) or "").strip().lower() == "rejected" else None,
+            time=_time(row.get(time)),
+            boxes={box: fields[name] for name, box in boxes.items() if name in fields},
+        )
+        for (place, row), fields in zip(rows, all_fields, strict=True)
+    ]
+    item, label = collector.options.columns.item, collector.options.columns.label
+    if item is None or label is None or item in sheet.names or not re.search("[*,]", item):
+        keys = _item_columns(sheet, collector)
+        yield from (replace(one, item=joined_key(row, keys)) for one, (_, row) in zip(assignments, rows, strict=True))
+        return
+    assignments, pattern = with_boxes_read(assignments, None), label.partition("=")[0]
+    pairing = _pairing(sheet, item, pattern, list({name: 0 for one in assignments for name in one.answers}), collector)
+    for one, (_, row) in zip(assignments, rows, strict=True):
+        for column, name in pairing.items():
+            yield replace(one, item=row[column], answers={pattern: one.answers.get(name)})

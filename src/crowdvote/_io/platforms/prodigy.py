@@ -1,15 +1,25 @@
 """Prodigy's db-out."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from crowdvote._core.errors import InputError, quoted
+from crowdvote._core.errors import InputError, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, NOT_A_CLASS, Response, chosen_field, file_as_annotator
 from crowdvote._io.records import Records
 
 TITLE = "a Prodigy export"
+
+
+@dataclass
+class _Block:
+    """A response in the blocks interface, whose spans may be the question or the annotator's own work."""
+
+    response: Response
+    task: Any  # its item, if the spans are the question
+    has_spans: bool
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -20,6 +30,22 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
 
 def _is_choice(task: dict[str, Any]) -> bool:
     return "accept" in task or "options" in task
+
+
+def _is_blocks(task: dict[str, Any]) -> bool:
+    return any(one.get("_view_id") == "blocks" for one in (task, *task.get("versions", ())))
+
+
+def _settle(blocks: list[_Block]) -> bool:
+    """One input's tasks are separate items if somebody answered two of them. Whether that is in doubt."""
+    if len({block.task for block in blocks}) == 1 or not any(block.has_spans for block in blocks):
+        return False
+    answered = {(block.response.annotator, block.task) for block in blocks}
+    if len(answered) == len({who for who, _ in answered}):
+        return True
+    for block in blocks:
+        block.response.item = block.task
+    return False
 
 
 def _annotator(name: Any, place: str, document: Document, collector: VoteCollector) -> Any:
@@ -40,7 +66,8 @@ def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: 
     reason = "skipped" if verdict == "ignore" else "rejected" if verdict != "accept" and _is_choice(task) else None
     if _is_choice(task):
         return Response(place, item, who, {"accept": task.get("accept")}, reason, time=task.get("_timestamp"))
-    if view.endswith("manual") or view in ("relations", "text_input"):
+    marks_spans = view == "blocks" and "tokens" in task and "label" not in task
+    if marks_spans or view.endswith("manual") or view in ("relations", "text_input"):
         return Response(place, item, who, {view: NOT_A_CLASS}, reason, time=task.get("_timestamp"))
     wanted = collector.options.columns.label
     question = "answer" if wanted in (None, "answer", "accept") else str(task.get("label"))
@@ -62,24 +89,41 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             "one input is asked with different options. Export each question apart, or pass --item _task_hash."
         )
 
+    def named(key: Any, task: dict[str, Any]) -> Any:
+        return f"{key} | {task['label']}" if by_proposal and not _is_choice(task) and "label" in task else key
+
     def item_of(task: dict[str, Any]) -> Any:
         if chosen.item is not None:
-            key = chosen_field(task | (task.get("meta") or {}), chosen.item, "--item")
-        else:
-            key = task["_input_hash"] if "_input_hash" in task and not task.get("spans") else task["_task_hash"]
-        return f"{key} | {task['label']}" if by_proposal and not _is_choice(task) and "label" in task else key
+            return named(chosen_field(task | (task.get("meta") or {}), chosen.item, "--item"), task)
+        is_about_span = task.get("spans") and not _is_blocks(task)
+        return named(task["_input_hash" if "_input_hash" in task and not is_about_span else "_task_hash"], task)
 
     def session_of(task: dict[str, Any]) -> Any:
         return task.get("_annotator_id") or task.get("_session_id")
 
     direct = {(item_of(task), session_of(task)) for _, task in rows if "versions" not in task}
-    for place, task in rows:
-        item = item_of(task)
+
+    def responses_to(task: dict[str, Any], place: str, item: Any) -> Iterator[Response]:
         if "versions" not in task:
             yield _response(task, place, item, _annotator(session_of(task), place, document, collector), collector)
-            continue
+            return
         review = _response(task, place, item, None, collector)
         yield Response(place, item, None, reason="review, used as gold", gold={} if review.reason else review.answers)
         for version in task["versions"]:
             sessions = (session for session in version.get("sessions", ()) if (item, session) not in direct)
             yield from (_response(version, place, item, session, collector) for session in sessions)
+
+    inputs: dict[Any, list[_Block]] = collector.memory.setdefault("prodigy blocks", {})  # across files
+    touched = set()
+    for place, task in rows:
+        for response in responses_to(task, place, item := item_of(task)):
+            if chosen.item is None and _is_blocks(task) and "_task_hash" in task:
+                block = _Block(response, named(task["_task_hash"], task), bool(task.get("spans")))
+                inputs.setdefault(item, []).append(block)
+                touched.add(item)
+            yield response
+    if sum(_settle(inputs[item]) for item in touched):
+        warn(
+            f"{document.source.name}: tasks with the same input and different spans were taken as one item. "
+            "If the question is about the spans, pass --item _task_hash."
+        )

@@ -1,17 +1,19 @@
-"""SageMaker Ground Truth: worker responses and consolidation requests."""
+"""SageMaker Ground Truth: worker responses, consolidation requests, and manifests that keep every answer."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from crowdvote._core.errors import InputError
-from crowdvote._io.collector import VoteCollector
+from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.responses import Response, decoded, is_true
+from crowdvote._io.platforms.responses import Response, decoded
+from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import Records
 from crowdvote._io.source import Source
 
 TITLE = "SageMaker Ground Truth responses"
+_ALL_WORKERS = "annotationsFromAllWorkers"  # written by AWS's sample consolidation function
 
 
 def votes_of_a_job(sources: list[Source], collector: VoteCollector) -> list[Source]:
@@ -28,24 +30,44 @@ def _is_manifest(record: dict[str, Any]) -> bool:
     return bool(record.keys() & {"source", "source-ref"}) and any(key.endswith("-metadata") for key in record)
 
 
+def _jobs(record: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The workers' annotations in a consolidated record, by the attribute that each job wrote."""
+    consolidated = record.get("consolidatedAnnotation")
+    content = consolidated.get("content") if isinstance(consolidated, dict) else record
+    attributes = content.items() if isinstance(content, dict) else ()
+    return {
+        name: value[_ALL_WORKERS] for name, value in attributes if isinstance(value, dict) and _ALL_WORKERS in value
+    }
+
+
 def recognises(document: Document, collector: VoteCollector) -> bool:
     if not isinstance(document, Records) or not document.first:
         return False
     answers = document.first[0].get("answers")
     is_response = isinstance(answers, list) and all(isinstance(one, dict) and "workerId" in one for one in answers)
-    return is_response or document.has("datasetObjectId", "annotations") or _is_manifest(document.first[0])
+    is_consolidated = _is_manifest(document.first[0]) or any(map(_jobs, document.first))
+    return is_response or is_consolidated or document.has("datasetObjectId", "annotations")
 
 
-def _selection(element: Any) -> Any:
-    if not isinstance(element, dict):
-        return element
-    if element and all(isinstance(value, bool) for value in element.values()):
-        return [option for option, value in element.items() if is_true(value)]
-    return element.get("label", element.get("labels", element))
+def _response(place: str, item: Any, worker: Any, content: Any, prefix: str = "", time: Any = None) -> Response:
+    (form,) = content if isinstance(content, list) else [content]
+    answers: dict[str, Any] = {}
+    boxes: dict[Box, bool] = {}
+    for name, element in form.items():
+        if not isinstance(element, dict):
+            answers[prefix + name] = element
+        elif element and all(isinstance(state, bool) for state in element.values()):
+            boxes |= {(prefix + name, value): state for value, state in element.items()}
+        else:
+            answers[prefix + name] = element.get("label", element.get("labels", element))
+    return Response(place, item, worker, answers, time=time, boxes=boxes)
 
 
-def _answers(content: dict[str, Any]) -> dict[str, Any]:
-    return {name: _selection(element) for name, element in content.items()}
+def _of_workers(place: str, item: Any, annotations: list[dict[str, Any]], prefix: str = "") -> Iterator[Response]:
+    for annotation in annotations:
+        if (content := annotation["annotationData"].get("content")) is None:
+            raise InputError(f"{place} only points to its answer in S3. Give the job's worker-response folder.")
+        yield _response(place, item, annotation["workerId"], decoded(content, place), prefix)
 
 
 def _item_of_folder(source: Source, collector: VoteCollector) -> str:
@@ -64,21 +86,22 @@ def _item_of_folder(source: Source, collector: VoteCollector) -> str:
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    jobs = {name for _, record in document.rows() for name in _jobs(record)}
     for place, record in document.rows():
-        if _is_manifest(record):
+        if not jobs and _is_manifest(record):
             raise InputError(
                 "an output manifest has no single votes. Give the job's annotations/worker-response folder."
             )
-        if "answers" in record:
+        if jobs:
+            item = record.get("source-ref") or record.get("source") or record["datasetObjectId"]
+            yield Response(place, item, None, reason=NO_ROW)
+            for job, annotations in _jobs(record).items():  # chained jobs may use the same form
+                yield from _of_workers(place, item, annotations, f"{job}/" if len(jobs) > 1 else "")
+        elif "answers" in record:
             item = _item_of_folder(document.source, collector)
             for one in record["answers"]:
-                yield Response(
-                    place, item, one["workerId"], _answers(one["answerContent"]), time=one.get("submissionTime")
-                )
-            continue
-        data = record.get("dataObject") or {}
-        item = data.get("s3Uri") or data.get("content") or record["datasetObjectId"]
-        for annotation in record["annotations"]:
-            if (content := annotation["annotationData"].get("content")) is None:
-                raise InputError(f"{place} only points to its answer in S3. Give the job's worker-response folder.")
-            yield Response(place, item, annotation["workerId"], _answers(decoded(content, place)))
+                yield _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
+        else:
+            data = record.get("dataObject") or {}
+            item = data.get("s3Uri") or data.get("content") or record["datasetObjectId"]
+            yield from _of_workers(place, item, record["annotations"])

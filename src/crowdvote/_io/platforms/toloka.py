@@ -1,19 +1,54 @@
 """Toloka assignments."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.responses import Response, decoded_answer
+from crowdvote._io.platforms.question_choice import NotAClass
+from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, decoded_answer
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
 
 TITLE = "Toloka assignments"
+_ELEMENT = re.compile(r'"((?:[^"]|"")*)"(?=,|$)|((?:\\,|,\s|[^,])+)')  # no space follows an array's own commas
+_THOUSANDS = re.compile(r"(?<!\d)\d{1,3}(,\d{3})+(?!\d)")
+_POSITIONS = NotAClass("arrays with a value for each position")
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Sheet) and bool(document.prefixed("INPUT:") and document.prefixed("OUTPUT:"))
+
+
+def _elements(cell: str) -> list[str]:
+    return [(inner.replace('""', '"') or bare).replace("\\,", ",").strip() for inner, bare in _ELEMENT.findall(cell)]
+
+
+def _holds_arrays(cells: set[str]) -> bool:
+    """The export does not say. Commas inside an amount such as 1,000 are no sign, unless its pieces are answers too."""
+    return any(
+        len(_elements(_THOUSANDS.sub("0", cell))) > 1 or cells.issuperset(elements)
+        for cell in cells
+        if len(elements := _elements(cell)) > 1
+    )
+
+
+def _answer(cell: str | None, is_array: bool, collector: VoteCollector) -> Any:
+    if cell is None or cell.strip() in (collector.options.classes or ()):
+        return cell
+    value = decoded_answer(cell.replace("\\,", ","))
+    if isinstance(value, dict) and all(isinstance(state, bool) for state in value.values()):  # a group of check boxes
+        return [option for option, state in value.items() if state]
+    if not isinstance(value, str):
+        return value
+    if re.match(r'\s*\{\s*"', cell):  # an array of objects has no brackets
+        return NOT_A_CLASS
+    if not is_array:
+        return cell
+    elements = _elements(cell)
+    return elements if len(set(elements)) == len(elements) else _POSITIONS
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
@@ -32,6 +67,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     items = [task] if task and has_ids else sorted(inputs.values())
     if wanted is not None:
         items = [inputs.get(wanted) or named_column(sheet.names, wanted, "--item")]
+    answered = (*outputs.values(), *golden.values())
+    arrays = {name for name in answered if _holds_arrays({row[name] for _, row in rows} - {None})}
 
     # Old files give a page's worker and status only in a row after its tasks.
     pages, closing = [], None
@@ -41,7 +78,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for (place, row), page, real in zip(rows, reversed(pages), is_task, strict=True):
         state = (page.get(status) or "approved").strip().lower()
         answers, gold = (
-            {name: decoded_answer(row[column]) for name, column in group.items()} for group in (outputs, golden)
+            {name: _answer(row[column], column in arrays, collector) for name, column in group.items()}
+            for group in (outputs, golden)
         )
         reason = None if state in ("submitted", "approved", "accepted") else state
         if not real and reason is None:

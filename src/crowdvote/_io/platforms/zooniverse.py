@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from crowdvote._core.errors import InputError, counted, listed, quoted
+from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
+from crowdvote._io.platforms.question_choice import find_asked
 from crowdvote._io.platforms.responses import Response, decoded, is_true
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain
 
 TITLE = "Zooniverse classifications"
+_UNKNOWN = "unknown answer label"  # what the exporter writes when it cannot find an answer's text
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -26,12 +28,37 @@ def _tasks(annotations: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         yield from _tasks(task["value"]) if is_combo else [task]
 
 
+def _is_menu(value: Any) -> bool:
+    return isinstance(value, dict) and "select_label" in value
+
+
 def _answer(value: Any) -> Any:
     if isinstance(value, list):
-        return [_answer(one) for one in value]
+        chosen = [_answer(one) for one in value]
+        return None if chosen and all(one is None for one in chosen) else chosen
     if isinstance(value, dict) and "x" not in value:  # a survey's choice or a dropdown's option, not a mark
-        return next((value[key] for key in ("choice", "label", "value") if key in value), value)
+        unanswered = None if _is_menu(value) else value
+        return next((value[key] for key in ("choice", "label", "value") if key in value), unanswered)
     return value
+
+
+def _answers(tasks: list[dict[str, Any]], wanted: str | None) -> dict[str, Any]:
+    """A dropdown task with several menus asks a question in each, unless --label asks for one option in any."""
+    answers: dict[str, Any] = {}
+    for task in tasks:
+        name, value = task["task"], task.get("value")
+        has_menus = isinstance(value, list) and len(value) > 1 and all(map(_is_menu, value))
+        if not has_menus or find_asked([name], wanted)[1] is not None:
+            answers[name] = _answer(value)
+            continue
+        for number, menu in enumerate(task["value"], 1):
+            question = f"{name}.{menu['select_label'] or number}"
+            answers[f"{question} {number}" if question in answers else question] = _answer(menu)
+    return answers
+
+
+def _is_unknown(answer: Any) -> bool:
+    return _UNKNOWN in (answer if isinstance(answer, list) else [answer])
 
 
 def _choices(versions: Counter[str]) -> str:
@@ -46,7 +73,7 @@ def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counte
             f"Choose with --workflow ID:VERSION from {_choices(versions)}."
         )
     for task, found in wordings.items():
-        if len(found) > 1 and (wanted is None or plain(wanted.partition("=")[0]) == plain(task)):
+        if len(found) > 1 and (wanted is None or plain(re.split("[=.]", wanted)[0]) == plain(task)):
             raise InputError(
                 f"task {quoted(task)} asks different questions in different workflow versions: {listed(found, 3)}. "
                 f"Choose one or more with --workflow ID:VERSION,... from {_choices(versions)}."
@@ -61,7 +88,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     wanted = None if options.workflow is None else {part.strip() for part in options.workflow.split(",")}
     present: Counter[str] = Counter()
     versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
-    early = 0
+    early = unknown = 0
     for place, row in sheet.rows():
         present[name := f"{row[workflow]}:{row[version]}"] += 1
         if wanted is not None and wanted.isdisjoint((name, row[workflow])):
@@ -73,12 +100,20 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             wording = task.get("task_label") or f"(untitled, in version {name.partition(':')[2].partition('.')[0]})"
             if not (wanted and name in wanted):  # versions named one by one are the user's own judgement
                 wordings.setdefault(task["task"], {})[wording] = None
-        answers = {task["task"]: _answer(task.get("value")) for task in tasks}
+        answers = _answers(tasks, options.columns.label)
+        lost = [question for question, answer in answers.items() if _is_unknown(answer)]
+        answers |= dict.fromkeys(lost)
+        unknown += bool(lost) and (options.columns.label is None or any(find_asked(lost, options.columns.label)))
         early += bool(re.search(r'"live_project":\s*false', row.get(metadata) or ""))
         reason, gold = ("gold standard, used as gold", answers) if is_true(row.get(gold_flag)) else (None, {})
         yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time))
     if present and not versions:
         raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
     _require_one_question(wordings, versions, options.columns.label)
+    if unknown:
+        warn(
+            f"{document.source.name}: left out {counted(unknown, 'answer')} that the exporter could not name, "
+            f"and wrote as {quoted(_UNKNOWN)}."
+        )
     if early:
         collector.note(f"Included {counted(early, 'classification')} made before the project's launch.")

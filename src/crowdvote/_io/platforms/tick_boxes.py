@@ -1,0 +1,66 @@
+"""The check boxes and radio buttons of MTurk's and SageMaker's forms, which say only whether each is ticked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from crowdvote._io.platforms.question_choice import find_asked
+
+Box = tuple[str, str]  # its name and its value
+Form = Mapping[Box, Any]  # true or false, perhaps as text
+_UNNAMED = "options"
+_ANSWERED = 0.9  # of forms, for boxes to pass as radio buttons
+
+
+def _is_ticked(state: Any) -> bool:
+    return str(state).lower() == "true"
+
+
+def _radio_groups(boxes: list[Box], forms: Sequence[Form]) -> Iterator[list[Box]]:
+    """Runs of boxes of which no form ticks two, and nearly every form ticks one."""
+    runs: list[tuple[list[Box], set[int]]] = []
+    for box in boxes:
+        ticks = {number for number, form in enumerate(forms) if _is_ticked(form.get(box))}
+        if not runs or ticks & runs[-1][1] or any(box[1] == value for _, value in runs[-1][0]):
+            runs.append(([], set()))
+        runs[-1][0].append(box)
+        runs[-1][1].update(ticks)
+    for run, ticks in runs:
+        if len(run) > 1 and len(ticks) >= _ANSWERED * sum(any(box in form for box in run) for form in forms):
+            yield run
+
+
+def _questions(by_name: Mapping[str, list[Box]], forms: Sequence[Form]) -> dict[str, dict[Box, str]]:
+    """Each question's boxes, and the option that each stands for."""
+    questions = {name: {box: box[1] for box in boxes} for name, boxes in by_name.items() if len(boxes) > 1}
+    alone = [boxes[0] for boxes in by_name.values() if len(boxes) == 1]
+    valueless = {(name, value): name for name, value in alone if value.lower() in ("on", name.lower())}
+    if len(valueless) > 1:
+        questions.setdefault(_UNNAMED, {}).update(valueless)
+    groups = list(_radio_groups([box for box in alone if len(valueless) == 1 or box not in valueless], forms))
+    for group in groups:
+        is_only = len(groups) == 1 and _UNNAMED not in questions
+        questions[_UNNAMED if is_only else "+".join(name for name, _ in group)] = {box: box[1] for box in group}
+    return questions
+
+
+def answers_of_boxes(forms: Sequence[Form], wanted: str | None) -> Iterator[dict[str, Any]]:
+    """Each form's answers. A box in no group is true or false, and so is one that --label names."""
+    by_name: dict[str, list[Box]] = {}
+    for box in {box: 0 for form in forms for box in form}:
+        by_name.setdefault(box[0], []).append(box)
+    questions = _questions(by_name, forms)
+    alone = {".".join(boxes[0]): boxes[0] for boxes in by_name.values() if len(boxes) == 1}
+    grouped = {box for options in questions.values() for box in options}
+    flags = {name: box for name, box in alone.items() if box not in grouped}
+    nameable = alone | {box[0]: box for box in alone.values() if box[0] not in questions}
+    name, option = find_asked(nameable, wanted)
+    if name is not None and option == nameable[name][1]:
+        questions[name] = {nameable[name]: nameable[name][1]}
+    elif name is not None:
+        flags[name] = nameable[name]
+    for form in forms:
+        yield {name: form.get(box) for name, box in flags.items()} | {
+            name: [option for box, option in options.items() if _is_ticked(form.get(box))]
+            for name, options in questions.items()
+            if any(box in form for box in options)
+        }
