@@ -18,7 +18,7 @@ def labels_of(path, **options):
 
 def advice(message):
     """The last flag that a message suggests, as a keyword."""
-    name, value = re.findall(r"""--(label|item) ('.*?'|".*?"|_task_hash)\.$""", with_flags(message))[-1]
+    name, value = re.findall(r"""--(label|item) ('.*?'|".*?")\.$""", with_flags(message))[-1]
     return {name: shlex.split(value)[0]}
 
 
@@ -347,3 +347,17 @@ def test_an_option_has_the_spellings_that_a_class_has(write):
     path = write("b.csv", mturk("Answer.q Answer.q1", ["Café|1", "x"], ["cafe\u0301", "x"], ["tea", "y"]))
     assert labels_of(path, label="q=café") == ["yes", "yes", "no"]
     assert labels_of(path, label="q=Café", keep_case=True) == labels_of(path, label="q=1") == ["yes", "no", "no"]
+
+
+def test_stray_spaces_and_respelled_headers_change_nothing(write):
+    assert labels_of(write("e.csv", flat("text q", [1, 1, "a b", "x"], [1, 2, " a\u00a0b ", "y"]))) == ["x", "y"]
+    assert labels_of(write("b.csv", packed({"q": "x"}).replace("taskAnswers", "Task Answers"))) == ["x"]
+    menus = [task(who, accept=["x"], options=[{"id": name}]) for who, name in (("a", "x"), ("b", "X "))]
+    assert labels_of(write("p.jsonl", lines(*menus))) == ["x", "x"]
+    refuses(write("c.csv", mturk("Answer.taskAnswers", ["cat"], ['[{"q": "x"}]'])), "line 2 has taskAnswers")
+
+
+def test_label_studio_files_under_one_user_id_draw_one_warning(write):
+    files = [write(f"{name}.csv", flat("q", [1, 1, "a"], [2, 1, name])) for name in "abc"]
+    assert "--annotator @file" in with_flags(warning_about("one user id", files))
+    assert cv.read(files, annotator="@file").n_annotators == 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
 from crowdvote._io.platforms.label_studio_answers import answers_of_columns, answers_of_results, holds_regions
@@ -16,6 +16,7 @@ from crowdvote._tables.columns import named_column, plain
 
 TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"
+_ONE_ACCOUNT = "warned of one Label Studio account"
 _BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "history"}
 
 
@@ -134,9 +135,26 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
         yield Response(place, row.get(item), who, answers, reason, time=time, blank_is_unticked=True)
 
 
+def _warn_of_one_account(found: list[Response], collector: VoteCollector) -> None:
+    """People who each run their own Label Studio all have the same user id."""
+    people, items = collector.memory.setdefault("label studio accounts", (set(), set()))
+    people.update(str(one.annotator) for one in found if one.annotator is not None)
+    own = {str(one.item) for one in found if one.annotator is not None}
+    if len(people) == 1 and len(own & items) > 1 and _ONE_ACCOUNT not in collector.seen:
+        collector.seen.add(_ONE_ACCOUNT)
+        warn(
+            "Several files answer the same tasks under one user id, so they count as one annotator. "
+            f"If each file is one person's, pass --annotator {FILE_AS_ANNOTATOR}."
+        )
+    items.update(own)
+
+
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    return (
+    found = list(
         _full(document, collector)
         if isinstance(document, Records) and _is_full(document)
         else _flat(document, collector)
     )
+    if collector.options.columns.annotator != FILE_AS_ANNOTATOR:
+        _warn_of_one_account(found, collector)
+    return iter(found)

@@ -17,7 +17,7 @@ from crowdvote._io.platforms.responses import Response, decoded, decoded_answer,
 from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import Sheet, joined_key
-from crowdvote._tables.columns import named_column
+from crowdvote._tables.columns import named_column, plain
 
 TITLE = "MTurk batch results"
 
@@ -37,10 +37,12 @@ def _time(text: str | None) -> float | None:
 
 def _fields(row: dict[str, Any], columns: dict[str, str], place: str) -> dict[str, Any]:
     fields = {name: decoded_answer(row[column]) for name, column in columns.items()}
-    packed = next((fields.pop(name) for name in list(fields) if name.lower() == "taskanswers"), None)
+    packed = next((fields.pop(name) for name in list(fields) if plain(name) == "taskanswers"), None)
     if packed:
-        (answers,) = decoded(packed, place)
-        fields |= flattened(answers)
+        forms = decoded(packed, place)
+        if not (isinstance(forms, list) and len(forms) == 1 and isinstance(forms[0], dict)):
+            raise InputError(f"{place} has taskAnswers that are not a JSON list of one object. Export it again.")
+        fields |= flattened(forms[0])
     return fields
 
 

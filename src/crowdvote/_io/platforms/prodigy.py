@@ -82,11 +82,11 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for _, task in rows:
         if task.get("options"):
             menus.setdefault(task.get("_input_hash"), set()).add(
-                frozenset(str(option["id"]) for option in task["options"])
+                frozenset(str(option["id"]).strip().lower() for option in task["options"])
             )
     if chosen.item is None and any(len(found) > 1 for found in menus.values()):
         raise InputError(
-            "one input is asked with different options. Export each question apart, or pass --item _task_hash."
+            "one input is asked with different options. Export each question apart, or pass --item '_task_hash'."
         )
 
     def named(key: Any, task: dict[str, Any]) -> Any:
@@ -125,5 +125,5 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     if sum(_settle(inputs[item]) for item in touched):
         warn(
             f"{document.source.name}: tasks with the same input and different spans were taken as one item. "
-            "If the question is about the spans, pass --item _task_hash."
+            "If the question is about the spans, pass --item '_task_hash'."
         )

@@ -93,7 +93,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
                 "an output manifest has no single votes. Give the job's annotations/worker-response folder."
             )
         if jobs:
-            item = record.get("source-ref") or record.get("source") or record["datasetObjectId"]
+            item = record.get("source-ref") or record.get("source") or record.get("datasetObjectId")
             yield Response(place, item, None, reason=NO_ROW)
             for job, annotations in _jobs(record).items():  # chained jobs may use the same form
                 yield from _of_workers(place, item, annotations, f"{job}/" if len(jobs) > 1 else "")

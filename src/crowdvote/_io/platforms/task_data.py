@@ -10,12 +10,16 @@ _MANY_ITEMS = 20
 _NEARLY_ALL = 0.9
 
 
+def _cell(row: Mapping[str, Any], name: str) -> str:
+    return " ".join(str(row.get(name)).split())  # an editor's stray spaces are no difference
+
+
 def _values_by(rows: Rows, key: str, name: str) -> dict[str, set[str]]:
     """The values that are not blank, for each value of the column `key`."""
     found: dict[str, set[str]] = {}
     for row in rows:
         if row.get(name) is not None:
-            found.setdefault(str(row.get(key)), set()).add(str(row[name]))
+            found.setdefault(_cell(row, key), set()).add(_cell(row, name))
     return found
 
 
@@ -42,8 +46,8 @@ def _may_be_comments(rows: Rows, item: str, name: str) -> bool:
 
 def varying_within_items(rows: Rows, item: str, names: Iterable[str]) -> list[str]:
     def varies(name: str) -> bool:
-        first: dict[Any, Any] = {}
-        return any(first.setdefault(row[item], row.get(name)) != row.get(name) for row in rows)
+        first: dict[str, str] = {}
+        return any(first.setdefault(_cell(row, item), _cell(row, name)) != _cell(row, name) for row in rows)
 
     return [name for name in names if varies(name)]
 
@@ -61,7 +65,7 @@ def column_that_splits_items(rows: Rows, item: str, annotator: str, names: Itera
     people = {str(row.get(annotator)) for row in rows}
 
     def count(*columns: str) -> int:
-        return len({tuple(str(row.get(column)) for column in columns) for row in rows})
+        return len({tuple(_cell(row, column) for column in columns) for row in rows})
 
     def splits(name: str) -> bool:
         if any(row.get(name) is None for row in rows) or (tasks := count(item, name)) == count(item):
