@@ -13,7 +13,7 @@ VOTES, GOLD = two_camps(3, sound=3, misled=3, accuracy=0.75, items=50)
 VOTES = VOTES.filter((VOTES["item"] + VOTES["annotator"]) % 5 > 0)
 TRUTH, ITEMS, PEOPLE, K, STEPS = GOLD["label"].to_numpy(), 50, 6, 3, 3
 FAMILY, ONE = [0, 1, 2, 3, 3, 5], np.eye(K)
-SKILL, HABIT, POOLING, TEMPERING, DISSENT, WIDTHS = 5, 15, 50, 2, 0.5, (0.1, 0.4, 1.6)
+SKILL, HABIT, POOLING, TEMPERING, DISSENT, WIDTHS = 2, 15, 50, 2, 1.0, (0.1, 0.4, 1.6)
 
 CAST = [[(j, y) for item, j, y in VOTES.rows() if item == i] for i in range(ITEMS)]
 # (1)

@@ -15,7 +15,7 @@ from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior
 from crowdvote._fitting.pooled import Pooling, likelihood_of
 
-_POOLING = Pooling(habit=30.0, confusion=30.0)
+_POOLING = Pooling(skill=5.0, habit=30.0, confusion=30.0)
 
 
 @dataclass(frozen=True)

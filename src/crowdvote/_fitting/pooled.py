@@ -24,7 +24,7 @@ _LEAST_POOLING, _AMPLE_VOTES, _MANY_ITEMS = 5.0, 5.0, 20_000
 class Pooling:
     """Numbers of imagined votes, which hold an annotator to the crowd until their own votes outweigh them."""
 
-    skill: float = 5.0  # of average skill
+    skill: float = 2.0  # of average skill
     habit: float = 15.0  # with the crowd's use of the labels
     confusion: float = 50.0  # per class, as the annotator's skill and habits lead one to expect
 

@@ -40,7 +40,7 @@ class Settings:
     copies: float = MOST_DISAGREEMENT  # 0 finds none
     anchors: bool = True
     tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
-    doubt_on_dissent: float = 0.5
+    doubt_on_dissent: float = 1.0
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
 
 
