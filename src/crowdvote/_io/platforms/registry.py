@@ -6,7 +6,22 @@ from typing import Protocol
 from crowdvote._core.errors import CrowdvoteError, InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms import appen, argilla, doccano, label_studio, mturk, prodigy, sagemaker, toloka, zooniverse
+from crowdvote._io.platforms import (
+    appen,
+    argilla,
+    doccano,
+    google_forms,
+    label_studio,
+    labelbox,
+    langfuse,
+    mturk,
+    potato,
+    prodigy,
+    qualtrics,
+    sagemaker,
+    toloka,
+    zooniverse,
+)
 from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, file_as_annotator
 
 
@@ -19,16 +34,22 @@ class Platform(Protocol):
 
 
 PLATFORMS: dict[str, Platform] = {
+    "qualtrics": qualtrics,  # first, as a survey may carry the columns of the platform that recruited for it
     "mturk": mturk,
     "toloka": toloka,
     "appen": appen,
     "zooniverse": zooniverse,
     "prodigy": prodigy,
     "sagemaker": sagemaker,
+    "labelbox": labelbox,
+    "langfuse": langfuse,
+    "potato": potato,
     "argilla": argilla,
     "label-studio": label_studio,
     "doccano": doccano,
+    "google-forms": google_forms,
 }
+_TAKE_AN_ANNOTATOR: tuple[Platform, ...] = (qualtrics, google_forms, langfuse)
 
 
 def find_platform(document: Document, collector: VoteCollector) -> Platform | None:
@@ -48,7 +69,7 @@ def read_platform(platform: Platform, document: Document, collector: VoteCollect
             "Export it again, or pass --format long if it is a plain table."
         ) from None
     annotator = collector.options.columns.annotator
-    if annotator not in (None, FILE_AS_ANNOTATOR):
+    if annotator not in (None, FILE_AS_ANNOTATOR) and platform not in _TAKE_AN_ANNOTATOR:
         collector.note(
             f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name."
         )

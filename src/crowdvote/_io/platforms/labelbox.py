@@ -1,0 +1,169 @@
+"""Labelbox: the NDJSON export of a project or a catalog, and the older export with a record per label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from crowdvote._core.errors import InputError, listed, quoted, warn
+from crowdvote._io.collector import NO_ROW, VoteCollector
+from crowdvote._io.document import Document
+from crowdvote._io.platforms.question_choice import NotAClass, find_asked
+from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, chosen_field
+from crowdvote._io.records import Records
+
+TITLE = "a Labelbox export"
+_OLD_KEYS = ("DataRow ID", "Created By", "Label")
+_CHOICE_KEYS = ("radio_answer", "checklist_answers", "answer", "answers")
+_FREE_TEXT = NotAClass("free text")
+Record = dict[str, Any]
+
+
+@dataclass
+class _Label:
+    project: str
+    response: Response
+    answers: dict[str, Any]
+    is_submitted: bool  # rather than perhaps skipped, in an export that does not say
+    is_benchmark: bool
+
+
+def recognises(document: Document, collector: VoteCollector) -> bool:
+    return isinstance(document, Records) and (
+        document.has(*_OLD_KEYS)
+        or any(
+            isinstance(record.get("data_row"), dict) and record.keys() & {"projects", "experiments", "media_attributes"}
+            for _, record in islice(document.rows(), 1)
+        )
+    )
+
+
+def _in_current_form(record: Record) -> Record:
+    if "data_row" in record:
+        return record
+    if "DataRow ID" not in record:
+        raise KeyError("data_row")
+    label = {
+        "id": record.get("ID"),
+        "label_details": {"created_by": record["Created By"], "updated_at": record.get("Updated At")},
+        "performance_details": {"skipped": record.get("Skipped") or record["Label"] == "Skip"},
+        "annotations": record["Label"] if isinstance(record["Label"], dict) else {},
+    }
+    row = {"id": record["DataRow ID"], "external_id": record.get("External ID"), "global_key": record.get("Global Key")}
+    return {"data_row": row, "projects": {record.get("Project Name") or "project": {"labels": [label]}}}
+
+
+def _name(feature: Record) -> str:
+    return str(feature.get("name") or feature.get("title") or feature["value"]).strip()
+
+
+def _answers(classifications: list[Record], above: str, wanted: str | None) -> Iterator[tuple[str, Any]]:
+    """A nested question is named by its path. Free text is a question only if the user names it."""
+    for one in classifications:
+        question = above + _name(one)
+        given: Any = next((one[key] for key in _CHOICE_KEYS if key in one), "")
+        text = (one.get("text_answer") or {}).get("content", given)
+        if one.get("message_id") is not None or text == "":
+            yield question, NOT_A_CLASS
+        elif isinstance(text, str):
+            yield question, text if wanted and _fits(question, wanted) else _FREE_TEXT
+        elif given is not None:
+            yield question, list(map(_name, given)) if isinstance(given, list) else _name(given)
+            for option in given if isinstance(given, list) else [given]:
+                yield from _answers(option.get("classifications") or [], f"{question} / {_name(option)} / ", wanted)
+
+
+def _fits(question: str, wanted: str) -> bool:
+    return find_asked([question], wanted)[0] is not None
+
+
+def _is_rejected(details: Record) -> bool:
+    """By its last review, unless it was reworked after that."""
+    last = max(reversed(details.get("reviews") or [{}]), key=lambda review: review.get("reviewed_at") or "")
+    is_reworked = (details.get("content_last_updated_at") or "") > (last.get("reviewed_at") or "~")
+    return str(last.get("action")).lower().startswith("reject") and not is_reworked
+
+
+def _item(record: Record, wanted: str | None) -> Any:
+    if wanted is None:
+        return record["data_row"]["id"]
+    metadata = {field.get("schema_name"): field.get("value") for field in record.get("metadata_fields") or []}
+    return chosen_field({"global_key": None, "external_id": None} | metadata | record["data_row"], wanted, "--item")
+
+
+def _labels(record: Record, place: str, item: Any, collector: VoteCollector) -> Iterator[_Label]:
+    for key, project in (record.get("projects") or {}).items():
+        labels = project.get("labels") or []
+        benchmarks = {(label.get("performance_details") or {}).get("benchmark_reference_label") for label in labels}
+        for label in labels:
+            details, performance = label.get("label_details") or {}, label.get("performance_details") or {}
+            annotations = label["annotations"] or {}
+            answers: dict[str, Any] = {_name(one): NOT_A_CLASS for one in annotations.get("objects") or []}
+            found = list(_answers(annotations.get("classifications") or [], "", collector.options.columns.label))
+            if len(dict(found)) < len(found) and (clash := [name for name, one in found if dict(found)[name] != one]):
+                raise InputError(f"{place} answers {quoted(clash[0])} twice in one label. Rename one in the ontology.")
+            reason = "skipped" if performance.get("skipped") else "rejected" if _is_rejected(details) else None
+            if label.get("id") is not None:
+                identity = ("labelbox", key, record["data_row"]["id"], label["id"], details.get("updated_at"))
+                reason = "exported twice" if identity in collector.seen else reason
+                collector.seen.add(identity)
+            time = details.get("updated_at") or details.get("created_at")
+            yield _Label(
+                str(project.get("name") or key),
+                Response(place, item, details.get("created_by"), reason=reason, time=time),
+                answers | dict(found),
+                is_submitted="skipped" in performance or bool(answers or found),
+                is_benchmark=label.get("id") is not None and label["id"] in benchmarks,
+            )
+
+
+def _fill_empty_checklists(labels: list[_Label]) -> None:
+    """A checklist with nothing ticked is left out of its label."""
+    checklists: dict[str, dict[str, list[str]]] = {}
+    for label in labels:
+        own = [name for name, answer in label.answers.items() if isinstance(answer, list) and " / " not in name]
+        checklists.setdefault(label.project, {}).update({name: [] for name in own})
+    for label in labels:
+        if label.is_submitted:
+            label.answers = checklists[label.project] | label.answers
+
+
+def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, collector: VoteCollector) -> None:
+    """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
+    is_bare = wanted is not None and any(_fits(name, wanted) for label in labels for name in label.answers)
+    is_named = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
+    is_qualified = not is_bare and (is_named or len({label.project for label in labels}) > 1)
+    for label in labels if is_qualified else ():
+        label.answers = {f"{label.project}/{name}": answer for name, answer in label.answers.items()}
+    asking = {one.project for one in labels if wanted is None or any(_fits(name, wanted) for name in one.answers)}
+    for label in labels:
+        if asking and label.project not in asking:
+            label.response.item, label.response.reason = None, "other project"
+    joined: set[str] = collector.memory.setdefault("labelbox", set())
+    if not is_qualified and len(joined) < 2 <= len(joined | asking):
+        warn(f"{source}: joined the projects {listed(sorted(joined | asking))}. For one, use --label PROJECT/QUESTION.")
+    joined.update(asking)
+
+
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    if not isinstance(document, Records):
+        raise InputError("this is a table, and Labelbox exports JSON. Give its NDJSON file, or leave out --format.")
+    named = collector.options.columns
+    labels: list[_Label] = []
+    for place, given in document.rows():
+        record = _in_current_form(given)
+        item = _item(record, named.item)
+        yield Response(place, item, None, reason=NO_ROW)
+        labels += _labels(record, place, item, collector)
+    if not labels and not collector.several_files:
+        raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
+    if labels and named.annotator is None and not any(label.response.annotator for label in labels):
+        raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
+    _fill_empty_checklists(labels)
+    _keep_projects_apart(labels, named.label, document.source.name, collector)
+    for label in labels:
+        response = label.response
+        response.answers = label.answers
+        if label.is_benchmark and response.reason is None:
+            response.gold, response.reason = label.answers, "benchmark, used as gold"
+        yield response

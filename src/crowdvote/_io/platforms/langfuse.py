@@ -1,0 +1,165 @@
+"""Langfuse scores: pages of the API in any version, traces that hold their scores, and exports of the table."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from crowdvote._core.errors import InputError, counted, listed, quoted, warn
+from crowdvote._io.collector import VoteCollector
+from crowdvote._io.document import Document
+from crowdvote._io.platforms.question_choice import find_asked
+from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, decoded_answer, is_true
+from crowdvote._io.records import Records
+from crowdvote._tables.columns import plain
+
+TITLE = "Langfuse scores"
+_SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}
+_AUTHORS = ("authoruserid", "annotationauthoruserid", "authorusername")
+_TOTAL = re.compile(rb'"total_?[iI]tems":\s*(\d{1,12})')
+Score = dict[str, Any]  # by plain spelling, as the API writes traceId and the SDK trace_id
+
+
+def _spelled_plainly(record: dict[str, Any], is_text: bool) -> Score:
+    # Some versions write each cell of a CSV as JSON.
+    is_quoted = is_text and str(record.get("source")).startswith('"')
+    score: Score = {}
+    for key, cell in record.items():
+        value, name = cell, plain(key)
+        if is_quoted and cell is not None:
+            value = None if cell == "null" else cell.removeprefix('"').removesuffix('"')
+        if name in ("metadata", "subject", "annotation") and isinstance(inner := decoded_answer(value), dict):
+            score |= {name + plain(part): content for part, content in inner.items()}
+        else:
+            score[name] = value
+    return score
+
+
+def _scores(document: Document, most_rows: int | None = None) -> Iterator[tuple[str, Score]]:
+    for place, record in islice(document.rows(), most_rows):
+        inner = record.get("scores")
+        for score in inner if isinstance(inner, list) else [record]:
+            if isinstance(score, dict):
+                yield place, _spelled_plainly(score, not isinstance(document, Records))
+
+
+def _is_a_score(score: Score) -> bool:
+    is_typed = "datatype" in score or {"traceid", "authoruserid"} <= score.keys()
+    return is_typed and "name" in score and str(score.get("source")).strip().upper() in _SOURCES
+
+
+def recognises(document: Document, collector: VoteCollector) -> bool:
+    named = collector.options.columns
+    if named.item and named.annotator and plain(named.label or "") in ("value", "stringvalue"):
+        return False  # the user reads it as a plain table
+    if isinstance(document, Records):
+        if not any(record.keys() & {"source", "scores"} for record in document.first):
+            return False
+    elif not document.has("name", "source"):
+        return False
+    return any(_is_a_score(score) for _, score in _scores(document, 200))
+
+
+def _subject(score: Score) -> Any:
+    """An observation is an item apart from its trace."""
+    if score.get("subjectkind") == "observation":
+        trace, observation = score.get("subjecttraceid"), score["subjectid"]
+    else:
+        trace, observation = score.get("traceid") or score.get("subjectid"), score.get("observationid")
+    if trace and observation:
+        return f"{trace}/{observation}"
+    return observation or trace or score.get("sessionid") or score.get("datasetrunid")
+
+
+def _kind(score: Score) -> str:
+    return str(score.get("datatype") or ("CATEGORICAL" if score.get("stringvalue") else "NUMERIC")).strip().upper()
+
+
+def _label(score: Score, place: str) -> Any:
+    kind, text, value = _kind(score), score.get("stringvalue"), score.get("value")
+    if kind == "BOOLEAN":
+        return None if text is None and value is None else str(is_true(text if value is None else value))
+    if kind == "CATEGORICAL":
+        # Only version 3 has the category in `value`. Before it, that is 0 for a score without a config.
+        if text is None and value is not None and "subjectid" not in score and re.fullmatch(r"[-\d.]+", str(value)):
+            raise InputError(f"{place} is a category without its stringValue. Export it again with all fields.")
+        return value if text is None else text
+    with suppress(TypeError, ValueError):
+        return None if value is None else float(value)
+    return value
+
+
+def _field(scores: list[Score], wanted: str, option: str) -> str:
+    present = dict.fromkeys(key for score in scores for key in score)
+    for key in (plain(wanted), f"metadata{plain(wanted)}"):
+        if key in present:
+            return key
+    raise InputError(f"no score has {quoted(wanted)}. Give {option} a field of the scores or a key of their metadata.")
+
+
+def _require_authors_and_subjects(found: list[Response], collector: VoteCollector) -> None:
+    named, votes = collector.options.columns, [one for one in found if one.reason is None]
+    if votes and named.annotator is None and not any(one.annotator for one in votes):
+        raise InputError(
+            "its scores do not name their authors (userId is the user of the trace). "
+            "Fetch them from the scores API, with authorUserId; in version 3, that is in the fields 'annotation'."
+        )
+    if votes and named.item is None and not any(one.item for one in votes):
+        raise InputError(
+            "its scores do not say what they are about. "
+            "Fetch them from the scores API with traceId; in version 3, with the fields 'subject'."
+        )
+    if not collector.several_files and not any(one.answers for one in found):
+        raise InputError(
+            "none of its scores is a class from a human annotation. If a key of their metadata says who or what "
+            "gave them, name it with --annotator."
+        )
+
+
+def _warn_of_missing_pages(document: Document, scores: int) -> None:
+    with document.source.path.open("rb") as stream:
+        stream.seek(max(0, document.source.path.stat().st_size - 200))
+        total = _TOTAL.search(stream.read().replace(b"\0", b""))
+    if total and int(total[1]) > scores:
+        warn(
+            f"{document.source.name}: this page has {scores:,} of {counted(int(total[1]), 'score')}. "
+            "Save every page, and name their folder."
+        )
+
+
+def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+    named, placed = collector.options.columns, list(_scores(document))
+    scores = [score for _, score in placed]
+    item = _field(scores, named.item, "--item") if named.item else None
+    is_own = named.annotator in (None, FILE_AS_ANNOTATOR)
+    author = None if is_own else _field(scores, str(named.annotator), "--annotator")
+    kinds: dict[str, set[str]] = collector.memory.setdefault("langfuse", {})
+    found = []
+    for place, score in placed:
+        name, kind, source = str(score["name"]).strip(), _kind(score), str(score["source"]).strip().upper()
+        annotator = score.get(author) if author else next(filter(None, map(score.get, _AUTHORS)), None)
+        reason = None if author and annotator is not None else _SOURCES.get(source, "unknown source")
+        if kind in ("TEXT", "CORRECTION"):
+            reason = "text score"
+        if score.get("id") is not None and (key := ("langfuse", score["id"], score.get("updatedat"))):
+            reason = "exported twice" if key in collector.seen else reason
+            collector.seen.add(key)
+        answers = {} if reason else {name: _label(score, place)}
+        if reason is None and named.label and find_asked([name], named.label)[0] is None:
+            reason = "other score"
+        if reason is not None:
+            found.append(Response(place, None, None, answers, reason))
+            continue
+        kinds.setdefault(name, set()).add(kind)
+        if len(kinds[name]) > 1:
+            raise InputError(
+                f"the scores called {quoted(name)} are of different types: {listed(sorted(kinds[name]))}. "
+                "Export those of one type."
+            )
+        time = score.get("updatedat") or score.get("timestamp")
+        found.append(Response(place, score.get(item) if item else _subject(score), annotator, answers, time=time))
+    _require_authors_and_subjects(found, collector)
+    if not collector.several_files:
+        _warn_of_missing_pages(document, len(scores))
+    return iter(found)
