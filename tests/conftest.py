@@ -54,7 +54,7 @@ def run(tmp_path, monkeypatch):
 
     def invoke(*arguments, code=0, stdin=None):
         result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
-        assert result.exit_code == code, result.stderr
+        assert code in (None, result.exit_code), result.stderr
         return result
 
     return invoke

@@ -90,7 +90,7 @@ def test_bad_families(families, words):
 def test_families_are_refused_where_they_would_be_ignored():
     with pytest.raises(cv.OptionError, match="cannot use families"):
         cv.aggregate(VOTES, method="mace", families=MISLED)
-    with pytest.raises(cv.InputError, match="does not say who voted"):
+    with pytest.raises(cv.InputError, match="do not say who"):
         cv.aggregate(cv.Votes.from_counts({"a": [1, 2], "b": [2, 1]}), families=MISLED)
     with pytest.warns(cv.CrowdvoteWarning, match="left out 1 annotator"):
         cv.aggregate(VOTES, families=MISLED | {99: "x"})

@@ -56,7 +56,7 @@ def test_majority_votes_confusions_by_hand():
 
 
 def test_what_a_fit_cannot_say():
-    with pytest.raises(cv.InputError, match="does not say who voted"):
+    with pytest.raises(cv.InputError, match="do not say who"):
         cv.Auto().fit(cv.Votes.from_counts({"a": [3, 1], "b": [0, 2]})).confusions()
     with pytest.raises(cv.OptionError, match="did not record"):
         cv.load(ROOT / "tests/models/v1/mv.model").confusions()
@@ -133,7 +133,7 @@ def test_options_that_cannot_apply_are_refused():
         cv.aggregate(VOTES, sheet="votes")
     with pytest.raises(cv.OptionError, match="already read"):
         cv.aggregate(cv.Votes.from_long(VOTES), classes=[0, 1, 2])
-    with pytest.raises(cv.OptionError, match="long, wide, counts"):
+    with pytest.raises(cv.OptionError, match="long, wide, survey, counts"):
         cv.aggregate(VOTES, format="mturk")
 
 
@@ -143,5 +143,5 @@ def test_a_python_error_names_keywords_and_the_commands_names_flags(run, write):
         cv.read(path, format="long", label="absent")
     assert """Give label= one of '--item', "it's --label".""" in str(caught.value)
     assert "Give --label one of" in run("convert", path, "--format", "long", "--label", "absent", code=2).stderr
-    with pytest.raises(cv.InputError, match='annotator=, or pass format="wide"'):
+    with pytest.raises(cv.InputError, match="No choice of item=, annotator= and label="):
         cv.aggregate({"item": [1], "label": ["a"]})

@@ -255,7 +255,7 @@ def cohen_kappa(votes: Any, *, min_items: int = 1, annotators: int | None = None
     votes = as_votes(votes)
     require_number("min_items", min_items, 1, whole=True)
     if votes.anonymous:
-        raise InputError("A table of counts does not say who voted, so there are no pairs of annotators.")
+        raise InputError("These votes do not say who gave them, so there are no pairs of annotators.")
     rows = pl.DataFrame({"item": votes.item.codes, "who": votes.annotator.codes, "label": votes.label.codes})
     if annotators is not None:
         require_number("annotators", annotators, 2, whole=True)

@@ -66,7 +66,7 @@ def _echoes(annotators: Ids, family: Array | None) -> Coded:
 
 def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
     if crowd.anonymous:
-        raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")
+        raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
     pairs, total = crowd.pairs, crowd.total(judge.count)
     counts, gold = total["against_others"], GoldRecord.of(crowd)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))

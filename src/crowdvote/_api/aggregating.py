@@ -46,7 +46,7 @@ def aggregate(
     item: str | None = None,
     annotator: str | None = None,
     label: str | None = None,
-    duplicates: Duplicates = "last",
+    duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
     keep_case: bool = False,
@@ -89,8 +89,9 @@ def aggregate(
         tells.
     item, annotator, label : str, optional
         Columns that have no usual name. In a platform's export, `label` chooses the question.
-    duplicates : {"last", "first", "keep", "error"}, default "last"
-        Which of an annotator's repeated answers to an item counts.
+    duplicates : {"last", "first", "keep", "error"}, optional
+        Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+        in which another column tells most of the repeats apart is refused.
     classes : iterable, optional
         Declares the classes and their order. Any other label is an error.
     missing : iterable, optional
@@ -131,7 +132,11 @@ def aggregate(
     priors, families = (read_table(table) if is_path(table) else table for table in (item_priors, families))
     loaded = loader.votes(votes, gold, reviewed)
     return model.fit_predict(
-        loaded, gold=loader.gold(gold), reviewed=loader.gold(reviewed), families=families, item_priors=priors
+        loaded,
+        gold=loader.gold(gold, loaded),
+        reviewed=loader.gold(reviewed, loaded),
+        families=families,
+        item_priors=priors,
     )
 
 

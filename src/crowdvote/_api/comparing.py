@@ -13,17 +13,15 @@ from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import Gold, as_gold
+from crowdvote._votes.gold import Gold, as_gold, item_names
 
 
-def _labels(name: str, labels: Any) -> Gold:
-    if isinstance(labels, str | int | float) and not is_path(labels):
+def _labels(name: str, labels: Any, item: str | None) -> Gold:
+    if isinstance(labels, int | float):
         raise OptionError("predictions maps a name to labels, as in {'my model': {item: label}}.")
-    return (
-        read_gold(labels)
-        if is_path(labels)
-        else as_gold(labels.items if isinstance(labels, Consensus) else labels, name)
-    )
+    if is_path(labels):
+        return read_gold(labels, item=item)
+    return as_gold(labels.items if isinstance(labels, Consensus) else labels, name, item)
 
 
 def compare(
@@ -82,7 +80,7 @@ def compare(
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")
     loaded = Loader().votes_with_gold(votes, gold)
     models = choose_contestants(methods, loaded.anonymous, goal, ties, seed)
-    ready_made = {str(name): _labels(str(name), labels) for name, labels in predictions.items()}
+    ready_made = {str(name): _labels(str(name), labels, item_names(loaded)) for name, labels in predictions.items()}
     kin = as_families(read_table(families) if is_path(families) else families)
     declared = None if kin is None else kin.numbers(loaded.annotator.ids)
     return build_table(loaded.kind, compare_methods(loaded, declared, models, ready_made, seed, resamples).to_dict())

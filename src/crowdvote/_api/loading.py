@@ -7,8 +7,8 @@ from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._engine.choice import coded_votes
 from crowdvote._io.read import checked_options, is_path, read_gold, read_with
-from crowdvote._tables.layout import LAYOUTS
-from crowdvote._votes.gold import with_gold
+from crowdvote._tables.shapes import LAYOUTS
+from crowdvote._votes.gold import item_names, with_gold
 from crowdvote._votes.options import TableOptions, as_list
 from crowdvote._votes.votes import Votes, as_votes
 
@@ -34,12 +34,14 @@ class Loader:
             require_choice("The format of a table in memory", table.layout, LAYOUTS)
         return coded_votes(data, table)
 
-    def gold(self, gold: Any) -> Any:
+    def gold(self, gold: Any, votes: Any = None) -> Any:
         if not is_path(gold):
             return gold
-        return read_gold(gold, item=self.table.columns.item, missing=self.table.missing, encoding=self.encoding)
+        return read_gold(
+            gold, item=self.table.columns.item or item_names(votes), missing=self.table.missing, encoding=self.encoding
+        )
 
     def votes_with_gold(self, data: Any, gold: Any) -> Votes:
         """On this machine."""
         votes = self.votes(data, gold)
-        return with_gold(votes if isinstance(votes, Votes) else as_votes(data), self.gold(gold))
+        return with_gold(votes if isinstance(votes, Votes) else as_votes(data), self.gold(gold, votes))

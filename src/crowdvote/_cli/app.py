@@ -12,8 +12,9 @@ import typer
 
 import crowdvote
 from crowdvote._cli import labelling, reporting, studying
+from crowdvote._cli.inputs import as_command
 from crowdvote._cli.terminal import say, showing_progress
-from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, with_flags
+from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags
 
 app = typer.Typer(
     help=crowdvote.__doc__,
@@ -50,7 +51,8 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
         except (CrowdvoteError, OSError) as error:
-            say(f"Error: {with_flags(error)}")
+            readings = error.readings if isinstance(error, InputError) else ()
+            say(f"Error: {with_flags(error)}", *(as_command(command.__name__, arguments, own) for own in readings))
             raise typer.Exit(2) from None
         except MemoryError:
             say("Error: out of memory. Use a simpler method, such as mrd, or fewer votes at a time.")

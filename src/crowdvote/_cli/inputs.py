@@ -3,11 +3,14 @@
 import csv
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from crowdvote._core.errors import Suggestion
 
 if TYPE_CHECKING:
     from crowdvote._io.options import ReadOptions
@@ -65,16 +68,16 @@ MethodName = Annotated[
 class Inputs:
     format: Annotated[
         str | None,
-        _reading("--format", "NAME", "long, wide, counts or a platform, if the content does not tell."),
+        _reading("--format", "NAME", "long, wide, survey, counts or a platform, if the content does not tell."),
     ] = None
-    item: Annotated[str | None, _reading("--item", "COLUMN", "The column of items.")] = None
+    item: Annotated[str | None, _reading("--item", "COLUMN", "The column of items, or A,B if several name one.")] = None
     annotator: Annotated[
-        str | None, _reading("--annotator", "COLUMN", "The column of annotators; in a wide table, A,B,C.")
+        str | None, _reading("--annotator", "COLUMN", "The column of annotators; in a wide table A,B,C; or @file.")
     ] = None
     label: Annotated[str | None, _reading("--label", "COLUMN", "The column of labels, or the question.")] = None
     duplicates: Annotated[
-        str, _reading("--duplicates", "RULE", "An annotator's repeated answers: last, first, keep or error.")
-    ] = "last"
+        str | None, _reading("--duplicates", "RULE", "An annotator's repeats: last (default), first, keep or error.")
+    ] = None
     classes: Annotated[str | None, _reading("--classes", "A,B,C", "The only classes, in order.")] = None
     missing: Annotated[
         list[str] | None, _reading("--missing", "VALUE", "A marker of no answer, such as NA. Repeatable.")
@@ -117,6 +120,17 @@ class Inputs:
 
         answers = self.read_gold(gold)
         return with_gold(read_with(paths, self.options(), [path for path in (gold, *beside) if path]), answers)
+
+
+def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
+    """The command that was run, with a suggested layout in place of its own."""
+    carried = [field.name for field in fields(Inputs) if field.name not in ("format", "item", "annotator", "label")]
+    words = ["crowdvote", command, *(arguments.get("paths") or ())]
+    for name, value in ({name: arguments.get(name) for name in (*carried, "gold")} | reading.options).items():
+        flag = f"--{name.replace('_', '-')}"
+        for one in value if isinstance(value, list) else [value] if value else []:
+            words += [flag] if one is True else [f"{flag}={one}"] if one.startswith("-") else [flag, one]
+    return f"  {shlex.join(words)}  # {reading.counts}"
 
 
 def reads_votes(command: Callable[..., None]) -> Callable[..., None]:

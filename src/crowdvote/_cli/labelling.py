@@ -23,7 +23,7 @@ from crowdvote._cli.inputs import (
 )
 from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
-from crowdvote._core.errors import InputError, OptionError, counted, require_choice
+from crowdvote._core.errors import OptionError, counted, require_choice
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
@@ -126,9 +126,8 @@ def convert(paths: Paths, inputs: Inputs, output: Output = None) -> None:
     """Write any supported input as item, annotator, label."""
     check_tables([output], paths)
     votes = inputs.read(paths)
-    if votes.anonymous:
-        raise InputError(f"{votes.source}: counts do not say who voted, so they have no long form. Aggregate them.")
-    emit(votes.to_table(), output)
+    table = votes.to_table()
+    emit(table.with_columns(annotator=None).cast({"annotator": str}) if votes.anonymous else table, output)
     say_what_was_read(votes)
 
 

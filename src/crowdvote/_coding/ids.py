@@ -57,6 +57,7 @@ class Ids:
     values: pl.Series
     native: Any = None
     is_sorted: bool = False  # known to be in natural order
+    parts: "dict[str, Coded] | None" = None  # for ids that several columns name: each column, with a row per id
 
     @classmethod
     def of(cls, values: Iterable[Any]) -> "Ids":
@@ -78,11 +79,15 @@ class Ids:
         return hasattr(self.native, "tolist")
 
     def to_list(self) -> list[Any]:
+        if self.parts is not None:
+            columns = (([*part.ids.to_list(), None], part.codes.tolist()) for part in self.parts.values())
+            return list(zip(*([values[code] for code in codes] for values, codes in columns), strict=True))
         return list(self.native.tolist()) if self.from_pandas else self.values.to_list()
 
     def take(self, positions: Array) -> "Ids":
         native = self.native.take(positions) if self.from_pandas else self.native
-        return Ids(self.values.gather(positions), native)
+        parts = None if self.parts is None else {name: part.at(positions) for name, part in self.parts.items()}
+        return Ids(self.values.gather(positions), native, parts=parts)
 
     def find(self, text: pl.Series) -> Array:
         """The position here of each text, or MISSING."""

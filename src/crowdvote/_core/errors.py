@@ -4,12 +4,14 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
 
 _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-    r"|(?<!\S)--(?P<name>[a-z][a-z-]*)(?:[ =](?P<value>long|wide|counts|mace|ceka|last|A,B|ID:VERSION|@file)\b)?=?"
+    r"|(?<!\S)--(?P<name>[a-z][a-z-]*)"
+    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|last|keep|A,B|ID:VERSION|@file)\b)?=?"
 )
 
 
@@ -20,6 +22,18 @@ def _as_keyword(match: re.Match[str]) -> str:
         match["name"], match["name"].replace("-", "_") + "="
     )
     return keyword + (f'"{match["value"]}"' if match["value"] else "")
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """Reading options, and what they would give."""
+
+    options: dict[str, str]
+    counts: str
+
+    def keywords(self) -> str:
+        values = {name: value.split(",") if name == "classes" else value for name, value in self.options.items()}
+        return ", ".join(f"{name}={value!r}" for name, value in values.items())
 
 
 class _Worded(Exception):
@@ -60,6 +74,12 @@ class InputError(CrowdvoteError, ValueError):
     ...     print("not a class")
     not a class
     """
+
+    readings: tuple[Suggestion, ...] = ()  # that were tried on the input, and are sensible
+
+    def __str__(self) -> str:
+        lines = [f"  {reading.keywords()}  # {reading.counts}" for reading in self.readings]
+        return "\n".join([super().__str__(), *lines])
 
 
 class OptionError(CrowdvoteError, ValueError):
@@ -130,7 +150,8 @@ def located(source: str) -> Iterator[None]:
     except InputError as error:
         if not source or with_flags(error).startswith(f"{source}:"):
             raise
-        raise InputError(f"{source}: {with_flags(error)}") from None
+        error.args = (f"{source}: {with_flags(error)}",)
+        raise error from None
 
 
 def quoted(value: object) -> str:

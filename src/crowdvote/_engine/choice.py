@@ -11,7 +11,7 @@ from crowdvote._tables.frames import library_of
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import as_gold, as_reviewed, with_gold
+from crowdvote._votes.gold import as_gold, as_reviewed, item_names, with_gold
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.votes import Votes, as_votes
@@ -38,8 +38,8 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
     if isinstance(data, Crowd):
         return data
     data = coded_votes(data, TableOptions())
-    answers = [] if evidence.gold is None else [as_gold(evidence.gold)]
-    answers += [] if (reviewed := as_reviewed(evidence.reviewed)) is None else [reviewed]
+    answers = [] if evidence.gold is None else [as_gold(evidence.gold, item=item_names(data))]
+    answers += [] if (reviewed := as_reviewed(evidence.reviewed, item_names(data))) is None else [reviewed]
     families, item_priors = as_families(evidence.families), evidence.item_priors
     if isinstance(data, DaskVotes):
         from crowdvote._engine.cluster import ClusterCrowd  # Dask is an extra
@@ -53,6 +53,6 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
             space = fitted_classes.for_batch(LabelSpace(votes.label.ids, votes.ordered), votes.used_classes())
         votes = replace(votes.with_classes(space.classes.text), ordered=space.ordered)
     if families is not None and votes.anonymous:
-        raise InputError("A table of counts does not say who voted, so it can have no families.")
+        raise InputError("These votes do not say who gave them, so it can have no families.")
     priors = None if item_priors is None else match_priors(item_priors, votes)
     return LocalCrowd(votes, priors, None if families is None else families.numbers(votes.annotator.ids))

@@ -20,8 +20,7 @@ from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value, add
 from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
-from crowdvote._tables.columns import ROLES
-from crowdvote._tables.layout import find_long_layout
+from crowdvote._tables.columns import ROLES, columns_by_name
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, classes_with_gold, declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
@@ -65,9 +64,9 @@ class ClusterCrowd(Crowd):
         self.kind, self.ordered = "pandas", votes.classes is not None
         with located(votes.source):
             headers = {str(header): header for header in votes.frame.columns}
-            names = [headers[name] for name in find_long_layout(list(headers), votes.named).columns.values()]
+            names = [headers[name] for name in columns_by_name(list(headers), votes.named)]
             frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
-            self.dtypes, self.item_type = frame.dtypes, votes.item_type
+            self.dtypes, self.item_type, self.item_parts = frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
             code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
             partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(answers)
@@ -154,7 +153,7 @@ class ClusterCrowd(Crowd):
         return describe_reading(self.description, self.dropped, self.notes)
 
     def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
-        return OnWorkers(self.shards, work, self.dtypes, self.item_type)
+        return OnWorkers(self.shards, work, self.dtypes, self.item_type, self.item_parts)
 
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         later = Deferred(work)

@@ -7,10 +7,12 @@ from typing import Any, NoReturn
 
 import dask
 import dask.dataframe
+import numpy as np
 import pandas as pd
 import polars as pl
 
-from crowdvote._coding.ids import from_text
+from crowdvote._coding.ids import Coded, Ids, from_text
+from crowdvote._coding.keys import with_parts
 from crowdvote._core.errors import UnavailableError
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
@@ -36,7 +38,10 @@ class _TableOfKind:
         return build_table(self.kind, columns)
 
 
-def _write(table: pl.DataFrame, item_type: pl.DataType | None, path: Path) -> None:
+def _write(table: pl.DataFrame, item_type: pl.DataType | None, parts: tuple[str, ...], path: Path) -> None:
+    if parts:
+        items = Coded(with_parts(Ids(table["item"]), parts), np.arange(len(table)))
+        table = build_table("polars", {**table.to_dict(), "item": items})
     if len(table):
         table.with_columns([] if item_type is None else from_text(table["item"], item_type)).write_parquet(path)
 
@@ -49,6 +54,7 @@ class OnWorkers(PerPart[Value]):
     work: Callable[[Part], Value]
     dtypes: Any  # of the frame's item and label columns
     item_type: pl.DataType | None
+    item_parts: tuple[str, ...]
 
     def _tasks(self, *steps: Callable[[Any], Any]) -> list[Any]:
         return on_shards(self.shards, _in_turn, (self.work, *steps))
@@ -76,4 +82,9 @@ class OnWorkers(PerPart[Value]):
         """The output is a folder of Parquet parts."""
         draft.mkdir()
         tables, write = enumerate(self._tasks(columns, _TableOfKind("polars"))), dask.delayed(_write)
-        compute(*(write(table, self.item_type, draft / f"part-{number:05}.parquet") for number, table in tables))
+        compute(
+            *(
+                write(table, self.item_type, self.item_parts, draft / f"part-{number:05}.parquet")
+                for number, table in tables
+            )
+        )

@@ -1,7 +1,7 @@
 """Where every reader puts its rows: coded batch by batch, then cleaned and made into Votes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from crowdvote._coding.encoding import BatchEncoder
 from crowdvote._coding.ids import MISSING, Coded, Ids, from_text
+from crowdvote._coding.keys import joined, with_parts
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, counted, listed, located, quoted
 from crowdvote._core.progress import report_progress
@@ -21,6 +22,7 @@ from crowdvote._tables.columns import ROLES
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes, without_markers
 from crowdvote._votes.gold import Gold, with_gold
+from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.votes import Votes, assemble
 
 REASON = "reason"
@@ -36,9 +38,10 @@ class VoteCollector:
         self.floats_are_whole = several_files
         self.anonymous = False
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
+        self.item_parts: dict[str, pl.DataType] = {}  # the columns and their types, if several name the item
         self.where = "the label column"
         self.seen: set[object] = set()  # for readers whose files repeat each other's records
-        self.memory: dict[str, Any] = {}  # what a reader carries from one file to the next
+        self.memory: dict[Any, Any] = {}  # what a reader carries from one file to the next
         self._encoders = {role: BatchEncoder() for role in ROLES}
         self._types: dict[str, set[pl.DataType]] = {role: set() for role in ROLES}
         self._candidates: list[Array] = []
@@ -69,11 +72,19 @@ class VoteCollector:
         self._rows += len(rows)
         report_progress("Reading", self._rows)
 
+    def item_keys(self, rows: pl.DataFrame, names: Sequence[str], types: Mapping[str, pl.DataType]) -> pl.Series:
+        """One id from the columns that name the item."""
+        if len(names) == 1:
+            return rows[names[0]]
+        self.item_parts = self.item_parts or {name: types.get(name, pl.String()) for name in names}
+        return joined([spelling.tidy(rows[name]) for name in names])
+
     def add_gold(self, items: pl.Series, labels: pl.Series) -> None:
         self._gold.append(pl.DataFrame({"item": spelling.tidy(items), "label": spelling.tidy(labels)}).drop_nulls())
 
     def _column(self, role: str) -> Coded:
-        return spelling.tidied(self._encoders.pop(role).finish(), role, self.notes)
+        column = self._encoders.pop(role).finish()
+        return column if role == "item" and self.item_parts else spelling.tidied(column, role, self.notes)
 
     def _typed(self, column: Coded, role: str) -> Coded:
         dtype = next(iter(self._types[role])) if len(self._types[role]) == 1 else pl.String()
@@ -104,7 +115,9 @@ class VoteCollector:
         self._candidates.clear()
         label = self._typed(self._labels(candidates), "label")
         item, annotator = (self._typed(self._column(role), role) for role in ROLES[:2])
-        duplicates = "keep" if self.anonymous else self.options.duplicates
+        if self.item_parts:
+            item = Coded(with_parts(item.ids, list(self.item_parts), self.item_parts), item.codes)
+        duplicates = "keep" if self.anonymous else self.options.duplicates or "last"
         with located(source):
             votes = assemble(
                 item, annotator, label, duplicates, self.options.classes, self.where,
@@ -112,7 +125,7 @@ class VoteCollector:
             )  # fmt: skip
         votes = replace(votes, ordered=votes.ordered and not self.classes_are_headers)
         if self.options.classes is None:
-            spelling.warn_of_doubtful_classes(votes.label.ids.text, source)
+            warn_of_doubtful_classes(votes.label.ids.text, source)
         warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
         if self._gold and len(gold := pl.concat(self._gold).unique(maintain_order=True)):
             votes = self._with_own_gold(votes, gold, source)

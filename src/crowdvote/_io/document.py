@@ -13,6 +13,7 @@ from crowdvote._io.workbook import open_workbook
 
 Document = Sheet | Records
 CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+_JSON_FENCE = re.compile(r"^```\w*[ \t]*\r?\n\s*[\[{]", re.M)  # as a language model's answer often has
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{]|$))')
 
 
@@ -31,6 +32,8 @@ def open_document(source: Source, options: ReadOptions) -> Document:
     encoding = find_encoding(source, options.encoding)
     with source.text(encoding) as stream:
         head = stream.read(4096)
+    if fence := _JSON_FENCE.search(head):
+        return open_records(source, encoding, head.count("\n", 0, fence.start()) + 1)
     looks_like_json = _JSON_START.match(head) or (
         re.search(r"\.(nd)?jsonl?$", source.name) and '{"' in "".join(head.split())
     )

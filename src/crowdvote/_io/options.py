@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.shapes import LAYOUTS, Request
 from crowdvote._votes.cleaning import Duplicates
 
 MAX_CELL = 2**24  # characters
-MAX_NESTING = 64
 MAX_EXPANSION = 300  # times an archive's own size, once past EXPANSION_ALLOWANCE
 EXPANSION_ALLOWANCE = 2**27
 MAX_MEMBERS = 1_000_000
@@ -17,10 +17,15 @@ MAX_SHEET_CELLS = 100_000_000
 class ReadOptions:
     format: str | None = None
     columns: NamedColumns = field(default_factory=NamedColumns)
-    duplicates: Duplicates = "last"
+    duplicates: Duplicates | None = None
     classes: list[str] | None = None
     missing: tuple[str, ...] = ()
     keep_case: bool = False
     sheet: str | None = None
     encoding: str | None = None
     workflow: str | None = None
+
+    @property
+    def request(self) -> Request:
+        classes = None if self.classes is None else tuple(self.classes)
+        return Request(self.columns, self.format if self.format in LAYOUTS else None, classes, self.duplicates)

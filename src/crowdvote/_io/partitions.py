@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,15 @@ from crowdvote._io import spelling
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, open_document
 from crowdvote._io.options import ReadOptions
-from crowdvote._io.plain import long_batches
+from crowdvote._io.plain import grid_of, long_batches
 from crowdvote._io.platforms.registry import find_platform
 from crowdvote._io.sheet import Sheet
 from crowdvote._io.source import Source, opened
-from crowdvote._tables.columns import ROLES, find_roles
+from crowdvote._tables.columns import ROLES
+from crowdvote._tables.layout import find_layout
+from crowdvote._tables.shapes import Long
 from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.markers import warn_of_doubtful_classes
 
 ROWS_PER_PARTITION = 2**20
 
@@ -49,22 +52,23 @@ def _slices_of(path: Path, names: list[str]) -> list[_Slice]:
 def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
     document = open_document(source, collector.options)
     is_plain = collector.options.format in (None, "long", *CONTAINERS) and find_platform(document, collector) is None
-    roles = find_roles(document.names, collector.options.columns) if isinstance(document, Sheet) and is_plain else {}
-    columns = {role: name for role, name in roles.items() if name is not None}
-    if not isinstance(document, Sheet) or len(columns) < len(ROLES):
+    layout = None
+    if isinstance(document, Sheet) and is_plain:
+        sheet = document.with_constants(source.keys)
+        first = cache(lambda: sheet.head(2**15))
+        layout = find_layout(grid_of(sheet, first, several_files=False), collector.options.request)
+    if not isinstance(layout, Long) or layout.steps or layout.anonymous:
         raise InputError(
-            "Dask reads Parquet or CSV with item, annotator and label columns. Name them with --item, --annotator "
-            "and --label, or run `crowdvote convert` on it first."
+            "Dask reads Parquet or CSV with a row per vote and its annotator. Run `crowdvote convert` on it first."
         )
-    if (
-        source.head(4) == b"PAR1"
-        and source.path == Path(source.name)
-        and set(columns.values()) <= document.types.keys()
-    ):
-        yield from _slices_of(source.path, list(columns.values()))
+    is_as_it_is = (
+        len(layout.columns) == len(ROLES) and layout.annotator is not None and set(layout.columns) <= sheet.types.keys()
+    )
+    if source.head(4) == b"PAR1" and source.path == Path(source.name) and is_as_it_is:
+        yield from _slices_of(source.path, layout.columns)
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
-    for rows in long_batches(document, collector, columns):
+    for rows in long_batches(sheet, collector, layout):
         path = staging / f"{(number := next(numbers))}.parquet"
         rows.select(ROLES).write_parquet(path)
         report_progress("Staging batches", number)
@@ -87,7 +91,7 @@ def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
 def _respell(labels: Coded, notes: list[str], uses: Array, collector: VoteCollector, source: str) -> Coded:
     labels = spelling.merge_spellings(labels, notes, uses, collector.options, collector.several_files)
     if collector.options.classes is None:
-        spelling.warn_of_doubtful_classes(labels.ids.text, source)
+        warn_of_doubtful_classes(labels.ids.text, source)
     return labels
 
 
@@ -112,11 +116,12 @@ def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -
     respell = partial(_respell, collector=collector, source=name)
     return DaskVotes(
         frame,
-        duplicates=options.duplicates,
+        duplicates=options.duplicates or "last",
         classes=options.classes,
         respell=respell,
         is_marker=partial(spelling.is_marker, options=options) if options.missing else None,
         item_type=types["item"] if types["item"].is_temporal() else None,
+        item_parts=tuple(collector.item_parts),
         source=name,
         dropped=collector.dropped,
     )

@@ -3,29 +3,31 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from crowdvote._coding.ids import loose_spelling, text_of
+from crowdvote._coding.keys import joined
 from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
-from crowdvote._io.headerless import HEADERLESS, find_headerless, read_headerless
+from crowdvote._io.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
 from crowdvote._io.options import ReadOptions
-from crowdvote._io.plain import read_plain, require_single_values
+from crowdvote._io.plain import look_again, read_plain
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
 from crowdvote._io.platforms.responses import Response, submit
 from crowdvote._io.platforms.sagemaker import votes_of_a_job
-from crowdvote._io.sheet import Sheet, count_roles, pick
+from crowdvote._io.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import NamedColumns
-from crowdvote._tables.layout import LAYOUTS
+from crowdvote._tables.shapes import LAYOUTS
 from crowdvote._votes.cleaning import DUPLICATES, Duplicates
-from crowdvote._votes.gold import Gold, gold_columns
+from crowdvote._votes.gold import Gold, gold_columns, item_columns, label_column
 from crowdvote._votes.options import as_list
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.votes import Votes
@@ -44,7 +46,7 @@ def read(
     item: str | None = None,
     annotator: str | None = None,
     label: str | None = None,
-    duplicates: Duplicates = "last",
+    duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
     keep_case: bool = False,
@@ -54,43 +56,45 @@ def read(
 ) -> Votes:
     r"""Read votes from plain tables or a platform's export.
 
-    Parameters
-    ----------
-    path : str, path or a list of them
-        Files, folders or archives.
-    format : str, optional
-        A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
-        tells.
-    item, annotator, label : str, optional
-        Columns that have no usual name. In a platform's export, `label` chooses the question.
-    duplicates : {"last", "first", "keep", "error"}, default "last"
-        Which of an annotator's repeated answers to an item counts.
-    classes : iterable, optional
-        Declares the classes and their order. Any other label is an error.
-    missing : iterable, optional
-        Markers of no answer, such as -1 or "NA".
-    keep_case : bool, default False
-        Keep apart a file's labels that differ only in letter case. By default they are merged.
-    sheet : str, optional
-        The sheet of a workbook.
-    encoding : str, optional
-        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
-    workflow : str, optional
-        A Zooniverse workflow, as "ID" or "ID:VERSION".
+        Parameters
+        ----------
+        path : str, path or a list of them
+            Files, folders or archives.
+        format : str, optional
+            A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
+            tells.
+        item, annotator, label : str, optional
+            Columns that have no usual name. In a platform's export, `label` chooses the question.
+        duplicates : {"last", "first", "keep", "error"}, optional
+            Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+            in which another column tells most of the repeats apart is refused.
+        classes : iterable, optional
+            Declares the classes and their order. Any other label is an error.
+        missing : iterable, optional
+            Markers of no answer, such as -1 or "NA".
+        keep_case : bool, default False
+            Keep apart a file's labels that differ only in letter case. By default they are merged.
+        sheet : str, optional
+            The sheet of a workbook.
+        encoding : str, optional
+            The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        workflow : str, optional
+            A Zooniverse workflow, as "ID" or "ID:VERSION".
 
-    Returns
-    -------
-    Votes
-        The votes, with any gold that the export holds and a count of the rows that were dropped.
+        Returns
+        -------
+        Votes
+            The votes, with any gold that the export holds and a count of the rows that were dropped.
 
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> import crowdvote as cv
-    >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
-    >>> votes = cv.read("votes.csv", missing=["?"])
-    >>> len(votes), votes.classes
-    (3, ['cat', 'dog'])
+        Examples
+        --------
+        >>> from dataclasses import replace
+    from pathlib import Path
+        >>> import crowdvote as cv
+        >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
+        >>> votes = cv.read("votes.csv", missing=["?"])
+        >>> len(votes), votes.classes
+        (3, ['cat', 'dog'])
     """
     paths = as_list(path)
     if not paths or not all(map(is_path, paths)):
@@ -110,7 +114,8 @@ def checked_options(
 ) -> ReadOptions:
     if format is not None:
         require_choice("format", format, FORMATS)
-    require_choice("duplicates", duplicates, DUPLICATES)
+    if duplicates is not None:
+        require_choice("duplicates", duplicates, DUPLICATES)
     declared = None if classes is None else tidy(_texts(classes)).fill_null("").to_list()
     return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
 
@@ -130,9 +135,12 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
                 continue
             with located(source.name):
                 responses += _read_one(open_document(source, options), collector)
-    if responses:
-        submit(responses, collector, name)
-    return collector.finish(name)
+        if responses:
+            submit(responses, collector, name)
+        votes = collector.finish(name)
+        with located(name):
+            look_again(votes, collector)
+    return votes
 
 
 def _read_one(document: Document, collector: VoteCollector) -> list[Response]:
@@ -140,9 +148,9 @@ def _read_one(document: Document, collector: VoteCollector) -> list[Response]:
     stated = None if collector.options.format in CONTAINERS else collector.options.format
     if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
         return read_platform(platform, document, collector)
-    sheet = as_sheet(document)
-    if (layout := stated or find_headerless(sheet, collector)) in HEADERLESS:
-        read_headerless(str(layout), sheet, collector)
+    sheet = as_sheet(document).with_constants(document.source.keys)
+    if (layout := stated or find_headerless(as_sheet(document), collector)) in HEADERLESS:
+        read_headerless(str(layout), as_sheet(document), collector)
     else:
         read_plain(sheet, collector)
     return []
@@ -170,13 +178,24 @@ def read_gold(
 ) -> Gold:
     """Known labels. `item` is the votes' name for that column, which the gold may share."""
     with _one_sheet(path, ReadOptions(sheet=sheet, encoding=encoding)) as table:
-        if table.without_header and len(table.names) == 2 and not count_roles(table.names, NamedColumns(item)):
+        if is_qrels(table):
+            table, item = as_qrels(table), "topic,document"
+            table = replace(table, names=[name for name in table.names if name != "iteration"])
+        elif table.without_header and len(table.names) <= 2 and not count_roles(table.names, NamedColumns(item)):
             table = table.without_header()  # a header taken for an item is reported; the reverse would not be
         rows = table.whole()
         names = [name for name in table.names if rows[name].count() or not len(rows)]
-        columns = gold_columns(names, item if item in names else None)
-        require_single_values(table, rows, list(columns))
-        items, labels = (tidy(rows[name]) for name in columns)
+        if names == ["1"]:  # MACE's key: a label per line of its matrix
+            items, labels = rows[ROW].cast(pl.String), tidy(rows["1"])
+        else:
+            parts = item_columns(names, item)
+            *parts, label = (
+                [*parts, label_column([name for name in names if name not in parts])]
+                if parts
+                else gold_columns(names, item if item in names else None)
+            )
+            require_single_values(table, rows, [*parts, label])
+            items, labels = joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
     answered = ~loose_spelling(labels).is_in(loose_spelling(_texts(missing)).implode())
     return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
 

@@ -13,20 +13,16 @@ import polars as pl
 
 from crowdvote._coding.ids import text_of
 from crowdvote._core.errors import InputError
-from crowdvote._io.options import MAX_NESTING
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
+from crowdvote._tables.cells import MAX_NESTING
 from crowdvote._tables.columns import role_of
+from crowdvote._tables.unnesting import KEY, type_of
+from crowdvote._tables.unnesting import flattened as flattened
 
 _RECORDS_PER_BATCH = 2**15
 _NOT_BRACKETS = bytes(code for code in range(256) if code not in b'[]{}"')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_TYPES: dict[frozenset[type], pl.DataType] = {
-    frozenset({int}): pl.Int64(),
-    frozenset({bool}): pl.Boolean(),
-    frozenset({float}): pl.Float64(),
-    frozenset({int, float}): pl.Float64(),
-}
 
 
 def _too_deep(text: str) -> bool:
@@ -70,6 +66,7 @@ class Records:
     source: Source
     scan: Callable[[], Iterator[tuple[int, Any]]]
     unit: str
+    is_keyed: bool = False
     position: int = 0  # the last record that `rows` gave
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -106,7 +103,7 @@ class Records:
         if not kinds:
             raise InputError("the file has no records. Export it again.")
         table = pl.concat(batches, how="diagonal")
-        types = {name: _TYPES.get(frozenset(found), pl.String()) for name, found in kinds.items()}
+        types = {name: type_of(found) for name, found in kinds.items()}
         return Sheet(
             self.source,
             list(kinds),
@@ -114,22 +111,15 @@ class Records:
             self.unit,
             types,
             nested=nested,
+            keys=KEY if self.is_keyed else None,
         )
-
-
-def flattened(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        name = (prefix + key).replace("\0", "")
-        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat
 
 
 def frame_of_cells(cells: Mapping[str, list[Any]], nested: set[str]) -> pl.DataFrame:
     """Values as text. A list of one is that value; a longer one is JSON, and its column joins `nested`."""
 
     def text(name: str, value: Any) -> str | None:
-        if isinstance(value, list) and len(value) < 2:
+        if isinstance(value, list) and len(value) < 2 and not any(isinstance(one, list | dict) for one in value):
             return text(name, value[0]) if value else None
         if isinstance(value, list | dict):
             nested.add(name)
@@ -144,37 +134,59 @@ def frame_of_cells(cells: Mapping[str, list[Any]], nested: set[str]) -> pl.DataF
     )
 
 
-def _records_of(document: Any) -> list[Any]:
-    """A list as it is, a list inside a usual wrapper, columns turned into rows, or else the one record."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    for key in ("items", "records", "rows", "votes", "data"):
-        if isinstance(inner := document.get(key), list) and inner and isinstance(inner[0], dict):
-            return inner
+def _as_columns(document: dict[str, Any]) -> list[Any] | None:
+    """The rows of an object of columns, as pandas writes it."""
     columns = [dict(enumerate(column)) if isinstance(column, list) else column for column in document.values()]
-    if len(columns) > 1 and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
-        rows = [{name: column[row] for name, column in zip(document, columns, strict=True)} for row in columns[0]]
-        if not any(map(role_of, document)):
-            raise InputError(
-                "it is an object of objects, and nothing says which keys are items. Give a list of records."
-            )
-        has_keys = isinstance(next(iter(document.values())), dict) and "index" not in document
-        return [{"index": key} | row for key, row in zip(columns[0], rows, strict=True)] if has_keys else rows
-    return [document]
+    if len(columns) < 2 or not all(isinstance(own, dict) and own.keys() == columns[0].keys() for own in columns):
+        return None
+    if not any(map(role_of, document)):
+        return None
+    rows = [{name: column[row] for name, column in zip(document, columns, strict=True)} for row in columns[0]]
+    has_keys = isinstance(next(iter(document.values())), dict) and "index" not in document
+    return [{"index": key} | row for key, row in zip(columns[0], rows, strict=True)] if has_keys else rows
 
 
-def open_records(source: Source, encoding: str) -> Records:
-    def lines() -> Iterator[tuple[int, Any]]:
+def _records_of(document: Any) -> tuple[list[Any], bool]:
+    """The records, and whether they were the values of an object whose keys are now their KEY."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document], False
+    for key in ("items", "records", "rows", "votes", "data", "instances", "examples"):
+        if isinstance(inner := document.get(key), list) and inner and isinstance(inner[0], dict):
+            return inner, False
+    if (rows := _as_columns(document)) is not None:
+        return rows, False
+    kinds = {type(value) for value in document.values()}
+    if len(document) > 1 and kinds in ({dict}, {list}) and not any(map(role_of, document)):
+        return [
+            {KEY: key} | (value if isinstance(value, dict) else {"votes": value}) | {KEY: key}
+            for key, value in document.items()
+        ], True
+    return [document], False
+
+
+def open_records(source: Source, encoding: str, fence_at: int = 0) -> Records:
+    """`fence_at` is the line that opens a Markdown fence, if the JSON is inside one."""
+
+    def numbered_lines() -> Iterator[tuple[int, str]]:
         with source.path.open(encoding=encoding) as stream:
-            for number, line in enumerate(stream, 1):
-                if line := line.strip().lstrip("\ufeff"):
-                    yield number, parse_json(line, f"line {number}")
+            for number, line in islice(enumerate(stream, 1), fence_at, None):
+                if fence_at and line.startswith("```"):
+                    if any(rest.lstrip().startswith(("```", "{", "[")) for rest in stream):
+                        raise InputError(f"there is more JSON after the fence that closes on line {number}. Join them.")
+                    return
+                yield number, line
 
-    with source.path.open(encoding=encoding) as stream:
-        opening = [line.strip() for line in islice(filter(str.strip, stream), 2)]
+    def lines() -> Iterator[tuple[int, Any]]:
+        for number, line in numbered_lines():
+            if line := line.strip().lstrip("\ufeff"):
+                yield number, parse_json(line, f"line {number}")
+
+    opening = list(islice(filter(None, (line.strip() for _, line in numbered_lines())), 2))
     if len(opening) > 1 and opening[0].startswith("{") and opening[0].endswith("}"):
         return Records(source, lines, "line")
     del opening
-    document = parse_json(source.path.read_text(encoding))
-    records = _records_of(document)
-    return Records(source, lambda: enumerate(records, 1), "record")
+    text = (
+        "\n" * fence_at + "".join(line for _, line in numbered_lines()) if fence_at else source.path.read_text(encoding)
+    )
+    records, is_keyed = _records_of(parse_json(text))
+    return Records(source, lambda: enumerate(records, 1), "record", is_keyed)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._io.options import MAX_CELL
 from crowdvote._io.source import Source
+from crowdvote._tables.cells import pick as pick
 from crowdvote._tables.columns import NamedColumns, named_column, plain, role_of
 
 ROW = "\0row"  # where each row is in its file; no text file's header can hold this name
@@ -27,6 +28,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     nested: set[str] = field(default_factory=set)  # columns whose cells are JSON for several values
     without_header: "Callable[[], Sheet] | None" = None
+    keys: str | None = None  # the column that holds the keys of a JSON object
     position: int = 0  # the last row that `rows` gave
 
     def batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -38,6 +40,21 @@ class Sheet:
                     raise too_long(f"{self.unit} {batch[ROW][batch[name].str.len_bytes().arg_max() or 0]}")
             cells = pl.nth(range(len(names)))
             yield batch.with_columns(pl.when(cells.str.strip_chars() != "").then(cells))
+
+    def head(self, rows: int) -> pl.DataFrame:
+        """At least the first batch, cut to that many rows."""
+        first = (batch for batch in self.batches(self.names) if len(batch))
+        return next(first, pl.DataFrame(schema=dict.fromkeys(self.names, pl.String()) | {ROW: pl.Int64()})).head(rows)
+
+    def with_constants(self, constants: dict[str, str]) -> "Sheet":
+        """With further columns, such as those that a file's folders name."""
+        new = {name: value for name, value in constants.items() if name not in self.names}
+
+        def scan(names: list[str]) -> Iterator[pl.DataFrame]:
+            for batch in self.scan([name for name in names if name not in new] or self.names[:1]):
+                yield pick(batch.with_columns(pl.lit(value).alias(name) for name, value in new.items()), [*names, ROW])
+
+        return replace(self, names=[*self.names, *new], scan=scan) if new else self
 
     def whole(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         names = list(dict.fromkeys(self.names if names is None else names))
@@ -82,9 +99,13 @@ def joined_key(row: dict[str, Any], names: Sequence[str]) -> str | None:
     return json.dumps([(cell or "").strip() for cell in cells], ensure_ascii=False)
 
 
-def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Columns by their literal names: `select` would take "*" or "^a$" for a pattern."""
-    return pl.DataFrame([frame[name] for name in names])
+def require_single_values(sheet: Sheet, rows: pl.DataFrame, names: list[str]) -> None:
+    for name in sheet.nested.intersection(names):
+        if len(several := rows[name].str.contains(r"^[\[{]").arg_true()):
+            raise InputError(
+                f"{sheet.unit} {rows[ROW][several[0]]} has several values in {quoted(name)}: "
+                f"{quoted(rows[name][several[0]])}. A vote is one label; split it into yes-or-no questions."
+            )
 
 
 def too_long(place: str) -> InputError:
@@ -96,7 +117,7 @@ def too_long(place: str) -> InputError:
 
 def count_roles(cells: Sequence[str], chosen: NamedColumns) -> int:
     """How many of item, annotator, label and gold a row names, if it were the header."""
-    named = {plain(name): role for role, name in vars(chosen).items() if name}
+    named = {plain(part): role for role, name in vars(chosen).items() if name for part in (name, *name.split(","))}
     return len({named.get(plain(cell)) or role_of(cell) for cell in cells if len(cell) < 200} - {None})
 
 

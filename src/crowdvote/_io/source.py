@@ -11,17 +11,24 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
+from urllib.parse import unquote
 
 from crowdvote._core.errors import InputError, OptionError, quoted, warn
 from crowdvote._core.files import PathLike
 from crowdvote._io.options import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_MEMBERS
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest)(\.gz)?$", re.I)
+_PROSE = re.compile(
+    r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|notice|codebook|guidelines|instructions)\b.*\.txt"
+    r"|dataset_(info|infos|dict)\.json",
+    re.I,
+)
 _CHUNK = 2**22
+_NOT_TEXT = "this is not a text file, nor Parquet or xlsx. Save the votes as CSV or xlsx."
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -36,6 +43,7 @@ DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAEr
 class Source:
     name: str  # as the user knows it
     path: Path  # where its plain bytes are
+    keys: dict[str, str] = field(default_factory=dict, compare=False)  # from folders called COLUMN=VALUE
 
     @property
     def stem(self) -> str:
@@ -74,7 +82,11 @@ def _plain_files(name: PathLike, scratch: Iterator[Path]) -> list[Source]:
     path = Path(name)
     if path.is_dir():
         files = [file for file in sorted(path.rglob("*"), key=_numbers_in_order) if file.is_file()]
-        found = [Source(str(file), file) for file in files if _is_data(file.relative_to(path).as_posix())]
+        found = [
+            Source(str(file), file, _folder_keys(file.relative_to(path).as_posix()))
+            for file in files
+            if _is_data(file.relative_to(path).as_posix())
+        ]
         return [_gunzipped(source, scratch) for source in _some(found, str(path), len(files))]
     source = Source(str(name), path)
     if name == "-" or not path.is_file():  # a pipe can be read only once
@@ -95,10 +107,23 @@ def _plain_files(name: PathLike, scratch: Iterator[Path]) -> list[Source]:
             (member for member in members if _is_data(member.filename)), key=lambda m: _numbers_in_order(m.filename)
         )
         found = [
-            Source(f"{source.name}/{member.filename}", _unpack(archive.open(member), next(scratch), source))
+            Source(
+                f"{source.name}/{member.filename}",
+                _unpack(archive.open(member), next(scratch), source),
+                _folder_keys(member.filename),
+            )
             for member in wanted
         ]
     return _some(found, source.name, len(members))
+
+
+def _folder_keys(inner_path: str) -> dict[str, str]:
+    folders = (part.partition("=") for part in PurePosixPath(inner_path).parts[:-1])
+    return {
+        unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+        for name, mark, value in folders
+        if name and mark
+    }
 
 
 def _numbers_in_order(path: PathLike) -> str:
@@ -108,6 +133,7 @@ def _numbers_in_order(path: PathLike) -> str:
 def _is_data(inner_path: str) -> bool:
     """By its ending, or by a bare number, which is how Label Studio's storage targets name files."""
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(inner_path).parts)
+    hidden = hidden or _PROSE.fullmatch(PurePosixPath(inner_path).name) is not None
     return not hidden and (_DATA_FILE.search(inner_path) is not None or PurePosixPath(inner_path).name.isdecimal())
 
 
@@ -147,6 +173,8 @@ def find_encoding(source: Source, stated: str | None) -> str:
     sure = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), stated)
     if sure is None and head.count(0) > len(head) / 4 and 0 in (head[::2].count(0), head[1::2].count(0)):
         sure = "utf-16-le" if head[1::2].count(0) else "utf-16-be"
+    if sure is None and len(re.findall(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", head)) > len(head) / 50:
+        raise InputError(_NOT_TEXT)
     if (line := _undecodable_line(source, sure or "utf-8")) is None:
         return sure or "utf-8"
     if sure is None and not _has_utf8_letters(source) and _undecodable_line(source, "cp1252") is None:
@@ -172,7 +200,7 @@ def _undecodable_line(source: Source, encoding: str) -> int | None:
             except UnicodeError as error:
                 return line + chunk.count(b"\n", 0, getattr(error, "start", 0))
             if "\0" in text:
-                raise InputError("this is not a text file, nor Parquet or xlsx. Save the votes as CSV or xlsx.")
+                raise InputError(_NOT_TEXT)
             if not chunk:
                 return None
             line += text.count("\n")

@@ -6,28 +6,11 @@ import polars as pl
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import MISSING, WHOLE_FLOAT, Coded, Ids, loose_spelling
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import counted, listed, quoted, warn
+from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._io.options import ReadOptions
 from crowdvote._votes.classes import declared_classes, find_classes
 
 _STRAY = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
-_MARKERS = {
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "<na>",
-    "?",
-    "-",
-    "--",
-    ".",
-    "-9",
-    "-99",
-    "-999",
-    "\\n",
-}
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -95,22 +78,6 @@ def _note_merges(text: pl.Series, spellings: pl.Series, notes: list[str]) -> Non
     if merges:
         shown = ", ".join(merges[:5]) + (", ..." if len(merges) > 5 else "")
         notes.append(f"Merged {shown}. Pass --keep-case to keep them apart.")
-
-
-def warn_of_doubtful_classes(classes: pl.Series, source: str) -> None:
-    names = classes.to_list()
-    markers = [name for name in names if name.lower() in _MARKERS]
-    others = [name for name in names if name != "-1"]
-    if "-1" in names and others != ["1"] and not any(name.startswith(("-", "+")) for name in others):
-        markers.append("-1")
-    if markers and len(markers) < len(names):
-        warn(
-            f"{source}: {listed(markers)} counted as a class. If it marks a missing answer, pass "
-            f"--missing={markers[0]}; if it is a class, --classes says so."
-        )
-    numbers = classes.filter(classes.cast(pl.Float64, strict=False).is_not_null())
-    if len(twins := numbers.filter(loose_spelling(numbers).is_duplicated())):
-        warn(f"{source}: {listed(twins)} counted as different classes. If they are one, spell them alike.")
 
 
 def merge_spellings(

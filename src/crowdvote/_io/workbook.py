@@ -11,6 +11,7 @@ from crowdvote._core.errors import InputError, OutputError, listed, quoted
 from crowdvote._io.options import MAX_SHEET_CELLS
 from crowdvote._io.sheet import ROW, Sheet, column_names, find_header, pick, title_note
 from crowdvote._io.source import DAMAGED_ARCHIVE, Source
+from crowdvote._io.worksheet import as_written, column_number
 from crowdvote._tables.columns import NamedColumns
 
 _CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r=["\']([A-Z]{1,3})([0-9]{1,9})["\']')
@@ -27,16 +28,12 @@ def _check_extent(source: Source) -> None:
                     if found := _CELL.findall(chunk):
                         letters, numbers = zip(*found, strict=True)
                         rows = max(rows, *map(int, set(numbers)))
-                        columns = max(columns, *map(_column_number, set(letters)))
+                        columns = max(columns, *map(column_number, set(letters)))
             if rows * columns > MAX_SHEET_CELLS:
                 raise InputError(
                     f"a sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
                     f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
                 )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _load(source: Source, wanted: str | None) -> pl.DataFrame:
@@ -47,16 +44,16 @@ def _load(source: Source, wanted: str | None) -> pl.DataFrame:
         book = fastexcel.read_excel(source.path.read_bytes())
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"there is no sheet {quoted(wanted)}. Give --sheet one of {listed(book.sheet_names)}.")
-        grids = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in (book.sheet_names if wanted is None else [wanted])
-        }
-    except (fastexcel.FastExcelError, OSError, *DAMAGED_ARCHIVE) as error:
+        names = book.sheet_names if wanted is None else [wanted]
+        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+        grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible" or wanted is not None}
+        tables = {name: grid for name, grid in grids.items() if grid.height > 1 and grid.width > 1}
+        if len(tables) > 1:
+            raise InputError(f"the workbook has several sheets: {listed(tables)}. Choose one with --sheet.")
+        name = next(iter(tables), max(grids, key=lambda name: len(grids[name]), default=None))
+        return pl.DataFrame() if name is None else as_written(grids[name], source.path, name)
+    except (fastexcel.FastExcelError, OSError, LookupError, SyntaxError, *DAMAGED_ARCHIVE) as error:
         raise InputError(f"the workbook is damaged ({str(error).splitlines()[0]}). Save it again.") from None
-    tables = {name: grid for name, grid in grids.items() if grid.height > 1 and grid.width > 1}
-    if len(tables) > 1:
-        raise InputError(f"the workbook has several sheets: {listed(tables)}. Choose one with --sheet.")
-    return next(iter(tables.values()), max(grids.values(), key=len, default=pl.DataFrame()))
 
 
 def open_workbook(source: Source, wanted: str | None, chosen: NamedColumns) -> Sheet:

@@ -314,7 +314,7 @@ class Method(Estimator, ABC):
         """
         fitted = self._fitted
         if fitted.anonymous:
-            raise InputError("A table of counts does not say who voted, so there are no annotators to describe.")
+            raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
         if (size := len(fitted.annotators) * len(fitted.space.classes) ** 2) > _MOST_RATES:
             raise OptionError(f"That table would have {size:,} rows. Use result.annotators for the main confusions.")
         rates = self._confusion_rates(fitted)
@@ -398,7 +398,7 @@ class Method(Estimator, ABC):
     def _fit(self, crowd: Crowd) -> None:
         if crowd.anonymous and self.needs_annotators:
             raise InputError(
-                f"{self._title()} needs to know who gave each vote, and a table of counts does not say. "
+                f"{self._title()} needs to know who gave each vote, and these votes do not say. "
                 "Use auto, mv, md, mrd or kmeans."
             )
         learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered)

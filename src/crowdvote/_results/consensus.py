@@ -100,7 +100,8 @@ class Consensus:
         """
         decisions = self._outcome.decisions
         if self.votes.kind == "pandas":
-            return self.to_table().set_index("item")["label"]
+            table = self.to_table()
+            return table.set_index(list(table.columns[: table.columns.get_loc("label")]))["label"]
         labels = [*self.classes, None]
         return dict(zip(decisions.items.to_list(), (labels[code] for code in decisions.label.tolist()), strict=True))
 

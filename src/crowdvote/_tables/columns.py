@@ -38,6 +38,8 @@ _NAMES: dict[str, list[set[str]]] = {
 
 ROLES = ("item", "annotator", "label")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+TALLIES = ("n", "count", "counts", "freq", "frequency", "nvotes", "numvotes")
+FILE_AS_ANNOTATOR = "@file"
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,31 @@ def role_of(name: str) -> str | None:
     return next((role for role, ranks in _NAMES.items() if any(spelling in rank for rank in ranks)), None)
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a header, such as rater and 1 in rater1, or worker and id in workerID."""
+    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+", name)]
+
+
+def hints_at(name: str, role: str) -> bool:
+    """Whether a word of the header, or its singular, is a usual name for the role."""
+    return any(role in (role_of(word), role_of(word.removesuffix("s"))) for word in words_of(name))
+
+
+def named_columns(names: Sequence[str], wanted: str, option: str) -> list[str]:
+    """The columns of "A,B". One that is really called that wins."""
+    if wanted in names or "," not in wanted:
+        return [named_column(names, wanted, option)]
+    found = [named_column(names, part.strip(), option) for part in wanted.split(",")]
+    if len(set(found)) < len(found):
+        raise InputError(f"{option} names a column twice. List each once.")
+    return found
+
+
 def named_column(names: Sequence[str], wanted: str, option: str) -> str:
     if wanted in names:
         return wanted
     alike = [name for name in names if plain(name) == plain(wanted)]
+    alike = alike or [name for name in names if name.endswith(f".{wanted}")]  # a nested field
     if len(alike) != 1:
         raise InputError(f"the header has no column {quoted(wanted)}. Give {option} one of {listed(names, 40)}.")
     return alike[0]
@@ -95,11 +118,12 @@ def find_roles(names: Sequence[str], named: NamedColumns) -> dict[str, str | Non
     return {role: taken.get(role) or find_column(free, role) for role in wanted}
 
 
-def require_roles(names: Sequence[str], roles: dict[str, str | None]) -> list[str]:
+def columns_by_name(names: Sequence[str], named: NamedColumns) -> list[str]:
+    """The item, annotator and label columns of a table whose rows cannot be looked at."""
+    roles = find_roles(names, named)
     if absent := [role for role, name in roles.items() if name is None]:
         raise InputError(
             f"the header has no {' or '.join(absent)} column, only {listed(names, 40)}. "
-            f"Name it with {' and '.join(f'--{role}' for role in absent)}, "
-            "or pass --format wide if each annotator has a column."
+            f"Name it with {' and '.join(f'--{role}' for role in absent)}."
         )
     return [name for name in roles.values() if name is not None]

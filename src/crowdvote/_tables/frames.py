@@ -1,9 +1,10 @@
 """Users' pandas, Polars, Arrow and NumPy tables: coding their columns, and building results of their kind."""
 
+import copy
+import json
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ Columns = Mapping[str, Coded | Array | pl.Series]
 
 def library_of(data: object) -> str:
     libraries = [cls.__module__.partition(".")[0] for cls in type(data).__mro__]
-    return next((name for name in libraries if name in ("pandas", "pyarrow", "dask")), libraries[0])
+    return next((name for name in libraries if name in ("pandas", "pyarrow", "dask", "datasets")), libraries[0])
 
 
 def declared_order(dtype: Any) -> list[Any] | None:
@@ -37,6 +38,8 @@ class Table:
         self.kind: Kind = "polars"
         self._arrow_types: dict[str, Any] = {}
         self.index_name: str | None = None
+        if library_of(data) == "datasets":
+            data = _from_hugging_face(data)
         library = library_of(data)
         if library == "pandas":
             self.kind = "pandas"
@@ -103,12 +106,19 @@ class Table:
             return list(dict.fromkeys(value for chunk in chunks for value in chunk.dictionary.to_pylist()))
         return declared_order(self._column(name).dtype)
 
+    def at(self, rows: slice | Array) -> "Table":
+        part = copy.copy(self)
+        vars(part)["_frame"] = self._frame.iloc[rows] if self.kind == "pandas" else self._frame[rows]
+        return part
+
     def text(self) -> pl.DataFrame:
-        """Every column of plain values as text, for telling what it holds."""
+        """Every column as text, for telling what it holds. Lists and records become JSON."""
         columns = {}
         for name in self.names:
-            with suppress(InputError):
+            try:
                 columns[name] = self.coded(name).to_text()
+            except InputError:
+                columns[name] = pl.Series(list(map(_as_json, self._column(name).to_list())), dtype=pl.String)
         return pl.DataFrame(columns)
 
     def numbers(self, names: Sequence[str]) -> Array:
@@ -124,6 +134,22 @@ class Table:
                 )
             columns.append(values.to_numpy())
         return np.column_stack(columns)
+
+
+def _from_hugging_face(data: Any) -> Any:
+    if isinstance(data, Mapping):
+        raise InputError(f"this has the splits {listed(data)}. Pass one of them.")
+    if not hasattr(data, "__len__"):
+        raise InputError("a streamed data set has no end to read to. Load it without streaming.")
+    return data.with_format("arrow")[:]
+
+
+def _as_json(value: Any) -> str | None:
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return json.dumps(
+            value, ensure_ascii=False, default=lambda own: own.tolist() if hasattr(own, "tolist") else str(own)
+        )
+    return encode_values([value]).to_text()[0]  # type: ignore[no-any-return]
 
 
 def _to_polars(data: Any) -> pl.DataFrame:
@@ -177,8 +203,21 @@ def _encode_pandas(columns: list[Any]) -> Coded:
     return encode_pandas(columns[0] if len(columns) == 1 else pd.concat(columns))
 
 
+def _with_parts_apart(columns: Columns) -> Columns:
+    """An id that several columns name becomes those columns again. A name that is taken gains item_ in front."""
+    apart: dict[str, Coded | Array | pl.Series] = {}
+    for name, column in columns.items():
+        if not isinstance(column, Coded) or column.ids.parts is None:
+            apart[name] = column
+            continue
+        for own, part in column.ids.parts.items():
+            apart[f"item_{own}" if own in columns and own != name else own] = part.at(column.codes)
+    return apart
+
+
 def build_table(kind: Kind, columns: Columns) -> Any:
     """A table of the user's kind. Coded columns get their original types back, and NaN means empty."""
+    columns = _with_parts_apart(columns)
     if kind == "pandas":
         import pandas as pd
 

@@ -1,76 +1,52 @@
 """Which column is what. Files and tables in memory both ask here."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
-from crowdvote._tables.columns import NamedColumns, find_column, find_roles, named_column, require_roles
-from crowdvote._tables.wide import Wide, find_count_columns, find_item_column, find_wide_layout
-
-LAYOUTS = ("long", "wide", "counts")
-
-
-@dataclass(frozen=True)
-class Long:
-    """A row per vote."""
-
-    columns: dict[str, str]  # by role
+from crowdvote._core.errors import InputError, listed, with_flags
+from crowdvote._tables.guess import guess_layout
+from crowdvote._tables.long_checks import checked_long
+from crowdvote._tables.shapes import Grid, Layout, Long, Request
+from crowdvote._tables.suggestions import suggest
+from crowdvote._tables.unnesting import Unnested
 
 
-@dataclass(frozen=True)
-class Counts:
-    """A row per item, and a column of counts per class."""
-
-    item: str | None
-    classes: list[str]
-
-
-Layout = Long | Wide | Counts
-
-
-@dataclass(frozen=True)
-class Grid:
-    """What a layout is told from."""
-
-    names: list[str]
-    cells: Callable[[], pl.DataFrame]  # as text; read only if the names do not settle it
-    index: str | None = None  # the column that was a pandas index
-    is_one_annotators: bool = False  # whether a table with no annotator column can be one annotator's
+@contextmanager
+def suggesting(grid: Grid, request: Request) -> Iterator[None]:
+    """Add to an error about the layout the readings that would work."""
+    try:
+        yield
+    except InputError as error:
+        if "the limit" not in with_flags(error):
+            error.readings = suggest(grid, request)
+        if error.readings:
+            lead = "This reads it:" if len(error.readings) == 1 else "Each of these reads it:"
+            error.args = (f"{with_flags(error)} {lead}",)
+        elif "the header has no" in with_flags(error) and "--" not in with_flags(error):
+            advice = "No choice of --item, --annotator and --label that was tried gives sensible votes."
+            error.args = (f"{with_flags(error)} {advice}",)
+        raise
 
 
-def find_long_layout(names: Sequence[str], named: NamedColumns, *, needs_annotator: bool = True) -> Long:
-    roles = find_roles(names, named)
-    if roles["annotator"] is None and not needs_annotator:
-        del roles["annotator"]
-    return Long(dict(zip(roles, require_roles(names, roles), strict=True)))
+def find_layout(grid: Grid, request: Request) -> Layout:
+    """The layout that the user stated, or else the one that the columns show and the rows bear out."""
+    grid.head(1)  # a fault of the file itself needs no suggestion
+    with suggesting(grid, request):
+        return guess_layout(grid, request)
 
 
-def find_layout(grid: Grid, named: NamedColumns, stated: str | None = None) -> Layout:
-    """The layout that the user `stated`, or else the one that the columns show."""
-    if stated == "counts":
-        return Counts(*find_count_columns(grid.cells(), named.item, grid.index))
-    lists_annotators = named.annotator not in (None, *grid.names) and "," in str(named.annotator)
-    if stated == "wide" or (lists_annotators and stated != "long"):
-        return _wide(grid, named, certain=True)
-    roles = find_roles(grid.names, named)
-    if roles["annotator"] is None and roles["label"] is None and stated != "long":
-        return _wide(grid, named, certain=False)
-    return find_long_layout(grid.names, named, needs_annotator=not grid.is_one_annotators)
+def require_overlap(votes: int, items: int, grid: Grid, request: Request) -> None:
+    """Of a table with a row per vote and no annotator."""
+    if votes <= items:
+        with suggesting(grid, request):
+            raise InputError(
+                f"the header has no annotator column, only {listed(grid.names, 40)}, and no item has two rows."
+            )
 
 
-def listed_annotators(grid: Grid, annotators: Sequence[str], item: str | None, option: str) -> Wide:
-    """A wide table whose annotators' columns the user listed."""
-    columns = [named_column(grid.names, name, option) for name in annotators]
-    rest = [name for name in grid.names if name not in columns]
-    return Wide(find_column(rest, "item", item) or grid.index, columns, [], certain=True)
-
-
-def _wide(grid: Grid, named: NamedColumns, *, certain: bool) -> Wide:
-    if named.annotator is None:
-        item = named.item or (grid.index and (find_column(grid.names, "item") or grid.index))
-        return find_wide_layout(grid.cells(), item, certain=certain)
-    layout = listed_annotators(grid, [name.strip() for name in named.annotator.split(",")], named.item, "--annotator")
-    rest = [column for column in grid.cells() if column.name not in layout.annotators]
-    item = layout.item or (find_item_column(pl.DataFrame(rest), None) if rest else None)
-    return Wide(item, layout.annotators, [], certain=True)
+def check_again(rows: pl.DataFrame, layout: Long, request: Request) -> None:
+    """Test a layout on all the `rows` of some items. A table's first rows may hold one row of each."""
+    with suggesting(Grid.of(rows), request):
+        checked_long(Unnested.of(rows), layout, request)

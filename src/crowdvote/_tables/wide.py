@@ -1,100 +1,72 @@
-"""Telling which columns of a wide table are annotators, and whether it is a wide table at all."""
+"""Grids of votes: a column per annotator, or a column per item."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._tables.columns import TOTALS, find_column, plain, role_of
+from crowdvote._tables.cells import (
+    as_counts,
+    containers_in,
+    grid_agreement,
+    is_saved_index,
+    is_unique,
+    key_of,
+    pick,
+    vocabulary,
+)
+from crowdvote._tables.columns import (
+    TALLIES,
+    find_column,
+    hints_at,
+    named_column,
+    named_columns,
+    plain,
+    role_of,
+    words_of,
+)
+from crowdvote._tables.shapes import Grid, Request, Survey, Wide
 
-_SAVED_INDEX = re.compile(r"(unnamed\d*|column1|index|level0|indexlevel0|row|no|nr|)")
-_NOT_PEOPLE = re.compile(
-    r"(majority(vote|label)?|consensus|final(label)?|agreement|total|sum|mean|average|count|"
+_NOT_VOTES = re.compile(
+    r"(final(label)?|agreement|total|sum|mean|average|avg|median|std|count|n|freq(uency)?|"
     r"notes?|comments?|remarks?|text|split|batch|source|date|time(stamp)?|confidence|difficulty)"
 )
-
-
-@dataclass(frozen=True)
-class Wide:
-    """A row per item, and a column per annotator."""
-
-    item: str | None
-    annotators: list[str]
-    ignored: list[str]
-    certain: bool  # the user said that the table is wide
-
-
-def find_item_column(cells: pl.DataFrame, wanted: str | None) -> str | None:
-    """The column that names the rows, or None if they go by number."""
-    if (named := find_column(cells.columns, "item", wanted)) is not None:
-        return named
-    first, *others = cells.columns
-    if _SAVED_INDEX.fullmatch(plain(first)):
-        return others[0] if others and _is_ids(cells, others[0]) else first
-    return first if _is_ids(cells, first) else None
-
-
-def find_count_columns(cells: pl.DataFrame, item: str | None, index: str | None = None) -> tuple[str | None, list[str]]:
-    """The item column of a table of counts, if it has one, and its classes' columns."""
-    item = find_column(cells.columns, "item", item) or index
-    indexes = [name for name in cells.columns[:1] if re.fullmatch(r"unnamed\d*|column1|index", plain(name))]
-    names = [name for name in cells.columns if name not in (item, index, *indexes) and plain(name) not in TOTALS]
-    if item is None and names:
-        first = cells[names[0]].drop_nulls()
-        numbers = first.str.strip_chars().cast(pl.Float64, strict=False)
-        if numbers.has_nulls():
-            return names[0], names[1:]
-        rest = cells[names[1:]].cast(pl.Float64, strict=False).fill_null(0).to_numpy()
-        if (
-            first.n_unique() == len(cells) > 2
-            and (numbers > 3 * rest.max(initial=0)).any()
-            and not names[0].isdecimal()
-        ):
-            raise InputError(
-                f"column {quoted(names[0])} could be ids or counts. Name the item column with --item, or add one."
-            )
-    return item or next(iter(indexes), None), names
+_NOT_PEOPLE = {
+    "gold",
+    "truth",
+    "majority",
+    "consensus",
+    "adjudicated",
+    "aggregated",
+    "confidence",
+    "comment",
+    "comments",
+    "notes",
+    "explanation",
+    "reason",
+    "rationale",
+}
+_SAMPLE = 2000
 
 
 def _is_ids(cells: pl.DataFrame, name: str) -> bool:
-    column = cells[name].drop_nulls()
-    elsewhere = pl.concat([other for other in cells.drop(name)] or [column.clear()])  # noqa: C416
-    return column.n_unique() == len(cells) and not column.is_in(elsewhere.implode()).all()
+    column, others = cells[name].drop_nulls(), [other.rename("") for other in cells if other.name != name]
+    is_elsewhere = column.is_in(pl.concat(others or [column.clear()]).implode())
+    return is_unique(cells[name]) and not (is_elsewhere.any() if len(others) == 1 else is_elsewhere.all())
 
 
-def find_wide_layout(cells: pl.DataFrame, item: str | None, *, certain: bool) -> Wide:
-    """Sort the text columns of `cells` into item, annotators and the rest.
-
-    Unless the user is `certain` that the table is wide, anything that suggests another shape is a question.
-    """
-    item = find_item_column(cells, item)
-    others = [name for name in cells.columns if name != item and cells[name].count()]
-    candidates = [
-        name
-        for name in others
-        if role_of(name) not in ("gold", "item")
-        and not _NOT_PEOPLE.fullmatch(plain(name))
-        and not _SAVED_INDEX.fullmatch(plain(name) or name)
-    ]
-    answers = {name: _answers(cells[name]) for name in candidates}
-    spread = Counter(value for counts in answers.values() for value in counts)
-    fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
-    annotators = [name for name in candidates if not _is_free_text(answers[name], spread, fewest)]
-    if not certain:
-        _require_one_vocabulary({name: answers[name] for name in annotators}, cells.columns)
-        _require_not_counts(cells.select(annotators))
-        if item is not None and cells[item].drop_nulls().n_unique() < 0.75 * cells[item].count():
-            raise InputError(
-                f"the items in column {quoted(item)} repeat, as in a table with a row per vote. Name its "
-                "columns with --item, --annotator and --label, or pass --format wide."
-            )
-    if not annotators:
-        raise InputError(f"none of {listed(cells.columns)} holds labels. Name the columns with --annotator A,B.")
-    return Wide(item, annotators, [name for name in others if name not in annotators], certain)
+def _row_names(cells: pl.DataFrame, role: str, index: str | None) -> str | None:
+    """The column that names the rows, or None if they go by number."""
+    if (named := find_column(cells.columns, role) or index) is not None or not cells.width:
+        return named
+    first, *others = cells.columns
+    if is_saved_index(first) or not plain(first):
+        return others[0] if others and _is_ids(cells, others[0]) else first
+    return first if _is_ids(cells, first) else None
 
 
 def _answers(column: pl.Series) -> Counter[str]:
@@ -109,38 +81,177 @@ def _is_free_text(answers: Counter[str], spread: Counter[str], usual_variety: in
     return shared < 0.5 and ((varied and (wordy or len(answers) > 5)) or unlike_others)
 
 
-def _require_one_vocabulary(answers: dict[str, Counter[str]], names: list[str]) -> None:
+def vote_columns(
+    cells: pl.DataFrame, taken: tuple[str | None, ...], roles: tuple[str, ...] = ("gold", "item")
+) -> list[str]:
+    """Without those whose names or cells show that they hold something else."""
+    candidates = [
+        name
+        for name in cells.columns
+        if name not in taken and cells[name].count() and role_of(name) not in roles
+        if not _NOT_VOTES.fullmatch(plain(name)) and not is_saved_index(name) and _NOT_PEOPLE.isdisjoint(words_of(name))
+    ]
+    answers = {name: _answers(cells[name]) for name in candidates}
+    spread = Counter(value for counts in answers.values() for value in counts)
+    fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
+    return [name for name in candidates if not _is_free_text(answers[name], spread, fewest)]
+
+
+def sharing_labels(cells: pl.DataFrame, names: list[str]) -> list[list[str]]:
+    """Groups of columns that are linked by a label, the largest first."""
     groups: list[tuple[list[str], set[str]]] = []
-    for name, counts in answers.items():
-        linked = [group for group in groups if not group[1].isdisjoint(counts)]
-        groups = [group for group in groups if group[1].isdisjoint(counts)]
-        members = [member for group in linked for member in group[0]]
-        groups.append(([*members, name], set(counts).union(*(group[1] for group in linked))))
-    largest = max((members for members, _ in groups), key=len, default=[])
-    if len(largest) < 2:
-        raise InputError(
-            f"the header has no annotator and label columns, only {listed(names, 40)}. Name them with --item, "
-            "--annotator and --label, or pass --format wide if each annotator has a column."
+    for name in names:
+        labels = vocabulary(cells[name])
+        linked = [group for group in groups if not group[1].isdisjoint(labels)]
+        groups = [group for group in groups if group[1].isdisjoint(labels)]
+        groups.append(
+            (
+                [*(member for group in linked for member in group[0]), name],
+                labels.union(*(group[1] for group in linked)),
+            )
         )
-    if len(groups) > 1:
+    return sorted((sorted(members, key=names.index) for members, _ in groups), key=len, reverse=True)
+
+
+def by_question(names: list[str]) -> list[list[str]]:
+    """For headers such as rater1_tone, rater1_topic, rater2_tone: the columns of each question."""
+    parts = {}
+    for name in names:
+        found = re.search(r"([^\W\d_]+)[\W_]*(\d+|(?<=[\W_])[A-Za-z](?![^\W_]))", name)
+        if found and role_of(found[1]) == "annotator":
+            parts[found[2], plain(name.replace(found[0], ""))] = name
+    people, questions = ({key[side]: 0 for key in parts} for side in (0, 1))
+    is_complete = len(people) > 1 < len(questions) and set(parts) == set(product(people, questions))
+    return [[parts[who, question] for who in people] for question in questions] if is_complete else []
+
+
+def is_cross_table(cells: pl.DataFrame) -> bool:
+    if cells.width < 3 or len(cells) > cells.width or any(as_counts(column) is None for column in cells[:, 1:]):
+        return False
+    names = {plain(name) for name in cells.columns[1:]} - {"total", "all", "sum"}
+    return names == {plain(name or "") for name in cells.to_series()} - {"total", "all", "sum"} and not all(
+        map(str.isdecimal, names)
+    )
+
+
+def trades_off(cells: pl.DataFrame) -> bool:
+    """Annotators rise and fall together, while the counts of rival classes trade off."""
+    columns = [as_counts(column) if not column.has_nulls() else None for column in cells]
+    if len(cells) < 3 or any(column is None for column in columns):
+        return False
+    counts = np.column_stack([column for column in columns if column is not None])
+    return bool(counts.sum(axis=1).var() < counts.var(axis=0).sum() * (0.7 if len(cells) >= 10 else 1e-9))
+
+
+def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
+    groups = [group for group in sharing_labels(cells, names) if len(group) > 1]
+    if not groups:
+        raise InputError(f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.")
+    called_people = [group for group in groups if sum(hints_at(name, "annotator") for name in group) > 1]
+    if len(groups[0]) == len(names) or len(called_people) == 1:
+        return (called_people or groups)[0]
+    rest = (name for name in names if name not in groups[0])
+    raise InputError(f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.")
+
+
+def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid) -> None:
+    votes = pick(cells, annotators)
+    if grid.index_is_unclear:
+        raise InputError("it is an object of objects, and nothing says which keys are items.")
+    if trades_off(votes):
+        raise InputError(f"columns {listed(annotators)} could be counts of votes per class, or annotators.")
+    if item and (key := key_of(cells, item)).drop_nulls().n_unique() < 0.75 * key.count():
+        raise InputError(f"the items in column {listed(item)} repeat, as in a table with a row per vote.")
+    if by_question(annotators):
+        raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
+    in_rows, in_columns, _ = grid_agreement(votes.head(_SAMPLE))
+    if in_rows == 0 and len(cells) >= 8 and in_columns > 0:
+        raise InputError(f"{listed(annotators, 6)} never agree, so they do not look like votes.")
+    if (
+        in_columns > in_rows + 0.15
+        and len(annotators) >= 4
+        and len(cells) > 2
+        and not any(role_of(name) == "item" for name in item)
+        and not any(hints_at(name, "annotator") for name in annotators)
+    ):
         raise InputError(
-            f"{listed(largest)} look like annotators, but {listed(n for n in answers if n not in largest)} "
-            "share no label with them. List the annotators' columns with --format wide --annotator A,B, "
-            "or pass --format wide alone to take them all."
+            "its labels agree down the columns more than along the rows, as if each row were an annotator."
         )
 
 
-def _require_not_counts(cells: pl.DataFrame) -> None:
-    numbers = cells.cast(pl.Float64, strict=False)
-    if len(cells) < 3 or numbers.null_count().row(0) != cells.null_count().row(0):
-        return
-    counts = numbers.to_numpy()
-    if not np.isfinite(counts).all() or (counts < 0).any() or (counts % 1).any():
-        return
-    # Annotators rise and fall together, while the counts of rival classes trade off.
-    total_variance, column_variance = counts.sum(axis=1).var(), counts.var(axis=0).sum()
-    if total_variance < column_variance * (0.7 if len(cells) >= 10 else 1e-9):
-        raise InputError(
-            f"columns {listed(cells.columns)} could be counts of votes per class, or annotators. "
-            "Say which with --format counts or --format wide."
+def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
+    """A column that says how many items had each row's pattern of votes."""
+    for name in cells.columns:
+        if (
+            plain(name) in (*TALLIES, "total")
+            and name not in annotators
+            and (counts := as_counts(cells[name])) is not None
+        ):
+            patterns = pick(cells, annotators)
+            is_votes_per_row = (
+                counts
+                == len(annotators) - patterns.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
+            ).all()
+            if plain(name) != "total" and not is_votes_per_row and not patterns.is_duplicated().any():
+                return name
+    return None
+
+
+def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None, *, certain: bool) -> Wide:
+    """Unless the user is `certain` that the table is wide, anything that suggests another shape is an error."""
+    cells, named = grid.cells(), request.named
+    if annotators is None and named.annotator is not None:
+        annotators = [named_column(grid.names, name.strip(), "--annotator") for name in named.annotator.split(",")]
+    rest = pick(cells, [name for name in grid.names if name not in (annotators or ())])
+    if named.item is not None:
+        item = tuple(named_columns(grid.names, named.item, "--item"))
+    else:
+        tallies = [name for name in rest.columns[:1] if plain(name) in TALLIES]
+        item = tuple(
+            name
+            for name in [
+                _row_names(pick(rest, [own for own in rest.columns if own not in tallies]), "item", grid.index)
+            ]
+            if name is not None
         )
+    notes = []
+    if annotators is None:
+        annotators = vote_columns(cells, item)
+        if not certain:
+            _check_wide(cells, item, annotators := _likeliest_group(cells, annotators), grid)
+        if not annotators:
+            raise InputError(f"none of {listed(cells.columns)} holds labels.")
+        notes = [name for name in cells.columns if name not in (*item, *annotators) and cells[name].count()]
+    for name in annotators if request.classes is None else ():
+        if several := [value for value in containers_in(cells[name]) if isinstance(value, dict) or len(value) > 1]:
+            raise InputError(
+                f"{quoted(name)} has several values in a cell, such as {quoted(several[0])}, and a vote is one label."
+            )
+    tally = None if item else _tally(cells, annotators)
+    ignored = [name for name in notes if name != tally]
+    said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] * bool(ignored)
+    said += [f"Took {quoted(tally)} as the number of items that each row stands for."] * bool(tally)
+    return Wide(item, annotators, certain, tally, tuple(said))
+
+
+def find_survey(grid: Grid, request: Request) -> Survey:
+    cells, named = grid.cells(), request.named
+    listed_items = None if named.item is None else named_columns(grid.names, named.item, "--item")
+    rest = pick(cells, [name for name in grid.names if name not in (listed_items or ())])
+    if named.annotator is not None:
+        annotator: str | None = named_column(grid.names, named.annotator, "--annotator")
+    else:
+        called = [name for name in rest.columns if plain(name) in ("respondent", "respondentid", "name", "email", "id")]
+        annotator = _row_names(rest, "annotator", grid.index or next(iter(called), None))
+    items = listed_items or vote_columns(cells, (annotator,), ("gold", "annotator"))
+    groups = sharing_labels(cells, items)
+    if listed_items is None and groups and len(groups[0]) > len(items) / 2:  # the rest are about the annotators
+        items = groups[0]
+    if not items:
+        raise InputError(f"none of {listed(cells.columns)} holds labels.")
+    ignored = [
+        name for name in cells.columns if name not in (annotator, *items) and cells[name].count() and not listed_items
+    ]
+    return Survey(
+        annotator, items, (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored)
+    )

@@ -11,9 +11,8 @@ import polars as pl
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import OptionError
-from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.columns import NamedColumns, columns_by_name
 from crowdvote._tables.frames import declared_order
-from crowdvote._tables.layout import find_long_layout
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import classes_of, marks_missing
@@ -35,6 +34,7 @@ class DaskVotes:
     respell: Respelling | None = None
     is_marker: MarkerTest | None = None
     item_type: pl.DataType | None = None  # in the files, if the items travel as text instead
+    item_parts: tuple[str, ...] = ()  # the columns that a joined item came from
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made
 
@@ -43,7 +43,7 @@ class DaskVotes:
         if options.layout not in (None, "long"):
             raise OptionError("A Dask table must have a row per vote. Melt it first, or call .compute() on it.")
         headers = {str(header): header for header in frame.columns}
-        order = declared_order(frame.dtypes[headers[find_long_layout(list(headers), options.columns).columns["label"]]])
+        order = declared_order(frame.dtypes[headers[columns_by_name(list(headers), options.columns)[2]]])
         classes = classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
         is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
-        return cls(frame, options.columns, options.duplicates, classes, is_marker=is_marker)
+        return cls(frame, options.columns, options.duplicates or "last", classes, is_marker=is_marker)

@@ -9,8 +9,9 @@ import polars as pl
 
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._coding.keys import joined
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._tables.columns import find_column, role_of
+from crowdvote._tables.columns import find_column, named_columns, role_of
 from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.classes import classes_with_gold, find_classes
 from crowdvote._votes.votes import Votes
@@ -49,18 +50,55 @@ def gold_columns(names: Sequence[str], item: str | None = None) -> tuple[str, st
     return item, label
 
 
-def as_gold(gold: Any, source: str = "gold") -> Gold:
+def item_names(votes: Any) -> str | None:
+    """The columns that together name the votes' items, as A,B."""
+    parts = votes.item.ids.parts if isinstance(votes, Votes) else None
+    return None if parts is None else ",".join(parts)
+
+
+def item_columns(names: Sequence[str], item: str | None) -> list[str] | None:
+    """Where several columns name the votes' items, the same ones of another table."""
+    if item is None or "," not in item or item in names:
+        return None
+    try:
+        return named_columns(names, item, "--item")
+    except InputError:
+        raise InputError(f"the votes' items are named by {item}, and this has only {listed(names)}.") from None
+
+
+def label_column(names: Sequence[str]) -> str:
+    if label := find_column(names, "gold") or find_column(names, "label") or (len(names) == 1 and names[0]):
+        return label
+    raise InputError(f"it is unclear which of {listed(names)} is the label. Call that column 'label'.")
+
+
+def _keys(items: list[Any]) -> pl.Series:
+    if items and all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
+        return joined([encode_values(list(part)).to_text() for part in zip(*items, strict=True)])
+    return encode_values(items).to_text()
+
+
+def as_gold(gold: Any, source: str = "gold", item: str | None = None) -> Gold:
     """Gold from a mapping of item to label, a pandas Series indexed by item, or a table."""
     if isinstance(gold, Gold):
         return gold
     is_series = library_of(gold) == "pandas" and gold.ndim == 1
+    if is_series and item is not None and gold.index.nlevels > 1:
+        return Gold.of(
+            _keys(list(gold.index)),
+            Table(gold.to_frame("label").reset_index(drop=True)).coded("label").to_text(),
+            source,
+        )
     if is_series:
         gold = gold.rename("label").rename_axis("item").reset_index()
     elif isinstance(gold, Mapping) and not any(np.ndim(value) for value in gold.values()):
-        items, labels = encode_values(list(gold)), encode_values(list(gold.values()))
-        return Gold.of(items.to_text(), labels.to_text(), source)
+        keys = encode_values(list(gold)).to_text() if item is None else _keys(list(gold))
+        return Gold.of(keys, encode_values(list(gold.values())).to_text(), source)
     with located(source):
         table = Table(gold)
+        if parts := item_columns(table.names, item):
+            labels = table.coded(label_column([name for name in table.names if name not in parts]))
+            return Gold.of(joined([table.coded(name).to_text() for name in parts]), labels.to_text(), source)
         item, label = gold_columns(table.names)
         return Gold.of(table.coded(item).to_text(), table.coded(label).to_text(), source)
 
@@ -75,8 +113,8 @@ def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
         warn(f"{gold.source}: left out {counted(unmatched, 'gold item')} that the votes do not have.")
 
 
-def as_reviewed(reviewed: Any) -> Gold | None:
-    return None if reviewed is None else replace(as_gold(reviewed, "reviewed"), reviewed=True)
+def as_reviewed(reviewed: Any, item: str | None = None) -> Gold | None:
+    return None if reviewed is None else replace(as_gold(reviewed, "reviewed", item), reviewed=True)
 
 
 def refuse_clash(reviewed: Gold, item: str) -> NoReturn:
@@ -87,7 +125,7 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     """The votes with `gold` added to any gold that they already have. An item that was gold stays gold if reviewed."""
     if gold is None:
         return votes
-    gold = as_gold(gold)
+    gold = as_gold(gold, item=item_names(votes))
     rows = Ids(gold.items).find(votes.item.ids.text)
     items = np.flatnonzero(rows != MISSING)
     check_gold_matches(gold, len(items), votes.item.ids.text)

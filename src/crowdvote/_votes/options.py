@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from crowdvote._coding.ids import text_of
 from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.shapes import Request
 from crowdvote._votes.cleaning import Duplicates
 
 
@@ -16,16 +18,21 @@ def as_list(values: Iterable[Any] | Any) -> list[Any]:
 class TableOptions:
     layout: str | None = None
     columns: NamedColumns = field(default_factory=NamedColumns)
-    duplicates: Duplicates = "last"
+    duplicates: Duplicates | None = None
     classes: list[Any] | None = None
     missing: list[Any] = field(default_factory=list)
+
+    @property
+    def request(self) -> Request:
+        classes = None if self.classes is None else tuple(map(text_of, self.classes))
+        return Request(self.columns, self.layout, classes, self.duplicates)
 
     @classmethod
     def of(
         cls,
         layout: str | None,
         columns: NamedColumns,
-        duplicates: Duplicates,
+        duplicates: Duplicates | None,
         classes: Iterable[Any] | None,
         missing: Iterable[Any] = (),
     ) -> "TableOptions":

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._coding.keys import joined
 from crowdvote._core.arrays import Array, normalised
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
 from crowdvote._tables.columns import find_column
 from crowdvote._tables.frames import Table
 from crowdvote._votes.classes import find_classes
+from crowdvote._votes.gold import item_columns, item_names
 from crowdvote._votes.votes import Votes
 
 _FLOOR = 1e-3  # a classifier's 0 must not veto the crowd
@@ -31,9 +33,10 @@ def match_priors(priors: Any, votes: Votes) -> Array:
         table = Table(named.table)
         columns = _class_columns(table.names, votes.label.ids)
         item = find_column([name for name in table.names if name not in columns], "item") or table.index_name
-        if item is None:
+        parts = item_columns(table.names, item_names(votes)) or ([] if item is None else [item])
+        if not parts:
             raise InputError(f"the header has no item column, only {listed(table.names)}. Call it 'item'.")
-        ids, values = table.coded(item).to_text(), table.numbers(columns)
+        ids, values = joined([table.coded(name).to_text() for name in parts]), table.numbers(columns)
         wrong = ~(np.abs(values.sum(axis=1) - 1) <= _ROUNDING) | (values < 0).any(axis=1)
         if wrong.any():
             raise InputError(

@@ -1,17 +1,22 @@
 """A table in memory, in any layout, as a coded row per vote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids, numbered, text_of
-from crowdvote._core.errors import InputError, OptionError, counted, listed, quoted, warn
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import MISSING, Coded, Ids, from_text, numbered, text_of
+from crowdvote._coding.keys import join_coded
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError, OptionError, counted, quoted, warn
 from crowdvote._core.threads import in_background
 from crowdvote._tables.frames import Table
-from crowdvote._tables.layout import Counts, Layout, Long
-from crowdvote._tables.wide import Wide
+from crowdvote._tables.long import ticked_labels
+from crowdvote._tables.shapes import Counts, Layout, Long, Survey, Wide
+from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.options import TableOptions
 
@@ -41,33 +46,76 @@ def classes_of(order: list[Any] | None, options: TableOptions) -> list[Any] | No
 
 
 def rows_of(view: Table, layout: Layout, options: TableOptions) -> Rows:
+    for note in layout.notes:
+        warn(note)
     if isinstance(layout, Counts):
         return _counted(view, layout, options)
-    rows = _long(view, layout, options) if isinstance(layout, Long) else _wide(view, layout, options)
+    rows = _long(view, layout, options) if isinstance(layout, Long) else _grid(view, layout, options)
     if not options.missing:
         return rows
     is_marker = marks_missing(rows.label.ids.text, options.missing).to_numpy()
     return replace(rows, label=rows.label.keeping(np.flatnonzero(~is_marker)))
 
 
+def nobody(length: int) -> Coded:
+    return Coded(Ids.of(["anonymous"]), np.zeros(length, np.int32))
+
+
 def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
-    item, *names = layout.columns.values()
-    others = in_background(lambda: [view.coded(name).sorted() for name in names], len(view))
-    items, (annotators, labels) = view.coded(item), others()
-    return Rows(
-        items, annotators, labels, classes_of(view.order_of(names[1]), options), where=f"column {quoted(names[1])}"
+    if layout.by_file:
+        raise OptionError("A table in memory has no file name. Give annotator= a column.")
+    table = Unnested.of(view.text(), layout.steps) if layout.steps else None
+
+    def coded(name: str) -> Coded:
+        if table is None:
+            return view.coded(name)
+        if name not in table.types:
+            return view.coded(name).at(table.records)
+        own = encode(table.cells[name])
+        return Coded(Ids(from_text(own.ids.text, table.types[name])), own.codes)
+
+    def annotators_and_labels() -> tuple[Coded, Coded]:
+        if len(layout.label) == 1:
+            label = coded(layout.label[0]).sorted()
+        else:
+            label = encode(
+                ticked_labels(pl.DataFrame({name: coded(name).to_text() for name in layout.label}), layout.label)
+            )
+        return nobody(len(label.codes)) if layout.annotator is None else coded(layout.annotator).sorted(), label
+
+    others = in_background(annotators_and_labels, len(view))
+    if layout.item or table is None:
+        items = join_coded({name: coded(name) for name in layout.item})
+    else:
+        items = _row_ids(view, ()).at(table.records)
+    order = view.order_of(*layout.label) if table is None and len(layout.label) == 1 else None
+    return Rows(items, *others(), classes_of(order, options), where=f"column {quoted(layout.label[0])}")
+
+
+def _grid(view: Table, layout: Wide | Survey, options: TableOptions) -> Rows:
+    names = layout.annotators if isinstance(layout, Wide) else layout.items
+    label, height = view.coded(*names), max(len(view), 1)
+    rows = np.arange(len(view))
+    if isinstance(layout, Wide) and layout.tally is not None:
+        rows = repeated_rows(view.numbers([layout.tally])[:, 0])
+        down = Coded(numbered(len(rows)), np.arange(len(rows), dtype=np.int32))
+    else:
+        down = _row_ids(view, layout.item if isinstance(layout, Wide) else (layout.annotator,) * bool(layout.annotator))
+    cells = (rows[:, None] + height * np.arange(len(names))).ravel()
+    filled = np.flatnonzero(label.codes[cells] != MISSING)
+    across, down = (
+        Coded(_header_ids(view, names), (filled % len(names)).astype(np.int32)),
+        down.at(filled // len(names)),
     )
+    item, annotator = (down, across) if isinstance(layout, Wide) else (across, down)
+    return Rows(item, annotator, label.at(cells[filled]), classes_of(view.order_of(*names), options))
 
 
-def _wide(view: Table, layout: Wide, options: TableOptions) -> Rows:
-    if layout.ignored:
-        warn(f"Not read as annotators: {listed(layout.ignored)}. To change that, pass annotators=.")
-    names, label = layout.annotators, view.coded(*layout.annotators)
-    cells = np.arange(len(label.codes)).reshape(len(names), len(view)).T.ravel()
-    cells = cells[label.codes[cells] != MISSING]
-    annotator = Coded(_header_ids(view, names), (cells // max(len(view), 1)).astype(np.int32))
-    items = _row_ids(view, layout.item or view.index_name).at(cells % max(len(view), 1))
-    return Rows(items, annotator, label.at(cells), classes_of(view.order_of(*names), options))
+def repeated_rows(tally: Array) -> Array:
+    """Each row as often as its tally says."""
+    if np.nansum(tally) > MAX_COUNTED_VOTES / 10:
+        raise InputError(f"its tallies add up to more than {MAX_COUNTED_VOTES // 10:,} items. Is that column an id?")
+    return np.repeat(np.arange(len(tally)), np.nan_to_num(tally).astype(np.int64))
 
 
 def _counted(view: Table, layout: Counts, options: TableOptions) -> Rows:
@@ -90,7 +138,7 @@ def _counted(view: Table, layout: Counts, options: TableOptions) -> Rows:
     rows, columns = np.divmod(np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel()), len(names))
     return Rows(
         _row_ids(view, layout.item).at(rows),
-        Coded(Ids.of(["anonymous"]), np.zeros(len(rows), np.int32)),
+        nobody(len(rows)),
         Coded(headers, columns.astype(np.int32)),
         headers.take(headers.natural_order()).to_list() if classes is None else classes,
         ordered=classes is not None,
@@ -102,8 +150,10 @@ def is_numbered(names: list[str]) -> bool:
     return names == [str(place) for place in range(len(names))]
 
 
-def _row_ids(view: Table, item: str | None) -> Coded:
-    return Coded(numbered(len(view)), np.arange(len(view), dtype=np.int32)) if item is None else view.coded(item)
+def _row_ids(view: Table, names: Sequence[str | None]) -> Coded:
+    if not names:
+        return Coded(numbered(len(view)), np.arange(len(view), dtype=np.int32))
+    return join_coded({str(name): view.coded(str(name)) for name in names})
 
 
 def _header_ids(view: Table, names: list[str]) -> Ids:

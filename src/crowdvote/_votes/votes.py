@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,19 @@ import polars as pl
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice, warn
-from crowdvote._tables.columns import ROLES, NamedColumns
+from crowdvote._tables.columns import NamedColumns, find_column, named_column, named_columns
 from crowdvote._tables.frames import Kind, Table, build_table
-from crowdvote._tables.layout import Counts, Grid, Layout, Long, find_layout, listed_annotators
-from crowdvote._tables.wide import Wide
+from crowdvote._tables.layout import check_again, find_layout, require_overlap
+from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Wide
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import is_numbered, rows_of
 from crowdvote._votes.wording import describe_dropped, describe_votes
+
+SECOND_LOOK_ITEMS = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +81,7 @@ class Votes:
         item: str | None = None,
         annotator: str | None = None,
         label: str | None = None,
-        duplicates: Duplicates = "last",
+        duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
     ) -> "Votes":
@@ -91,8 +94,9 @@ class Votes:
             and label.
         item, annotator, label : str, optional
             Columns that have no usual name.
-        duplicates : {"last", "first", "keep", "error"}, default "last"
-            Which of an annotator's repeated answers to an item counts.
+        duplicates : {"last", "first", "keep", "error"}, optional
+            Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+            in which another column tells most of the repeats apart is refused.
         classes : iterable, optional
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
@@ -120,7 +124,7 @@ class Votes:
         *,
         item: str | None = None,
         annotators: Sequence[str] | None = None,
-        duplicates: Duplicates = "last",
+        duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
     ) -> "Votes":
@@ -135,8 +139,9 @@ class Votes:
             Without an item column, rows count from 0.
         annotators : sequence of str, optional
             The annotators' columns, if they should not be found automatically.
-        duplicates : {"last", "first", "keep", "error"}, default "last"
-            Which of an annotator's repeated answers to an item counts.
+        duplicates : {"last", "first", "keep", "error"}, optional
+            Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+            in which another column tells most of the repeats apart is refused.
         classes : iterable, optional
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
@@ -159,9 +164,10 @@ class Votes:
             return _from_table(view, options)
         if not len(annotators):
             raise OptionError("annotators is empty. List their columns, or leave it out.")
-        return _from_table(
-            view, options, listed_annotators(_grid(view), list(map(str, annotators)), item, "annotators")
-        )
+        columns = [named_column(view.names, str(name), "annotators") for name in annotators]
+        rest = [name for name in view.names if name not in columns]
+        found = named_columns(rest, item, "--item") if item else [find_column(rest, "item") or view.index_name]
+        return _from_table(view, options, Wide(tuple(filter(None, found)), columns, certain=True))
 
     @classmethod
     def from_counts(cls, table: Any, *, item: str | None = None, classes: Iterable[Any] | None = None) -> "Votes":
@@ -332,7 +338,7 @@ def assemble(
 
 
 def _grid(view: Table) -> Grid:
-    return Grid(view.names, view.text, view.index_name)
+    return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
 
 
 def _layout_of(view: Table, options: TableOptions) -> Layout:
@@ -341,18 +347,40 @@ def _layout_of(view: Table, options: TableOptions) -> Layout:
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
     if is_numbered(view.names) and options.columns == NamedColumns():
         if options.layout == "wide":
-            return Wide(None, view.names, [], certain=True)
-        if options.layout == "long" and len(view.names) == len(ROLES):
-            return Long(dict(zip(ROLES, view.names, strict=True)))
+            return Wide((), view.names, certain=True)
+        if options.layout == "long" and len(view.names) == 3:
+            return Long(("0",), "1", ("2",))
     is_too_small = not len(view) or len(view.names) < 2
-    return find_layout(_grid(view), options.columns, options.layout or ("long" if is_too_small else None))
+    return find_layout(
+        _grid(view), replace(options.request, layout=options.layout or ("long" if is_too_small else None))
+    )
+
+
+def deserves_second_look(votes: Votes, layout: Layout, unused_columns: int) -> bool:
+    """Whether the whole table shows what its first rows may not have: many repeats, or no disagreement at all."""
+    if not isinstance(layout, Long) or layout.steps or layout.by_file or not unused_columns:
+        return False
+    repeats = sum(count for reason, count in votes.dropped.items() if reason.startswith("repeated answer"))
+    some = votes.item.codes < SECOND_LOOK_ITEMS
+    is_unanimous = cleaning.count_opinions(votes.item.at(some), votes.label.at(some)) <= min(
+        votes.n_items, SECOND_LOOK_ITEMS
+    )
+    return layout.anonymous or repeats >= 0.1 * (len(votes) + repeats) or is_unanimous
 
 
 def _from_table(view: Table, options: TableOptions, layout: Layout | None = None) -> Votes:
     layout = layout or _layout_of(view, options)
-    rows, anonymous = rows_of(view, layout, options), isinstance(layout, Counts)
-    duplicates: Duplicates = "keep" if anonymous else options.duplicates
+    rows = rows_of(view, layout, options)
+    anonymous = isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
+    duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     votes = assemble(rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where)
+    if isinstance(layout, Long):
+        if anonymous and not layout.steps:
+            require_overlap(len(votes), votes.n_items, _grid(view), options.request)
+        if deserves_second_look(votes, layout, len(view.names) - len(layout.columns)):
+            check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options.request)
+    if rows.classes is None and votes.label.ids.values.dtype == pl.String:
+        warn_of_doubtful_classes(votes.label.ids.text, rows.where)
     notes = () if anonymous else votes.notes
     return replace(votes, kind=view.kind, anonymous=anonymous, notes=notes, ordered=votes.ordered and rows.ordered)
 

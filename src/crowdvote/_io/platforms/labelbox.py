@@ -11,6 +11,7 @@ from crowdvote._io.document import Document
 from crowdvote._io.platforms.question_choice import NotAClass, find_asked
 from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, chosen_field
 from crowdvote._io.records import Records
+from crowdvote._tables.unnesting import KEY
 
 TITLE = "a Labelbox export"
 _OLD_KEYS = ("DataRow ID", "Created By", "Label")
@@ -28,12 +29,25 @@ class _Label:
     is_benchmark: bool
 
 
+def _rows(records: Records) -> Iterator[tuple[str, Record]]:
+    """A lone data row holds only objects, so it arrives as if it were records keyed by id."""
+    return (
+        iter([("line 1", {one[KEY]: _without_key(one) for one in records.first})])
+        if records.is_keyed
+        else records.rows()
+    )
+
+
+def _without_key(record: Record) -> Record:
+    return {key: value for key, value in record.items() if key != KEY}
+
+
 def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Records) and (
         document.has(*_OLD_KEYS)
         or any(
             isinstance(record.get("data_row"), dict) and record.keys() & {"projects", "experiments", "media_attributes"}
-            for _, record in islice(document.rows(), 1)
+            for _, record in islice(_rows(document), 1)
         )
     )
 
@@ -150,7 +164,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         raise InputError("this is a table, and Labelbox exports JSON. Give its NDJSON file, or leave out --format.")
     named = collector.options.columns
     labels: list[_Label] = []
-    for place, given in document.rows():
+    for place, given in _rows(document):
         record = _in_current_form(given)
         item = _item(record, named.item)
         yield Response(place, item, None, reason=NO_ROW)

@@ -1,0 +1,99 @@
+"""The layouts that a table can have, and what one is chosen from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from crowdvote._tables.columns import NamedColumns
+
+LAYOUTS = ("long", "wide", "survey", "counts")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said."""
+
+    named: NamedColumns = field(default_factory=NamedColumns)
+    layout: str | None = None
+    classes: tuple[str, ...] | None = None
+    duplicates: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table as text, with lists and records as JSON."""
+
+    names: list[str]
+    head: Callable[[int], pl.DataFrame]
+    cells: Callable[[], pl.DataFrame]  # all of it, which a table with a row per vote never needs
+    index: str | None = None  # the column that was a pandas index, or the keys of a JSON object
+    index_is_unclear: bool = False  # those keys may be items or annotators
+    several_files: bool = False
+    is_one_annotators: bool = False  # another file has the same items and columns
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame, index: str | None = None, several_files: bool = False) -> "Grid":
+        return cls(cells.columns, cells.head, lambda: cells, index, several_files=several_files)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step out of nesting: "open" a record into columns, "explode" lists into rows, or "melt" a map into rows."""
+
+    action: str
+    columns: tuple[str, ...]
+    separator: str | None = None  # of lists that are written without brackets
+    fields: tuple[str, ...] = ()  # of the records in a map
+
+
+@dataclass(frozen=True)
+class Long:
+    """A row per vote, after any `steps`."""
+
+    item: tuple[str, ...]  # none if each record is an item
+    annotator: str | None  # None if it is the file's name, or nobody
+    label: tuple[str, ...]  # several if there is a 0-or-1 column per class
+    by_file: bool = False
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.item, *([] if self.annotator is None else [self.annotator]), *self.label]
+
+    @property
+    def anonymous(self) -> bool:
+        return self.annotator is None and not self.by_file
+
+
+@dataclass(frozen=True)
+class Wide:
+    """A row per item, and a column per annotator."""
+
+    item: tuple[str, ...]  # none if the rows go by number
+    annotators: list[str]
+    certain: bool  # the user said that the table is wide
+    tally: str | None = None  # how many items each row stands for
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A row per annotator, and a column per item."""
+
+    annotator: str | None
+    items: list[str]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A row per item, and a column of counts per class."""
+
+    item: tuple[str, ...]
+    classes: list[str]
+    notes: tuple[str, ...] = ()
+
+
+Layout = Long | Wide | Survey | Counts
