@@ -69,8 +69,8 @@ def test_a_wide_sheet_with_gaps_text_and_gold(write):
 @pytest.mark.parametrize(
     ("text", "question"),
     [
-        ("a,b,c\nx,w1,cat\nx,w2,dog\ny,w1,cat\ny,w2,cat\n", "item=, annotator= and label="),
-        ("item,cat,dog\nx,3,0\ny,1,2\nz,2,1\n", 'format="counts"'),
+        ("a,b,c\nx,w1,cat\nx,w2,dog\ny,w1,cat\ny,w2,cat\n", "item='[ab]', annotator='[ab]', label='c'"),
+        ("item,cat,dog\nx,3,0\ny,1,2\nz,2,1\n", "format='counts'"),
         ("item,ana,bo,language\nx,a,a,en\ny,b,a,en\nz,b,b,fr\n", "'language' share no label"),
         ("item,ana,ana\nx,a,a\ny,b,a\n", "repeats another"),
         ("item,annotator,label,label\nx,w,a,b\n", "ambiguous"),

@@ -118,7 +118,7 @@ def test_gold_can_name_a_class_nobody_voted_for():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: cv.aggregate(frame(LONG).drop("annotator")), "no annotator column"),
+        (lambda: cv.aggregate(frame(LONG).drop("annotator").unique("item")), "no annotator column"),
         (lambda: cv.aggregate(frame(LONG).with_columns(answer="label")), "ambiguous"),
         (lambda: cv.aggregate(frame(LONG).clear()), "no votes"),
         (lambda: cv.aggregate(frame(LONG * 2), duplicates="error"), "more than once"),

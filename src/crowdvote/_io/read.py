@@ -56,45 +56,45 @@ def read(
 ) -> Votes:
     r"""Read votes from plain tables or a platform's export.
 
-        Parameters
-        ----------
-        path : str, path or a list of them
-            Files, folders or archives.
-        format : str, optional
-            A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
-            tells.
-        item, annotator, label : str, optional
-            Columns that have no usual name. In a platform's export, `label` chooses the question.
-        duplicates : {"last", "first", "keep", "error"}, optional
-            Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
-            in which another column tells most of the repeats apart is refused.
-        classes : iterable, optional
-            Declares the classes and their order. Any other label is an error.
-        missing : iterable, optional
-            Markers of no answer, such as -1 or "NA".
-        keep_case : bool, default False
-            Keep apart a file's labels that differ only in letter case. By default they are merged.
-        sheet : str, optional
-            The sheet of a workbook.
-        encoding : str, optional
-            The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
-        workflow : str, optional
-            A Zooniverse workflow, as "ID" or "ID:VERSION".
+    Parameters
+    ----------
+    path : str, path or a list of them
+        Files, folders or archives.
+    format : str, optional
+        A layout ("long", "wide", "survey", "counts"), a platform such as "mturk", or a kind of file. By default
+        the content tells.
+    item, annotator, label : str, optional
+        Columns, or nested fields, that have no usual name. `item` may name several, as "article,system".
+        In a platform's export, `label` chooses the question.
+    duplicates : {"last", "first", "keep", "error"}, optional
+        Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+        in which another column tells most of the repeats apart is refused.
+    classes : iterable, optional
+        Declares the classes and their order. Any other label is an error.
+    missing : iterable, optional
+        Markers of no answer, such as -1 or "NA".
+    keep_case : bool, default False
+        Keep apart a file's labels that differ only in letter case. By default they are merged.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    workflow : str, optional
+        A Zooniverse workflow, as "ID" or "ID:VERSION".
 
-        Returns
-        -------
-        Votes
-            The votes, with any gold that the export holds and a count of the rows that were dropped.
+    Returns
+    -------
+    Votes
+        The votes, with any gold that the export holds and a count of the rows that were dropped.
 
-        Examples
-        --------
-        >>> from dataclasses import replace
-    from pathlib import Path
-        >>> import crowdvote as cv
-        >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
-        >>> votes = cv.read("votes.csv", missing=["?"])
-        >>> len(votes), votes.classes
-        (3, ['cat', 'dog'])
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
+    >>> votes = cv.read("votes.csv", missing=["?"])
+    >>> len(votes), votes.classes
+    (3, ['cat', 'dog'])
     """
     paths = as_list(path)
     if not paths or not all(map(is_path, paths)):

@@ -57,7 +57,9 @@ def parse_json(text: str, place: str | None = None) -> Any:
     except ValueError as error:
         cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
         place = place or (f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "the file")
-        raise InputError(f"{place} is not valid JSON ({cause}): it may be cut short. Export it again.") from None
+        is_cut = "Unterminated" in cause or getattr(error, "pos", 0) >= len(text.rstrip()) - 5
+        advice = ": it may be cut short. Export it again" if is_cut else ". Correct it there, or export it again"
+        raise InputError(f"{place} is not valid JSON ({cause}){advice}.") from None
     return value
 
 

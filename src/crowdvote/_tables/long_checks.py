@@ -106,7 +106,7 @@ def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
     names = distinguishing(cells, keys, others) if repeats else []
     if layout.by_file:
         if repeats > 0.4 * len(cells) and others:
-            raise InputError("its items repeat, so it is not one annotator's file.")
+            raise InputError("its items repeat, so it is not one annotator's file, and no --annotator is named.")
     elif layout.annotator is None:
         if tallies := [
             name for name in others if plain(name) in (*TALLIES, *TOTALS) and as_counts(cells[name]) is not None

@@ -125,7 +125,10 @@ def _separated_step(cells: pl.DataFrame, named: NamedColumns) -> Step | None:
                         [elements(cell, separator) for cell in cells[name].head(200)],
                     )
                     repeats = any(len({str(part).strip() for part in own}) < len(own) for own in lists)
-                    if len(step.columns) > 1 or (named.label is not None and repeats):
+                    has_people = len(step.columns) > 1  # one name with a comma in it is no list of people
+                    if (has_people and step.columns[1].lower().endswith("s")) or (
+                        repeats and (has_people or named.label is not None)
+                    ):
                         return step
     return None
 

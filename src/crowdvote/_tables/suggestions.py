@@ -206,6 +206,7 @@ def _grid_options(grid: Grid) -> Iterator[Options]:
 def _file_options(grid: Grid, named: NamedColumns) -> Iterator[Options]:
     cells = grid.cells()
     ids = [name for name in cells.columns if is_unique(cells[name])]
+    ids = [name for name in ids if grid.is_one_annotators or hints_at(name, "item")]
     for item in _preferring(ids, "item", named.item)[:1] if grid.several_files else ():
         yield from (
             {"item": item, "annotator": FILE_AS_ANNOTATOR, "label": name} for name in vote_columns(cells, (item,))
@@ -216,7 +217,7 @@ def suggest(grid: Grid, request: Request) -> tuple[Suggestion, ...]:
     cells = grid.head(_TRIED_ROWS)
     if not len(cells) or is_cross_table(cells):
         return ()
-    sample = Grid.of(cells, grid.index, grid.several_files)
+    sample = replace(Grid.of(cells, grid.index, grid.several_files), is_one_annotators=grid.is_one_annotators)
     trials: list[_Trial] = []
     for said in dict.fromkeys([request, Request()]):  # what the user said stands, if anything can come of it
         sources = [_file_options(sample, said.named)]

@@ -1,7 +1,7 @@
 """Argilla: the nested and flat forms of version 2, and the form of its API, and version 1 on the Hub."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from crowdvote._core.errors import InputError
@@ -50,11 +50,16 @@ def _as_list(cell: Any, place: str) -> list[Any]:
     return values if isinstance(values, list) else [] if values is None else [values]
 
 
+def _only_answer(cell: Any) -> Any:
+    value = decoded_answer(cell)
+    return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list) else value
+
+
 def _flat_answers(row: dict[str, Any], place: str) -> Iterator[_Answer]:
     for question in (name.removesuffix(_USERS) for name in row if name.endswith(_USERS)):
         users, cell = _as_list(row[question + _USERS], place), row.get(f"{question}.responses")
         is_bare = len(users) == 1 and not _is_list(row[question + _USERS])
-        values = [decoded_answer(cell)] if is_bare else _as_list(cell, place) or [None] * len(users)
+        values = [_only_answer(cell)] if is_bare else _as_list(cell, place) or [None] * len(users)
         statuses = _as_list(row.get(f"{question}.responses.status"), place) or [None] * len(users)
         for user, status, value in zip(users, statuses, values, strict=True):
             yield user, status or "no status", question, value
@@ -68,15 +73,6 @@ def _version_1_answers(row: dict[str, Any], questions: list[str], place: str) ->
 
 def _is_ranking(value: Any) -> bool:
     return any(isinstance(one, dict) and "rank" in one for one in (value if isinstance(value, list) else [value]))
-
-
-def _rankings(answers: Iterable[_Answer]) -> set[str]:
-    """The flat form writes a ranking like a selection, but every answer has all the options, in its own order."""
-    orders: dict[str, set[tuple[str, ...]]] = {}
-    for _, _, question, value in answers:
-        if isinstance(value, list):
-            orders.setdefault(question, set()).add(tuple(map(str, value)))
-    return {question for question, own in orders.items() if len(own) > 1 == len(set(map(frozenset, own)))}
 
 
 def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[_Answer]:
@@ -110,7 +106,6 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         raise InputError(
             "its records' ids repeat or are missing. Name the key of the item with --item, such as --item id."
         )
-    rankings = _rankings(answer for place, row in rows if is_flat for answer in _flat_answers(row, place))
     for number, (place, row) in enumerate(rows, 1):
         if wanted is not None:
             inner = {name: decoded_answer(row.get(name)) for name in ("metadata", "fields")}
@@ -125,8 +120,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             turn = 0
             while question in by_user.get((user, status, turn), ()):
                 turn += 1
-            is_ranking = question in rankings or _is_ranking(value)
-            by_user.setdefault((user, status, turn), {})[question] = RANKING if is_ranking else value
+            by_user.setdefault((user, status, turn), {})[question] = RANKING if _is_ranking(value) else value
         for (user, status, _), answers in by_user.items():
             state = str(status or "submitted").strip().lower()
             reason = None if state == "submitted" else state

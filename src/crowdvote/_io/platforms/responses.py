@@ -14,7 +14,6 @@ from crowdvote._core.errors import InputError, counted, listed, located, quoted,
 from crowdvote._io.collector import NO_ROW, REASON, VoteCollector
 from crowdvote._io.plain import annotator_of_file
 from crowdvote._io.platforms.question_choice import NotAClass, choose_question, selected
-from crowdvote._io.platforms.question_choice import find_question as find_question
 from crowdvote._io.platforms.tick_boxes import Form, answers_of_boxes
 from crowdvote._io.records import parse_json
 from crowdvote._io.sheet import ROW
