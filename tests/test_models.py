@@ -181,6 +181,21 @@ def classifier(truth, seed, strength):
     return table.select("p_2", "item", "p_0", "p_1").reverse()
 
 
+def test_item_priors_are_a_second_opinion_on_lone_votes():
+    crowd = cv.simulate(items=2000, annotators=10, votes_per_item=1, bias_degree=0.5, seed=4)
+    truth = crowd.gold["label"].to_numpy()
+    noise = np.random.default_rng(0).normal(size=(len(truth), 5))
+
+    def accuracy(signal):
+        priors = pl.DataFrame(np.exp(noise + signal * np.eye(5)[truth]), schema=list("01234"))
+        priors = (priors / priors.sum_horizontal()).with_row_index("item")
+        return cv.metrics.accuracy(truth, cv.aggregate(crowd.votes, item_priors=priors).items["label"])
+
+    alone = cv.metrics.accuracy(truth, cv.aggregate(crowd.votes).items["label"])
+    assert accuracy(0) > alone - 0.01
+    assert accuracy(1.5) > max(alone, ((noise + 1.5 * np.eye(5)[truth]).argmax(axis=1) == truth).mean()) + 0.03
+
+
 @pytest.mark.parametrize("name", sorted(set(MODELS) - {"bwa"}))
 def test_item_priors_earn_their_weight(name, tmp_path):
     votes, truth = noisy(1, items=1000, per_item=3)

@@ -1,6 +1,8 @@
 """Crowds written in each shape that people publish: read rightly or refused, and never misread."""
 
 import json
+import re
+import shlex
 import zipfile
 from collections import Counter
 
@@ -9,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from conftest import ROOT
 
 import crowdvote as cv
 
@@ -170,6 +173,25 @@ def test_a_list_in_a_cell_in_a_spreadsheets_form(spell, votes, write):
     assert tally(cv.read(path), False) == tally(votes, False)
 
 
+def test_a_map_of_counts_is_not_one_of_votes(votes, write):
+    rows = [{"id": row.pop("item"), "labels": row} for row in as_counts(votes).fill_null(0).to_dicts()]
+    with pytest.raises(cv.InputError, match="same sum"):
+        cv.read(write("v.json", json.dumps(rows)))
+
+
+PICTURES = re.findall(
+    r"^\*\*(.+?)\*\* (?:No flags|`(.+?)`).*?```text\n(.*?)```", (ROOT / "docs/inputs.md").read_text(), re.M | re.S
+)
+
+
+@pytest.mark.parametrize(("title", "flags", "text"), PICTURES, ids=[title for title, *_ in PICTURES])
+def test_each_picture_in_the_manual_is_read(title, flags, text, run, write):
+    found = pl.read_csv(run("convert", write("ann.txt", text), *shlex.split(flags)).stdout.encode(), infer_schema=False)
+    assert set(found["label"]) == ({"4", "5"} if "article" in text else {"cat", "dog"})
+    assert set(found["annotator"]) <= {"ann", "bob", "cy", None}
+    assert set(found.to_series()) <= {"a", "b", "1"}
+
+
 def test_commas_in_a_name_and_in_a_label_make_no_lists():
     table = pd.DataFrame({"item": [1, 1, 2], "annotator": ["Li, A", "Wu, B", "Li, A"], "label": ["bad, rude"] * 3})
     assert cv.aggregate(table, method="mv").classes == ["bad, rude"]
@@ -191,7 +213,7 @@ def test_two_columns_name_an_item_and_its_gold(run, write):
 
 
 def test_qrels_of_two_assessors(write):
-    paths = [write(f"{who}.txt", f"7 0 d1 {grade}\n7 0 d2 0\n8 0 d1 2\n") for who, grade in (("ann", 1), ("bob", 2))]
+    paths = [write(f"{who}.txt", f"7 0 d1 {grade}\n7 0 d2 0\n8 0 d3 2\n") for who, grade in (("ann", 1), ("bob", 2))]
     votes = cv.read(paths)
     assert (len(votes), votes.n_items, votes.n_annotators, votes.classes) == (6, 3, 2, ["0", "1", "2"])
 

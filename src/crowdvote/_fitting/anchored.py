@@ -12,6 +12,7 @@ from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior, starting_shares
+from crowdvote._fitting.lone_votes import is_mostly_lone
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.pooled import (
     Pooled,
@@ -25,6 +26,7 @@ from crowdvote._fitting.selective import find_selective, firing
 
 _LONE_VOTE_TRUST = 0.8  # the chance that a vote follows the truth, before any second opinion
 _LEAST_ANCHOR = 0.01  # less is not worth a second fit
+_TELLING_PRIOR_WEIGHT = 0.3  # with weaker item priors, a free fit of lone votes follows their noise
 _UNBIASED_VOTES = 10.0  # imagined votes per class, with even mistakes
 
 
@@ -52,11 +54,15 @@ def _count_start(block: Block) -> Statistics:
     return total | _count_beliefs(block, block.with_gold(shares))
 
 
-def _expect(block: Block, likelihood: TableLikelihood, prior: ClassPrior, correlation: float) -> Statistics:
+def _expect(
+    block: Block, likelihood: TableLikelihood, prior: ClassPrior, correlation: float, checks_lone_votes: bool
+) -> Statistics:
     beliefs, log_likelihoods = posterior(block, likelihood, prior)
     total = {"log_likelihood": log_likelihoods.sum()} | (
         prior.count(block, beliefs) if block.priors is not None else {}
     )
+    if checks_lone_votes:
+        return total | {"counts": block.scatter(beliefs), "class_items": column_sum(beliefs)}
     if correlation:
         kept = worth(block.voices, correlation)[:, None]
         beliefs *= kept
@@ -90,6 +96,7 @@ class AnchoredFit:
     max_iter: int = 500
     tol: float = 1e-5
     frees_confusion: bool = False
+    checks_lone_votes: bool = False  # item priors are a second opinion on them
 
     def run(self, anchors: bool = True) -> tuple[Pooled, float]:
         """The fit, and the correlation that it allows for."""
@@ -98,11 +105,14 @@ class AnchoredFit:
         imagined = _LONE_VOTE_TRUST * np.eye(uses.size) + (1 - _LONE_VOTE_TRUST) * uses
         selective = find_selective(self.crowd)
         start = self.pool(first, first["lone_votes"], normalised(first["together"] + imagined), selective)
-        learned = self._iterate(start, first["lone_votes"], 0.0)
+        learned = self.settle(start, first["lone_votes"], 0.0)
+        if (learned.prior_weight or 0) > _TELLING_PRIOR_WEIGHT and is_mostly_lone(self.crowd):
+            checked = replace(self, frees_confusion=True, checks_lone_votes=True)
+            return checked.settle(learned, np.zeros_like(first["lone_votes"]), 0.0), 0.0
         correlation = self._correlation(learned) if anchors else 0.0
         if 1 - worth(self.crowd.n_items / first["inverse_voices"], correlation) < _LEAST_ANCHOR:
             return learned, 0.0
-        return self._iterate(start, first["lone_votes"], correlation), correlation
+        return self.settle(start, first["lone_votes"], correlation), correlation
 
     def pool(self, total: Statistics, lone_votes: Array, confusion: Array, selective: Array) -> Pooled:
         counts, pairs = total["counts"], self.crowd.pairs
@@ -124,12 +134,13 @@ class AnchoredFit:
         )
         return with_less_pooling(learned, pairs, self.crowd.n_items)
 
-    def _iterate(self, start: Pooled, lone_votes: Array, correlation: float) -> Pooled:
+    def settle(self, start: Pooled, lone_votes: Array, correlation: float) -> Pooled:
         pairs = self.crowd.pairs
 
         def step(learned: Pooled) -> tuple[Pooled, float]:
             prior, likelihood = ClassPrior.of(learned), likelihood_of(learned, pairs)
-            total = self.crowd.total(partial(_expect, likelihood=likelihood, prior=prior, correlation=correlation))
+            fixed = {"correlation": correlation, "checks_lone_votes": self.checks_lone_votes}
+            total = self.crowd.total(partial(_expect, likelihood=likelihood, prior=prior, **fixed))  # type: ignore[arg-type]
             confusion = (
                 _freed_confusion(total["counts"], start, learned, pairs) if self.frees_confusion else start.confusion
             )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
@@ -99,6 +100,19 @@ def _check_annotator(cells: pl.DataFrame, items: pl.Series, layout: Long) -> Non
         raise InputError(f"{quoted(name)} holds labels, not annotators.")
 
 
+def _check_map(table: Unnested, layout: Long) -> None:
+    """A map from class to count looks like one from annotator to vote, but its numbers have the same sum."""
+    labels = labels_of(table.cells, layout).str.to_lowercase().replace({"true": "1", "false": "0"})
+    values = labels.cast(pl.Float64, strict=False)
+    if values.count() == labels.count() and values.n_unique() > 1:
+        sums = np.bincount(table.records, values.fill_null(0).to_numpy())[np.unique(table.records)]
+        if len(sums) >= 5 and np.allclose(sums, sums[0]):
+            raise InputError(
+                f"the numbers in {quoted(layout.label[0])} have the same sum in every row, "
+                "so they are counts or shares of classes, not annotators' votes."
+            )
+
+
 def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
     others = unused_columns(cells, layout)
     keys = [items] if layout.annotator is None else [items, cells[layout.annotator]]
@@ -134,6 +148,8 @@ def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
         _check_label(cells, items, layout, request)
     if layout.annotator is not None and request.named.annotator is None:
         _check_annotator(cells, items, layout)
+    if request.named.annotator is None and any(step.action == "melt" for step in layout.steps):
+        _check_map(table, layout)
     voted = labels_of(cells, layout).is_not_null() & items.is_not_null()
     if request.duplicates is None and voted.any():
         if table.inner and layout.anonymous:

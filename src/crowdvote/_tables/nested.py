@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._tables.cells import containers_in, vocabulary
+from crowdvote._tables.cells import containers_in, is_wordy, vocabulary
 from crowdvote._tables.columns import NamedColumns, hints_at, plain, role_of, words_of
 from crowdvote._tables.shapes import Step
 from crowdvote._tables.unnesting import Unnested, elements, map_members
@@ -62,6 +62,14 @@ def _lengths(column: pl.Series, separator: str | None) -> list[int]:
     return [len(elements(cell, separator)) for cell in column.head(200)]
 
 
+def _is_roll(column: pl.Series) -> bool:
+    """Whether its lists hold names that recur between records, and never within one."""
+    lists = [list(map(str, elements(cell))) for cell in column.head(200)]
+    names = pl.Series([name for own in lists for name in own], dtype=pl.String)
+    is_names = names.cast(pl.Float64, strict=False).count() == 0 and not is_wordy(names, 3)
+    return is_names and 1 < names.n_unique() <= len(names) / 2 and all(len(set(own)) == len(own) for own in lists)
+
+
 def _explode(cells: pl.DataFrame, name: str, named: NamedColumns, separator: str | None = None) -> Step:
     """With the annotators' list, if one runs beside it."""
     lengths = _lengths(cells[name], separator)
@@ -73,6 +81,8 @@ def _explode(cells: pl.DataFrame, name: str, named: NamedColumns, separator: str
     else:
         people = [other for other in others if sounds_like_people(other) and max(_lengths(cells[other], separator)) > 1]
         people = [other for other in people if _lengths(cells[other], separator) == lengths] or people
+        if not people and separator is None:
+            people = [other for other in others if _lengths(cells[other], None) == lengths and _is_roll(cells[other])]
     return Step("explode", (name, *people[:1]), separator)
 
 

@@ -171,7 +171,7 @@ def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str
         in_columns > in_rows + 0.15
         and len(annotators) >= 4
         and len(cells) > 2
-        and not any(role_of(name) == "item" for name in item)
+        and (len(annotators) >= 2 * len(cells) or not any(role_of(name) == "item" for name in item))
         and not any(hints_at(name, "annotator") for name in annotators)
     ):
         raise InputError(
