@@ -140,6 +140,16 @@ def test_the_command_reads_and_cleans_files_alike(client, votes, run, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.parquet", "b.csv", "local.parquet", "spread.parquet"]
 
 
+def test_two_columns_name_an_item(client, votes, run):
+    table = pl.DataFrame(votes).drop_nulls()
+    table.with_columns(first=pl.col("item").str.head(6), item=pl.col("item").str.slice(5)).write_csv("v.csv")
+    flags = ["v.csv", "--item", "first,item", "--method", "md"]
+    run("aggregate", *flags, "-o", "local.parquet")
+    run("aggregate", *flags, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.parquet")
+    assert pl.read_parquet("spread.parquet").columns[:2] == ["first", "item"]
+    assert_same(pl.read_parquet("spread.parquet"), pl.read_parquet("local.parquet"))
+
+
 def test_free_text_is_noticed(client, votes, run):
     comments = votes[:200].assign(label=[f"comment {row}" for row in range(200)])
     comments.to_parquet("votes.parquet")

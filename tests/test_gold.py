@@ -99,7 +99,9 @@ def test_chosen_items_are_no_random_sample(named):
         reviewed = cv.aggregate(rte.votes, reviewed=doubtful)
         cv.aggregate(rte.votes, gold=rte.split(100, 0)[0])
     np.testing.assert_array_equal(as_gold.probabilities, reviewed.probabilities)
-    assert (reviewed.items["confidence"] >= 0.9).mean() > 0.9
+    others = ~pl.col("item").is_in(doubtful["item"].implode())
+    before, after = (own.items.filter(others)["confidence"] >= 0.9 for own in (cv.aggregate(rte.votes), reviewed))
+    assert after.sum() > 0.95 * before.sum()
     assert "Reviews fixed 100 labels" in reviewed.summary()
     assert cv.diagnose(reviewed).accuracy.low is None
     assert reviewed.annotators["gold_votes"].sum() == 0

@@ -100,7 +100,7 @@ def _check_annotator(cells: pl.DataFrame, items: pl.Series, layout: Long) -> Non
         raise InputError(f"{quoted(name)} holds labels, not annotators.")
 
 
-def _check_map(table: Unnested, layout: Long) -> None:
+def _check_map(table: Unnested, layout: Long, is_guess: bool) -> None:
     """A map from class to count looks like one from annotator to vote, but its numbers have the same sum."""
     labels = labels_of(table.cells, layout).str.to_lowercase().replace({"true": "1", "false": "0"})
     values = labels.cast(pl.Float64, strict=False)
@@ -111,6 +111,12 @@ def _check_map(table: Unnested, layout: Long) -> None:
                 f"the numbers in {quoted(layout.label[0])} have the same sum in every row, "
                 "so they are counts or shares of classes, not annotators' votes."
             )
+        if (
+            is_guess
+            and len(sums) >= 5
+            and agreement_within(pl.Series(table.records), labels) <= chance_agreement(labels)
+        ):
+            raise InputError(f"the numbers in {quoted(layout.label[0])} agree no better than chance, as counts would.")
 
 
 def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
@@ -149,7 +155,7 @@ def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
     if layout.annotator is not None and request.named.annotator is None:
         _check_annotator(cells, items, layout)
     if request.named.annotator is None and any(step.action == "melt" for step in layout.steps):
-        _check_map(table, layout)
+        _check_map(table, layout, request.named.label is None)
     voted = labels_of(cells, layout).is_not_null() & items.is_not_null()
     if request.duplicates is None and voted.any():
         if table.inner and layout.anonymous:
