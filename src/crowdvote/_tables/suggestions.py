@@ -31,7 +31,7 @@ from crowdvote._tables.unnesting import Unnested
 from crowdvote._tables.wide import by_question, is_cross_table, sharing_labels, trades_off, vote_columns
 
 Options = dict[str, str]
-_TRIED_ROWS, _MOST_TRIES, _MOST_SHOWN, _MOST_COLUMNS = 20_000, 150, 4, 60
+_TRIED_ROWS, _MOST_TRIES, _MOST_SHOWN, _MOST_COLUMNS, _MOST_KEY_PARTS = 20_000, 150, 4, 60, 16
 
 
 @dataclass(frozen=True)
@@ -152,18 +152,24 @@ def _preferring(names: list[str], role: str, wanted: str | None) -> list[str]:
 def _long_options(cells: pl.DataFrame, named: NamedColumns) -> Iterator[Options]:
     sizes = {column.name: column.n_unique() for column in cells[:, :_MOST_COLUMNS] if not containers_in(column)}
     recurring = [name for name, size in sizes.items() if 1 < size <= 0.77 * len(cells)]
+    if len(recurring) > max(len(cells) / 2, 8) and named == NamedColumns():
+        return  # with so many columns for so few rows, some three would fit by luck
     classes = [name for name in recurring if sizes[name] <= 101 and role_of(name) != "gold"]
     groups = _one_hot_groups(cells) if named.label is None else []
     classes = [name for name in classes if not groups or as_ticks(cells[name]) is None]
     labels = [*groups, *_preferring(classes, "label", named.label)][:12]
     people = _preferring([name for name in recurring if not is_wordy(cells[name], 6)], "annotator", named.annotator)[:8]
+    few = recurring[:_MOST_KEY_PARTS]
     for annotator, item in product(people, _preferring(recurring, "item", named.item)[:8]):
         keys = [cells[item], cells[annotator]]
-        for label in (label for label in labels if len({item, annotator, label}) == 3):
-            others = [name for name in recurring if name not in (item, annotator, label)]
-            repeats = len(cells) - pl.DataFrame(keys).n_unique()
-            more = distinguishing(cells, keys, others) if repeats > 0.1 * len(cells) else []
-            if more or repeats <= 0.1 * len(cells):
+        if item == annotator:
+            continue
+        has_repeats = pl.DataFrame(keys).n_unique() < 0.9 * len(cells)
+        others = [name for name in few if name not in (item, annotator)]
+        parts = distinguishing(cells, keys, others) if has_repeats else []
+        for label in (label for label in labels if label not in (item, annotator)):
+            more = distinguishing(cells, keys, [name for name in others if name != label]) if label in parts else parts
+            if more or not has_repeats:
                 yield {"item": ",".join([item, *more]), "annotator": annotator, "label": label}
     for item, label in product(_preferring(recurring, "item", named.item)[:2], labels):
         if (
