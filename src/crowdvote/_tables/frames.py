@@ -115,6 +115,9 @@ class Table:
         """Every column as text, for telling what it holds. Lists and records become JSON."""
         columns = {}
         for name in self.names:
+            if self.kind != "pandas" and (column := self._column(name)).dtype == pl.String:
+                columns[name] = column.set(column.str.strip_chars() == "", None)  # far quicker than coding it
+                continue
             try:
                 columns[name] = self.coded(name).to_text()
             except InputError:

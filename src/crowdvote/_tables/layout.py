@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, with_flags
-from crowdvote._tables.guess import guess_layout
+from crowdvote._tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._tables.long_checks import checked_long
 from crowdvote._tables.shapes import Grid, Layout, Long, Request
 from crowdvote._tables.suggestions import suggest
@@ -32,7 +32,7 @@ def suggesting(grid: Grid, request: Request) -> Iterator[None]:
 
 def find_layout(grid: Grid, request: Request) -> Layout:
     """The layout that the user stated, or else the one that the columns show and the rows bear out."""
-    grid.head(1)  # a fault of the file itself needs no suggestion
+    grid.head(FIRST_ROWS)  # a fault of the file itself needs no suggestion
     with suggesting(grid, request):
         return guess_layout(grid, request)
 
