@@ -8,8 +8,9 @@ demo: .venv/.installed
 	@$(BIN)/crowdvote aggregate examples/votes.csv -o .venv/demo-labels.csv
 	@$(BIN)/python examples/show_bias.py
 
+# Each worker has a core, so threads of linear algebra would only compete.
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --dist loadgroup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/.dev
 	$(BIN)/ruff check
