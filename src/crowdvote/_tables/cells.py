@@ -13,7 +13,7 @@ import polars as pl
 from crowdvote._coding.ids import loose_spelling
 from crowdvote._coding.keys import joined
 from crowdvote._core.arrays import Array, ratio
-from crowdvote._core.errors import InputError
+from crowdvote._core.errors import InputError, quoted
 from crowdvote._tables.columns import plain
 
 MAX_NESTING = 64
@@ -63,6 +63,14 @@ def containers_in(column: pl.Series, most: int = 200) -> list[Any]:
     values = [parsed(cell) for cell in column.filter(is_bracketed).head(most)]
     found = [value for value in values if isinstance(value, list | dict)]
     return found if len(found) > 0.9 * len(values) else []
+
+
+def require_one_label_per_cell(column: pl.Series) -> None:
+    if several := [value for value in containers_in(column) if isinstance(value, dict) or len(value) > 1]:
+        raise InputError(
+            f"{quoted(column.name)} has several values in a cell, such as {quoted(several[0])}, "
+            "and a vote is one label."
+        )
 
 
 def is_wordy(column: pl.Series, words: int = 4) -> bool:

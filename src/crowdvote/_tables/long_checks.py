@@ -10,9 +10,9 @@ from crowdvote._tables.cells import (
     agreement_within,
     as_counts,
     chance_agreement,
-    containers_in,
     is_saved_index,
     is_wordy,
+    require_one_label_per_cell,
     vocabulary,
 )
 from crowdvote._tables.columns import (
@@ -61,10 +61,7 @@ def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, request: R
     labels, is_guess = cells[name], request.named.label is None
     if request.classes is not None:
         return
-    if several := [value for value in containers_in(labels) if isinstance(value, dict) or len(value) > 1]:
-        raise InputError(
-            f"{quoted(name)} has several values in a cell, such as {quoted(several[0])}, and a vote is one label."
-        )
+    require_one_label_per_cell(labels)
     if not is_guess:
         return
     if labels.str.contains(r"^\s*(https?|s3|gs)://").sum() > labels.count() / 2:
@@ -74,14 +71,14 @@ def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, request: R
         return
     for other in unused_columns(cells, layout):
         column, agreement = cells[other], agreement_within(items, cells[other])
-        is_like_votes = overlapping >= 5 and agreement > chance_agreement(column) + 0.1 and not is_wordy(column)
         is_like_votes = (
-            is_like_votes and "confidence" not in words_of(other) and column.n_unique() <= max(12, len(cells) / 10)
+            overlapping >= 5
+            and agreement > chance_agreement(column) + 0.1
+            and "confidence" not in words_of(other)
+            and column.n_unique() <= max(12, len(cells) / 10)
         )
-        if agreement < 1 and (
-            is_like_votes
-            or (hints_at(leaf(other), "label") and not is_wordy(column) and column.n_unique() <= len(cells) / 2)
-        ):
+        is_called_label = hints_at(leaf(other), "label") and column.n_unique() <= len(cells) / 2
+        if agreement < 1 and (is_like_votes or is_called_label) and not is_wordy(column):
             raise InputError(f"{quoted(name)} never varies within an item, but {quoted(other)} does.")
 
 
@@ -169,9 +166,5 @@ def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
                 )
         elif others:
             _check_repeats(cells.filter(voted), items.filter(voted), layout)
-    notes = [
-        f"Did not use column {listed(own)}."
-        for own in [[name for name in others if plain(name) in (*TALLIES, *TOTALS)]]
-        if own
-    ]
-    return replace(layout, notes=tuple(notes))
+    tallies = [name for name in others if plain(name) in (*TALLIES, *TOTALS)]
+    return replace(layout, notes=(f"Did not use column {listed(tallies)}.",) if tallies else ())

@@ -72,9 +72,8 @@ def _votes(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         parts = [{"item": name, "annotator": who, "label": cells[name]} for name in layout.items]  # type: ignore[dict-item]
     schema = dict.fromkeys(("item", "annotator", "label"), pl.String)
     votes = pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part, schema=schema) for part in parts)])
-    return votes.drop_nulls(["item", "label"]).with_columns(
-        label=loose_spelling(votes.drop_nulls(["item", "label"])["label"])
-    )
+    votes = votes.drop_nulls(["item", "label"])
+    return votes.with_columns(label=loose_spelling(votes["label"]))
 
 
 def _is_sensible(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout) -> bool:
@@ -94,18 +93,17 @@ def _is_sensible(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout) -> bo
         return False
     if isinstance(layout, Long) and agreement == 1 and not is_named:
         return False
-    if isinstance(layout, Wide | Survey) and trades_off(
-        pick(cells, layout.annotators if isinstance(layout, Wide) else layout.items)
+    if isinstance(layout, Wide | Survey):
+        columns = layout.annotators if isinstance(layout, Wide) else layout.items
+        if trades_off(pick(cells, columns)) or len(sharing_labels(cells, columns)) > 1:
+            return False
+    if people.count() and (
+        people.n_unique() < 2
+        or is_wordy(people, 6)
+        or votes.n_unique(["item", "annotator"]) < 0.9 * len(votes)
+        or agreement_within(people, labels) == 1
     ):
         return False
-    if people.count():
-        if people.n_unique() < 2 or is_wordy(people, 6) or votes.n_unique(["item", "annotator"]) < 0.9 * len(votes):
-            return False
-        if agreement_within(people, labels) == 1 or (
-            not isinstance(layout, Long)
-            and len(sharing_labels(cells, layout.annotators if isinstance(layout, Wide) else layout.items)) > 1
-        ):
-            return False
     return is_named or agreement >= chance_agreement(labels) - (0.1 if len(votes) < 30 else 0.0)
 
 
@@ -113,7 +111,7 @@ def _try(grid: Grid, request: Request, options: Options) -> _Trial | None:
     named = NamedColumns(*(options.get(role) for role in ("item", "annotator", "label")))
     classes = tuple(options["classes"].split(",")) if "classes" in options else request.classes
     with suppress(InputError):
-        layout = guess_layout(grid, Request(named, options.get("format"), classes, options.get("duplicates")))
+        layout = guess_layout(grid, Request(named, options.get("format"), classes))
         if _is_sensible(votes := _votes(grid.cells(), layout), grid.cells(), layout):
             suits = 0.0
             for role, name in vars(named).items():

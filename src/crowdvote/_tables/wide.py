@@ -11,12 +11,12 @@ from crowdvote._coding.ids import loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._tables.cells import (
     as_counts,
-    containers_in,
     grid_agreement,
     is_saved_index,
     is_unique,
     key_of,
     pick,
+    require_one_label_per_cell,
     vocabulary,
 )
 from crowdvote._tables.columns import (
@@ -223,10 +223,7 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
             raise InputError(f"none of {listed(cells.columns)} holds labels.")
         notes = [name for name in cells.columns if name not in (*item, *annotators) and cells[name].count()]
     for name in annotators if request.classes is None else ():
-        if several := [value for value in containers_in(cells[name]) if isinstance(value, dict) or len(value) > 1]:
-            raise InputError(
-                f"{quoted(name)} has several values in a cell, such as {quoted(several[0])}, and a vote is one label."
-            )
+        require_one_label_per_cell(cells[name])
     tally = None if item else _tally(cells, annotators)
     ignored = [name for name in notes if name != tally]
     said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] * bool(ignored)
