@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.shapes import LAYOUTS, Request
+from crowdvote._votes.asked import Asked
 from crowdvote._votes.cleaning import Duplicates
 
 MAX_CELL = 2**24  # characters
@@ -24,6 +25,7 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     workflow: str | None = None
+    asked: Asked = field(default_factory=Asked)
 
     @property
     def request(self) -> Request:

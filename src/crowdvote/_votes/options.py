@@ -7,6 +7,7 @@ from typing import Any
 from crowdvote._coding.ids import text_of
 from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.shapes import Request
+from crowdvote._votes.asked import Asked
 from crowdvote._votes.cleaning import Duplicates
 
 
@@ -21,6 +22,7 @@ class TableOptions:
     duplicates: Duplicates | None = None
     classes: list[Any] | None = None
     missing: list[Any] = field(default_factory=list)
+    asked: Asked = field(default_factory=Asked)
 
     @property
     def request(self) -> Request:
@@ -35,6 +37,7 @@ class TableOptions:
         duplicates: Duplicates | None,
         classes: Iterable[Any] | None,
         missing: Iterable[Any] = (),
+        asked: Asked | None = None,
     ) -> "TableOptions":
         markers = [marker for marker in as_list(missing) if marker is not None]
-        return cls(layout, columns, duplicates, None if classes is None else as_list(classes), markers)
+        return cls(layout, columns, duplicates, None if classes is None else as_list(classes), markers, asked or Asked())

@@ -22,6 +22,7 @@ from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import is_numbered, rows_of
+from crowdvote._votes.scale import Scale
 from crowdvote._votes.wording import describe_dropped, describe_votes
 
 SECOND_LOOK_ITEMS = 500
@@ -72,6 +73,9 @@ class Votes:
     gold: Array | None = None  # each item's right class, or MISSING
     reviewed: Array | None = None  # whether that is from a review, and not from the gold's random sample
     repeats: int = 0  # repeated answers that count as further votes
+    scale: Scale | None = None  # then the classes are in the scale's order
+    gold_ratings: Array | None = None  # on a scale: each item's right number, or NaN. `gold` has the nearest class.
+    kept: dict[str, Coded] = field(default_factory=dict)  # columns that describe the items, with a cell for each
 
     @classmethod
     def from_long(

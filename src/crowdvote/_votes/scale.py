@@ -1,0 +1,38 @@
+"""Labels that lie on a scale, and the number of each."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.ids import Ids
+from crowdvote._core.arrays import Array
+
+Scale = Literal["ordinal", "interval"]
+SCALES = ("ordinal", "interval")
+_MOST_STEPS = 11  # as from 0 to 10
+
+
+def numbers_in(text: pl.Series) -> Array:
+    """Each text's number, or NaN where it is not a finite one."""
+    numbers = text.str.strip_chars().str.replace("\u2212", "-").cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def scale_values(classes: Ids) -> Array:
+    """Each class's place on the scale: its own number, or 1, 2, 3... if the classes are not numbers in order."""
+    numbers = numbers_in(classes.text)
+    steps = np.diff(numbers)
+    is_in_order = not np.isnan(numbers).any() and ((steps >= 0).all() or (steps <= 0).all())
+    return numbers if is_in_order else np.arange(1.0, len(classes) + 1)
+
+
+def likely_scale(classes: Ids) -> Scale | None:
+    """What labels that were read as plain classes look like."""
+    if len(classes) < 3 or np.isnan(numbers := numbers_in(classes.text)).any():
+        return None
+    if (numbers % 1).any():
+        return "interval"
+    is_padded = classes.text.str.contains(r"^0\d").any()  # codes, such as 007
+    is_a_run = np.ptp(numbers) < min(_MOST_STEPS, len(numbers) + 2) and numbers.min() <= 1
+    return "ordinal" if is_a_run and not is_padded else None
