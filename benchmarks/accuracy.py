@@ -13,9 +13,9 @@ import polars as pl
 import crowdvote as cv
 from crowdvote._core.arrays import leaders
 from crowdvote._core.scores import calibration_error
-from crowdvote._methods import METHODS
+from crowdvote._methods import FOR_CLASSES
 
-CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in METHODS}
+CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in FOR_CLASSES}
 
 
 def load(folder: Path) -> tuple[cv.Votes, pl.DataFrame]:

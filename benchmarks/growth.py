@@ -18,9 +18,11 @@ from accuracy import show
 from on_disk import write_crowd
 from speed import TEN, measure
 
-from crowdvote._methods import METHODS
+from crowdvote._methods import FOR_CLASSES, METHODS
 
-CASES = METHODS | {"ebcc, 10 iterations": (METHODS["ebcc"][0], TEN | {"n_init": 1})}
+CASES = {name: METHODS[name] for name in FOR_CLASSES} | {
+    "ebcc, 10 iterations": (METHODS["ebcc"][0], TEN | {"n_init": 1})
+}
 SIZES = 10**6, 10**7
 
 

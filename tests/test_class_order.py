@@ -8,7 +8,7 @@ import pytest
 from crowds import noisy
 
 import crowdvote as cv
-from crowdvote._methods import BUILT_IN, make_method
+from crowdvote._methods import FOR_CLASSES, make_method
 
 SCALE = ["low", "mid", "high"]
 NUMBERS, _ = noisy(0)
@@ -27,7 +27,7 @@ def test_a_counts_file_declares_no_order(tmp_path):
     assert ordinal_alpha(cv.read(path, format="counts", classes=SCALE)) == pytest.approx(ordinal_alpha(NUMBERS))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", FOR_CLASSES)
 def test_predict_keeps_a_batchs_declared_order(name):
     model, gold = make_method(name).fit(WORDS), {0: "mid"}
     result, plain = (model.predict(votes, gold=gold) for votes in (cv.Votes.from_long(WORDS, classes=SCALE), WORDS))

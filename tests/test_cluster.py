@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import crowdvote as cv
 from crowdvote._core import progress
-from crowdvote._methods import METHODS, make_method
+from crowdvote._methods import FOR_CLASSES, make_method
 
 pytestmark = pytest.mark.xdist_group("cluster")
 GOLD = {"item 3": "c1", "item 4": "c0", "unanswered": "c2"}
@@ -46,7 +46,7 @@ def assert_same(spread, local, tolerance=1e-9):
     assert_frame_equal(pl.DataFrame(spread).sort("item"), pl.DataFrame(local).sort("item"), abs_tol=tolerance)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", FOR_CLASSES)
 def test_labels_equal_one_machines(client, votes, name):
     options = {"max_iter": 3} if "max_iter" in make_method(name).get_params() else {}
     local = cv.aggregate(votes, method=name, gold=GOLD, seed=5, **options)

@@ -16,7 +16,7 @@ HANDED = (cv.extend.Block, cv.extend.Crowd, cv.extend.Pairs)
 # Users get these from a function, so their constructors are not public.
 NEVER_BUILT = (*HANDED, cv.Consensus, cv.Simulation, cv.Votes, cv.agreement.Agreement, cv.datasets.Dataset)
 # Functions and properties without an underscore that are only for the rest of the package.
-INTERNAL = {"restore", "runs_fixed_iterations", "sampled_items", "used_classes", "with_classes"}
+INTERNAL = {"rater", "suits", "restore", "runs_fixed_iterations", "sampled_items", "used_classes", "with_classes"}
 
 EXPORTED = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 CLASSES = {name: value for name, value in EXPORTED.items() if inspect.isclass(value) and value.__module__ != "typing"}

@@ -7,7 +7,7 @@ import pytest
 from crowds import noisy
 
 import crowdvote as cv
-from crowdvote._methods import BUILT_IN, METHODS
+from crowdvote._methods import FOR_CLASSES, METHODS
 
 VOTES, TRUTH = noisy(0, items=200)
 
@@ -68,7 +68,7 @@ def test_a_subclass_never_loads_as_its_parent(tmp_path):
     assert type(cv.load(tmp_path / "model")) is Mine
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", FOR_CLASSES)
 def test_the_built_in_methods_pass_the_check(name):
     cv.extend.check_method(name)
 

@@ -12,10 +12,10 @@ from polars.testing import assert_frame_equal
 from sklearn.base import clone
 
 import crowdvote as cv
-from crowdvote._methods import BUILT_IN, make_method
+from crowdvote._methods import FOR_CLASSES, make_method
 
 VOTES, TRUTH = noisy(0, items=200)
-every_method = pytest.mark.parametrize("name", BUILT_IN)
+every_method = pytest.mark.parametrize("name", FOR_CLASSES)
 
 
 @every_method

@@ -21,9 +21,9 @@ from sklearn.base import clone
 import crowdvote as cv
 from crowdvote._core import threads
 from crowdvote._engine import cutting
-from crowdvote._methods import METHODS, make_method
+from crowdvote._methods import FOR_CLASSES, make_method
 
-every_method = pytest.mark.parametrize("name", METHODS)
+every_method = pytest.mark.parametrize("name", FOR_CLASSES)
 
 
 def labels(result):
@@ -131,7 +131,7 @@ def test_gold_fixes_labels(name, votes, data):
         cv.aggregate(frame(votes), method=name, gold={"absent": votes[0][2]})
 
 
-@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"mv", "md", "mrd"}))  # those learn nothing about the truth
+@pytest.mark.parametrize("name", sorted(set(FOR_CLASSES) - {"mv", "md", "mrd"}))  # those learn nothing about the truth
 def test_gold_informs_the_fit(name):
     votes, truth = noisy(2)
     informed = cv.aggregate(votes, method=name, gold=dict(enumerate(truth[:40])))

@@ -64,9 +64,19 @@ def _echoes(annotators: Ids, family: Array | None) -> Coded:
     return encode_values(echoes)
 
 
-def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
+def _who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
     if crowd.anonymous:
         raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
+    everyone = Coded(crowd.annotators, np.arange(crowd.pairs.n_annotators))
+    return {"annotator": everyone, "votes": crowd.annotator_votes.astype(np.int64)}
+
+
+def interval_columns(crowd: Crowd) -> Columns:
+    return _who_voted(crowd)
+
+
+def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
+    who_voted = _who_voted(crowd)
     pairs, total = crowd.pairs, crowd.total(judge.count)
     counts, gold = total["against_others"], GoldRecord.of(crowd)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
@@ -79,8 +89,7 @@ def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
     said, meant, times = _commonest_confusions(clear, pairs)
     estimates = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high}
     return {
-        "annotator": Coded(crowd.annotators, np.arange(pairs.n_annotators)),
-        "votes": crowd.annotator_votes.astype(np.int64),
+        **who_voted,
         **{name: np.where(judged > 0, values, np.nan) for name, values in estimates.items()},
         "gold_votes": gold.votes.astype(np.int64),
         "gold_accuracy": ratio(gold.right, gold.votes, np.nan),

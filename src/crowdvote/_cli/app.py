@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdvote
-from crowdvote._cli import labelling, reporting, studying
+from crowdvote._cli import comparing, labelling, reporting, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.terminal import say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags
@@ -67,7 +67,7 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
 
 for _command in (
     labelling.aggregate,
-    labelling.compare,
+    comparing.compare,
     reporting.report,
     labelling.convert,
     studying.plan,

@@ -56,6 +56,7 @@ class Pairs:
     new_pairs: Array | None = None  # and each pair
     families: Array | None = None  # as the user declared them: each annotator's, counting from 1, or 0 for none
     has_repeats: bool = False  # whether a named annotator has several votes on one item
+    values: Array | None = None  # on a scale: each class's number
 
     @classmethod
     def of_cells(cls, cells: Array, n_annotators: int, n_classes: int) -> "Pairs":
@@ -175,6 +176,7 @@ class Block:
     gold: Array  # each item's known class, or MISSING
     priors: Array | None = None  # items x classes: a classifier's log probabilities
     reviewed: Array | None = None  # whether each item's known class is from a review
+    gold_ratings: Array | None = None  # on a scale: each item's known number, or NaN
 
     def __len__(self) -> int:
         return len(self.items)
@@ -223,7 +225,8 @@ class Block:
         return cls(matrix, pairs, rows, rows.astype(np.uint64), np.full(len(pairs), MISSING, np.int8))
 
     def subset(self, rows: Array) -> Self:
-        per_item = {name: getattr(self, name) for name in ("matrix", "items", "keys", "gold", "priors", "reviewed")}
+        names = "matrix", "items", "keys", "gold", "priors", "reviewed", "gold_ratings"
+        per_item = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[rows] for name, values in per_item.items() if values is not None})
 
     def _weighted(self, weights: Array) -> Array:
@@ -269,6 +272,8 @@ class Block:
 
 # Gives a block's scores and its probabilities, both items x classes. They may be the same array.
 Scorer = Callable[[Block], tuple[Array, Array]]
+# Gives each of a block's items a rating, and the low and high ends of its 95% interval.
+Rater = Callable[[Block], tuple[Array, Array, Array]]
 
 
 def certain_of_gold(beliefs: Array, gold: Array | None) -> Array:

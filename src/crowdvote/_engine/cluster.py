@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, listed, located, require_choice
+from crowdvote._core.errors import InputError, listed, located, quoted, require_choice
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
 from crowdvote._engine.blocks import Block, Pairs
@@ -22,10 +22,11 @@ from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
 from crowdvote._tables.columns import ROLES, columns_by_name
 from crowdvote._votes import cleaning
-from crowdvote._votes.classes import LabelSpace, classes_with_gold, declared_classes, find_classes
+from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
+from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
 
 
@@ -61,28 +62,30 @@ class ClusterCrowd(Crowd):
     ) -> None:
         require_choice("duplicates", votes.duplicates, cleaning.DUPLICATES)
         self.notes: list[str] = []
-        self.kind, self.ordered = "pandas", votes.classes is not None
+        self.kind, self.ordered, self.scale = "pandas", votes.classes is not None, votes.scale
         with located(votes.source):
             headers = {str(header): header for header in votes.frame.columns}
             names = [headers[name] for name in columns_by_name(list(headers), votes.named)]
             frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
             self.dtypes, self.item_type, self.item_parts = frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
-            code = dask.delayed(partial(shards.code_partition, duplicates=votes.duplicates, is_marker=votes.is_marker))
-            partitions, gold_task = dask.persist(*map(code, _partitioned_by_item(frame))), shared(answers)
+            rules = votes.duplicates, votes.is_marker, self.scale == "interval"
+            coded = (dask.delayed(shards.code_partition)(rows, *rules) for rows in _partitioned_by_item(frame))
+            partitions, gold_task = dask.persist(*coded), shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
             if not len(census.pairs):
                 raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
             spellings, labels = self._labels(census, votes)
-            if votes.classes is None:
+            if votes.classes is None and not self.scale:
                 sizes = census.votes, census.items, partial(_count_opinions, partitions)
                 cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
         declared = None if families is None else families.numbers(coding.annotators)
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"
-        coding = replace(coding, pairs=replace(coding.pairs, families=declared, has_repeats=has_repeats))
-        self.annotators, self.classes, self.pairs = coding.annotators, coding.classes, coding.pairs
+        values = scale_values(coding.space.classes) if self.scale else None
+        coding = replace(coding, pairs=replace(coding.pairs, families=declared, has_repeats=has_repeats, values=values))
+        self.annotators, self.classes, self.pairs = coding.annotators, coding.space.classes, coding.pairs
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
         self._gold_items = len(met[0]) if answers and not answers[0].reviewed else 0
@@ -102,8 +105,14 @@ class ClusterCrowd(Crowd):
         if votes.respell is not None:
             uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
             labels = votes.respell(labels, self.notes, uses)
-        cleaning.require_few_classes(len(labels.ids), "the label column")
+        if self.scale != "interval":
+            cleaning.require_few_classes(len(labels.ids), "the label column")
         if votes.classes is None:
+            if self.scale and len(words := labels.ids.text.filter(np.isnan(numbers_in(labels.ids.text)))):
+                raise InputError(
+                    f"the label {quoted(words[0])} is not a number, so it is off the scale. "
+                    "Name it with --missing, or give the order with --classes."
+                )
             return spellings, labels.sorted()
         classes = labels.ids.respelled(declared_classes(votes.classes).text)
         if len(outside := labels.ids.text.filter(classes.find(labels.ids.text) == MISSING)):
@@ -115,21 +124,27 @@ class ClusterCrowd(Crowd):
     def _agree_on_ids(
         self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None
     ) -> Coding:
-        classes = labels.ids
+        def within(space: LabelSpace, model: LabelSpace, *gold_labels: pl.Series) -> LabelSpace:
+            used = space.classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
+            for own in gold_labels:
+                used[find_classes(space.classes, own.unique())] = True
+            found = model.for_batch(space, used)
+            return replace(found, classes=space.classes.respelled(found.classes.text))
+
+        space = LabelSpace(labels.ids, self.ordered, self.scale)
+        if fitted is not None and fitted.scale:  # first, as the scale says what the gold means
+            space = within(space, fitted)
         met = [gold.labels.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
         for gold, gold_labels in zip(answers, met, strict=True):
             check_gold_matches(gold, len(gold_labels), census.some_items)
-            classes = classes.respelled(classes_with_gold(classes, gold_labels, gold.source))
-        if fitted is not None:
-            used = classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
-            for gold_labels in met:
-                used[find_classes(classes, gold_labels.unique())] = True
-            space = fitted.for_batch(LabelSpace(classes, self.ordered), used)
-            classes, self.ordered = classes.respelled(space.classes.text), space.ordered
+            space = replace(space, classes=space.classes.respelled(space.with_gold(gold_labels, gold.source)))
+        if fitted is not None and not fitted.scale:
+            space = within(space, fitted, *met)
+        classes, self.ordered, self.scale = space.classes, space.ordered, space.scale
         annotators, class_of_spelling = _natural(census.annotators), classes.find(labels.to_text())
         who, what = annotators.find(census.pairs["annotator"]), class_of_spelling[spellings.find(census.pairs["label"])]
         return Coding(
-            annotators, spellings, class_of_spelling, classes, Pairs.occurring(who, what, len(annotators), len(classes))
+            annotators, spellings, class_of_spelling, space, Pairs.occurring(who, what, len(annotators), len(classes))
         )
 
     @property

@@ -70,7 +70,7 @@ class OnWorkers(PerPart[Value]):
             role: "category" if str(self.dtypes[role]) == "category" else self.dtypes[role]
             for role in ("item", "label")
         }
-        if has_gaps and getattr(dtypes["label"], "kind", "O") in "iub":
+        if has_gaps and "label" not in types and getattr(dtypes["label"], "kind", "O") in "iub":
             dtypes["label"] = pd.Series(dtype=dtypes["label"]).convert_dtypes().dtype  # to hold the empty labels
         dtypes |= types
         tables = [table.astype(dtypes) for table in self._tasks(columns, _TableOfKind("pandas"))]

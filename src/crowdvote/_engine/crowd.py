@@ -8,10 +8,11 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from crowdvote._coding.ids import Ids
+from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._tables.frames import Columns, Kind
+from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]
@@ -34,6 +35,12 @@ class Part(Protocol):
 
     @property
     def gold(self) -> Array | None: ...
+
+    @property
+    def gold_ratings(self) -> Array | None: ...
+
+    @property
+    def kept(self) -> Mapping[str, Coded]: ...
 
     @property
     def blocks(self) -> list[Block]: ...
@@ -105,6 +112,7 @@ class Crowd(ABC):
     kind: Kind  # of the small tables, such as the annotators'
     anonymous: bool = False
     ordered: bool = False
+    scale: Scale | None = None
     has_priors: bool = False
 
     @property

@@ -68,5 +68,5 @@ def count_once(block: Block, family: Array | None) -> Block:
         return block
     places, plain = group_votes(block, family)[1], block.matrix
     matrix = sparse.csr_array((1 / np.bincount(places)[places], plain.indices, plain.indptr), plain.shape)
-    rest = block.pairs, block.items, block.keys, block.gold, block.priors, block.reviewed
+    rest = block.pairs, block.items, block.keys, block.gold, block.priors, block.reviewed, block.gold_ratings
     return FamilyBlock(matrix, *rest, family=family)

@@ -17,6 +17,7 @@ from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
 from crowdvote._io.write import write_draft
 from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
 
@@ -70,7 +71,13 @@ class LocalCrowd(Crowd):
         self.annotators, self.classes = votes.annotator.ids, votes.label.ids
         self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
-        self.pairs = replace(self.pairs, families=families, has_repeats=votes.repeats > 0 and not votes.anonymous)
+        self.scale, self.gold_ratings, self.kept = votes.scale, votes.gold_ratings, votes.kept
+        self.pairs = replace(
+            self.pairs,
+            families=families,
+            has_repeats=votes.repeats > 0 and not votes.anonymous,
+            values=scale_values(self.classes) if self.scale else None,
+        )
 
     @property
     def votes(self) -> Votes:
@@ -89,6 +96,7 @@ class LocalCrowd(Crowd):
         codes = (column.codes for column in (self.votes.item, self.votes.annotator, self.votes.label))
         item, annotator, label = codes
         per_item = {"gold": self.gold, "priors": self._priors, "reviewed": self.votes.reviewed}
+        per_item["gold_ratings"] = self.gold_ratings
         return cut_blocks(item, annotator, label, self.pairs, self.items.keys, per_item, self._block_items)
 
     def counts(self) -> Array:

@@ -15,9 +15,9 @@ from crowdvote._engine.cutting import cut_blocks
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.frames import Table
 from crowdvote._votes import cleaning
-from crowdvote._votes.classes import find_classes
+from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import MarkerTest
-from crowdvote._votes.gold import Gold, refuse_clash
+from crowdvote._votes.gold import Gold, Known
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -54,23 +54,27 @@ class Partition:
     label: Coded
     dropped: Counter[str]
     repeats: int
+    kept: dict[str, Coded]
 
     def __sizeof__(self) -> int:  # Dask spills to disk by this
         return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
 
 
-def code_partition(rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None) -> Partition:
+def code_partition(
+    rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None, any_number: bool
+) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     table = Table(pd.DataFrame({role: rows[role].array.take(order) for role in ROLES}))
     item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
-    cleaning.require_few_classes(len(label.ids), "the label column")
+    if not any_number:
+        cleaning.require_few_classes(len(label.ids), "the label column")
     dropped: Counter[str] = Counter()
     candidates = np.ones(len(rows), bool)
     if is_marker is not None:
         label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
     kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
-    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats)
+    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats, {})
 
 
 def count_opinions(partition: Partition) -> int:
@@ -123,7 +127,7 @@ class Coding:
     annotators: Ids
     spellings: Ids  # every label as it is written
     class_of_spelling: Array
-    classes: Ids
+    space: LabelSpace
     pairs: Pairs
 
 
@@ -131,6 +135,8 @@ class Coding:
 class Shard:
     items: Ids
     gold: Array | None
+    gold_ratings: Array | None
+    kept: dict[str, Coded]
     blocks: list[Block]
     n_classes: int
 
@@ -150,17 +156,12 @@ class Shard:
 
 def cut_shard(partition: Partition, coding: Coding, answers: list[Gold]) -> Shard:
     """`answers` are any gold and then any reviews."""
-    items, codes, reviewed = partition.item.ids, None, None
+    items, known = partition.item.ids, Known()
     for gold in answers:
-        own = np.append(find_classes(coding.classes, gold.labels), MISSING)[_gold_rows(items, gold)].astype(np.int32)
-        is_new = own != MISSING
-        if codes is not None:
-            if len(clashes := np.flatnonzero(is_new & (codes != MISSING) & (codes != own))):
-                refuse_clash(gold, items.text[int(clashes[0])])
-            is_new &= codes == MISSING
-        codes, reviewed = own if codes is None else np.maximum(codes, own), is_new if gold.reviewed else None
+        known = known.with_more(gold, items, _gold_rows(items, gold), coding.space)
     who = coding.annotators.find(partition.annotator.ids.text)[partition.annotator.codes]
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
     keys = Ids(items.values).keys
-    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, {"gold": codes, "reviewed": reviewed})
-    return Shard(Ids(items.values), codes, blocks, len(coding.classes))
+    per_item = {"gold": known.codes, "reviewed": known.reviewed, "gold_ratings": known.ratings}
+    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, per_item)
+    return Shard(Ids(items.values), known.codes, known.ratings, partition.kept, blocks, len(coding.space.classes))

@@ -122,6 +122,7 @@ def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -
         is_marker=partial(spelling.is_marker, options=options) if options.missing else None,
         item_type=types["item"] if types["item"].is_temporal() else None,
         item_parts=tuple(collector.item_parts),
+        scale=options.asked.scale,
         source=name,
         dropped=collector.dropped,
     )

@@ -1,6 +1,7 @@
 """The methods' mathematics, a file each. Importing this gives them their names."""
 
 from crowdvote._methods.auto.method import Auto
+from crowdvote._methods.averages import Mean, Median
 from crowdvote._methods.bwa import BWA
 from crowdvote._methods.dawid_skene import DawidSkene, OneCoin
 from crowdvote._methods.ebcc import EBCC
@@ -11,7 +12,7 @@ from crowdvote._methods.rules import MajorityVote, MaxDistance, MaxRelativeDista
 from crowdvote._methods.weighted import Wawa, WeightedVote
 from crowdvote._model.registry import METHODS, add_method, load_model, make_method, options_of
 
-__all__ = ["BUILT_IN", "METHODS", "load_model", "make_method", "options_of"]
+__all__ = ["BUILT_IN", "FOR_CLASSES", "METHODS", "load_model", "make_method", "options_of"]
 
 add_method("auto", Auto)
 add_method("mv", MajorityVote)
@@ -28,5 +29,8 @@ add_method("glad", GLAD)
 add_method("bwa", BWA)
 add_method("ebcc", EBCC)
 add_method("wawa", Wawa)
+add_method("mean", Mean)
+add_method("median", Median)
 
 BUILT_IN = tuple(METHODS)
+FOR_CLASSES = tuple(name for name, (cls, _) in METHODS.items() if cls.suits(None))

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._model.tally import Tally
@@ -61,6 +61,16 @@ class FittedModel:
             return scorer
         return partial(_score_in_other_order, scorer=scorer, pairs=pairs, own_codes=own_codes)
 
+    def rater_for(self, crowd: Crowd, make_rater: Callable[[Any, Pairs], Rater]) -> Rater:
+        """An ordinal crowd has this model's classes, in their order. An interval one has numbers of its own."""
+        if crowd.pairs is self.pairs:
+            return make_rater(self.learned, self.pairs)
+        who = self.annotators.find(crowd.annotators.text)
+        if self.space.scale == "ordinal":
+            return make_rater(*self.aligned(who, crowd.pairs))
+        return make_rater(self.learned.aligned({"annotator": who}), replace(crowd.pairs, new_annotators=who == MISSING))
+
     def over_every_pair(self) -> tuple[Parameters, Pairs]:
         annotators, classes = len(self.annotators), len(self.space.classes)
-        return self.aligned(np.arange(annotators), Pairs.of_cells(np.arange(annotators * classes), annotators, classes))
+        pairs = Pairs.of_cells(np.arange(annotators * classes), annotators, classes)
+        return self.aligned(np.arange(annotators), replace(pairs, values=self.pairs.values))

@@ -22,7 +22,7 @@ from crowdvote._core.errors import (
     warn,
 )
 from crowdvote._core.files import PathLike
-from crowdvote._engine.blocks import Pairs, Scorer
+from crowdvote._engine.blocks import Pairs, Rater, Scorer
 from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd, Part
 from crowdvote._fitting.parameters import Parameters
@@ -33,8 +33,10 @@ from crowdvote._model.tally import Tally, take_tally
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import TIES, Decisions, Ties, decide_by_score
 from crowdvote._results.outcome import Outcome
+from crowdvote._results.rating import decide_and_rate, only_rate, rate_by_probabilities, refuse_classes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.scale import Scale
 
 _MOST_RATES = 10**8
 
@@ -90,6 +92,8 @@ class Method(Estimator, ABC):
     needs_annotators: ClassVar[bool] = True
     takes_priors: ClassVar[bool] = False
     takes_families: ClassVar[bool] = False
+    takes_interval: ClassVar[bool] = False  # then it overrides rater
+    needs_scale: ClassVar[bool] = False
     models_annotators: ClassVar[bool] = False  # then it overrides _class_shares and _confusion_rates
 
     @abstractmethod
@@ -143,6 +147,14 @@ class Method(Estimator, ABC):
         >>> Wary().fit_predict(cv.Votes.from_counts({"no": [5, 3], "yes": [0, 3]})).labels_by_item()
         {0: 'no', 1: 'yes'}
         """
+
+    def rater(self, learned: Any, pairs: Pairs) -> Rater:
+        """On a scale: the function that rates a block of items."""
+        return partial(rate_by_probabilities, scorer=self.scorer(learned, pairs))
+
+    @classmethod
+    def suits(cls, scale: Scale | None) -> bool:
+        return cls.takes_interval if scale == "interval" else scale is not None or not cls.needs_scale
 
     def check_options(self) -> None:
         """Check the options. Every fit and prediction begins with this, and an override should call `super()`.
@@ -290,7 +302,7 @@ class Method(Estimator, ABC):
         >>> cv.load("crowd.model").classes_
         ['cat', 'dog']
         """
-        write_model(path, _recipe(self), self._fitted)
+        write_model(path, recipe_of(self), self._fitted)
 
     def confusions(self) -> Any:
         """How often each annotator gives each label to an item of each class.
@@ -312,7 +324,7 @@ class Method(Estimator, ABC):
         >>> cv.MajorityVote().fit(votes).confusions().filter(annotator="eve", true="cat").rows()
         [('eve', 'cat', 'cat', 0.0), ('eve', 'cat', 'dog', 1.0)]
         """
-        fitted = self._fitted
+        fitted = self._with_classes
         if fitted.anonymous:
             raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
         if (size := len(fitted.annotators) * len(fitted.space.classes) ** 2) > _MOST_RATES:
@@ -330,12 +342,12 @@ class Method(Estimator, ABC):
     @property
     def classes_(self) -> list[Any]:
         """The classes, in order."""
-        return self._fitted.space.classes.to_list()
+        return self._with_classes.space.classes.to_list()
 
     @property
     def class_shares_(self) -> Array:
         """The estimated share of the items in each of `classes_`."""
-        shares = self._class_shares(self._fitted)
+        shares = self._class_shares(self._with_classes)
         return np.asarray(shares / shares.sum())
 
     @property
@@ -373,6 +385,10 @@ class Method(Estimator, ABC):
             raise UnavailableError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.fitted_
 
+    @property
+    def _with_classes(self) -> FittedModel:
+        return refuse_classes() if self._fitted.space.scale == "interval" else self._fitted
+
     def _title(self) -> str:
         return self.registered_as or type(self).__name__
 
@@ -401,13 +417,18 @@ class Method(Estimator, ABC):
                 f"{self._title()} needs to know who gave each vote, and these votes do not say. "
                 "Use auto, mv, md, mrd or kmeans."
             )
-        learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered)
+        if not self.suits(crowd.scale):
+            raise OptionError(
+                f"{self._title()} chooses among classes, and an interval scale has none. Use auto, mean or median."
+                if crowd.scale
+                else f"{self._title()} is for labels on a scale. Add --scale ordinal or --scale interval."
+            )
+        learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered, crowd.scale)
         if not isinstance(learned, self.Learned):
             raise OptionError(f"{type(self).__name__}.learn must return its Learned, not a {type(learned).__name__}.")
         # A tally would double majority vote's time, so it waits until it is asked for.
-        tally = (
-            None if self.models_annotators else crowd.when_needed(partial(_take_tally, unfitted(self), learned, crowd))
-        )
+        needs_tally = not self.models_annotators and crowd.scale != "interval"
+        tally = crowd.when_needed(partial(_take_tally, unfitted(self), learned, crowd)) if needs_tally else None
         fitted = FittedModel(learned, crowd.pairs, crowd.annotators, space, crowd.anonymous, crowd.kind, tally)
         if wrong := learned.misshapen(fitted.sizes):
             raise OptionError(
@@ -430,7 +451,15 @@ class Method(Estimator, ABC):
         return remarks
 
     def _label(self, crowd: Crowd) -> Consensus:
-        decided, fitted_here = crowd.per_part(self._decider(crowd)), crowd.pairs is self._fitted.pairs
+        if crowd.scale is None:
+            decide = self._decider(crowd)
+        elif crowd.scale == "interval":
+            decide = partial(only_rate, rater=self._fitted.rater_for(crowd, self.rater))
+        else:
+            decide = partial(
+                decide_and_rate, decide=self._decider(crowd), rater=self._fitted.rater_for(crowd, self.rater)
+            )
+        decided, fitted_here = crowd.per_part(decide), crowd.pairs is self._fitted.pairs
         outcome = Outcome(crowd, decided, copy.copy(self), self._title(), self._remarks(crowd), fitted_here)
         outcome.warn_of_lost_classes()
         return Consensus(outcome)
@@ -447,13 +476,13 @@ def _take_tally(method: Method, learned: Parameters, crowd: Crowd) -> Tally:
     return take_tally(crowd, method.scorer(learned, crowd.pairs))
 
 
-def _recipe(method: Method) -> dict[str, Any]:
+def recipe_of(method: Method) -> dict[str, Any]:
     if vars(type(method)).get("registered_as") is None:
         raise OptionError(
             f"{type(method).__name__} is not a registered method, so its file could not be opened as one. "
             "Name it with crowdvote.extend.register first."
         )
     options = method.get_params(deep=False)
-    inner = {name: _recipe(value) for name, value in options.items() if isinstance(value, Method)}
+    inner = {name: recipe_of(value) for name, value in options.items() if isinstance(value, Method)}
     plain = {name: value for name, value in options.items() if name not in inner}
     return {"method": method.registered_as, "options": plain, "inner_methods": inner}

@@ -1,6 +1,6 @@
 """Methods by name, which is also how a saved model finds its class."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method
 from crowdvote._model.saving import Saved, read_model
 from crowdvote._model.tally import Tally
-from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.scale import scale_values
 
 METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {}
 
@@ -51,18 +51,19 @@ def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
 
 
 def _fitted(method: Method, saved: Saved) -> FittedModel:
-    pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(saved.classes))
-    learned, space = method.restore(saved.group("learned")), LabelSpace(saved.classes, saved.ordered)
+    learned, space = method.restore(saved.group("learned")), saved.space
+    pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(space.classes))
+    pairs = replace(pairs, values=scale_values(space.classes)) if space.scale else pairs
     tally = partial(Tally.from_arrays, saved.group("tally")) if saved.group("tally") else None
     fitted = FittedModel(learned, pairs, saved.annotators, space, saved.anonymous, tally=tally)
     if wrong := learned.misshapen(fitted.sizes) + ([] if tally is None else tally().misshapen(fitted.sizes)):
         raise ValueError(f"{listed(wrong)} has the wrong shape")
-    method.scorer(learned, pairs)  # whatever else is amiss shows now, and not at the first prediction
+    # Whatever else is amiss shows now, and not at the first prediction.
+    (method.rater if space.scale == "interval" else method.scorer)(learned, pairs)
     return fitted
 
 
-def load_model(path: PathLike) -> Method:
-    saved = read_model(path)
+def restored(saved: Saved, path: PathLike) -> Method:
     try:
         method = _from_recipe(saved.recipe, path)
         method.fitted_ = _fitted(method, saved)
@@ -71,3 +72,9 @@ def load_model(path: PathLike) -> Method:
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model is damaged ({error}). Save it again.") from None
     return method
+
+
+def load_model(path: PathLike) -> Method:
+    saved = read_model(path)
+    assert isinstance(saved, Saved)
+    return restored(saved, path)

@@ -1,8 +1,9 @@
-"""A saved model: a zip of model.json and a .npy file per array. This writes format 2, and reads every format."""
+"""A saved model: a zip of model.json and a .npy file per array. This writes format 3, and reads every format."""
 
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from crowdvote._core.errors import InputError, OptionError
 from crowdvote._core.files import PathLike, whole_file
 from crowdvote._model import format1
 from crowdvote._model.fitted import FittedModel
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.scale import SCALES
 
 FORMAT = "crowdvote model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,19 @@ class Saved:
 
     recipe: dict[str, Any]  # method, options, and a recipe for each option that is itself a method
     annotators: Ids
-    classes: Ids
-    ordered: bool
+    space: LabelSpace
     anonymous: bool
     cells: Array
     arrays: dict[str, Array]  # learned.NAME and tally.NAME
 
     def group(self, name: str) -> dict[str, Array]:
         return {key.partition(".")[2]: values for key, values in self.arrays.items() if key.startswith(f"{name}.")}
+
+
+@dataclass(frozen=True)
+class SavedJob:
+    questions: dict[str, Saved]
+    selections: dict[str, tuple[str, ...]]
 
 
 def _plain_ids(ids: Ids) -> list[Any]:
@@ -47,47 +55,83 @@ def _plain_option(value: object) -> object:
     return value.item()
 
 
-def write_model(path: PathLike, recipe: dict[str, Any], fitted: FittedModel) -> None:
+def _contents(recipe: dict[str, Any], fitted: FittedModel) -> tuple[dict[str, Any], dict[str, Array]]:
     groups = {"learned": fitted.learned} | ({} if fitted.tally is None else {"tally": fitted.tally()})
     arrays = {f"{group}.{name}": entry for group, own in groups.items() for name, entry in own.to_arrays().items()}
     if unplain := [name for name, (values, _) in arrays.items() if values.dtype.hasobject]:
         raise OptionError(f"{unplain[0]} cannot be saved: it holds Python objects. Learn only arrays and numbers.")
+    has_classes = fitted.space.scale != "interval"  # whose "classes" are the votes themselves
     header = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
         **recipe,
-        "classes": _plain_ids(fitted.space.classes),
+        "classes": _plain_ids(fitted.space.classes) if has_classes else [],
         "ordered": fitted.space.ordered,
+        "scale": fitted.space.scale,
         "annotators": _plain_ids(fitted.annotators),
         "anonymous": fitted.anonymous,
         "arrays": {name: axes for name, (_, axes) in arrays.items()},
     }
+    cells = fitted.pairs.cells if has_classes else np.empty(0, np.int64)
+    return header, {name: values for name, (values, _) in arrays.items()} | {"cells": cells}
+
+
+def _write(path: PathLike, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    header = {"format": FORMAT, "version": FORMAT_VERSION, **header}
     with whole_file(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("model.json", json.dumps(header, indent=1, default=_plain_option))
-        for name, (values, _) in (arrays | {"cells": (fitted.pairs.cells, ())}).items():
+        for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, values, allow_pickle=False)
 
 
-def read_model(path: PathLike) -> Saved:
+def write_model(path: PathLike, recipe: dict[str, Any], fitted: FittedModel) -> None:
+    _write(path, *_contents(recipe, fitted))
+
+
+def write_job_model(
+    path: PathLike, models: Mapping[str, tuple[dict[str, Any], FittedModel]], selections: Mapping[str, tuple[str, ...]]
+) -> None:
+    """Each question's arrays are in a folder that has its number."""
+    headers = []
+    arrays: dict[str, Array] = {}
+    for number, (question, model) in enumerate(models.items()):
+        header, own = _contents(*model)
+        headers.append({"question": question, **header})
+        arrays |= {f"{number}/{name}": values for name, values in own.items()}
+    _write(path, {"questions": headers, "selections": dict(selections)}, arrays)
+
+
+def _read_one(archive: zipfile.ZipFile, header: dict[str, Any], version: int, folder: str = "") -> Saved:
+    names = [*header["arrays"], "cells"]
+    arrays = {name: np.load(archive.open(f"{folder}{name}.npy"), allow_pickle=False) for name in names}
+    cells = arrays.pop("cells")
+    if version == 1:
+        header, arrays = format1.upgraded(header, arrays)
+    if (scale := header["scale"] if version >= 3 else None) not in (None, *SCALES):
+        raise ValueError(scale)
+    recipe = {key: header[key] for key in ("method", "options", "inner_methods")}
+    space = LabelSpace(Ids.of(header["classes"]), bool(header["ordered"]), scale)
+    return Saved(recipe, Ids.of(header["annotators"]), space, bool(header["anonymous"]), cells, arrays)
+
+
+def read_model(path: PathLike) -> Saved | SavedJob:
     try:
         with zipfile.ZipFile(Path(path)) as archive:
             header = json.loads(archive.read("model.json"))
             if header["format"] != FORMAT:
                 raise KeyError("format")
-            if header["version"] > FORMAT_VERSION:
+            if (version := header["version"]) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path}: the model has format version {header['version']}, and this crowdvote reads up "
+                    f"{path}: the model has format version {version}, and this crowdvote reads up "
                     f"to {FORMAT_VERSION}. Upgrade crowdvote."
                 )
-            names = [*header["arrays"], "cells"]
-            arrays = {name: np.load(archive.open(f"{name}.npy"), allow_pickle=False) for name in names}
-        cells = arrays.pop("cells")
-        if header["version"] == 1:
-            header, arrays = format1.upgraded(header, arrays)
-        recipe = {key: header[key] for key in ("method", "options", "inner_methods")}
-        annotators, classes = Ids.of(header["annotators"]), Ids.of(header["classes"])
-        return Saved(recipe, annotators, classes, bool(header["ordered"]), bool(header["anonymous"]), cells, arrays)
+            if "questions" not in header:
+                return _read_one(archive, header, version)
+            entries = enumerate(header["questions"])
+            questions = {own["question"]: _read_one(archive, own, version, f"{number}/") for number, own in entries}
+            selections = {name: tuple(options) for name, options in header["selections"].items()}
+            if not questions or not all(set(options) <= questions.keys() for options in selections.values()):
+                raise KeyError("questions")
+            return SavedJob(questions, selections)
     except InputError:
         raise
     except OSError as error:

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import UnavailableError
-from crowdvote._results.outcome import Outcome, item_columns
+from crowdvote._core.errors import OptionError, UnavailableError
+from crowdvote._results.outcome import Outcome, result_columns
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.votes import Votes
 
@@ -53,7 +54,7 @@ class Consensus:
 
     @cached_property
     def items(self) -> Any:
-        """item, label, confidence (the label's probability), votes and tied, in the user's kind of table."""
+        """item, label, confidence (the label's probability), votes and tied; then any ratings and kept columns."""
         return self.to_table()
 
     def to_table(self, *, probabilities: bool = False) -> Any:
@@ -102,6 +103,9 @@ class Consensus:
         if self.votes.kind == "pandas":
             table = self.to_table()
             return table.set_index(list(table.columns[: table.columns.get_loc("label")]))["label"]
+        if self.votes.scale == "interval":
+            ratings = pl.Series(decisions.rating, nan_to_null=True).to_list()
+            return dict(zip(decisions.items.to_list(), ratings, strict=True))
         labels = [*self.classes, None]
         return dict(zip(decisions.items.to_list(), (labels[code] for code in decisions.label.tolist()), strict=True))
 
@@ -182,7 +186,7 @@ class Consensus:
         >>> "6 votes" in result.summary()
         True
         """
-        return "\n".join(self._outcome.summary_lines())
+        return "\n".join(str(OptionError(line)) for line in self._outcome.summary_lines())
 
     def __repr__(self) -> str:
         return self.summary()
@@ -193,14 +197,14 @@ class Consensus:
         except UnavailableError:
             return ""
         rows = np.arange(min(5, len(decisions.items)))
-        columns = item_columns(decisions, self._outcome.crowd.classes).items()
+        columns = result_columns(decisions, self._outcome.crowd.classes, self._outcome.crowd.scale).items()
         first = {
             name: column.at(rows).as_text() if isinstance(column, Coded) else column[rows] for name, column in columns
         }
         return str(build_table("polars", first)._repr_html_())  # the notebooks' protocol
 
     def _repr_html_(self) -> str:
-        lines = "<br>".join(map(html.escape, self._outcome.summary_lines()))
+        lines = "<br>".join(map(html.escape, self.summary().split("\n")))
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self._preview()}</div>'
 
 

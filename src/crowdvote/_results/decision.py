@@ -1,13 +1,13 @@
 """From scores to labels: the one place where ties are found and broken."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from crowdvote._coding.ids import MISSING, Ids, hash_ids
+from crowdvote._coding.ids import MISSING, Coded, Ids, hash_ids
 from crowdvote._core.arrays import Array, leaders, normalised, row_max, row_sum, stable_uniform
 from crowdvote._core.threads import for_each, for_each_chunk
 from crowdvote._engine.blocks import Block, Scorer, certain_of_gold
@@ -46,6 +46,8 @@ class Decisions:
     votes: Array
     overruled: Array  # another class had more votes than the label
     make_table: Callable[[int], Array]
+    kept: Mapping[str, Coded]
+    ratings: Array | None = None  # on a scale, 3 x items: the rating, and the ends of its interval
 
     @classmethod
     def without_votes(cls, part: Part, make_table: Callable[[int], Array]) -> "Decisions":
@@ -53,7 +55,8 @@ class Decisions:
         n_items, gold = len(part.items), part.gold
         label = np.full(n_items, MISSING, np.int32) if gold is None else gold.astype(np.int32)
         tied, votes, overruled = (np.zeros(n_items, dtype) for dtype in (bool, np.int64, bool))
-        return cls(part.items, label, np.where(label == MISSING, np.nan, 1.0), tied, votes, overruled, make_table)
+        confidence = np.where(label == MISSING, np.nan, 1.0)
+        return cls(part.items, label, confidence, tied, votes, overruled, make_table, part.kept)
 
     def record(self, items: Array | slice, choice: tuple[Array, Array], probabilities: Array, counts: Array) -> None:
         """Fill in some items, from what `choose` gave and their numbers of votes per class."""
@@ -62,6 +65,10 @@ class Decisions:
         self.label[items], self.tied[items], self.votes[items] = label, tied, row_sum(counts)
         self.confidence[items] = np.where(label == MISSING, np.nan, probabilities.take(cells))
         self.overruled[items] = (counts.take(cells) < row_max(counts)) & (label != MISSING)
+
+    @property
+    def rating(self) -> Array | None:
+        return None if self.ratings is None else self.ratings[0]
 
     @cached_property
     def scores(self) -> Array:
@@ -93,7 +100,7 @@ def decide_by_count(part: Part, ties: Ties, seed: int) -> Decisions:
     return decisions
 
 
-def _on_blocks(work: Callable[[Block], None], blocks: list[Block]) -> None:
+def on_blocks(work: Callable[[Block], None], blocks: list[Block]) -> None:
     for_each(work, blocks, sum(block.matrix.nnz for block in blocks))
 
 
@@ -105,7 +112,7 @@ def _put_rows(table: Array, positions: Array, rows: Array) -> None:
 
 def _block_table(part: Part, scorer: Scorer, which: int) -> Array:
     table = np.full((len(part.items), part.n_classes), 1 / part.n_classes)
-    _on_blocks(lambda block: _put_rows(table, block.items, scorer(block)[which]), part.blocks)
+    on_blocks(lambda block: _put_rows(table, block.items, scorer(block)[which]), part.blocks)
     return certain_of_gold(table, part.gold)
 
 
@@ -117,5 +124,5 @@ def decide_by_score(part: Part, scorer: Scorer, ties: Ties, seed: int) -> Decisi
         choice = choose(scores, block.keys.take, ties, seed)
         decisions.record(block.items.astype(np.intp), choice, probabilities, block.tally())
 
-    _on_blocks(fill, part.blocks)
+    on_blocks(fill, part.blocks)
     return decisions

@@ -9,33 +9,39 @@ from typing import Any
 import numpy as np
 
 from crowdvote._annotators.judge import Judge
-from crowdvote._annotators.table import annotator_columns
+from crowdvote._annotators.table import annotator_columns, interval_columns
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, warn
 from crowdvote._engine.crowd import Crowd, PerPart, Statistics
 from crowdvote._fitting.signs import are_more_than_slips
 from crowdvote._results.decision import Decisions
+from crowdvote._results.rating import RATING_COLUMNS, refuse_classes
 from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.scale import Scale, likely_scale
 
 
-def item_columns(decisions: Decisions, classes: Ids, probabilities: bool = False) -> Columns:
+def result_columns(decisions: Decisions, classes: Ids, scale: Scale | None, probabilities: bool = False) -> Columns:
+    """On an interval scale the label is the rating itself."""
+    ratings = {} if decisions.ratings is None else dict(zip(RATING_COLUMNS, decisions.ratings, strict=True))
     columns: dict[str, Coded | Array] = {
         "item": Coded(decisions.items, np.arange(len(decisions.items), dtype=np.int32)),
-        "label": Coded(classes, decisions.label),
+        "label": ratings["rating"] if scale == "interval" else Coded(classes, decisions.label),
         "confidence": decisions.confidence,
         "votes": decisions.votes,
         "tied": decisions.tied,
+        **ratings,
     }
     if probabilities:
         columns |= {f"p_{name}": decisions.probabilities[:, place] for place, name in enumerate(classes.text)}
-    return columns
+    return columns | {f"item_{name}" if name in columns else name: cells for name, cells in decisions.kept.items()}
 
 
 def _count(decisions: Decisions, n_classes: int) -> Statistics:
     return {
         "wins": np.bincount(decisions.label + 1, minlength=n_classes + 1)[1:],
         "items": np.array(len(decisions.label)),
+        "rated": np.array(0 if decisions.rating is None else np.count_nonzero(~np.isnan(decisions.rating))),
         "unvoted": np.array(np.count_nonzero(decisions.votes == 0)),
         "tied": np.array(np.count_nonzero(decisions.tied)),
         "overruled": np.array(np.count_nonzero(decisions.overruled)),
@@ -60,10 +66,14 @@ class Outcome:
         return self.decided.total(partial(_count, n_classes=len(self.crowd.classes)))
 
     def _columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
-        return partial(item_columns, classes=self.crowd.classes, probabilities=probabilities)
+        if probabilities and self.crowd.scale == "interval":
+            refuse_classes()
+        return partial(result_columns, classes=self.crowd.classes, scale=self.crowd.scale, probabilities=probabilities)
 
     def item_table(self, probabilities: bool) -> Any:
         types = {"confidence": "float64", "votes": "int64", "tied": "bool"}
+        types |= dict.fromkeys(RATING_COLUMNS if self.crowd.scale else (), "float64")
+        types |= {"label": "float64"} if self.crowd.scale == "interval" else {}
         types |= {f"p_{name}": "float64" for name in self.crowd.classes.text if probabilities}
         has_gaps = bool(self.counts["wins"].sum() < self.counts["items"])
         return self.decided.table(self._columns(probabilities), types, has_gaps)
@@ -82,12 +92,15 @@ class Outcome:
 
     @cached_property
     def _annotator_columns(self) -> Columns:
-        return annotator_columns(self.judged_crowd, self.judge)
+        crowd = self.judged_crowd
+        return interval_columns(crowd) if crowd.scale == "interval" else annotator_columns(crowd, self.judge)
 
     def annotator_table(self, kind: Kind | None = None) -> Any:
         return build_table(kind or self.crowd.kind, self._annotator_columns)
 
     def warn_of_lost_classes(self) -> None:
+        if self.crowd.scale:  # averaging rightly draws in the ends of a scale
+            return
         winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
         if not len(winless):
             return
@@ -101,11 +114,22 @@ class Outcome:
     def summary_lines(self) -> list[str]:
         counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items
         unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
+        done = (
+            f"Rated {counted(int(counts['rated']), 'item')} with {self.method}."
+            if self.crowd.scale == "interval"
+            else f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {self.method}: {int(counts['tied']):,} "
+            f"tied, {int(counts['overruled']):,} different from majority vote."
+        )
+        scale = None if self.crowd.scale else likely_scale(self.crowd.classes)
         return [
             *self.crowd.describe(),
             *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),
             *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
             *self.remarks,
-            f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {self.method}: {int(counts['tied']):,} "
-            f"tied, {int(counts['overruled']):,} different from majority vote.{unvoted}",
+            done + unvoted,
+            *(
+                [f"The labels were taken as unrelated classes. If they are scores, add --scale {scale}."]
+                if scale
+                else []
+            ),
         ]

@@ -16,6 +16,7 @@ from crowdvote._tables.frames import declared_order
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import classes_of, marks_missing
+from crowdvote._votes.scale import Scale
 
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
 
@@ -35,6 +36,7 @@ class DaskVotes:
     is_marker: MarkerTest | None = None
     item_type: pl.DataType | None = None  # in the files, if the items travel as text instead
     item_parts: tuple[str, ...] = ()  # the columns that a joined item came from
+    scale: Scale | None = None
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made
 
@@ -46,4 +48,11 @@ class DaskVotes:
         order = declared_order(frame.dtypes[headers[columns_by_name(list(headers), options.columns)[2]]])
         classes = classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
         is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
-        return cls(frame, options.columns, options.duplicates or "last", classes, is_marker=is_marker)
+        return cls(
+            frame,
+            options.columns,
+            options.duplicates or "last",
+            classes,
+            is_marker=is_marker,
+            scale=options.asked.scale,
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,10 +10,11 @@ import polars as pl
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._coding.keys import joined
+from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
 from crowdvote._tables.columns import find_column, named_columns, role_of
 from crowdvote._tables.frames import Table, library_of
-from crowdvote._votes.classes import classes_with_gold, find_classes
+from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.votes import Votes
 
 
@@ -117,12 +118,37 @@ def as_reviewed(reviewed: Any, item: str | None = None) -> Gold | None:
     return None if reviewed is None else replace(as_gold(reviewed, "reviewed", item), reviewed=True)
 
 
-def refuse_clash(reviewed: Gold, item: str) -> NoReturn:
-    raise InputError(f"{reviewed.source}: item {quoted(item)} has another label in the gold. Correct one of them.")
+def space_of(votes: Votes) -> LabelSpace:
+    return LabelSpace(votes.label.ids, votes.ordered, votes.scale)
+
+
+@dataclass(frozen=True)
+class Known:
+    """Per item: its right class, whether that is from a review, and on a scale its right number."""
+
+    codes: Array | None = None
+    reviewed: Array | None = None
+    ratings: Array | None = None
+
+    def with_more(self, gold: Gold, items: Ids, rows: Array, space: LabelSpace) -> "Known":
+        """`rows` is each item's row of `gold`, or MISSING. An item that was gold stays gold if reviewed."""
+        met = np.flatnonzero(rows != MISSING)
+        answers, numbers = space.place(gold.labels.gather(rows[met]))
+        codes = np.full(len(items), MISSING, np.int32) if self.codes is None else self.codes.copy()
+        reviewed = np.zeros(len(items), bool) if self.reviewed is None else self.reviewed.copy()
+        was_gold, differs, ratings = (codes[met] != MISSING) & ~reviewed[met], codes[met] != answers, None
+        if numbers is not None:
+            ratings = np.full(len(items), np.nan) if self.ratings is None else self.ratings.copy()
+            differs, ratings[met] = ratings[met] != numbers, numbers
+        if gold.reviewed and len(clashes := met[was_gold & differs]):
+            item = quoted(items.text[int(clashes[0])])
+            raise InputError(f"{gold.source}: item {item} has another label in the gold. Correct one of them.")
+        codes[met], reviewed[met] = answers, gold.reviewed & ~was_gold
+        return Known(codes, reviewed if reviewed.any() else None, ratings)
 
 
 def with_gold(votes: Votes, gold: Any) -> Votes:
-    """The votes with `gold` added to any gold that they already have. An item that was gold stays gold if reviewed."""
+    """The votes with `gold` added to any gold that they already have."""
     if gold is None:
         return votes
     gold = as_gold(gold, item=item_names(votes))
@@ -130,18 +156,8 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     items = np.flatnonzero(rows != MISSING)
     check_gold_matches(gold, len(items), votes.item.ids.text)
     labels = gold.labels.gather(rows[items])
-    if votes.ordered and len(outside := labels.filter(find_classes(votes.label.ids, labels) == MISSING)):
-        raise InputError(
-            f"{gold.source}: the gold label {quoted(outside[0])} is not among {listed(votes.label.ids.text)}. "
-            "Add it to the classes, or name it as missing."
-        )
-    classes = classes_with_gold(votes.label.ids, labels, gold.source)
+    classes = space_of(votes).with_gold(labels, gold.source)
     if len(classes) > votes.n_classes:
         votes = votes.with_classes(classes)
-    codes = np.full(votes.n_items, MISSING, np.int32) if votes.gold is None else votes.gold.copy()
-    reviewed = np.zeros(votes.n_items, bool) if votes.reviewed is None else votes.reviewed.copy()
-    answers, was_gold = find_classes(votes.label.ids, labels), (codes[items] != MISSING) & ~reviewed[items]
-    if gold.reviewed and len(clashes := items[was_gold & (codes[items] != answers)]):
-        refuse_clash(gold, votes.item.ids.text[int(clashes[0])])
-    codes[items], reviewed[items] = answers, gold.reviewed & ~was_gold
-    return replace(votes, gold=codes, reviewed=reviewed if reviewed.any() else None)
+    known = Known(votes.gold, votes.reviewed, votes.gold_ratings).with_more(gold, votes.item.ids, rows, space_of(votes))
+    return replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings)

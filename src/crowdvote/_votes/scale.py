@@ -27,6 +27,12 @@ def scale_values(classes: Ids) -> Array:
     return numbers if is_in_order else np.arange(1.0, len(classes) + 1)
 
 
+def nearest(values: Array, numbers: Array) -> Array:
+    """The position among `values` that is closest to each number."""
+    order = np.argsort(values, kind="stable")
+    return np.asarray(order[np.searchsorted((values[order][1:] + values[order][:-1]) / 2, numbers, "right")])
+
+
 def likely_scale(classes: Ids) -> Scale | None:
     """What labels that were read as plain classes look like."""
     if len(classes) < 3 or np.isnan(numbers := numbers_in(classes.text)).any():
