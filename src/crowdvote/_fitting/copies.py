@@ -2,6 +2,8 @@
 
 Good annotators agree too. But if two are independent, their agreement follows from how well each agrees with the others
 and the others with each other. Copies agree far more than that.
+
+Two numbers in standard units agree by 1 less half their squared difference, which is 0 by chance.
 """
 
 from dataclasses import dataclass
@@ -67,6 +69,30 @@ def _count_meetings(block: Block, voice: Array, suspects: Array) -> Statistics:
     return total
 
 
+def _measure_meetings(block: Block, voice: Array, suspects: Array, numbers: Array) -> Statistics:
+    """The same for votes that are numbers, given per pair."""
+    block, items = _by_voice(block, voice)
+    own = numbers.take(block.vote_pairs)
+    ones, values, squares = powers = [
+        sparse.csr_array((items.data * own**power, items.indices, items.indptr), items.shape, copy=True)
+        for power in range(3)
+    ]
+    for matrix in powers:
+        matrix.sum_duplicates()
+
+    def with_all(first: sparse.csr_array, second: sparse.csr_array) -> Array:
+        return np.asarray(first.T @ second.sum(axis=1) - first.multiply(second).sum(axis=0))
+
+    shared, all_shared = _gram(ones[:, suspects]).toarray(), with_all(ones, ones)
+    sizes = (squares[:, suspects].T @ ones[:, suspects]).toarray()
+    return {
+        "shared": shared,
+        "agreed": shared + _gram(values[:, suspects]).toarray() - (sizes + sizes.T) / 2,
+        "all_shared": all_shared,
+        "all_agreed": all_shared + with_all(values, values) - (with_all(squares, ones) + with_all(ones, squares)) / 2,
+    }
+
+
 @dataclass
 class _Meetings:
     """Axis 0 of the arrays is (shared items, agreements). A family that is found leaves only one member in them."""
@@ -128,10 +154,11 @@ def _candidates(within: Array, items: Array) -> list[tuple[list[int], list[int]]
     return merges
 
 
-def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT) -> Array:
+def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT, numbers: Array | None = None) -> Array:
     """Each annotator's family, counting from 1, or 0 for none.
 
-    Members disagree at most `most_disagreement` times as often as independent annotators like them would.
+    Members disagree at most `most_disagreement` times as often as independent annotators like them would. With
+    `numbers`, each pair's in standard units, votes disagree by degrees.
     """
     pairs, family = crowd.pairs, np.zeros(crowd.pairs.n_annotators, np.int64)
     chance = float(((pairs.by_label(crowd.pair_votes) / crowd.n_votes) ** 2).sum())
@@ -147,10 +174,11 @@ def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT) -> A
     suspects = np.sort(suspects[np.argsort(-votes[suspects], kind="stable")[:_MOST_SUSPECTS]])
     if len(suspects) < 2:
         return family
-    total = once.total(partial(_count_meetings, voice=voice, suspects=suspects))
+    meet = _count_meetings if numbers is None else partial(_measure_meetings, numbers=numbers)
+    total = once.total(partial(meet, voice=voice, suspects=suspects))
     within, with_all = (np.stack([total[f"{scope}shared"], total[f"{scope}agreed"]]) for scope in ("", "all_"))
     items, within = np.diagonal(total["shared"]), within * (1 - np.eye(len(suspects)))
-    meetings = _Meetings(within, with_all[:, suspects], with_all.sum(axis=1), chance)
+    meetings = _Meetings(within, with_all[:, suspects], with_all.sum(axis=1), chance if numbers is None else 0.0)
     merges, head = _candidates(within, items), np.arange(len(suspects))
     scored = [(meetings.is_majority(a + b), round(meetings.disagreement(a, b), 9), (a, b)) for a, b in merges]
     # Minorities first, and then the clearest. A family counts once among the others as soon as it is found.

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdvote._core.arrays import Array, column_sum, normalised
 from crowdvote._core.errors import counted, listed, require_choice, warn
-from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import joined_families
 from crowdvote._fitting.anchored import AnchoredFit
@@ -17,11 +17,13 @@ from crowdvote._fitting.copies import MOST_DISAGREEMENT, counting_families_once,
 from crowdvote._fitting.latent import vote_chances
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._fitting.pooled import Pooling
+from crowdvote._fitting.raters import RaterFit, Shrinkage
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
 from crowdvote._methods.auto.correction import learn_correction
 from crowdvote._methods.auto.doubt import Doubt
 from crowdvote._methods.auto.format1 import Blend
 from crowdvote._methods.auto.held_out import gold_sample, held_out_logits
+from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
@@ -42,6 +44,8 @@ class Settings:
     tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
     doubt_on_dissent: float = 1.0
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
+    shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the next are tried by benchmarks/ratings.py
+    numbers_share: float = 0.2
 
 
 def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistics:
@@ -52,6 +56,8 @@ def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistic
 @dataclass(kw_only=True, eq=False)
 class Auto(IterativeMethod):
     """The recommended method: deterministic, with nothing to tune. It alone may change between releases.
+
+    On a scale it also learns how severe and how noisy each annotator is, and gives ratings with intervals.
 
     Parameters
     ----------
@@ -90,7 +96,7 @@ class Auto(IterativeMethod):
 
     goal: Goal = "accuracy"
 
-    Learned = AutoFit
+    takes_interval = True
     takes_families = True
     models_annotators = True
     needs_annotators = False
@@ -101,9 +107,23 @@ class Auto(IterativeMethod):
         super().check_options()
         require_choice("goal", self.goal, ("accuracy", "balanced"))
 
-    def learn(self, crowd: Crowd) -> AutoFit:
-        settings, pairs = self._settings, crowd.pairs
+    def learn(self, crowd: Crowd) -> AutoFit | IntervalFit:
+        settings = self._settings
+        rating = RaterFit(settings.shrinkage, settings.copies, self.max_iter, self.tol)
+        if crowd.scale == "interval":
+            return IntervalFit.of(crowd, rating.run(crowd))
         found = find_copies(crowd, settings.copies)
+        classes = self._learn_classes(crowd, found)
+        if crowd.scale is None:
+            return classes
+        numbers = IntervalFit.of(crowd, rating.run(crowd, found), uses_gold=doubt_about_gold(crowd) is None)
+        # The count of right gold was for the likeliest class, and the label is now the median.
+        classes = replace(classes, gold_right=None, converged=classes.converged and numbers.converged)
+        values = np.asarray(crowd.pairs.values)
+        return OrdinalFit(**vars(classes), numbers=numbers, values=values, numbers_share=settings.numbers_share)
+
+    def _learn_classes(self, crowd: Crowd, found: Array) -> AutoFit:
+        settings, pairs = self._settings, crowd.pairs
         fitting = AnchoredFit(counting_families_once(crowd, found), settings.pooling, self.max_iter, self.tol)
         pooled, correlation = fitting.run(settings.anchors)
         family = joined_families(pairs, found)
@@ -150,8 +170,12 @@ class Auto(IterativeMethod):
     def scorer(self, learned: AutoFit | Blend, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
 
+    def rater(self, learned: Parameters, pairs: Pairs) -> Rater:
+        return learned.rater(pairs) if isinstance(learned, IntervalFit) else super().rater(learned, pairs)
+
     def restore(self, arrays: Mapping[str, Array]) -> Parameters:
-        return (Blend if "blend" in arrays else AutoFit).from_arrays(arrays)
+        marks: dict[str, type[Parameters]] = {"blend": Blend, "raters.offset": IntervalFit, "values": OrdinalFit}
+        return next((kind for mark, kind in marks.items() if mark in arrays), AutoFit).from_arrays(arrays)
 
     def _class_shares(self, fitted: FittedModel) -> Array:
         learned: Any = fitted.learned
@@ -164,17 +188,19 @@ class Auto(IterativeMethod):
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         learned, remarks = self._fitted.learned, super()._remarks(crowd)
-        if not isinstance(learned, AutoFit):
+        if not isinstance(learned, AutoFit | IntervalFit):
             return remarks
         if len(members := np.flatnonzero(learned.family)):
             voices, names = len(np.unique(learned.family[members])), self._fitted.annotators.text.gather(members)
             remarks.append(f"{len(members):,} annotators echo others, and count as {voices:,}: {listed(names, 5)}.")
-        if learned.correction is not None:
+        if learned.gold_items:
             remarks.append(f"The labels are corrected by what {counted(learned.gold_items, 'gold item')} showed.")
         return remarks
 
     def _fit(self, crowd: Crowd) -> None:
         super()._fit(crowd)
+        if crowd.scale == "interval":
+            return
         if cast(AutoFit, self._fitted.learned).is_like_chance:
             warn(LIKE_CHANCE)
         if (doubt := doubt_about_gold(crowd)) is not None:

@@ -1,0 +1,24 @@
+"""The annotator table's column of who echoes whom."""
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.encoding import encode_values
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+
+_MOST_NAMED = 10
+
+
+def echoes_column(annotators: Ids, family: Array | None) -> Coded:
+    """The others in each annotator's family, as one text."""
+    echoes: list[str | None] = [None] * len(annotators)
+    if family is not None:
+        members = np.flatnonzero(np.bincount(family)[family] > 1)
+        table = pl.DataFrame({"who": members, "name": annotators.text.gather(members), "family": family[members]})
+        for places, names in table.group_by("family").agg("who", "name").select("who", "name").rows():
+            for place, own in zip(places, names, strict=True):
+                others = [name for name in names[: _MOST_NAMED + 1] if name != own][:_MOST_NAMED]
+                rest = len(names) - 1 - len(others)
+                echoes[place] = ", ".join(others) + (f" and {rest:,} more" if rest else "")
+    return encode_values(echoes)

@@ -1,0 +1,41 @@
+"""The annotator table's columns for a scale. They come from one model, whichever method gave the ratings."""
+
+import numpy as np
+
+from crowdvote._annotators.echoes import echoes_column
+from crowdvote._coding.ids import Coded
+from crowdvote._core.arrays import Array, ratio
+from crowdvote._engine.blocks import Block
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import joined_families
+from crowdvote._fitting.copies import find_copies
+from crowdvote._fitting.raters import RaterFit, Shrinkage
+from crowdvote._fitting.units import numbers_of
+
+_SHRINKAGE = Shrinkage(noise_votes=5.0, slope_variance=0.1)  # looser than for rating: the table is to show differences
+
+
+def _count(block: Block) -> Statistics:
+    size, rows = block.pairs.n_annotators, block.vote_rows
+    who, on_gold = block.pairs.annotator.take(block.vote_pairs), block.sampled[rows]
+    errors = np.zeros(len(rows)) if block.gold_ratings is None else np.abs(numbers_of(block) - block.gold_ratings[rows])
+    return {
+        "in_company": np.bincount(who[block.sizes[rows] > 1], minlength=size),
+        "gold_votes": np.bincount(who[on_gold], minlength=size),
+        "gold_errors": np.bincount(who[on_gold], errors[on_gold], size),
+    }
+
+
+def rater_columns(crowd: Crowd) -> dict[str, Coded | Array]:
+    is_ordinal, total = crowd.scale == "ordinal", crowd.total(_count)
+    raters = RaterFit(_SHRINKAGE).run(crowd, find_copies(crowd) if is_ordinal else None)
+    unit = raters.units.deviation
+    estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
+    columns: dict[str, Coded | Array] = {
+        name: np.where(total["in_company"] > 0, values, np.nan) for name, values in estimates.items()
+    }
+    error = {"gold_error": ratio(total["gold_errors"], total["gold_votes"], np.nan)}
+    if is_ordinal:  # the table of classes has the rest
+        return columns | error
+    echoes = echoes_column(crowd.annotators, joined_families(crowd.pairs, raters.family))
+    return columns | {"gold_votes": total["gold_votes"].astype(np.int64), **error, "echoes": echoes}

@@ -1,0 +1,102 @@
+"""What `auto` learns on a scale, and how that rates and scores a block."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from crowdvote._core.arrays import Array
+from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
+from crowdvote._engine.crowd import Crowd
+from crowdvote._engine.families import count_once, joined_families
+from crowdvote._fitting.parameters import Parameters, PerClass
+from crowdvote._fitting.raters import Raters
+from crowdvote._methods.auto.line import Line, learn_line
+from crowdvote._methods.auto.scoring import AutoFit, balance
+
+Estimator = Callable[[Block], tuple[Array, Array]]
+
+
+def _estimate(
+    block: Block, raters: Raters, line: Line | None, pairs: Pairs, family: Array | None
+) -> tuple[Array, Array]:
+    estimate = raters.estimate(count_once(block, family), pairs)
+    return estimate if line is None else line.apply(*estimate)
+
+
+def _on_gold(block: Block, estimator: Estimator) -> Array:
+    sample = block.subset(np.flatnonzero(block.sampled))
+    if sample.gold_ratings is None:
+        return np.empty((3, 0))
+    return np.stack([*estimator(sample), sample.gold_ratings])
+
+
+class IntervalFit(Parameters):
+    raters: Raters
+    line: Line | None = None
+
+    @classmethod
+    def of(cls, crowd: Crowd, raters: Raters, uses_gold: bool = True) -> Self:
+        """The raters never saw the random gold, so their estimates of it are as good as those of the other items."""
+        plain, line = cls(raters=raters), None
+        if uses_gold and crowd.gold_items:
+            parts = raters.units.without_wild_items(crowd).each(
+                partial(_on_gold, estimator=plain.estimator(crowd.pairs))
+            )
+            values, variances, truth = np.hstack(list(parts))
+            line = learn_line(values, variances, raters.units.standard(truth)) if len(truth) else None
+        return cls(raters=raters, line=line, history=raters.history, converged=raters.converged)
+
+    @property
+    def family(self) -> Array:
+        return self.raters.family
+
+    @property
+    def gold_items(self) -> int:
+        return 0 if self.line is None else self.line.gold_items
+
+    def estimator(self, pairs: Pairs) -> Estimator:
+        """Gives a block's values and their variances, in standard units."""
+        family = joined_families(pairs, self.family)
+        return partial(_estimate, raters=self.raters, line=self.line, pairs=pairs, family=family)
+
+    def rater(self, pairs: Pairs) -> Rater:
+        return partial(self._rate, estimator=self.estimator(pairs))
+
+    def _rate(self, block: Block, estimator: Estimator) -> tuple[Array, Array, Array]:
+        from scipy.special import stdtrit
+
+        (values, variances), units, line = estimator(block), self.raters.units, self.line
+        rating = units.centre + units.deviation * values
+        margin = units.deviation * np.sqrt(variances) * stdtrit(np.inf if line is None else line.gold_items + 1, 0.975)
+        # The votes' range is taken for the scale's, unless the gold or the item's own votes go past it.
+        ends = units.standard(np.array([units.lowest, units.highest]))
+        lowest = -np.inf if line is not None and line.lowest < ends[0] else units.lowest
+        highest = np.inf if line is not None and line.highest > ends[1] else units.highest
+        kept = np.where(units.beyond(block), rating, np.clip(rating, lowest, highest))
+        return kept, np.minimum(rating - margin, kept), np.maximum(rating + margin, kept)
+
+
+class OrdinalFit(AutoFit):
+    """The model of classes knows each annotator's confusions, and the model of numbers knows what is near."""
+
+    numbers: IntervalFit
+    values: PerClass
+    numbers_share: float  # in the probabilities
+
+    def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
+        by_class, estimator = super().scorer(pairs, balanced=False), self.numbers.estimator(pairs)
+        return partial(self._score, by_class=by_class, estimator=estimator, balanced=balanced)
+
+    def _score(self, block: Block, by_class: Scorer, estimator: Estimator, balanced: bool) -> tuple[Array, Array]:
+        from scipy.special import ndtr
+
+        (values, variances), order = estimator(block), np.argsort(self.values, kind="stable")
+        places = self.numbers.raters.units.standard(self.values[order])
+        below = ndtr(((places[1:] + places[:-1]) / 2 - values[:, None]) / np.sqrt(variances)[:, None])
+        probabilities = (1 - self.numbers_share) * by_class(block)[1]
+        probabilities[:, order] += self.numbers_share * np.diff(below, axis=1, prepend=0, append=1)
+        weights = balance(probabilities, self.class_items) if balanced else probabilities
+        steps = np.argsort(order)
+        return 1 - weights @ np.abs(steps[:, None] - steps) / len(steps), probabilities
