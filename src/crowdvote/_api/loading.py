@@ -1,16 +1,23 @@
 """Votes and gold from whatever the user has: paths, tables or `Votes`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._engine.choice import coded_votes
-from crowdvote._io.read import checked_options, is_path, read_gold, read_with
+from crowdvote._io.read import checked_options, is_path, read_gold, read_job_gold, read_with
+from crowdvote._tables.frames import library_of
 from crowdvote._tables.shapes import LAYOUTS
-from crowdvote._votes.gold import item_names, with_gold
+from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.gold import as_reviewed, item_names, with_gold
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import job_with_gold
+from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.options import TableOptions, as_list
-from crowdvote._votes.votes import Votes, as_votes
+from crowdvote._votes.votes import Votes, as_votes, require_no_options
+
+Loaded = TypeVar("Loaded", bound=Votes | Job)
 
 
 @dataclass(frozen=True)
@@ -26,20 +33,34 @@ class Loader:
         table, for_files = self.table, given(sheet=self.sheet, encoding=self.encoding, workflow=self.workflow)
         if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
             shared = table.layout, table.columns, table.duplicates, table.classes, table.missing
-            options = checked_options(*shared, keep_case=self.keep_case, **for_files)
+            options = checked_options(*shared, keep_case=self.keep_case, asked=table.asked, **for_files)
             return read_with(as_list(data), options, list(filter(is_path, answers)))
         if for_files:
             raise OptionError(f"{next(iter(for_files))}= is for files, and these votes are in memory. Leave it out.")
         if table.layout is not None:
             require_choice("The format of a table in memory", table.layout, LAYOUTS)
+        if isinstance(data, Job):
+            require_no_options(table)
+            return data
+        if table.asked.is_job and library_of(data) != "dask" and not isinstance(data, Votes | DaskVotes):
+            return as_job(data, table)
         return coded_votes(data, table)
 
     def gold(self, gold: Any, votes: Any = None) -> Any:
         if not is_path(gold):
             return gold
+        if isinstance(votes, Job):
+            return read_job_gold(gold, missing=self.table.missing, encoding=self.encoding)
         return read_gold(
             gold, item=self.table.columns.item or item_names(votes), missing=self.table.missing, encoding=self.encoding
         )
+
+    def with_answers(self, loaded: Loaded, gold: Any, reviewed: Any = None) -> Loaded:
+        """The same votes, with the gold and the reviews, each of which may be a path."""
+        gold, reviewed = self.gold(gold, loaded), self.gold(reviewed, loaded)
+        if isinstance(loaded, Job):
+            return cast(Loaded, job_with_gold(job_with_gold(loaded, gold), reviewed, reviewed=True))
+        return cast(Loaded, with_gold(with_gold(loaded, gold), as_reviewed(reviewed, item_names(loaded))))
 
     def votes_with_gold(self, data: Any, gold: Any) -> Votes:
         """On this machine."""

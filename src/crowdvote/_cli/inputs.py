@@ -6,7 +6,7 @@ import inspect
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,7 +14,11 @@ from crowdvote._core.errors import Suggestion
 
 if TYPE_CHECKING:
     from crowdvote._io.options import ReadOptions
+    from crowdvote._votes.asked import Asked
     from crowdvote._votes.gold import Gold
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.job_gold import GoldTable
+    from crowdvote._votes.scale import Scale
     from crowdvote._votes.votes import Votes
 
 
@@ -74,7 +78,20 @@ class Inputs:
     annotator: Annotated[
         str | None, _reading("--annotator", "COLUMN", "The column of annotators; in a wide table A,B,C; or @file.")
     ] = None
-    label: Annotated[str | None, _reading("--label", "COLUMN", "The column of labels, or the question.")] = None
+    label: Annotated[
+        list[str] | None, _reading("--label", "COLUMN", "The column of labels, or the question. Repeat it for several.")
+    ] = None
+    all_questions: Annotated[bool, _reading("--all-questions", None, "Every question that has classes.")] = False
+    question: Annotated[
+        str | None, _reading("--question", "COLUMN", "The column that says which question a row answers.")
+    ] = None
+    multiple: Annotated[
+        str | None, _reading("--multiple", "SEPARATOR", "A label cell lists the ticked options, with this between.")
+    ] = None
+    keep: Annotated[str | None, _reading("--keep", "A,B", "Columns about the item, to carry to the output.")] = None
+    scale: Annotated[
+        str | None, _reading("--scale", "SCALE", "ordinal for ordered classes, or interval for any numbers.")
+    ] = None
     duplicates: Annotated[
         str | None, _reading("--duplicates", "RULE", "An annotator's repeats: last (default), first, keep or error.")
     ] = None
@@ -88,12 +105,19 @@ class Inputs:
     encoding: Annotated[str | None, _reading("--encoding", "NAME", "A text encoding, such as cp1251.")] = None
     workflow: Annotated[str | None, _reading("--workflow", "ID:VERSION", "A Zooniverse workflow.")] = None
 
+    def asked(self) -> "Asked":
+        from crowdvote._votes.asked import Asked, names_in
+
+        several = tuple(dict.fromkeys(self.label)) if self.label and len(self.label) > 1 else ()
+        scale = cast("Scale | None", self.scale)  # which Asked checks
+        return Asked(self.all_questions, several, self.question, self.multiple, names_in(self.keep), scale)
+
     def options(self) -> "ReadOptions":
         from crowdvote._io.read import checked_options
         from crowdvote._tables.columns import NamedColumns
 
         chosen, classes = (
-            NamedColumns(self.item, self.annotator, self.label),
+            NamedColumns(self.item, self.annotator, self.label[0] if self.label and len(self.label) == 1 else None),
             None if self.classes is None else comma_list(self.classes),
         )
         others = {
@@ -101,34 +125,39 @@ class Inputs:
             "sheet": self.sheet,
             "encoding": self.encoding,
             "workflow": self.workflow,
+            "asked": self.asked(),
         }
         return checked_options(self.format, chosen, self.duplicates, classes, self.missing or (), **others)
 
-    def read_gold(self, path: str | None) -> "Gold | None":
-        from crowdvote._io.read import read_gold
+    def read_gold(self, path: str | None) -> "Gold | GoldTable | None":
+        from crowdvote._io.read import read_gold, read_job_gold
 
         if path is None:
             return None
+        if self.asked().is_job:
+            return read_job_gold(path, missing=self.missing or (), sheet=self.gold_sheet, encoding=self.encoding)
         return read_gold(
             path, item=self.item, missing=self.missing or (), sheet=self.gold_sheet, encoding=self.encoding
         )
 
-    def read(self, paths: list[str], gold: str | None = None, *beside: str | None) -> "Votes":
+    def read(self, paths: list[str], gold: str | None = None, *beside: str | None) -> "Votes | Job":
         """The votes with their gold. The files `beside` them do not vote, even if they are in the votes' folder."""
+        from crowdvote._api.loading import Loader
         from crowdvote._io.read import read_with
-        from crowdvote._votes.gold import with_gold
 
         answers = self.read_gold(gold)
-        return with_gold(read_with(paths, self.options(), [path for path in (gold, *beside) if path]), answers)
+        loaded = read_with(paths, self.options(), [path for path in (gold, *beside) if path])
+        return Loader().with_answers(loaded, answers)
 
 
 def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
     """The command that was run, with a suggested layout in place of its own."""
     carried = [field.name for field in fields(Inputs) if field.name not in ("format", "item", "annotator", "label")]
+    carried += ["label"] * (len(arguments.get("label") or ()) > 1)
     words = ["crowdvote", command, *(arguments.get("paths") or ())]
     for name, value in ({name: arguments.get(name) for name in (*carried, "gold")} | reading.options).items():
         flag = f"--{name.replace('_', '-')}"
-        for one in value if isinstance(value, list) else [value] if value else []:
+        for one in value if isinstance(value, list | tuple) else [value] if value else []:
             words += [flag] if one is True else [f"{flag}={one}"] if one.startswith("-") else [flag, one]
     return f"  {shlex.join(words)}  # {reading.counts}"
 

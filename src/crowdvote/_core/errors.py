@@ -11,14 +11,14 @@ from numbers import Integral, Real
 _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?<!\S)--(?P<name>[a-z][a-z-]*)"
-    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|last|keep|A,B|ID:VERSION|@file)\b)?=?"
+    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|A,B|ID:VERSION|@file)\b)?=?"
 )
 
 
 def _as_keyword(match: re.Match[str]) -> str:
     if match["name"] is None:  # the user's own text
         return match[0]
-    keyword = {"keep-case": "keep_case=True", "data": "folder="}.get(
+    keyword = {"keep-case": "keep_case=True", "all-questions": "all_questions=True", "data": "folder="}.get(
         match["name"], match["name"].replace("-", "_") + "="
     )
     return keyword + (f'"{match["value"]}"' if match["value"] else "")

@@ -1,32 +1,41 @@
-"""Where every reader puts its rows: coded batch by batch, then cleaned and made into Votes."""
+"""Where every reader puts its rows: coded batch by batch, then cleaned and made into Votes or a Job."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import BatchEncoder
-from crowdvote._coding.ids import MISSING, Coded, Ids, from_text
+from crowdvote._coding.encoding import BatchEncoder, encode
+from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._coding.keys import joined, with_parts
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, counted, listed, located, quoted
+from crowdvote._core.errors import InputError, counted, located
 from crowdvote._core.progress import report_progress
 from crowdvote._core.threads import in_threads
 from crowdvote._io import spelling
+from crowdvote._io.labels import NO_ROW as NO_ROW
+from crowdvote._io.labels import REASON as REASON
+from crowdvote._io.labels import Labels, counted_reasons, typed
 from crowdvote._io.options import ReadOptions
 from crowdvote._io.sheet import ROW
-from crowdvote._tables.columns import ROLES
-from crowdvote._votes.classes import declared_classes
-from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes, without_markers
+from crowdvote._votes.cleaning import MAX_CLASSES, Duplicates, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
+from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
+from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes, assemble
 
-REASON = "reason"
-NO_ROW = ""  # the reason of an entry that only says that an item exists, and so is not counted
+_WHO = ("item", "annotator")
+_ITEM = "\0item"
+ONLY_QUESTION = "label"  # the name of a question that has none
+
+Types = Mapping[str, pl.DataType]
 
 
 class VoteCollector:
@@ -34,7 +43,7 @@ class VoteCollector:
         self.options = options
         self.several_files = several_files
         self.notes: list[str] = []
-        self.dropped: Counter[str] = Counter()
+        self.dropped: Counter[str] = Counter()  # for every question
         self.floats_are_whole = several_files
         self.anonymous = False
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
@@ -42,102 +51,196 @@ class VoteCollector:
         self.where = "the label column"
         self.seen: set[object] = set()  # for readers whose files repeat each other's records
         self.memory: dict[Any, Any] = {}  # what a reader carries from one file to the next
-        self._encoders = {role: BatchEncoder() for role in ROLES}
-        self._types: dict[str, set[pl.DataType]] = {role: set() for role in ROLES}
-        self._candidates: list[Array] = []
-        self._first_places: dict[str, str] = {}
-        self._gold: list[pl.DataFrame] = []
+        self.named = {*options.asked.labels, options.columns.label or ""}  # questions that may not be left out
+        self.guessed: set[str] = set()  # columns that were taken for questions, and may describe the item instead
+        self._encoders = {role: BatchEncoder() for role in _WHO}
+        self._types: dict[str, set[pl.DataType]] = {role: set() for role in _WHO}
+        self._labels: dict[str, Labels] = defaultdict(Labels)
+        self._positions: dict[str | None, list[Array]] = defaultdict(list)  # each question's rows
+        self._selections: dict[str, tuple[str, ...]] = {}
+        self._left_out: dict[str, str] = {}
+        self._gold: dict[str | None, list[pl.DataFrame]] = defaultdict(list)
+        self._kept: list[pl.DataFrame] = []
+        self._kept_types: dict[str, set[pl.DataType]] = defaultdict(set)
         self._rows = 0
 
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
-    def add(self, rows: pl.DataFrame, place: str, types: Mapping[str, pl.DataType] | None = None) -> None:
-        """Take text columns for the ROLES, and ROW. A row with a REASON is not a vote, but its item exists."""
-        is_vote = np.ones(len(rows), bool)
-        if REASON in rows.columns:
-            is_vote = rows[REASON].is_null().to_numpy()
-            self.dropped.update(reason for reason in rows[REASON].drop_nulls() if reason != NO_ROW)
-            rows = rows.with_columns(pl.when(pl.col(REASON).is_null()).then("label").alias("label"))
-        list(in_threads(lambda role: self._encoders[role].add(rows[role]), ROLES, len(rows)))
-        for role in ROLES:
+    def add(self, rows: pl.DataFrame, place: str, types: Types | None = None) -> None:
+        """Take text columns for the ROLES, and ROW. A row with a REASON is not a vote, but its item exists.
+
+        In a job, QUESTION says what each row answers. A row with none is about every question.
+        """
+        dtype = (types or {}).get("label")
+        if not self.options.asked.is_job or QUESTION not in rows.columns:
+            return self.add_columns(rows, {ONLY_QUESTION: rows["label"]}, place, types, {ONLY_QUESTION: dtype})
+        positions = self._add_who(rows, types)
+        for name, own in by_question(encode(rows[QUESTION])).items():
+            self._labels[name].add(rows.drop(*_WHO, QUESTION)[own], place, dtype)
+            self._positions[name].append(positions[own])
+        shared = rows[QUESTION].is_null()
+        self._positions[None].append(positions[shared.to_numpy()])
+        self.dropped += counted_reasons(rows.filter(shared))
+        return None
+
+    def add_columns(
+        self,
+        rows: pl.DataFrame,
+        labels: Mapping[str, pl.Series],
+        place: str,
+        types: Types | None,
+        label_types: Mapping[str, pl.DataType | None],
+    ) -> None:
+        """As `add`, for rows that answer several questions each."""
+        asked = self.options.asked
+        positions = self._add_who(rows, types)
+        for name, column in labels.items():
+            self._labels[name].add(rows.with_columns(column.alias("label")), place, label_types.get(name))
+            if asked.is_job:
+                self._positions[name].append(positions)
+            elif asked.scale != "interval" and (count := self._labels[name].most_in_a_batch) > 10 * MAX_CLASSES:
+                require_few_classes(count, self.where)
+
+    def _add_who(self, rows: pl.DataFrame, types: Types | None) -> Array:
+        list(in_threads(lambda role: self._encoders[role].add(rows[role]), _WHO, len(rows)))
+        for role in _WHO:
             self._types[role].add((types or {}).get(role, pl.String()))
-        firsts = rows["label"].arg_unique()
-        if len(firsts) > 10 * MAX_CLASSES or len(self._first_places) > 10 * MAX_CLASSES:
-            require_few_classes(max(len(firsts), len(self._first_places)), self.where)
-        for label, row in zip(rows["label"].gather(firsts), rows[ROW].gather(firsts), strict=True):
-            if label is not None:
-                self._first_places.setdefault(label, f"{place} {row}".lstrip())
-        self._candidates.append(is_vote)
         self._rows += len(rows)
         report_progress("Reading", self._rows)
+        return np.arange(self._rows - len(rows), self._rows)
 
-    def item_keys(self, rows: pl.DataFrame, names: Sequence[str], types: Mapping[str, pl.DataType]) -> pl.Series:
+    def item_keys(self, rows: pl.DataFrame, names: Sequence[str], types: Types) -> pl.Series:
         """One id from the columns that name the item."""
         if len(names) == 1:
             return rows[names[0]]
         self.item_parts = self.item_parts or {name: types.get(name, pl.String()) for name in names}
         return joined([spelling.tidy(rows[name]) for name in names])
 
-    def add_gold(self, items: pl.Series, labels: pl.Series) -> None:
-        self._gold.append(pl.DataFrame({"item": spelling.tidy(items), "label": spelling.tidy(labels)}).drop_nulls())
+    def add_gold(self, items: pl.Series, labels: pl.Series, question: str | None = None) -> None:
+        rows = pl.DataFrame({"item": spelling.tidy(items), "label": spelling.tidy(labels)})
+        self._gold[question if self.options.asked.is_job else None].append(rows.drop_nulls())
+
+    def add_selection(self, question: str, names: Iterable[str]) -> None:
+        """Record that these yes-or-no questions are the options of one."""
+        self._selections[question] = tuple(dict.fromkeys([*self._selections.get(question, ()), *names]))
+
+    def leave_out(self, question: str, why: str) -> None:
+        self._left_out.setdefault(question, why)
+
+    def add_kept(
+        self, items: pl.Series, columns: pl.DataFrame, places: pl.Series | None = None, types: Types | None = None
+    ) -> None:
+        """Take text columns that describe the items, in any number of rows for each."""
+        if not columns.width:
+            return
+        rows = columns.cast(pl.String).with_columns(items.cast(pl.String).alias(_ITEM))
+        is_new = rows.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        where = pl.lit(None, pl.String) if places is None else places.cast(pl.String)
+        self._kept.append(rows.with_columns(where.alias(ROW)).filter(is_new))
+        for name in columns.columns:
+            self._kept_types[name].add((types or {}).get(name, pl.String()))
 
     def _column(self, role: str) -> Coded:
         column = self._encoders.pop(role).finish()
-        return column if role == "item" and self.item_parts else spelling.tidied(column, role, self.notes)
+        if role == "item" and self.item_parts:
+            return Coded(with_parts(column.ids, list(self.item_parts), self.item_parts), column.codes)
+        return typed(spelling.tidied(column, role, self.notes), self._types[role])
 
-    def _typed(self, column: Coded, role: str) -> Coded:
-        dtype = next(iter(self._types[role])) if len(self._types[role]) == 1 else pl.String()
-        return column if dtype == pl.String else Coded(Ids(from_text(column.ids.text, dtype)), column.codes)
+    def _kept_columns(self, item: Coded) -> dict[str, Coded]:
+        if not self._kept:
+            if self.options.asked.keep:
+                raise InputError("it has no columns that describe the items. Leave out --keep.")
+            return {}
+        rows = pl.concat(self._kept, how="diagonal")
+        items = Coded(item.ids, item.ids.find(rows[_ITEM] if self.item_parts else spelling.tidy(rows[_ITEM])))
+        columns = {name: typed(encode(rows[name]), types) for name, types in self._kept_types.items()}
+        return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
 
-    def _labels(self, candidates: Array) -> Coded:
-        label, options = self._column("label"), self.options
-        if options.missing:
-            is_marker = spelling.is_marker(label.ids.text, options).to_numpy()
-            label = without_markers(label, is_marker, candidates, self.dropped)
+    def _respelled(self, labels: Labels, label: Coded, classes: list[Any] | None, scale: Scale | None) -> Coded:
+        is_numbers = scale is not None and classes is None
+        options = replace(self.options, classes=classes, keep_case=self.options.keep_case or is_numbers)
         label = spelling.merge_spellings(label, self.notes, None, options, self.floats_are_whole)
-        return label if options.classes is None else self._declared_labels(label, declared_classes(options.classes))
+        return typed(label, labels.types)
 
-    def _declared_labels(self, label: Coded, classes: Ids) -> Coded:
-        if len(outside := label.ids.text.filter(classes.find(label.ids.text) == MISSING)):
-            as_written = spelling.tidy(pl.Series(list(self._first_places))).to_list()
-            place = list(self._first_places.values())[as_written.index(outside[0])]
-            raise InputError(
-                f"{place} has the label {quoted(outside[0])}, which is not among {listed(classes.text)}. "
-                "Add it to --classes, or name it with --missing."
-            )
-        return label
+    @property
+    def _duplicates(self) -> Duplicates:
+        return "keep" if self.anonymous else self.options.duplicates or "last"
 
-    def finish(self, source: str) -> Votes:
-        if not self._rows:
+    def finish(self, source: str) -> Votes | Job:
+        if not self._rows and not self._left_out:
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
-        candidates = np.concatenate(self._candidates)
-        self._candidates.clear()
-        label = self._typed(self._labels(candidates), "label")
-        item, annotator = (self._typed(self._column(role), role) for role in ROLES[:2])
-        if self.item_parts:
-            item = Coded(with_parts(item.ids, list(self.item_parts), self.item_parts), item.codes)
-        duplicates = "keep" if self.anonymous else self.options.duplicates or "last"
+        return self._job(source) if self.options.asked.is_job else self._votes(source)
+
+    def _votes(self, source: str) -> Votes:
+        labels, options = self._labels[ONLY_QUESTION], self.options
+        label, candidates = labels.finish(options, self.notes)
+        label = self._respelled(labels, label, options.classes, options.asked.scale)
+        item, annotator = map(self._column, _WHO)
         with located(source):
             votes = assemble(
-                item, annotator, label, duplicates, self.options.classes, self.where,
-                candidates=candidates, dropped=self.dropped,
+                item, annotator, label, self._duplicates, options.classes, self.where,
+                candidates=candidates, dropped=self.dropped + labels.dropped,
+                scale=options.asked.scale, place=labels.place, is_in_order=not self.classes_are_headers,
             )  # fmt: skip
-        votes = replace(votes, ordered=votes.ordered and not self.classes_are_headers)
-        if self.options.classes is None:
+            votes = replace(votes, kept=self._kept_columns(item))
+        if options.classes is None:
             warn_of_doubtful_classes(votes.label.ids.text, source)
         warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
-        if self._gold and len(gold := pl.concat(self._gold).unique(maintain_order=True)):
-            votes = self._with_own_gold(votes, gold, source)
+        votes, golden = self._with_own_gold(votes, self._gold[None], source)
+        self.note(*[f"Used the export's own gold for {counted(len(golden), 'item')}."] * bool(golden))
         notes = tuple(self.notes) + (() if self.anonymous else votes.notes)
         return replace(votes, notes=notes, source=source, anonymous=self.anonymous)
 
-    def _with_own_gold(self, votes: Votes, gold: pl.DataFrame, source: str) -> Votes:
+    def _answers(self, name: str) -> Answers:
+        labels = self._labels[name]
+        label, candidates = labels.finish(self.options, self.notes)
+        rows = np.concatenate(self._positions.pop(name))
+        if shared := [own for own in self._positions[None] if len(own)]:
+            order = np.argsort(rows := np.concatenate([rows, *shared]), kind="stable")
+            codes = np.pad(label.codes, (0, len(rows) - len(candidates)), constant_values=MISSING)
+            label, candidates = Coded(label.ids, codes[order]), np.pad(candidates, (0, len(rows) - len(candidates)))
+            rows, candidates = rows[order], candidates[order]
+        return Answers(
+            None if len(rows) == self._rows else rows, label, candidates, self.dropped + labels.dropped,
+            labels.place, partial(self._respelled, labels), is_guess=name in self.guessed,
+        )  # fmt: skip
+
+    def _job(self, source: str) -> Job:
+        options = self.options
+        if not self._rows:
+            self.add(pl.DataFrame(schema=dict.fromkeys([*_WHO, "label", QUESTION, ROW], pl.String)), "")
+        item, annotator = map(self._column, _WHO)
+        answers = {name: self._answers(name) for name in self._labels}
+        left_out = {name: why for name, why in self._left_out.items() if name not in answers}
+        with located(source):
+            job = JobBuilder(
+                item, annotator, options.asked, self._duplicates, options.classes, self._kept_columns(item),
+                self._selections, left_out, self.notes, not self.classes_are_headers,
+            ).build(answers, self.named)  # fmt: skip
+        if self._gold[None] and len(job) > 1 and any(map(len, self._gold[None])):
+            self.note("Did not use the export's own gold, as it does not say which question it answers.")
+        questions, golden = {}, set()
+        for name, votes in job.items():
+            gold = self._gold[name] + (self._gold[None] if len(job) == 1 else [])
+            gold = [own.filter(votes.item.ids.find(own["item"]) != MISSING) for own in gold]
+            votes, items = self._with_own_gold(replace(votes, source=source, anonymous=self.anonymous), gold, source)
+            questions[name] = votes
+            golden |= items
+        self.note(*[f"Used the export's own gold for {counted(len(golden), 'item')}."] * bool(golden))
+        job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
+        warn_of_doubts(job)
+        return replace(job, item_column=options.columns.item, shared_drops=dict(self.dropped))
+
+    def _with_own_gold(self, votes: Votes, parts: list[pl.DataFrame], source: str) -> tuple[Votes, set[str]]:
+        """Also gives the items whose gold was used."""
+        if not parts:
+            return votes, set()
+        gold = pl.concat(parts).unique(maintain_order=True)
         gold = gold.filter(~spelling.is_marker(gold["label"], self.options))
         agreed = gold.filter(pl.col("item").is_unique())
         if clashing := gold["item"].n_unique() - len(agreed):
             self.note(f"Left out the gold of {counted(clashing, 'item')} with more than one gold answer.")
         if not len(agreed):
-            return votes
-        self.note(f"Used the export's own gold for {counted(len(agreed), 'item')}.")
-        return with_gold(votes, Gold.of(agreed["item"], agreed["label"], source))
+            return votes, set()
+        return with_gold(votes, Gold.of(agreed["item"], agreed["label"], source)), set(agreed["item"])

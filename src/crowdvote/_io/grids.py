@@ -9,9 +9,12 @@ import polars as pl
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import NO_ROW, REASON, VoteCollector
 from crowdvote._io.sheet import ROW, Sheet, require_single_values
+from crowdvote._io.spelling import tidy
 from crowdvote._tables.cells import as_counts, key_of, pick
-from crowdvote._tables.columns import ROLES, TOTALS, plain, role_of
+from crowdvote._tables.columns import TOTALS, plain, role_of
+from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.shapes import Counts, Survey, Wide
+from crowdvote._votes.job import QUESTION
 from crowdvote._votes.rows import repeated_rows
 from crowdvote._votes.votes import Votes
 
@@ -27,6 +30,22 @@ def _row_ids(sheet: Sheet, rows: pl.DataFrame, item: tuple[str, ...], collector:
         return collector.item_keys(rows, item, sheet.types)
     number_items(collector)
     return pl.int_range(1, len(rows) + 1, eager=True).cast(pl.String)
+
+
+def with_questions(rows: pl.DataFrame, question: str | None, collector: VoteCollector) -> pl.DataFrame:
+    """With the questions' names tidied, and without the rows that have none."""
+    if question is None:
+        return rows
+    names = tidy(rows[question])
+    collector.dropped += Counter({"no question": names.null_count()})
+    return rows.with_columns(names).filter(names.is_not_null())
+
+
+def add_kept(sheet: Sheet, collector: VoteCollector, items: pl.Series, rows: pl.DataFrame) -> None:
+    if keep := collector.options.asked.keep:
+        places = f"{sheet.source.name}: {sheet.unit} " + rows[ROW].cast(pl.String)
+        cells = kept_cells(pick(rows, kept_sources(sheet.names, keep)), keep)
+        collector.add_kept(items, cells, places, sheet.types)
 
 
 def without_repeated_headers(rows: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
@@ -97,21 +116,22 @@ def _read_wide(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layou
     collector.note(f"Read as a wide table, with annotators {listed(annotators, 6)}.")
     if not layout.certain and all(rows[name].str.contains(r"^\s*[0-9]+\s*$").all() for name in annotators):
         collector.note("If its numbers are counts of votes and not labels, pass --format counts.")
-    require_single_values(sheet, rows, annotators)
+    if collector.options.asked.multiple is None:
+        require_single_values(sheet, rows, annotators)
     if layout.tally is not None:
         rows = rows[repeated_rows(np.asarray(as_counts(rows[layout.tally])))]
-    add_grid(sheet, collector, _without_total(rows, item, collector), item, annotators)
+    add_grid(sheet, collector, _without_total(rows, item, collector), item, annotators, layout.question)
 
 
-def _filled_cells(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    """Row by row: each filled cell's row ("at"), column and label."""
+def _filled_cells(rows: pl.DataFrame, columns: list[str], collector: VoteCollector) -> pl.DataFrame:
+    """Row by row: each filled cell's row ("at"), column and label. In a selection, an empty cell is an answer."""
     position, schema = (
         pl.int_range(len(rows), eager=True),
         {"at": pl.Int64(), "column": pl.String(), "label": pl.String()},
     )
     parts = [pl.DataFrame(schema=schema)]
     for name in columns:
-        if (filled := rows[name].is_not_null()).any():
+        if (filled := rows[name].is_not_null() | (collector.options.asked.multiple is not None)).any():
             parts.append(
                 pl.DataFrame(
                     {"at": position.filter(filled), "column": name, "label": rows[name].filter(filled)}, schema
@@ -126,23 +146,40 @@ def _label_type(sheet: Sheet, columns: list[str]) -> pl.DataType:
 
 
 def _with_every_item(
-    sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, item: tuple[str, ...], votes: pl.DataFrame
+    sheet: Sheet,
+    collector: VoteCollector,
+    rows: pl.DataFrame,
+    item: tuple[str, ...],
+    votes: pl.DataFrame,
+    question: str | None = None,
 ) -> pl.DataFrame:
     """An item with no votes still exists."""
     every_row = pl.DataFrame({"at": pl.int_range(len(rows), eager=True), REASON: NO_ROW})
     votes = pl.concat([every_row, votes], how="diagonal").sort("at", maintain_order=True)
-    items = _row_ids(sheet, rows, item, collector).gather(votes["at"])
-    return votes.with_columns(items.alias("item"), rows[ROW].gather(votes["at"])).select(*ROLES, ROW, REASON)
+    items = _row_ids(sheet, rows, item, collector)
+    add_kept(sheet, collector, items, rows)
+    votes = votes.with_columns(items.gather(votes["at"]).alias("item"))
+    return _with_places(votes, rows, question).drop("at")
+
+
+def _with_places(votes: pl.DataFrame, rows: pl.DataFrame, question: str | None) -> pl.DataFrame:
+    votes = votes.with_columns(rows[ROW].gather(votes["at"]))
+    return votes if question is None else votes.with_columns(rows[question].gather(votes["at"]).alias(QUESTION))
 
 
 def add_grid(
-    sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, item: tuple[str, ...], annotators: list[str]
+    sheet: Sheet,
+    collector: VoteCollector,
+    rows: pl.DataFrame,
+    item: tuple[str, ...],
+    annotators: list[str],
+    question: str | None = None,
 ) -> None:
     """Add the filled cells of a column per annotator."""
     collector.floats_are_whole, collector.where = True, "the table"
-    votes = _with_every_item(
-        sheet, collector, rows, item, _filled_cells(rows, annotators).rename({"column": "annotator"})
-    )
+    rows = with_questions(rows, question, collector)
+    cells = _filled_cells(rows, annotators, collector).rename({"column": "annotator"})
+    votes = _with_every_item(sheet, collector, rows, item, cells, question)
     types = {
         "item": sheet.types.get(item[0] if len(item) == 1 else "", pl.String()),
         "label": _label_type(sheet, annotators),
@@ -152,7 +189,9 @@ def add_grid(
 
 def _read_survey(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Survey) -> None:
     _require_names(sheet, layout.items)
-    require_single_values(sheet, rows, layout.items)
+    if collector.options.asked.multiple is None:
+        require_single_values(sheet, rows, layout.items)
+    rows = with_questions(rows, layout.question, collector)
     collector.floats_are_whole, collector.where = True, "the table"
     collector.note(f"Read as a survey, with items {listed(layout.items, 6)}.")
     if layout.annotator is None:
@@ -161,8 +200,8 @@ def _read_survey(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, lay
         people = f"{sheet.source.stem} " + people if collector.several_files else people
     else:
         people = rows[layout.annotator]
-    cells = _filled_cells(rows, layout.items).rename({"column": "item"})
-    votes = cells.with_columns(people.gather(cells["at"]).alias("annotator"), rows[ROW].gather(cells["at"]))
+    cells = _filled_cells(rows, layout.items, collector).rename({"column": "item"})
+    votes = _with_places(cells.with_columns(people.gather(cells["at"]).alias("annotator")), rows, layout.question)
     collector.add(votes, f"{sheet.source.name}: {sheet.unit}", {"label": _label_type(sheet, layout.items)})
 
 

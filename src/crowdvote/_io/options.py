@@ -30,4 +30,5 @@ class ReadOptions:
     @property
     def request(self) -> Request:
         classes = None if self.classes is None else tuple(self.classes)
-        return Request(self.columns, self.format if self.format in LAYOUTS else None, classes, self.duplicates)
+        layout = self.format if self.format in LAYOUTS else None
+        return self.asked.added_to(Request(self.columns, layout, classes, self.duplicates))

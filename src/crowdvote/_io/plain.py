@@ -1,7 +1,7 @@
 """Plain tables: finding their layout, and reading those with a row or a record per vote."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -9,15 +9,24 @@ import polars as pl
 
 from crowdvote._coding.keys import joined
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._io.collector import VoteCollector
-from crowdvote._io.grids import number_items, read_grid, require_new_votes, without_repeated_headers
+from crowdvote._io.collector import ONLY_QUESTION, Types, VoteCollector
+from crowdvote._io.grids import (
+    add_kept,
+    number_items,
+    read_grid,
+    require_new_votes,
+    with_questions,
+    without_repeated_headers,
+)
 from crowdvote._io.sheet import ROW, Sheet, pick, require_single_values
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import ROLES, role_of
+from crowdvote._tables.kept import kept_sources
 from crowdvote._tables.layout import check_again, find_layout, require_overlap, suggesting
 from crowdvote._tables.long import labels_of
 from crowdvote._tables.shapes import Counts, Grid, Long, Wide
 from crowdvote._tables.unnesting import Unnested
+from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.votes import SECOND_LOOK_ITEMS, Votes, deserves_second_look
 
 _RECORD = "\0record"
@@ -65,14 +74,15 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     return read_grid(sheet, collector, rows(), layout)
 
 
-def look_again(votes: Votes, collector: VoteCollector) -> None:
+def look_again(read: Votes | Job, collector: VoteCollector) -> None:
     """Test the layout on all the rows of some items, if the votes give cause."""
     if not (tables := collector.memory.get("long tables")):
         return
     sheet, layout = tables[0]
+    votes = max(read.values(), key=len) if isinstance(read, Job) else read
     if layout.anonymous and not layout.steps:
         require_overlap(len(votes), votes.n_items, grid_of(sheet, sheet.whole, False), collector.options.request)
-    if not deserves_second_look(votes, layout, len(sheet.names) - len(layout.columns)):
+    if not deserves_second_look(votes, layout, len(sheet.names) - len(layout.columns) - len(votes.kept)):
         return
     some, parts = votes.item.ids.text.head(SECOND_LOOK_ITEMS).implode(), []
     for own in (own for own, its_layout in tables if its_layout.columns == layout.columns):
@@ -110,22 +120,55 @@ def _unnested(sheet: Sheet, layout: Long, collector: VoteCollector) -> Sheet:
     )
 
 
-def long_batches(sheet: Sheet, collector: VoteCollector, layout: Long) -> Iterator[pl.DataFrame]:
-    """The columns under their roles' names, without the header rows of files that were joined end to end."""
-    item = layout.item or (_RECORD,)
+def _batches(
+    sheet: Sheet, collector: VoteCollector, layout: Long, more: Sequence[str] = ()
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """The columns under their roles' names and as they are, without the headers of files that were joined."""
+    item, asked = layout.item or (_RECORD,), collector.options.asked
     name_of_file = annotator_of_file(sheet.source.stem, collector) if layout.by_file else "anonymous"
-    for batch in sheet.batches([*item, *layout.columns]):
-        require_single_values(sheet, batch, layout.columns)
-        is_header = pl.DataFrame([batch[name].str.strip_chars(" \t\ufeff") == name for name in layout.columns])
-        headers = is_header.select(pl.all_horizontal(pl.all())).to_series().fill_null(False)
-        if sheet.unit != "record" and headers.any():
+    may_list = layout.questions or (layout.label if asked.multiple is not None else ())
+    for batch in sheet.batches([*item, *layout.columns, *more]):
+        require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
+        if sheet.unit != "record" and (headers := _are_headers(batch, layout.columns)).any():
             collector.dropped["repeated header"] += int(headers.sum())
             batch = batch.filter(~headers)
+        batch = with_questions(batch, layout.question, collector)
         annotator = (
             pl.repeat(name_of_file, len(batch), eager=True) if layout.annotator is None else batch[layout.annotator]
         )
         columns = collector.item_keys(batch, item, sheet.types), annotator, labels_of(batch, layout), batch[ROW]
-        yield pl.DataFrame(dict(zip((*ROLES, ROW), columns, strict=True)))
+        yield pl.DataFrame(dict(zip((*ROLES, ROW), columns, strict=True))), batch
+
+
+def _are_headers(batch: pl.DataFrame, names: list[str]) -> pl.Series:
+    headers = pl.repeat(True, len(batch), eager=True)
+    for name in names:
+        if not (headers := headers & batch[name].str.strip_chars(" \t\ufeff").eq_missing(name)).any():
+            break
+    return headers
+
+
+def long_batches(sheet: Sheet, collector: VoteCollector, layout: Long) -> Iterator[pl.DataFrame]:
+    """The columns of one question, under their roles' names."""
+    return (rows for rows, _ in _batches(sheet, collector, layout))
+
+
+def _add_questions(
+    sheet: Sheet, collector: VoteCollector, layout: Long, rows: pl.DataFrame, batch: pl.DataFrame, types: Types
+) -> None:
+    place = f"{sheet.source.name}: {sheet.unit}"
+    if layout.question is None:
+        name = layout.label[0] if len(layout.label) == 1 else ONLY_QUESTION
+        labels = {own: batch[own] for own in layout.questions} or {name: rows["label"]}
+        is_guess = bool(layout.questions) and collector.options.asked.all_questions
+        (collector.guessed if is_guess else collector.named).update(labels)
+        return collector.add_columns(rows, labels, place, types, sheet.types)
+    if len(layout.questions) < 2:
+        return collector.add(rows.with_columns(batch[layout.question].alias(QUESTION)), place, types)
+    for name in layout.questions:
+        own = rows.with_columns(batch[name].alias("label"), (batch[layout.question] + f".{name}").alias(QUESTION))
+        collector.add(own, place, {**types, "label": sheet.types.get(name, pl.String())})
+    return None
 
 
 def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
@@ -135,6 +178,7 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
         collector.note(f"Did not use column {listed(gold)}. To use it as gold, also pass the file as --gold.")
     columns = {"item": layout.item, "annotator": (layout.annotator,) * bool(layout.annotator), "label": layout.label}
     taken = {role: " and ".join(map(quoted, names)) for role, names in columns.items() if names}
+    taken = {role: names for role, names in taken.items() if role != "label" or len(layout.questions) < 2}
     if any(quoted(role) != names.lower() for role, names in taken.items()) and (
         layout.steps or len(sheet.names) > len(layout.columns)
     ):
@@ -147,5 +191,12 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
     types = {
         role: sheet.types[names[0]] for role, names in columns.items() if len(names) == 1 and names[0] in sheet.types
     }
-    for rows in long_batches(sheet, collector, layout):
-        collector.add(rows, f"{sheet.source.name}: {sheet.unit}", types)
+    for name in layout.passed_over:
+        collector.leave_out(name, "bookkeeping")
+    kept = kept_sources(sheet.names, collector.options.asked.keep)
+    for rows, batch in _batches(sheet, collector, layout, kept):
+        add_kept(sheet, collector, rows["item"], batch)
+        if collector.options.asked.is_job:
+            _add_questions(sheet, collector, layout, rows, batch, types)
+        else:
+            collector.add(rows, f"{sheet.source.name}: {sheet.unit}", types)

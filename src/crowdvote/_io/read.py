@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import polars as pl
 
@@ -26,10 +26,14 @@ from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.shapes import LAYOUTS
+from crowdvote._votes.asked import Asked, names_in, one_or_several
 from crowdvote._votes.cleaning import DUPLICATES, Duplicates
 from crowdvote._votes.gold import Gold, gold_columns, item_columns, label_column
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import GoldTable
 from crowdvote._votes.options import as_list
 from crowdvote._votes.priors import NamedTable
+from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
 FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
@@ -39,13 +43,93 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+class _Reading(TypedDict, total=False):
+    format: str | None
+    item: str | None
+    annotator: str | None
+    duplicates: Duplicates | None
+    classes: Iterable[Any] | None
+    missing: Iterable[Any]
+    keep: str | Sequence[str] | None
+    scale: Scale | None
+    keep_case: bool
+    sheet: str | None
+    encoding: str | None
+    workflow: str | None
+
+
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | None = None,
+    all_questions: Literal[False] = False,
+    question: None = None,
+    multiple: None = None,
+    **options: Unpack[_Reading],
+) -> Votes: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: list[str] | tuple[str, ...],
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: Literal[True],
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Votes | Job: ...
 def read(
     path: PathLike | Sequence[PathLike],
     *,
     format: str | None = None,
     item: str | None = None,
     annotator: str | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    keep: str | Sequence[str] | None = None,
+    scale: Scale | None = None,
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
@@ -53,7 +137,7 @@ def read(
     sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
-) -> Votes:
+) -> Votes | Job:
     r"""Read votes from plain tables or a platform's export.
 
     Parameters
@@ -65,7 +149,17 @@ def read(
         the content tells.
     item, annotator, label : str, optional
         Columns, or nested fields, that have no usual name. `item` may name several, as "article,system".
-        In a platform's export, `label` chooses the question.
+        In a platform's export, `label` chooses the question. A list as `label` names several questions.
+    all_questions : bool, default False
+        Read every question that has classes. Free text is left out.
+    question : str, optional
+        The column that says which question a row answers.
+    multiple : str, optional
+        What separates the ticked options in a label cell. Each option becomes a yes-or-no question.
+    keep : str or list of str, optional
+        Columns that describe the item, as "text,source" or a list. They are carried to the results.
+    scale : {"ordinal", "interval"}, optional
+        The labels are ordered classes, or any numbers.
     duplicates : {"last", "first", "keep", "error"}, optional
         Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
         in which another column tells most of the repeats apart is refused.
@@ -84,8 +178,9 @@ def read(
 
     Returns
     -------
-    Votes
-        The votes, with any gold that the export holds and a count of the rows that were dropped.
+    Votes or Job
+        The votes, with any gold that the export holds and a count of the rows that were dropped. It is a `Job` with
+        `all_questions`, `question`, `multiple`, or a list as `label`.
 
     Examples
     --------
@@ -99,9 +194,13 @@ def read(
     paths = as_list(path)
     if not paths or not all(map(is_path, paths)):
         raise OptionError("read takes a path or a list of paths. For a table, use Votes.from_long or from_wide.")
-    chosen = NamedColumns(item, annotator, label)
+    one, several = one_or_several(label)
+    chosen, asked = (
+        NamedColumns(item, annotator, one),
+        Asked(all_questions, several, question, multiple, names_in(keep), scale),
+    )
     others = {"keep_case": keep_case, "sheet": sheet, "encoding": encoding, "workflow": workflow}
-    return read_with(paths, checked_options(format, chosen, duplicates, classes, missing, **others))
+    return read_with(paths, checked_options(format, chosen, duplicates, classes, missing, asked=asked, **others))
 
 
 def checked_options(
@@ -120,7 +219,7 @@ def checked_options(
     return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
 
 
-def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes:
+def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
         others = [source for source in found if source.path.resolve() not in {Path(path).resolve() for path in beside}]
@@ -198,6 +297,15 @@ def read_gold(
             items, labels = joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
     answered = ~loose_spelling(labels).is_in(loose_spelling(_texts(missing)).implode())
     return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
+
+
+def read_job_gold(
+    path: PathLike, *, missing: Iterable[Any] = (), sheet: str | None = None, encoding: str | None = None
+) -> GoldTable:
+    """Known labels whose columns only the job's questions can explain."""
+    with _one_sheet(path, ReadOptions(sheet=sheet, encoding=encoding)) as table:
+        rows = pick(table.whole(), table.names)
+    return GoldTable(pl.DataFrame([tidy(column) for column in rows]), table.source.name, tuple(_texts(missing)))
 
 
 def read_table(path: PathLike) -> NamedTable:

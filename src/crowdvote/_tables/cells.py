@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import loose_spelling
+from crowdvote._coding.ids import loose_spelling, text_of
 from crowdvote._coding.keys import joined
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import InputError, quoted
@@ -65,11 +65,18 @@ def containers_in(column: pl.Series, most: int = 200) -> list[Any]:
     return found if len(found) > 0.9 * len(values) else []
 
 
+def options_in(cell: str | None, separator: str | None) -> list[str]:
+    """The options that a cell lists, in brackets or with the `separator` between them."""
+    value = parsed(cell)
+    parts = value if isinstance(value, list) else [] if cell is None else cell.split(separator) if separator else [cell]
+    return [option for part in parts if part is not None and (option := text_of(part).strip())]
+
+
 def require_one_label_per_cell(column: pl.Series) -> None:
     if several := [value for value in containers_in(column) if isinstance(value, dict) or len(value) > 1]:
         raise InputError(
             f"{quoted(column.name)} has several values in a cell, such as {quoted(several[0])}, "
-            "and a vote is one label."
+            "and a vote is one label. If they are the ticked options, pass --multiple '|'."
         )
 
 

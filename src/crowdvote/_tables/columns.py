@@ -39,6 +39,7 @@ _NAMES: dict[str, list[set[str]]] = {
 ROLES = ("item", "annotator", "label")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 TALLIES = ("n", "count", "counts", "freq", "frequency", "nvotes", "numvotes")
+QUESTION_WORDS = {"question", "criterion", "criteria", "aspect", "dimension", "metric", "attribute"}
 FILE_AS_ANNOTATOR = "@file"
 
 

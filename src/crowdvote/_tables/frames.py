@@ -113,16 +113,20 @@ class Table:
 
     def text(self) -> pl.DataFrame:
         """Every column as text, for telling what it holds. Lists and records become JSON."""
-        columns = {}
-        for name in self.names:
-            if self.kind != "pandas" and (column := self._column(name)).dtype == pl.String:
-                columns[name] = column.set(column.str.strip_chars() == "", None)  # far quicker than coding it
-                continue
-            try:
-                columns[name] = self.coded(name).to_text()
-            except InputError:
-                columns[name] = pl.Series(list(map(_as_json, self._column(name).to_list())), dtype=pl.String)
-        return pl.DataFrame(columns)
+        return pl.DataFrame({name: self._text(name) for name in self.names})
+
+    def _text(self, name: str) -> pl.Series:
+        if self.kind != "pandas" and (column := self._column(name)).dtype == pl.String:
+            return column.set(column.str.strip_chars() == "", None)  # type: ignore[no-any-return]  # no need to code it
+        return self.coded_or_json(name).to_text()
+
+    def coded_or_json(self, *names: str) -> Coded:
+        """As `coded`, but lists and records become JSON."""
+        try:
+            return self.coded(*names)
+        except InputError:
+            cells = (cell for name in names for cell in self._column(name).to_list())
+            return encode(pl.Series(list(map(_as_json, cells)), dtype=pl.String))
 
     def numbers(self, names: Sequence[str]) -> Array:
         """rows x names, with NaN for an empty cell."""
@@ -148,6 +152,7 @@ def _from_hugging_face(data: Any) -> Any:
 
 
 def _as_json(value: Any) -> str | None:
+    value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     if isinstance(value, list | tuple | dict | np.ndarray):
         return json.dumps(
             value, ensure_ascii=False, default=lambda own: own.tolist() if hasattr(own, "tolist") else str(own)

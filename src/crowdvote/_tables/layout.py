@@ -7,6 +7,7 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, listed, with_flags
 from crowdvote._tables.guess import FIRST_ROWS, guess_layout
+from crowdvote._tables.kept import only_kept
 from crowdvote._tables.long_checks import checked_long
 from crowdvote._tables.shapes import Grid, Layout, Long, Request
 from crowdvote._tables.suggestions import suggest
@@ -19,7 +20,9 @@ def suggesting(grid: Grid, request: Request) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if "the limit" not in with_flags(error):
+        if "the limit" not in with_flags(error) and not (
+            request.labels or request.question or "--keep" in with_flags(error)
+        ):
             error.readings = suggest(grid, request)
         if error.readings:
             lead = "This reads it:" if len(error.readings) == 1 else "Each of these reads it:"
@@ -48,5 +51,7 @@ def require_overlap(votes: int, items: int, grid: Grid, request: Request) -> Non
 
 def check_again(rows: pl.DataFrame, layout: Long, request: Request) -> None:
     """Test a layout on all the `rows` of some items. A table's first rows may hold one row of each."""
-    with suggesting(Grid.of(rows), request):
-        checked_long(Unnested.of(rows), layout, request)
+    grid = Grid.of(rows)
+    with suggesting(grid, request):
+        hidden = [name for name in only_kept(grid, request) if name not in layout.columns]
+        checked_long(Unnested.of(grid.without(hidden).cells()), layout, request)

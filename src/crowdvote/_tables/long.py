@@ -81,7 +81,14 @@ def _record_ids(table: Unnested, outer: list[str], index: str | None) -> str | N
     return index if index in outer else next(iter(unique), None)
 
 
-def propose_long(grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested) -> Long:
+def who_and_what(grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested) -> Long:
+    """The item and annotator columns, of a table in which any other may be a label."""
+    return propose_long(grid, request, steps, table, needs_label=request.named.label is not None)
+
+
+def propose_long(
+    grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested, *, needs_label: bool = True
+) -> Long:
     named, cells = request.named, table.cells
     inner, outer = ([name for name in cells.columns if (name in table.inner) == side] for side in (True, False))
     exploded = next((step.columns for step in reversed(steps) if step.action != "open"), ())
@@ -117,7 +124,7 @@ def propose_long(grid: Grid, request: Request, steps: tuple[Step, ...], table: U
             or (_by_leaf if steps else find_column)(outer, "annotator")
         )
     inner = [name for name in inner if name != annotator]
-    if not labels:
+    if not labels and needs_label:
         label = exploded[0] if exploded and exploded[0] in inner else _by_leaf(inner, "label")
         label = label or (inner[0] if len(inner) == 1 else None) if table.inner else find_column(outer, "label")
         labels = [] if label is None else [label]
@@ -125,9 +132,11 @@ def propose_long(grid: Grid, request: Request, steps: tuple[Step, ...], table: U
         own = _by_leaf([name for name in inner if plain(leaf(name)) != "id"], "item")
         found = _record_ids(table, outer, grid.index) if table.inner else find_column(outer, "item")
         item = [name for name in [own or found] if name is not None]
-    if absent := [role for role, has in (("item", item or table.inner), ("label", labels)) if not has]:
+    if absent := [
+        role for role, has in (("item", item or table.inner), ("label", labels or not needs_label)) if not has
+    ]:
         raise InputError(f"the header has no {' or '.join(absent)} column, only {listed(cells.columns, 40)}.")
-    if annotator is not None and not cells[annotator].count() and cells[labels[0]].count():
+    if annotator is not None and not cells[annotator].count() and (not labels or cells[labels[0]].count()):
         return Long(tuple(item), None, tuple(labels), steps=steps)  # as `convert` writes votes with no annotator
     by_file = by_file or (annotator is None and grid.several_files and not table.inner)
     return Long(tuple(item), annotator, tuple(labels), by_file, steps)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from crowdvote._coding.keys import joined
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._tables.cells import (
     agreement_within,
@@ -16,6 +17,7 @@ from crowdvote._tables.cells import (
     vocabulary,
 )
 from crowdvote._tables.columns import (
+    QUESTION_WORDS,
     TALLIES,
     TOTALS,
     hints_at,
@@ -27,7 +29,7 @@ from crowdvote._tables.nested import leaf
 from crowdvote._tables.shapes import Long, Request
 from crowdvote._tables.unnesting import Unnested
 
-_QUESTIONS = {"question", "criterion", "criteria", "aspect", "dimension", "metric", "attribute", "system"}
+_QUESTIONS = {*QUESTION_WORDS, "system"}
 
 
 def unused_columns(cells: pl.DataFrame, layout: Long) -> list[str]:
@@ -59,7 +61,7 @@ def distinguishing(cells: pl.DataFrame, keys: list[pl.Series], candidates: list[
 def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, request: Request) -> None:
     name = layout.label[0]
     labels, is_guess = cells[name], request.named.label is None
-    if request.classes is not None:
+    if request.classes is not None or request.multiple is not None or layout.questions:
         return
     require_one_label_per_cell(labels)
     if not is_guess:
@@ -137,23 +139,27 @@ def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
     elif names and repeats >= (0.1 if any(_QUESTIONS.intersection(words_of(name)) for name in names) else 0.5) * len(
         cells
     ):
+        asks = max(names, key=lambda name: not QUESTION_WORDS.isdisjoint(words_of(name)))
         raise InputError(
             f"{repeats / len(cells):.0%} of its rows would be dropped as an annotator's repeated answers, but "
             f"{listed(names)} tells them apart. If they are repeats, say so with --duplicates last."
+            + (f" If they answer several questions, pass --question {quoted(asks)}." if layout.question is None else "")
         )
 
 
 def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
     """Raise the first thing that shows the layout to be wrong, or give it back with its notes."""
     cells, items = table.cells, items_of(table, layout)
+    if layout.question is not None:  # an annotator answers each question once
+        items = joined([items, cells[layout.question]])
     others = unused_columns(cells, layout)
     if len(layout.label) == 1:
         _check_label(cells, items, layout, request)
     if layout.annotator is not None and request.named.annotator is None:
         _check_annotator(cells, items, layout)
     if request.named.annotator is None and any(step.action == "melt" for step in layout.steps):
-        _check_map(table, layout, request.named.label is None)
-    voted = labels_of(cells, layout).is_not_null() & items.is_not_null()
+        _check_map(table, layout, request.named.label is None and request.scale != "interval")
+    voted = (labels_of(cells, layout).is_not_null() | (request.multiple is not None)) & items.is_not_null()
     if request.duplicates is None and voted.any():
         if table.inner and layout.anonymous:
             if (
@@ -164,7 +170,7 @@ def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
                 raise InputError(
                     f"several records have the same {quoted(layout.item[0])}, so their votes would be pooled."
                 )
-        elif others:
+        elif others and not (layout.anonymous and layout.questions):
             _check_repeats(cells.filter(voted), items.filter(voted), layout)
     tallies = [name for name in others if plain(name) in (*TALLIES, *TOTALS)]
-    return replace(layout, notes=(f"Did not use column {listed(tallies)}.",) if tallies else ())
+    return replace(layout, notes=layout.notes + (f"Did not use column {listed(tallies)}.",) * bool(tallies))

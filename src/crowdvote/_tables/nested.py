@@ -172,7 +172,7 @@ def _has_role_inside(values: list[Any], *roles: str) -> bool:
     return not set(roles).isdisjoint(map(role_of, _keys_inside(values)))
 
 
-def _next_step(table: Unnested, named: NamedColumns) -> Step | None:
+def _next_step(table: Unnested, named: NamedColumns, lists_options: bool) -> Step | None:
     cells = table.cells
     containers = {column.name: found for column in cells if (found := containers_in(column))}
     lists = {name: values for name, values in containers.items() if any(isinstance(value, list) for value in values)}
@@ -182,7 +182,8 @@ def _next_step(table: Unnested, named: NamedColumns) -> Step | None:
         return any(_is_at(name, wanted) if wanted else role_of(leaf(name)) == role for name in names)
 
     has_label, has_annotator = has_plain("label", named.label), has_plain("annotator", named.annotator)
-    if not table.inner and (step := _separated_step(cells, named)) and (len(step.columns) > 1 or not has_annotator):
+    step = None if table.inner or lists_options else _separated_step(cells, named)
+    if step and (len(step.columns) > 1 or not has_annotator):
         return step
     if (
         has_label
@@ -196,6 +197,8 @@ def _next_step(table: Unnested, named: NamedColumns) -> Step | None:
         lists = {name: values for name, values in lists.items() if name in table.inner}
     if has_annotator or (has_label and table.inner):  # then a list of plain values is one vote's multiple selection
         lists = {name: values for name, values in lists.items() if _has_role_inside(values, "item", "annotator")}
+    if lists_options:
+        lists = {name: values for name, values in lists.items() if _keys_inside(values)}
     if named.label is not None and (step := _named_step(cells, lists, named, named.label)):
         return step
     if (
@@ -209,11 +212,13 @@ def _next_step(table: Unnested, named: NamedColumns) -> Step | None:
     return None if table.inner or has_annotator else _map_step(cells, named)
 
 
-def find_steps(cells: pl.DataFrame, named: NamedColumns) -> tuple[tuple[Step, ...], Unnested]:
+def find_steps(
+    cells: pl.DataFrame, named: NamedColumns, lists_options: bool = False
+) -> tuple[tuple[Step, ...], Unnested]:
     """The steps that bring the votes to a row each, and the table after them. A plain table needs none."""
     steps: list[Step] = []
     table = plain_table = Unnested.of(cells)
-    while (step := _next_step(table, named)) is not None:
+    while (step := _next_step(table, named, lists_options)) is not None:
         steps.append(step)
         table = table.after(step, {})
     is_used = table.inner or any(_is_at(name, wanted) for name in table.types for wanted in vars(named).values())

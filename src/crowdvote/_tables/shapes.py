@@ -1,10 +1,11 @@
 """The layouts that a table can have, and what one is chosen from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from crowdvote._tables.cells import pick
 from crowdvote._tables.columns import NamedColumns
 
 LAYOUTS = ("long", "wide", "survey", "counts")
@@ -18,6 +19,12 @@ class Request:
     layout: str | None = None
     classes: tuple[str, ...] | None = None
     duplicates: str | None = None
+    all_questions: bool = False
+    labels: tuple[str, ...] = ()
+    question: str | None = None
+    multiple: str | None = None
+    keep: tuple[str, ...] = ()
+    scale: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,19 @@ class Grid:
     @classmethod
     def of(cls, cells: pl.DataFrame, index: str | None = None, several_files: bool = False) -> "Grid":
         return cls(cells.columns, cells.head, lambda: cells, index, several_files=several_files)
+
+    def without(self, hidden: Collection[str]) -> "Grid":
+        if not hidden:
+            return self
+        names = [name for name in self.names if name not in hidden]
+        index = None if self.index in hidden else self.index
+        return replace(
+            self,
+            names=names,
+            head=lambda rows: pick(self.head(rows), names),
+            cells=lambda: pick(self.cells(), names),
+            index=index,
+        )
 
 
 @dataclass(frozen=True)
@@ -57,10 +77,14 @@ class Long:
     by_file: bool = False
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
+    question: str | None = None  # the column that says which question a row answers
+    questions: tuple[str, ...] = ()  # label columns that are a question each. `label` is then the first.
+    passed_over: tuple[str, ...] = ()  # columns that were not taken for questions
 
     @property
     def columns(self) -> list[str]:
-        return [*self.item, *([] if self.annotator is None else [self.annotator]), *self.label]
+        others = [name for name in (self.annotator, self.question) if name is not None]
+        return [*self.item, *others, *(self.questions or self.label)]
 
     @property
     def anonymous(self) -> bool:
@@ -76,6 +100,7 @@ class Wide:
     certain: bool  # the user said that the table is wide
     tally: str | None = None  # how many items each row stands for
     notes: tuple[str, ...] = ()
+    question: str | None = None  # the column that says which question a row answers
 
 
 @dataclass(frozen=True)
@@ -85,6 +110,7 @@ class Survey:
     annotator: str | None
     items: list[str]
     notes: tuple[str, ...] = ()
+    question: str | None = None  # the column that says which question a row answers
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,9 @@ def _try(grid: Grid, request: Request, options: Options) -> _Trial | None:
     named = NamedColumns(*(options.get(role) for role in ("item", "annotator", "label")))
     classes = tuple(options["classes"].split(",")) if "classes" in options else request.classes
     with suppress(InputError):
-        layout = guess_layout(grid, Request(named, options.get("format"), classes))
+        layout = guess_layout(
+            grid, Request(named, options.get("format"), classes, keep=request.keep, multiple=request.multiple)
+        )
         if _is_sensible(votes := _votes(grid.cells(), layout), grid.cells(), layout):
             suits = 0.0
             for role, name in vars(named).items():

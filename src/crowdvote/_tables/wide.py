@@ -15,11 +15,13 @@ from crowdvote._tables.cells import (
     is_saved_index,
     is_unique,
     key_of,
+    options_in,
     pick,
     require_one_label_per_cell,
     vocabulary,
 )
 from crowdvote._tables.columns import (
+    QUESTION_WORDS,
     TALLIES,
     find_column,
     hints_at,
@@ -53,6 +55,54 @@ _NOT_PEOPLE = {
 _SAMPLE = 2000
 
 
+def _numbers(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+
+
+def _overlap(one: pl.Series, other: pl.Series) -> bool:
+    """Whether two columns of numbers may be on one scale: the middle of each lies within a span of the other."""
+    own, others = _numbers(one).to_numpy(), _numbers(other).to_numpy()
+    if not len(own) or not len(others):
+        return False
+    return bool(
+        abs(np.median(own) - np.median(others)) <= 2 * min(np.ptp(own), np.ptp(others))
+        or min(len(own), len(others)) < 5
+    )
+
+
+def _is_ratings(cells: pl.DataFrame, name: str) -> bool:
+    """Ratings on a fine scale are as unique as ids."""
+    numbers = _numbers(cells[name])
+    if len(numbers) < cells[name].count() or role_of(name) == "item" or is_saved_index(name):
+        return False
+    if hints_at(name, "annotator") or (numbers % 1).sum():
+        return True
+    return not numbers.is_sorted() and any(_overlap(cells[name], other) for other in cells if other.name != name)
+
+
+def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], request: Request) -> pl.DataFrame:
+    """Two selections are seldom the same, so the first option of each stands for it."""
+    if request.multiple is None:
+        return cells
+
+    def firsts(column: pl.Series) -> pl.Series:
+        first = {cell: min(options_in(cell, request.multiple), default=None) for cell in column.drop_nulls().unique()}
+        return column.replace_strict(first, default=None, return_dtype=pl.String) if first else column
+
+    return pl.DataFrame([column if column.name in ids else firsts(column) for column in cells])
+
+
+def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
+    """As `_likeliest_group`, for ratings, which need share no value."""
+    people = [name for name in names if hints_at(name, "annotator")]
+    names = people if len(people) > 1 else names
+    if len(names) < 2:
+        raise InputError(f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.")
+    if names != people and (odd := [name for name in names if not _overlap(cells[name], cells[names[-1]])]):
+        raise InputError(f"{listed(odd)} and {quoted(names[-1])} are not on one scale. Choose with --annotator A,B.")
+    return names
+
+
 def _is_ids(cells: pl.DataFrame, name: str) -> bool:
     column, others = cells[name].drop_nulls(), [other.rename("") for other in cells if other.name != name]
     is_elsewhere = column.is_in(pl.concat(others or [column.clear()]).implode())
@@ -82,7 +132,11 @@ def _is_free_text(answers: Counter[str], spread: Counter[str], usual_variety: in
 
 
 def vote_columns(
-    cells: pl.DataFrame, taken: tuple[str | None, ...], roles: tuple[str, ...] = ("gold", "item")
+    cells: pl.DataFrame,
+    taken: tuple[str | None, ...],
+    roles: tuple[str, ...] = ("gold", "item"),
+    *,
+    ratings: bool = False,
 ) -> list[str]:
     """Without those whose names or cells show that they hold something else."""
     candidates = [
@@ -91,6 +145,8 @@ def vote_columns(
         if name not in taken and cells[name].count() and role_of(name) not in roles
         if not _NOT_VOTES.fullmatch(plain(name)) and not is_saved_index(name) and _NOT_PEOPLE.isdisjoint(words_of(name))
     ]
+    if ratings and (numeric := [name for name in candidates if _numbers(cells[name]).len() > cells[name].count() / 2]):
+        return numeric
     answers = {name: _answers(cells[name]) for name in candidates}
     spread = Counter(value for counts in answers.values() for value in counts)
     fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
@@ -154,18 +210,22 @@ def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     raise InputError(f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.")
 
 
-def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid) -> None:
+def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid, ratings: bool) -> None:
     votes = pick(cells, annotators)
     if grid.index_is_unclear:
         raise InputError("it is an object of objects, and nothing says which keys are items.")
     if trades_off(votes):
         raise InputError(f"columns {listed(annotators)} could be counts of votes per class, or annotators.")
     if item and (key := key_of(cells, item)).drop_nulls().n_unique() < 0.75 * key.count():
-        raise InputError(f"the items in column {listed(item)} repeat, as in a table with a row per vote.")
+        asks = [name for name in cells.columns if name not in item and plain(name) in QUESTION_WORDS]
+        raise InputError(
+            f"the items in column {listed(item)} repeat, as in a table with a row per vote."
+            + (f" If they answer several questions, pass --question {quoted(asks[0])}." if asks else "")
+        )
     if by_question(annotators):
         raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
     in_rows, in_columns, _ = grid_agreement(votes.head(_SAMPLE))
-    if in_rows == 0 and len(cells) >= 8 and in_columns > 0:
+    if not ratings and in_rows == 0 and len(cells) >= 8 and in_columns > 0:
         raise InputError(f"{listed(annotators, 6)} never agree, so they do not look like votes.")
     if (
         in_columns > in_rows + 0.15
@@ -202,53 +262,63 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
     cells, named = grid.cells(), request.named
     if annotators is None and named.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in named.annotator.split(",")]
-    rest = pick(cells, [name for name in grid.names if name not in (annotators or ())])
+    question, ratings = request.question, request.scale == "interval"
+    rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
     if named.item is not None:
         item = tuple(named_columns(grid.names, named.item, "--item"))
     else:
-        tallies = [name for name in rest.columns[:1] if plain(name) in TALLIES]
-        item = tuple(
-            name
-            for name in [
-                _row_names(pick(rest, [own for own in rest.columns if own not in tallies]), "item", grid.index)
-            ]
-            if name is not None
+        rest = rest[1:] if rest and plain(rest[0]) in TALLIES else rest
+        one_question = (
+            cells if question is None else cells.filter(cells[question] == cells[question].first(ignore_nulls=True))
         )
-    notes = []
+        found = _row_names(pick(one_question, rest), "item", grid.index)
+        item = () if found is None or (ratings and found != grid.index and _is_ratings(cells, found)) else (found,)
+        if question is not None and not item:
+            raise InputError("it has no item column, so its questions cannot be matched. Name one with --item.")
+    ids = item if question is None else (*item, question)
+    cells, notes = _comparable(cells, ids, request), []
     if annotators is None:
-        annotators = vote_columns(cells, item)
+        annotators = vote_columns(cells, ids, ratings=ratings)
         if not certain:
-            _check_wide(cells, item, annotators := _likeliest_group(cells, annotators), grid)
+            annotators = (_raters if ratings else _likeliest_group)(cells, annotators)
+            _check_wide(cells, ids, annotators, grid, ratings)
         if not annotators:
             raise InputError(f"none of {listed(cells.columns)} holds labels.")
-        notes = [name for name in cells.columns if name not in (*item, *annotators) and cells[name].count()]
+        notes = [name for name in cells.columns if name not in (*ids, *annotators) and cells[name].count()]
     for name in annotators if request.classes is None else ():
         require_one_label_per_cell(cells[name])
     tally = None if item else _tally(cells, annotators)
     ignored = [name for name in notes if name != tally]
     said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] * bool(ignored)
     said += [f"Took {quoted(tally)} as the number of items that each row stands for."] * bool(tally)
-    return Wide(item, annotators, certain, tally, tuple(said))
+    return Wide(item, annotators, certain, tally, tuple(said), question)
 
 
 def find_survey(grid: Grid, request: Request) -> Survey:
     cells, named = grid.cells(), request.named
     listed_items = None if named.item is None else named_columns(grid.names, named.item, "--item")
-    rest = pick(cells, [name for name in grid.names if name not in (listed_items or ())])
+    rest = pick(cells, [name for name in grid.names if name not in (*(listed_items or ()), request.question)])
     if named.annotator is not None:
         annotator: str | None = named_column(grid.names, named.annotator, "--annotator")
     else:
         called = [name for name in rest.columns if plain(name) in ("respondent", "respondentid", "name", "email", "id")]
         annotator = _row_names(rest, "annotator", grid.index or next(iter(called), None))
-    items = listed_items or vote_columns(cells, (annotator,), ("gold", "annotator"))
+    ids, ratings = (annotator, request.question), request.scale == "interval"
+    cells = _comparable(cells, ids, request)
+    items = listed_items or vote_columns(cells, ids, ("gold", "annotator"), ratings=ratings)
     groups = sharing_labels(cells, items)
-    if listed_items is None and groups and len(groups[0]) > len(items) / 2:  # the rest are about the annotators
+    if (
+        listed_items is None and not ratings and groups and len(groups[0]) > len(items) / 2
+    ):  # the rest are about the annotators
         items = groups[0]
     if not items:
         raise InputError(f"none of {listed(cells.columns)} holds labels.")
     ignored = [
-        name for name in cells.columns if name not in (annotator, *items) and cells[name].count() and not listed_items
+        name for name in cells.columns if name not in (*ids, *items) and cells[name].count() and not listed_items
     ]
     return Survey(
-        annotator, items, (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored)
+        annotator,
+        items,
+        (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored),
+        request.question,
     )

@@ -11,6 +11,8 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.buckets import BUCKET_ROWS, Buckets
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.threads import in_threads
+from crowdvote._votes.markers import selection_hint
+from crowdvote._votes.scale import numbers_in
 
 Duplicates = Literal["last", "first", "keep", "error"]
 DUPLICATES = ("last", "first", "keep", "error")
@@ -108,31 +110,42 @@ def count_opinions(item: Coded, label: Coded) -> int:
     return len(np.unique(_pair_keys(item, label)))
 
 
+def is_free_text(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int]) -> bool:
+    """Whether a label column is really free text or an id."""
+    classes = len(labels)
+    is_sentences = classes >= 5 and (labels.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
+    if classes <= 20 and not is_sentences:
+        return False
+    opinions = opinions_of() if classes > 0.3 * items else 0
+    nobody_agrees = classes > 0.7 * votes and opinions > 0.9 * votes
+    names_the_item = opinions == classes == items and classes > 20
+    return nobody_agrees or names_the_item
+
+
 def require_classes(
     labels: Ids, votes: int, items: int, opinions_of: Callable[[], int], where: str, *, can_declare: bool = True
 ) -> None:
     """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
-    classes = len(labels)
-    is_sentences = classes >= 5 and (labels.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
-    if classes > 20 or is_sentences:
-        opinions = opinions_of() if classes > 0.3 * items else 0
-        nobody_agrees = classes > 0.7 * votes and opinions > 0.9 * votes
-        names_the_item = opinions == classes == items and classes > 20
-        if nobody_agrees or names_the_item:
-            doubt = (
-                f"{where} has {classes:,} different values in {counted(votes, 'vote')}, such as "
-                f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
-            )
-            if can_declare:
-                raise InputError(f"{doubt} Choose another with --label, or declare the classes with --classes.")
-            warn(f"Labelled as asked, but {doubt}")
+    if not is_free_text(labels, votes, items, opinions_of):
+        return
+    doubt = (
+        f"{where} has {len(labels):,} different values in {counted(votes, 'vote')}, such as "
+        f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
+    )
+    if can_declare:
+        hint = " If they are ratings, pass --scale interval." * (not np.isnan(numbers_in(labels.text)).any())
+        raise InputError(
+            f"{doubt} Choose another with --label, or declare the classes with --classes."
+            f"{hint or selection_hint(labels.text)}"
+        )
+    warn(f"Labelled as asked, but {doubt}")
 
 
 def require_few_classes(count: int, where: str) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"{where} has {count:,} different values, and the limit is {MAX_CLASSES:,} classes. "
-            "If it is free text or an id, choose another with --label."
+            "If it is free text or an id, choose another with --label; if ratings, pass --scale interval."
         )
 
 

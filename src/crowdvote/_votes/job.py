@@ -1,13 +1,24 @@
 """Votes on several questions."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._coding.stacking import stacked
+from crowdvote._core.errors import counted, quoted
+from crowdvote._tables.frames import build_table
+from crowdvote._votes.asked import Asked
 from crowdvote._votes.votes import Votes
+from crowdvote._votes.wording import describe_reading
 
 QUESTION = "question"
 NO, YES = "no", "yes"
+_MOST_LISTED = 12
 
 
 def option_question(question: str, option: str) -> str:
@@ -16,13 +27,42 @@ def option_question(question: str, option: str) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Job(Mapping[str, Votes]):
-    """The votes on several questions, as a mapping from each question's name to its `Votes`."""
+    r"""The votes on several questions, as a mapping from each question's name to its `Votes`.
+
+    `crowdvote.read` gives one for `all_questions`, `question`, `multiple`, or a list as `label`.
+
+    Attributes
+    ----------
+    selections : dict
+        For each multiple selection, the names of its yes-or-no questions.
+    left_out : dict
+        The questions that have no classes to vote on, each with the reason.
+    notes : tuple of str
+        What else reading did.
+
+    Methods
+    -------
+    to_table, describe
+        Give the votes back as a table or a phrase.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> _ = Path("job.csv").write_text("item,annotator,pet,size\n1,ann,cat,big\n1,bob,dog,big\n")
+    >>> job = cv.read("job.csv", label=["pet", "size"])
+    >>> list(job), job["pet"].classes
+    (['pet', 'size'], ['cat', 'dog'])
+    """
 
     questions: dict[str, Any]  # Votes, or DaskVotes
     selections: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each one's yes-or-no questions
     left_out: dict[str, str] = field(default_factory=dict)  # why, as "free text"
     notes: tuple[str, ...] = ()  # of the input as a whole
     source: str = ""
+    asked: Asked = field(default_factory=Asked)  # the gold may share its question column and separator
+    item_column: str | None = None  # as the user named it
+    shared_drops: dict[str, int] = field(default_factory=dict)  # rows that are among every question's dropped
 
     def __getitem__(self, question: str) -> Votes:
         return self.questions[question]  # type: ignore[no-any-return]
@@ -32,3 +72,79 @@ class Job(Mapping[str, Votes]):
 
     def __len__(self) -> int:
         return len(self.questions)
+
+    def __repr__(self) -> str:
+        return f"<Job: {self.describe() if isinstance(next(iter(self.values()), None), Votes) else list(self)}>"
+
+    def _as_asked(self) -> list[Votes]:
+        """A selection's options share their rows, so the first stands for all."""
+        further = {name for names in self.selections.values() for name in names[1:]}
+        return [votes for name, votes in self.items() if name not in further]
+
+    def describe(self) -> str:
+        r"""Put the sizes into words.
+
+        Returns
+        -------
+        str
+            A phrase with the numbers of answers, annotators, items and questions.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> import crowdvote as cv
+        >>> _ = Path("job.csv").write_text("item,annotator,pet,size\n1,ann,cat,big\n1,bob,dog,big\n")
+        >>> cv.read("job.csv", label=["pet", "size"]).describe()
+        '4 answers by 2 annotators on 1 item, to 2 questions'
+        """
+        asked = self._as_asked()
+
+        def distinct(ids: list[Ids]) -> int:
+            return pl.concat([own.text for own in {id(own): own for own in ids}.values()]).n_unique()
+
+        people = counted(distinct([votes.annotator.ids for votes in asked]), "annotator")
+        options = counted(sum(map(len, self.selections.values())), "yes-or-no option")
+        return (
+            f"{counted(sum(map(len, asked)), 'answer')}{'' if asked[0].anonymous else f' by {people}'} on "
+            f"{counted(distinct([votes.item.ids for votes in asked]), 'item')}, to {counted(len(asked), 'question')}"
+            + (f" with {options}" if self.selections else "")
+        )
+
+    def dropped_rows(self) -> dict[str, int]:
+        """How many answers were not votes, by reason. A row that no question could use counts once."""
+        shared = Counter(self.shared_drops)
+        return dict(sum((Counter(votes.dropped) - shared for votes in self._as_asked()), shared))
+
+    def reading_lines(self) -> list[str]:
+        """One account of the whole job, for the summary."""
+        repeats = sum(votes.repeats for votes in self._as_asked() if not votes.anonymous)
+        notes = [*self.notes, *[f"Kept {counted(repeats, 'repeated answer')} as further votes."] * bool(repeats)]
+        return describe_reading(self.describe(), self.dropped_rows(), [*notes, *self.left_out_lines()])
+
+    def left_out_lines(self) -> list[str]:
+        """The questions that were left out and why, if there are any."""
+        names = [f"{quoted(name)} ({why})" for name, why in self.left_out.items()]
+        more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+        return [f"Left out {', '.join(names[:_MOST_LISTED])}{more}."] if names else []
+
+    def to_table(self) -> Any:
+        r"""Give the votes back with a row per vote.
+
+        Returns
+        -------
+        table
+            question, item, annotator, label and any kept columns, in the kind of table that came in. The labels are
+            text if their types differ between questions.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> import crowdvote as cv
+        >>> _ = Path("job.csv").write_text("item,annotator,pet,size\n1,ann,cat,big\n1,bob,dog,big\n")
+        >>> cv.read("job.csv", label=["pet", "size"]).to_table().row(-1)
+        ('size', '1', 'bob', 'big')
+        """
+        parts = [votes.columns() for votes in self.values()]
+        codes = np.repeat(np.arange(len(self), dtype=np.int32), list(map(len, self.values())))
+        columns = {name: stacked([part[name] for part in parts]) for name in parts[0]}
+        return build_table(next(iter(self.values())).kind, {QUESTION: Coded(Ids.of(self), codes)} | columns)

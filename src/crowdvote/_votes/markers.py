@@ -1,9 +1,11 @@
 """Labels that are probably not classes of their own."""
 
+from collections import Counter
+
 import polars as pl
 
 from crowdvote._coding.ids import loose_spelling
-from crowdvote._core.errors import listed, warn
+from crowdvote._core.errors import listed, quoted, warn
 
 _MARKERS = {
     "na",
@@ -24,7 +26,25 @@ _MARKERS = {
 }
 
 
+def selection_hint(classes: pl.Series) -> str:
+    """A sentence to add if some labels are others, joined."""
+    for separator in "|;,":
+        lists = [[part.strip() for part in name.split(separator)] for name in classes.head(2000)]
+        uses = Counter(part for parts in lists for part in set(parts))
+        joins = [parts for parts in lists if len(parts) > 1 and all(uses[part] > 1 for part in parts)]
+        alone = {parts[0] for parts in lists if len(parts) == 1}
+        are_decimals = separator == "," and all(part.lstrip("-").isdecimal() for part in uses)
+        if not are_decimals and any(alone.issuperset(parts) or len(parts) > 2 for parts in joins):
+            return (
+                f" {quoted(separator.join(joins[0]))} looks like several options: "
+                f"to read each as yes or no, pass --multiple {separator!r}."
+            )
+    return ""
+
+
 def warn_of_doubtful_classes(classes: pl.Series, source: str) -> None:
+    if hint := selection_hint(classes):
+        warn(f"{source}:{hint}")
     names = classes.to_list()
     markers = [name for name in names if name.lower() in _MARKERS]
     others = [name for name in names if name != "-1"]

@@ -27,7 +27,7 @@ class TableOptions:
     @property
     def request(self) -> Request:
         classes = None if self.classes is None else tuple(map(text_of, self.classes))
-        return Request(self.columns, self.layout, classes, self.duplicates)
+        return self.asked.added_to(Request(self.columns, self.layout, classes, self.duplicates))
 
     @classmethod
     def of(
@@ -40,4 +40,6 @@ class TableOptions:
         asked: Asked | None = None,
     ) -> "TableOptions":
         markers = [marker for marker in as_list(missing) if marker is not None]
-        return cls(layout, columns, duplicates, None if classes is None else as_list(classes), markers, asked or Asked())
+        return cls(
+            layout, columns, duplicates, None if classes is None else as_list(classes), markers, asked or Asked()
+        )

@@ -1,7 +1,8 @@
 """A table in memory, in any layout, as a coded row per vote."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,13 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, counted, quoted, warn
 from crowdvote._core.threads import in_background
 from crowdvote._tables.frames import Table
+from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.long import ticked_labels
 from crowdvote._tables.shapes import Counts, Layout, Long, Survey, Wide
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
+from crowdvote._votes.kept import kept_by_item
+from crowdvote._votes.on_scale import Place
 from crowdvote._votes.options import TableOptions
 
 MAX_COUNTED_VOTES = 500_000_000
@@ -31,6 +35,21 @@ class Rows:
     classes: list[Any] | None
     ordered: bool = True  # whether `classes`, if any, is in an order that the user declared
     where: str = "the table"
+    records: Array | None = None  # the table's row that each came from, if not its own
+    kept: dict[str, Coded] = field(default_factory=dict)  # a cell per item
+    question: Coded | None = None
+    columns: dict[str, Coded] = field(default_factory=dict)  # the labels, if each of several columns is a question
+
+    def place(self, label: Coded, rows: Array | None = None) -> Place:
+        """Names the first row with a label. `label` has a cell for each of `rows`."""
+
+        def first(text: str) -> str:
+            row = np.flatnonzero(label.codes == label.ids.find(pl.Series([text]))[0])[:1]
+            row = row if rows is None else rows[row]
+            record = row if self.records is None else self.records[row]
+            return f"row {record[0] + 1} (item {quoted(self.item.at(row).to_text()[0])})"
+
+        return first
 
 
 def marks_missing(text: pl.Series, markers: list[Any]) -> pl.Series:
@@ -51,7 +70,7 @@ def rows_of(view: Table, layout: Layout, options: TableOptions) -> Rows:
     if isinstance(layout, Counts):
         return _counted(view, layout, options)
     rows = _long(view, layout, options) if isinstance(layout, Long) else _grid(view, layout, options)
-    if not options.missing:
+    if not options.missing or options.asked.is_job:  # a job tells markers from empty cells
         return rows
     is_marker = marks_missing(rows.label.ids.text, options.missing).to_numpy()
     return replace(rows, label=rows.label.keeping(np.flatnonzero(~is_marker)))
@@ -66,17 +85,19 @@ def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
         raise OptionError("A table in memory has no file name. Give annotator= a column.")
     table = Unnested.of(view.text(), layout.steps) if layout.steps else None
 
-    def coded(name: str) -> Coded:
-        if table is None:
-            return view.coded(name)
-        if name not in table.types:
-            return view.coded(name).at(table.records)
+    may_list = layout.questions or (layout.label if options.asked.multiple is not None else ())
+
+    def coded(name: str, as_json: bool = False) -> Coded:
+        if table is None or name not in table.types:
+            column = view.coded_or_json(name) if as_json or name in may_list else view.coded(name)
+            return column if table is None else column.at(table.records)
         own = encode(table.cells[name])
         return Coded(Ids(from_text(own.ids.text, table.types[name])), own.codes)
 
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
-            label = coded(layout.label[0]).sorted()
+            label = coded(layout.label[0])
+            label = label if options.asked.scale or options.asked.is_job else label.sorted()
         else:
             label = encode(
                 ticked_labels(pl.DataFrame({name: coded(name).to_text() for name in layout.label}), layout.label)
@@ -89,12 +110,33 @@ def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
     else:
         items = _row_ids(view, ()).at(table.records)
     order = view.order_of(*layout.label) if table is None and len(layout.label) == 1 else None
-    return Rows(items, *others(), classes_of(order, options), where=f"column {quoted(layout.label[0])}")
+    annotator, label = others()
+    names = view.names if table is None else table.cells.columns
+    return Rows(
+        items,
+        annotator,
+        label,
+        classes_of(order, options),
+        where=f"column {quoted(layout.label[0])}",
+        records=None if table is None else table.records,
+        kept=_kept(items, names, partial(coded, as_json=True), options),
+        question=None if layout.question is None else coded(layout.question),
+        columns={name: label if name == layout.label[0] else coded(name) for name in layout.questions},
+    )
+
+
+def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options: TableOptions) -> dict[str, Coded]:
+    if not (keep := options.asked.keep):
+        return {}
+    sources = {name: coded(name) for name in kept_sources(names, keep)}
+    cells = kept_cells(pl.DataFrame({name: column.to_text() for name, column in sources.items()}), keep)
+    return kept_by_item(item, {name: sources.get(name) or encode(cells[name]) for name in cells.columns})
 
 
 def _grid(view: Table, layout: Wide | Survey, options: TableOptions) -> Rows:
     names = layout.annotators if isinstance(layout, Wide) else layout.items
-    label, height = view.coded(*names), max(len(view), 1)
+    is_selection = options.asked.multiple is not None
+    label, height = (view.coded_or_json if is_selection else view.coded)(*names), max(len(view), 1)
     rows = np.arange(len(view))
     if isinstance(layout, Wide) and layout.tally is not None:
         rows = repeated_rows(view.numbers([layout.tally])[:, 0])
@@ -102,13 +144,22 @@ def _grid(view: Table, layout: Wide | Survey, options: TableOptions) -> Rows:
     else:
         down = _row_ids(view, layout.item if isinstance(layout, Wide) else (layout.annotator,) * bool(layout.annotator))
     cells = (rows[:, None] + height * np.arange(len(names))).ravel()
-    filled = np.flatnonzero(label.codes[cells] != MISSING)
+    if isinstance(layout, Survey) and options.asked.keep:
+        raise InputError("it has no columns that describe the items. Leave out --keep.")
+    kept = _kept(down, view.names, lambda name: view.coded_or_json(name).at(rows), options)
+    is_filled = (label.codes[cells] != MISSING) | is_selection
+    if layout.question is not None and isinstance(layout, Wide):  # so that an item with no votes is in its question
+        is_filled[:: len(names)] |= ~is_filled.reshape(-1, len(names)).any(axis=1)
+    filled = np.flatnonzero(is_filled)
+    records = rows[filled // len(names)]
     across, down = (
         Coded(_header_ids(view, names), (filled % len(names)).astype(np.int32)),
         down.at(filled // len(names)),
     )
     item, annotator = (down, across) if isinstance(layout, Wide) else (across, down)
-    return Rows(item, annotator, label.at(cells[filled]), classes_of(view.order_of(*names), options))
+    question = None if layout.question is None else view.coded(layout.question).at(records)
+    classes = classes_of(view.order_of(*names), options)
+    return Rows(item, annotator, label.at(cells[filled]), classes, records=records, kept=kept, question=question)
 
 
 def repeated_rows(tally: Array) -> Array:
@@ -136,12 +187,15 @@ def _counted(view: Table, layout: Counts, options: TableOptions) -> Rows:
         if len(headers) != len(names):
             raise OptionError(f"classes has {len(headers)} names for {counted(len(names), 'column')}.")
     rows, columns = np.divmod(np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel()), len(names))
+    items = _row_ids(view, layout.item)
     return Rows(
-        _row_ids(view, layout.item).at(rows),
+        items.at(rows),
         nobody(len(rows)),
         Coded(headers, columns.astype(np.int32)),
         headers.take(headers.natural_order()).to_list() if classes is None else classes,
         ordered=classes is not None,
+        records=rows,
+        kept=_kept(items, view.names, view.coded_or_json, options),
     )
 
 

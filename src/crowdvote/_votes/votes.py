@@ -11,17 +11,19 @@ import polars as pl
 
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
-from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice, warn
+from crowdvote._core.errors import InputError, OptionError, require_choice, warn
 from crowdvote._tables.columns import NamedColumns, find_column, named_column, named_columns
 from crowdvote._tables.frames import Kind, Table, build_table
 from crowdvote._tables.layout import check_again, find_layout, require_overlap
 from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Wide
 from crowdvote._votes import cleaning
+from crowdvote._votes.asked import Asked, names_in
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
 from crowdvote._votes.options import TableOptions
-from crowdvote._votes.rows import is_numbered, rows_of
+from crowdvote._votes.rows import Rows, is_numbered, rows_of
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.wording import describe_dropped, describe_votes
 
@@ -88,6 +90,8 @@ class Votes:
         duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
+        keep: str | Sequence[str] | None = None,
+        scale: Scale | None = None,
     ) -> "Votes":
         """Make votes from a row per vote.
 
@@ -105,6 +109,10 @@ class Votes:
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
             Markers of no answer, such as -1 or "NA".
+        keep : str or list of str, optional
+            Columns that describe the item, as "text,source" or a list. They are carried to the results.
+        scale : {"ordinal", "interval"}, optional
+            The labels are ordered classes, or any numbers.
 
         Returns
         -------
@@ -118,7 +126,14 @@ class Votes:
         >>> cv.Votes.from_long(table, item="photo").to_table().rows()
         [(1, 'ann', 'cat'), (1, 'bob', 'cat')]
         """
-        options = TableOptions.of("long", NamedColumns(item, annotator, label), duplicates, classes, missing)
+        options = TableOptions.of(
+            "long",
+            NamedColumns(item, annotator, label),
+            duplicates,
+            classes,
+            missing,
+            Asked(keep=names_in(keep), scale=scale),
+        )
         return _from_table(Table(table), options)
 
     @classmethod
@@ -131,6 +146,8 @@ class Votes:
         duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
+        keep: str | Sequence[str] | None = None,
+        scale: Scale | None = None,
     ) -> "Votes":
         """Make votes from a row per item and a column per annotator.
 
@@ -150,6 +167,10 @@ class Votes:
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
             Markers of no answer, such as -1 or "NA".
+        keep : str or list of str, optional
+            Columns that describe the item, as "text,source" or a list. They are carried to the results.
+        scale : {"ordinal", "interval"}, optional
+            The labels are ordered classes, or any numbers.
 
         Returns
         -------
@@ -163,7 +184,8 @@ class Votes:
         >>> cv.Votes.from_wide(np.array([[0, 0, 1], [1, -1, 1]]), missing=[-1]).counts().tolist()
         [[2, 1], [0, 2]]
         """
-        view, options = Table(table), TableOptions.of("wide", NamedColumns(item), duplicates, classes, missing)
+        asked = Asked(keep=names_in(keep), scale=scale)
+        view, options = Table(table), TableOptions.of("wide", NamedColumns(item), duplicates, classes, missing, asked)
         if annotators is None:
             return _from_table(view, options)
         if not len(annotators):
@@ -174,7 +196,15 @@ class Votes:
         return _from_table(view, options, Wide(tuple(filter(None, found)), columns, certain=True))
 
     @classmethod
-    def from_counts(cls, table: Any, *, item: str | None = None, classes: Iterable[Any] | None = None) -> "Votes":
+    def from_counts(
+        cls,
+        table: Any,
+        *,
+        item: str | None = None,
+        classes: Iterable[Any] | None = None,
+        keep: str | Sequence[str] | None = None,
+        scale: Scale | None = None,
+    ) -> "Votes":
         """Make votes from a row per item and a column of counts per class.
 
         Parameters
@@ -185,6 +215,10 @@ class Votes:
             The item column, if it has no usual name.
         classes : iterable, optional
             Declares the classes and their order. It also names an array's columns.
+        keep : str or list of str, optional
+            Columns that describe the item, as "text,source" or a list. They are carried to the results.
+        scale : {"ordinal", "interval"}, optional
+            The labels are ordered classes, or any numbers.
 
         Returns
         -------
@@ -198,7 +232,8 @@ class Votes:
         >>> len(votes), votes.classes
         (6, ['cat', 'dog'])
         """
-        return _from_table(Table(table), TableOptions.of("counts", NamedColumns(item), "keep", classes))
+        asked = Asked(keep=names_in(keep), scale=scale)
+        return _from_table(Table(table), TableOptions.of("counts", NamedColumns(item), "keep", classes, asked=asked))
 
     def __len__(self) -> int:
         return len(self.item.codes)
@@ -268,7 +303,7 @@ class Votes:
         Returns
         -------
         table
-            item, annotator and label, in the kind of table that came in.
+            item, annotator, label and any kept columns, in the kind of table that came in.
 
         Examples
         --------
@@ -278,7 +313,12 @@ class Votes:
         >>> votes.to_table().row(0)
         ('a', 'ann', 'cat')
         """
-        return build_table(self.kind, {"item": self.item, "annotator": self.annotator, "label": self.label})
+        return build_table(self.kind, self.columns())
+
+    def columns(self) -> dict[str, Coded]:
+        """The coded columns of `to_table`."""
+        kept = {name: cells.at(self.item.codes) for name, cells in self.kept.items()}
+        return {"item": self.item, "annotator": self.annotator, "label": self.label} | kept
 
     def sampled_items(self) -> Array:
         """Whether each item is in the gold's random sample."""
@@ -301,6 +341,35 @@ class Votes:
         return replace(self, label=self.label.recoded(classes, new_codes), gold=gold)
 
 
+def _complete_rows(
+    item: Coded, annotator: Coded, label: Coded, candidates: Array | None, dropped: Counter[str]
+) -> Array:
+    candidates = np.ones(len(item.codes), bool) if candidates is None else candidates
+    complete = cleaning.complete_rows(item, annotator, label, candidates, dropped)
+    if not complete.any():
+        raise InputError(f"there are no votes{describe_dropped(dropped, ': ')}. Check the input and its columns.")
+    return complete
+
+
+def counting_votes(
+    item: Coded,
+    annotator: Coded,
+    label: Coded,
+    duplicates: Duplicates,
+    candidates: Array | None,
+    dropped: Counter[str] | None,
+) -> Votes:
+    """The rows that count, with their labels as they are."""
+    require_choice("duplicates", duplicates, cleaning.DUPLICATES)
+    dropped = Counter(dropped)
+    complete = _complete_rows(item, annotator, label, candidates, dropped)
+    item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, complete, duplicates)
+    notes = cleaning.report_repeats(repeats, duplicates, dropped)
+    return Votes(
+        item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=repeats * (duplicates == "keep")
+    )
+
+
 def assemble(
     item: Coded,
     annotator: Coded,
@@ -311,33 +380,36 @@ def assemble(
     *,
     candidates: Array | None = None,
     dropped: Counter[str] | None = None,
+    scale: Scale | None = None,
+    place: Place | None = None,
+    is_in_order: bool = True,
 ) -> Votes:
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
-    require_choice("duplicates", duplicates, cleaning.DUPLICATES)
-    dropped = Counter(dropped)
-    candidates = np.ones(len(item.codes), bool) if candidates is None else candidates
-    kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
-    if not kept.any():
-        raise InputError(f"there are no votes{describe_dropped(dropped, ': ')}. Check the input and its columns.")
     declared = None if classes is None else declared_classes(classes)
-    if declared is not None:
-        outside = np.append(declared.find(label.ids.text) == MISSING, False)[label.codes] & kept
-        if outside.any():
-            row = np.flatnonzero(outside)[:1]
-            raise InputError(
-                f"row {row[0] + 1} (item {quoted(item.at(row).to_text()[0])}) has the label "
-                f"{quoted(label.at(row).to_text()[0])}, which is not among {listed(declared.text)}. "
-                "Add it to the classes, or name it as missing."
-            )
-    item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
-    notes = cleaning.report_repeats(repeats, duplicates, dropped)
-    if declared is None:
-        opinions = partial(cleaning.count_opinions, item, label)
-        cleaning.require_classes(label.ids, len(label.codes), len(item.ids), opinions, where)
-    votes = Votes(item, annotator.sorted_and_used(), label.sorted_and_used(), dict(dropped), notes)
-    votes = replace(votes, repeats=repeats) if duplicates == "keep" else votes
-    votes = votes if declared is None else replace(votes.with_classes(declared.text), ordered=True)
-    cleaning.require_few_classes(votes.n_classes, where)
+    if declared is not None and scale is not None:
+        declared = scale_classes(declared, scale, is_in_order)
+    if (is_off := off_scale(label.ids, declared, scale)).any():
+        complete = _complete_rows(item, annotator, label, candidates, Counter(dropped))
+        if len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & complete)[:1]):
+            text = label.at(row).to_text()[0]
+            raise refuse_label(place(text) if place else f"row {row[0] + 1}", text, declared, scale)
+    votes = counting_votes(item, annotator, label, duplicates, candidates, dropped)
+    label = votes.label
+    if scale is not None:
+        label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
+        if declared is None:
+            label = in_numeric_order(label)
+        else:
+            label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
+        votes = replace(votes, label=label, scale=scale, ordered=scale == "ordinal" or declared is not None)
+    elif declared is None:
+        opinions = partial(cleaning.count_opinions, votes.item, label)
+        cleaning.require_classes(label.ids, len(votes), votes.n_items, opinions, where)
+        votes = replace(votes, label=label.sorted_and_used())
+    else:
+        votes = replace(replace(votes, label=label.sorted_and_used()).with_classes(declared.text), ordered=is_in_order)
+    if scale != "interval":
+        cleaning.require_few_classes(votes.n_classes, where)
     return votes
 
 
@@ -345,7 +417,7 @@ def _grid(view: Table) -> Grid:
     return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
 
 
-def _layout_of(view: Table, options: TableOptions) -> Layout:
+def layout_of(view: Table, options: TableOptions) -> Layout:
     """An array's columns have no names to go by."""
     if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
@@ -372,29 +444,44 @@ def deserves_second_look(votes: Votes, layout: Layout, unused_columns: int) -> b
     return layout.anonymous or repeats >= 0.1 * (len(votes) + repeats) or is_unanimous
 
 
+def is_anonymous(layout: Layout) -> bool:
+    return isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
+
+
+def look_again(view: Table, layout: Layout, rows: Rows, votes: Votes, options: TableOptions) -> None:
+    """Test the layout on all the rows of some items, if the votes give cause."""
+    if not isinstance(layout, Long):
+        return
+    if layout.anonymous and not layout.steps:
+        require_overlap(len(votes), votes.n_items, _grid(view), options.request)
+    if deserves_second_look(votes, layout, len(view.names) - len(layout.columns) - len(rows.kept)):
+        check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options.request)
+
+
 def _from_table(view: Table, options: TableOptions, layout: Layout | None = None) -> Votes:
-    layout = layout or _layout_of(view, options)
-    rows = rows_of(view, layout, options)
-    anonymous = isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
+    layout = layout or layout_of(view, options)
+    rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
-    votes = assemble(rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where)
-    if isinstance(layout, Long):
-        if anonymous and not layout.steps:
-            require_overlap(len(votes), votes.n_items, _grid(view), options.request)
-        if deserves_second_look(votes, layout, len(view.names) - len(layout.columns)):
-            check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options.request)
+    votes = assemble(
+        rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where,
+        scale=options.asked.scale, place=rows.place(rows.label), is_in_order=rows.ordered,
+    )  # fmt: skip
+    look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:
         warn_of_doubtful_classes(votes.label.ids.text, rows.where)
-    notes = () if anonymous else votes.notes
-    return replace(votes, kind=view.kind, anonymous=anonymous, notes=notes, ordered=votes.ordered and rows.ordered)
+    return replace(votes, kind=view.kind, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept)
+
+
+def require_no_options(options: TableOptions) -> None:
+    if options != TableOptions():
+        raise OptionError("These Votes are already read. Give the reading options where they are made.")
 
 
 def as_votes(data: Any, options: TableOptions | None = None) -> Votes:
     """Votes from whatever table the user has. What is dropped draws a warning."""
     options = options or TableOptions()
     if isinstance(data, Votes):
-        if options != TableOptions():
-            raise OptionError("These Votes are already read. Give the reading options where they are made.")
+        require_no_options(options)
         return data
     votes = _from_table(Table(data), options)
     cleaning.warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators)

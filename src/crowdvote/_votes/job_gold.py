@@ -1,0 +1,228 @@
+"""Known labels for a job: which question each belongs to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import MISSING, Ids, loose_spelling, text_of
+from crowdvote._coding.keys import joined
+from crowdvote._core.errors import InputError, listed, located, quoted, warn
+from crowdvote._tables.columns import find_column, plain, role_of, words_of
+from crowdvote._tables.frames import Table, library_of
+from crowdvote._votes.classes import find_classes
+from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, with_gold
+from crowdvote._votes.job import NO, QUESTION, YES, Job
+from crowdvote._votes.questions import by_question
+from crowdvote._votes.selections import ticks_of
+from crowdvote._votes.votes import Votes
+
+_SEPARATORS = "|;,"
+
+
+@dataclass(frozen=True)
+class GoldTable:
+    """A table of gold as text, before its columns are matched with a job's questions."""
+
+    cells: pl.DataFrame
+    source: str
+    missing: tuple[str, ...] = ()
+
+
+def _item_names(job: Job) -> str | None:
+    votes = next(iter(job.questions.values()))
+    return item_names(votes) or ",".join(getattr(votes, "item_parts", ())) or None
+
+
+def _question_called(job: Job, name: str) -> str | None:
+    names = [*job, *job.selections]
+    if name in names:
+        return name
+    bare = "".join(word for word in words_of(name) if word not in ("gold", "true", "truth"))
+    alike = [own for own in names if plain(own) == plain(name)] or [own for own in names if plain(own) == bare]
+    return alike[0] if len(alike) == 1 and plain(name) else None
+
+
+def _only_question(job: Job) -> str:
+    options = {name for names in job.selections.values() for name in names}
+    asked = [*job.selections, *(name for name in job if name not in options)]
+    if len(asked) > 1:
+        raise InputError(
+            f"it does not say which of the questions {listed(asked)} it answers. "
+            "Give it a column 'question', or a column for each question."
+        )
+    return asked[0]
+
+
+def _of_options(job: Job, question: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
+    """A selection's gold lists the right options, and an empty cell says that there are none."""
+    names = job.selections[question]
+    options, distinct = Ids.of(name[len(question) + 1 :] for name in names), encode(cells)
+    attempts = []
+    for separator in [job.asked.multiple] if job.asked.multiple else _SEPARATORS:
+        cell, option = ticks_of(distinct.ids.text, separator, set(options.text))
+        found = find_classes(options, option.ids.text)
+        attempts.append((option.ids.text.filter(found == MISSING), cell, found[option.codes]))
+    unknown, cell, ticked = min(attempts, key=lambda attempt: len(attempt[0]))
+    if len(unknown) and (ticked == MISSING).all():
+        raise InputError(
+            f"none of its options ({listed(unknown, 5)}) is one of {quoted(question)} ({listed(options.text, 5)}). "
+            "Spell them alike in both."
+        )
+    if len(unknown):
+        warn(f"{source}: left out {listed(unknown)}, which nobody ticked. To count it, declare it with --classes.")
+    labels = pl.Series([NO, YES])
+    return {
+        name: Gold.of(items, labels.gather(np.isin(distinct.codes, cell[ticked == code]).astype(np.uint8)), source)
+        for code, name in enumerate(names)
+    }
+
+
+def _of_question(job: Job, question: str, items: pl.Series, labels: pl.Series, table: GoldTable) -> dict[str, Gold]:
+    markers = loose_spelling(pl.Series(table.missing, dtype=pl.String)).implode()
+    known = items.is_not_null() & ~loose_spelling(labels).is_in(markers).fill_null(False)
+    if question not in job.selections:
+        known &= labels.is_not_null()
+    if not known.any():
+        return {}
+    items, labels = items.filter(known), labels.filter(known)
+    if question in job.selections:
+        return _of_options(job, question, items, labels, table.source)
+    return {question: Gold.of(items, labels, table.source)}
+
+
+def _warn_of_others(job: Job, unknown: list[str], matched: bool, source: str) -> None:
+    if unknown and not matched:
+        raise InputError(
+            f"none of its questions ({listed(unknown, 5)}) is among the votes' ({listed(job, 5)}). Name them alike."
+        )
+    if unknown:
+        warn(f"{source}: left out the gold for {listed(unknown)}, which the votes do not have.")
+
+
+def _item_columns(job: Job, names: list[str]) -> list[str]:
+    if parts := item_columns(names, _item_names(job)):
+        return parts
+    found = job.item_column if job.item_column in names else find_column(names, "item")
+    others = [name for name in names if _question_called(job, name) is None and role_of(name) not in ("gold", "label")]
+    if found is None and len(others) != 1:
+        raise InputError(f"the header has {listed(names)}. Call the gold's column of items 'item'.")
+    return [found or others[0]]
+
+
+def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
+    cells = table.cells
+    called = [
+        name for own in (job.asked.question, QUESTION) for name in cells.columns if plain(name) == plain(own or "\0")
+    ]
+    naming = [
+        name
+        for name in dict.fromkeys([*called, *cells.columns[:8]])
+        if role_of(name) not in ("gold", "label") and name not in job and name not in job.selections
+        if (name in called or role_of(name) != "item") and cells[name].is_in([*job, *job.selections]).any()
+    ]
+    has_other_item = any(role_of(name) == "item" and name not in called for name in cells.columns) or _item_names(job)
+    has_own_columns = any(_question_called(job, name) and role_of(name) is None for name in cells.columns)
+    column = next(iter(naming or (called if has_other_item and not has_own_columns else [])), None)
+    rest = [name for name in cells.columns if name != column]
+    parts = _item_columns(job, rest)
+    items, rest = joined([cells[name] for name in parts]), [name for name in rest if name not in parts]
+    if column is None:
+        pairs = [(question, name) for name in rest if (question := _question_called(job, name))]
+        pairs = pairs or [(_only_question(job), label_column(rest))]
+        return [_of_question(job, question, items, cells[name], table) for question, name in pairs]
+    labels = cells[label_column(rest)]
+    if (cells[column].is_null() & labels.is_not_null()).any():
+        raise InputError(f"a label has no question in column {quoted(column)}. Fill it in.")
+    rows = by_question(encode(cells[column]))
+    matches = {name: question for name in rows if (question := _question_called(job, name))}
+    _warn_of_others(job, [name for name in rows if name not in matches], bool(matches), table.source)
+    return [
+        _of_question(job, question, items.gather(rows[name]), labels.gather(rows[name]), table)
+        for name, question in matches.items()
+    ]
+
+
+def _is_one_label_each(gold: Any) -> bool:
+    return isinstance(gold, Gold) or (library_of(gold) == "pandas" and gold.ndim == 1)
+
+
+def _from_one(job: Job, question: str, gold: Any, source: str) -> dict[str, Gold]:
+    """The gold of one question, in any form that a single question takes."""
+    if question not in job.selections:
+        return {question: as_gold(gold, source, _item_names(job))}
+    if isinstance(gold, Gold):
+        return _of_options(job, question, gold.items, gold.labels, source)
+    if not _is_one_label_each(gold) and _is_table(gold):
+        alone = replace(job, questions={name: job[name] for name in job.selections[question]})
+        tables = _from_table(replace(alone, selections={question: job.selections[question]}), _as_table(gold, source))
+        return {name: own for found in tables for name, own in found.items()}
+    cells = {item: _as_list_cell(cell) for item, cell in gold.items()}
+    return _from_one(job, question, as_gold(cells, source, _item_names(job)), source)
+
+
+def _as_list_cell(cell: Any) -> str:
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        return repr(list(map(text_of, cell)))
+    return "[]" if cell is None or cell != cell or cell == "" else str(cell)
+
+
+def _is_table(gold: Any) -> bool:
+    """A dict of columns has one of items. Any other maps items to labels, or questions to their gold."""
+    if not isinstance(gold, Mapping):
+        return True
+    is_columns = all(isinstance(own, list | tuple | np.ndarray | pl.Series) for own in gold.values())
+    return is_columns and any(isinstance(name, str) and role_of(name) for name in gold)
+
+
+def _as_table(gold: Any, source: str) -> GoldTable:
+    return gold if isinstance(gold, GoldTable) else GoldTable(Table(gold).text(), source)
+
+
+def _found(job: Job, gold: Any, source: str) -> list[dict[str, Gold]]:
+    if isinstance(gold, Mapping) and not _is_table(gold):
+        is_nested = all(own is None or not np.isscalar(own) for own in gold.values())
+        matches = {name: question for name in gold if (question := _question_called(job, str(name)))}
+        if is_nested and (matches or any(isinstance(own, Mapping) for own in gold.values())):
+            _warn_of_others(job, [name for name in gold if name not in matches], bool(matches), source)
+            return [_from_one(job, own, gold[name], source) for name, own in matches.items() if gold[name] is not None]
+    elif not _is_one_label_each(gold):
+        return _from_table(job, _as_table(gold, source))
+    return [_from_one(job, _only_question(job), gold, source)]
+
+
+def gold_by_question(job: Job, gold: Any, *, reviewed: bool = False) -> dict[str, Gold]:
+    """The gold of each question that has any. It goes by names alone, so the votes may be on Dask."""
+    if gold is None:
+        return {}
+    source = gold.source if isinstance(gold, Gold | GoldTable) else "reviewed" if reviewed else "gold"
+    answers: dict[str, Gold] = {}
+    with located(source):
+        for found in _found(job, gold, source):
+            for name, own in found.items():
+                both = [answers[name], own] if name in answers else [own]
+                items, labels = pl.concat([one.items for one in both]), pl.concat([one.labels for one in both])
+                answers[name] = replace(Gold.of(items, labels, source), reviewed=reviewed or own.reviewed)
+        if not answers:
+            raise InputError("there is no gold label in it. Give a row per item, with its label.")
+    return answers
+
+
+def job_with_gold(job: Job, gold: Any, reviewed: bool = False) -> Job:
+    """Gold for items that one question never had is passed over, as long as some other question's matches."""
+    answers = gold_by_question(job, gold, reviewed=reviewed)
+    questions: dict[str, Votes] = dict(job)
+    idle = [name for name, own in answers.items() if (job[name].item.ids.find(own.items) == MISSING).all()]
+    idle = idle if len(idle) < len(answers) else []
+    if idle:
+        warn(f"{answers[idle[0]].source}: left out the gold for {listed(idle)}, as no item of it has votes on that.")
+    for name in (name for name in answers if name not in idle):
+        try:
+            questions[name] = with_gold(job[name], answers[name])
+        except InputError as error:
+            error.args = (f"question {quoted(name)}: {error.args[0]}",)
+            raise
+    return replace(job, questions=questions)

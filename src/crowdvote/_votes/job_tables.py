@@ -1,0 +1,68 @@
+"""Several questions from a table in memory."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crowdvote._coding.ids import Coded
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import warn
+from crowdvote._tables.frames import Table
+from crowdvote._tables.shapes import Long
+from crowdvote._votes.cleaning import Duplicates, without_markers
+from crowdvote._votes.job import Job
+from crowdvote._votes.options import TableOptions
+from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
+from crowdvote._votes.rows import classes_of, marks_missing, rows_of
+from crowdvote._votes.votes import is_anonymous, layout_of, look_again
+
+
+def as_job(data: Any, options: TableOptions) -> Job:
+    """What is dropped or left out draws a warning."""
+    view = Table(data)
+    layout = layout_of(view, options)
+    rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
+    only = layout.label[0] if isinstance(layout, Long) and len(layout.label) == 1 else "label"
+    columns = rows.columns or {only: rows.label}
+    is_guess = bool(rows.columns) and options.asked.all_questions and rows.question is None
+    shared = +Counter({"no question": 0 if rows.question is None else int((rows.question.codes < 0).sum())})
+
+    def answers(name: str, label: Coded, own: Array | None) -> Answers:
+        if own is not None:
+            label = label.at(own)
+            label = label.keeping(np.unique(label.codes[label.codes >= 0]))
+        candidates, dropped = np.ones(len(label.codes), bool), shared.copy()
+        if options.missing:
+            label = without_markers(
+                label, marks_missing(label.ids.text, options.missing).to_numpy(), candidates, dropped
+            )
+        if not isinstance(layout, Long) and options.asked.multiple is None:  # a grid's empty cell is no row
+            candidates &= label.codes >= 0
+        order = classes_of(view.order_of(name), options) if rows.columns and name in view.names else rows.classes
+        order = order if options.classes is None else None
+        return Answers(own, label, candidates, dropped, rows.place(label, own), order=order, is_guess=is_guess)
+
+    if rows.question is None:
+        questions = {name: answers(name, label, None) for name, label in columns.items()}
+    else:
+        questions = {
+            question if len(columns) == 1 else f"{question}.{name}": answers(name, label, own)
+            for question, own in by_question(rows.question).items()
+            for name, label in columns.items()
+        }
+    duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
+    passed_over = dict.fromkeys(layout.passed_over if isinstance(layout, Long) else (), "bookkeeping")
+    builder = JobBuilder(
+        rows.item, rows.annotator, options.asked, duplicates, options.classes, rows.kept,
+        left_out=passed_over, is_in_order=rows.ordered,
+    )  # fmt: skip
+    job = builder.build(questions, () if is_guess or rows.question is not None else questions)
+    look_again(view, layout, rows, max(job.values(), key=len), options)
+    votes = {name: replace(own, kind=view.kind, anonymous=anonymous) for name, own in job.items()}
+    job = replace(job, questions=votes, item_column=options.columns.item, shared_drops=dict(shared))
+    warn_of_doubts(job)
+    if job.dropped_rows() or job.left_out:
+        warn(" ".join(job.reading_lines()))
+    return job
