@@ -7,7 +7,14 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.responses import Response, decoded_answer, is_true, split_selection
+from crowdvote._io.platforms.common import (
+    Response,
+    decoded_answer,
+    is_true,
+    named_questions,
+    split_selection,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.task_data import likely_questions, varying_within_items
 from crowdvote._io.sheet import Sheet
 
@@ -43,15 +50,21 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     rows = list(sheet.rows())
     names = [name for name in sheet.names if not re.search(r"^_|^orig__|_gold(_reason)?$", name, re.I)]
     keys = {name: key for name in names if (key := sheet.column(f"{name}_gold"))}
-    if collector.options.columns.label is None:
+    like_data: set[str] = set()
+    if not named_questions(collector):
         judgments, unit = [row for _, row in rows], sheet.require("_unit_id")
         tested = [name for name, key in keys.items() if any(row[key] for row in judgments)]
         asked = (varying_within_items if tested else likely_questions)(judgments, unit, names)
-        names = [name for name in names if name in asked or name in tested] or names
+        likely = [name for name in names if name in asked or name in tested] or names
+        if collector.options.asked.all_questions:  # another file may show that a column is a question
+            like_data = set(names).difference(likely).union(collector.options.asked.keep)
+        else:
+            names = likely
     if any(is_true(row.get(golden)) for _, row in rows):
         collector.note("Test questions are included. They have many more votes than other items.")
     for place, row in rows:
         answers = {name: _selection(row[name], collector) for name in names}
         gold = {name: _selection(row[key], collector) for name, key in keys.items()}
         reason = "tainted" if is_true(row.get(tainted)) else None
-        yield Response(place, row[item], row[worker], answers, reason, gold, _time(row.get(time)))
+        data, moment = item_data(collector, row), _time(row.get(time))
+        yield Response(place, row[item], row[worker], answers, reason, gold, moment, data=data, like_data=like_data)

@@ -7,8 +7,15 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
+from crowdvote._io.platforms.common import (
+    Response,
+    Ticks,
+    chosen_field,
+    decoded,
+    decoded_answer,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import RANKING
-from crowdvote._io.platforms.responses import Response, chosen_field, decoded, decoded_answer
 from crowdvote._io.records import Records, flattened, parse_json
 
 TITLE = "an Argilla export"
@@ -75,6 +82,10 @@ def _is_ranking(value: Any) -> bool:
     return any(isinstance(one, dict) and "rank" in one for one in (value if isinstance(value, list) else [value]))
 
 
+def _answer(value: Any) -> Any:
+    return RANKING if _is_ranking(value) else Ticks(value) if isinstance(value, list) else value
+
+
 def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[_Answer]:
     given = record.get("responses") or []
     if isinstance(given, dict):
@@ -114,14 +125,15 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             item = chosen_field(own | flattened(parts) | row, wanted, "--item")
         else:
             item = row[key] if key else f"{document.source.stem} {number}"
-        yield Response(place, item, None, reason=NO_ROW)
+        data = item_data(collector, row.get("fields"), row.get("metadata"), row)
+        yield Response(place, item, None, reason=NO_ROW, data=data)
         by_user: dict[tuple[Any, Any, int], dict[str, Any]] = {}
         for user, status, question, value in answers_in(row, place):
             turn = 0
             while question in by_user.get((user, status, turn), ()):
                 turn += 1
-            by_user.setdefault((user, status, turn), {})[question] = RANKING if _is_ranking(value) else value
+            by_user.setdefault((user, status, turn), {})[question] = _answer(value)
         for (user, status, _), answers in by_user.items():
             state = str(status or "submitted").strip().lower()
             reason = None if state == "submitted" else state
-            yield Response(place, item, None if user == "None" else user, answers, reason)
+            yield Response(place, item, None if user == "None" else user, answers, reason, data=data)

@@ -6,7 +6,14 @@ from typing import Any
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.responses import Response, chosen_field, file_as_annotator, split_selection
+from crowdvote._io.platforms.common import (
+    Response,
+    chosen_field,
+    file_as_annotator,
+    named_questions,
+    split_selection,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import role_of
 
@@ -28,24 +35,26 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     return is_like and ("Comments" in names or not (names_annotator or names & {"item", "task"}))
 
 
-def _by_user(place: str, item: Any, annotations: list[dict[str, Any]]) -> Iterator[Response]:
+def _by_user(place: str, item: Any, annotations: list[dict[str, Any]], data: Any) -> Iterator[Response]:
     """Old releases name the user inside a single file."""
     labels: dict[Any, list[Any]] = {}
     for annotation in annotations:
         labels.setdefault(annotation["user"], []).append(
             annotation if "start_offset" in annotation else annotation["label"]
         )
-    yield Response(place, item, None, reason=NO_ROW)
-    yield from (Response(place, item, user, {"label": chosen}) for user, chosen in labels.items())
+    yield Response(place, item, None, reason=NO_ROW, data=data)
+    yield from (Response(place, item, user, {"label": chosen}, data=data) for user, chosen in labels.items())
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     chosen = collector.options.columns
     items = set()
+    questions = ["label", "cats", *(part for name in named_questions(collector) for part in (name, name.split("=")[0]))]
     for place, row in document.rows():
         item = chosen_field(row, chosen.item or "id", "--item")
+        data = item_data(collector, row)
         if isinstance(row.get("annotations"), list):
-            yield from _by_user(place, item, row["annotations"])
+            yield from _by_user(place, item, row["annotations"], data)
             continue
         if document.source.stem == "all":
             raise InputError(
@@ -58,11 +67,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
                 "Name the examples' column with --item, or pass --format long."
             )
         items.add(item)
-        answers = {
-            name: None if row[name] == [] else row[name]
-            for name in ("label", "cats", chosen.label or "", (chosen.label or "").partition("=")[0])
-            if name in row
-        }
+        answers = {name: None if row[name] == [] else row[name] for name in questions if name in row}
         if not isinstance(document, Records):
             answers = {name: split_selection(cell, "#", collector) for name, cell in answers.items()}
-        yield Response(place, item, file_as_annotator(document.source, collector), answers)
+        yield Response(place, item, file_as_annotator(document.source, collector), answers, data=data)

@@ -7,9 +7,16 @@ from typing import Any
 from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
+from crowdvote._io.platforms.common import (
+    FILE_AS_ANNOTATOR,
+    Response,
+    chosen_field,
+    decoded,
+    named_questions,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.label_studio_answers import answers_of_columns, answers_of_results, holds_regions
 from crowdvote._io.platforms.question_choice import find_asked
-from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, chosen_field, decoded
 from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import named_column, plain
@@ -64,9 +71,14 @@ def _parts(whole: Response, results: list[dict[str, Any]], data: Any) -> list[Re
     for result in results:
         if result.get("item_index") is not None:
             by_index.setdefault(result["item_index"], []).append(result)
-    return [
-        _with_answers(replace(whole, item=f"{whole.item} | {index}"), own) for index, own in sorted(by_index.items())
-    ]
+
+    def part(index: int) -> Response:
+        own = whole.data
+        if own is not None and len(lists) == 1 and 0 <= index < len(lists[0]):
+            own = {name: value[index] if value is lists[0] else value for name, value in own.items()}
+        return replace(whole, item=f"{whole.item} | {index}", data=own)
+
+    return [_with_answers(part(index), own) for index, own in sorted(by_index.items())]
 
 
 def _with_answers(response: Response, results: list[dict[str, Any]]) -> Response:
@@ -89,13 +101,14 @@ def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
         )
         if item is None and wanted is None:
             raise InputError(f"{place} has no task id. Name its data key with --item: {listed(task.get('data', ()))}.")
-        yield Response(place, item, None, reason=NO_ROW)
+        data = item_data(collector, task.get("data"), task.get("meta"), task)
+        yield Response(place, item, None, reason=NO_ROW, data=data)
         for annotation in annotations:
             who, results = _person(annotation.get("completed_by")), annotation.get("result") or []
             reason, time = _reason(annotation), annotation.get("updated_at") or annotation.get("created_at")
             if _is_repeat(records, collector, task.get("id"), annotation.get("id"), time, who):
                 reason = "exported twice"
-            whole = Response(place, item, who, reason=reason, time=time, blank_is_unticked=True)
+            whole = Response(place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data)
             whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
             yield replace(whole, parts=_parts(whole, results, task.get("data")))
 
@@ -120,19 +133,34 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     ]
     worked = [row for _, row in found if row.get(annotator) is not None]
     regions = [name for name in others if any(holds_regions(row.get(name)) for row in worked)]
-    asked, _ = find_asked(others, chosen.label)
-    rest = [name for name in others if name not in regions and name != asked]
+    wanted = named_questions(collector)
+    asked = {name for name, _ in (find_asked(others, one) for one in wanted) if name is not None}
+    rest = [name for name in others if name not in regions and name not in asked]
     if chosen.item is None and not isinstance(document, Records):
         _require_task_ids(worked, item, annotator, rest + [name for name in names if name.startswith("_data_")])
-    likely = others if chosen.label is not None else regions + likely_questions(worked, item, rest)
+    likely = others if wanted else regions + likely_questions(worked, item, rest)
     questions = [name for name in others if name in likely]
+    like_data: set[str] = set()
+    if collector.options.asked.all_questions:  # another file may show that a column is a question
+        questions, like_data = others, set(others).difference(likely).union(collector.options.asked.keep)
     all_answers = answers_of_columns(found, item, questions, regions, asked, collector)
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
         if _is_repeat(document, collector, row.get(item), number, time, who):
             reason = "exported twice"
-        yield Response(place, row.get(item), who, answers, reason, time=time, blank_is_unticked=True)
+        data = item_data(collector, row, prefix="_data_")
+        yield Response(
+            place,
+            row.get(item),
+            who,
+            answers,
+            reason,
+            time=time,
+            blank_is_unticked=True,
+            data=data,
+            like_data=like_data,
+        )
 
 
 def _warn_of_one_account(found: list[Response], collector: VoteCollector) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from crowdvote._core.errors import quoted, warn
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.question_choice import RANKING, NotAClass
-from crowdvote._io.platforms.responses import NOT_A_CLASS, decoded, decoded_answer
+from crowdvote._io.platforms.common import NOT_A_CLASS, Chosen, decoded, decoded_answer
+from crowdvote._io.platforms.question_choice import FREE_TEXT, RANKING, NotAClass
 
 _Rows = list[tuple[str, dict[str, Any]]]
 _PLACE_KEYS = {"start", "x", "points", "rle", "sequence", "ranges"}
@@ -28,18 +28,20 @@ def _path(choice: Any) -> Any:
 def _answer(value: Any) -> Any:
     """What a control's value selects."""
     if isinstance(value, list):
-        selections = map(_answer, value)
-        return [one for chosen in selections for one in (chosen if isinstance(chosen, list) else [chosen])]
+        selections = list(map(_answer, value))
+        values = [one for chosen in selections for one in (chosen if isinstance(chosen, list) else [chosen])]
+        return Chosen(values) if any(isinstance(chosen, Chosen) for chosen in selections) else values
     if not isinstance(value, dict):
         return value
     if value.keys() & _PLACE_KEYS:
         return _ABOUT_REGIONS
     if "ranker" in value:
         return RANKING
+    other = FREE_TEXT if value.keys() == {"text"} else NOT_A_CLASS
     chosen = next(
-        (value[key] for key in ("taxonomy", "choices", "rating", "number", "selected") if key in value), NOT_A_CLASS
+        (value[key] for key in ("taxonomy", "choices", "rating", "number", "selected") if key in value), other
     )
-    return list(map(_path, chosen)) if isinstance(chosen, list) else chosen
+    return Chosen(map(_path, chosen)) if isinstance(chosen, list) else chosen
 
 
 def answers_of_results(results: list[dict[str, Any]]) -> dict[str, Any]:
@@ -124,12 +126,12 @@ def _column(
 
 
 def answers_of_columns(
-    rows: _Rows, item: str, names: list[str], regions: list[str], asked: str | None, collector: VoteCollector
+    rows: _Rows, item: str, names: list[str], regions: list[str], asked: set[str], collector: VoteCollector
 ) -> Iterator[dict[str, Any]]:
-    """Each row's answers. `asked` is the column that --label names; the others then only need to be listed."""
+    """Each row's answers. `asked` are the columns that --label names; the others then only need to be listed."""
     columns = {
-        name: _column(rows, item, name, regions, name == asked, collector)
-        if asked in (None, name)
+        name: _column(rows, item, name, regions, name in asked, collector)
+        if not asked or name in asked
         else [row.get(name) for _, row in rows]
         for name in names
     }

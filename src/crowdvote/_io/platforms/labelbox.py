@@ -1,6 +1,6 @@
 """Labelbox: the NDJSON export of a project or a catalog, and the older export with a record per label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -8,15 +8,15 @@ from typing import Any
 from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.question_choice import NotAClass, find_asked
-from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, chosen_field
+from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, chosen_field, named_questions
+from crowdvote._io.platforms.item_data import item_data, wants_data
+from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
 from crowdvote._io.records import Records
 from crowdvote._tables.unnesting import KEY
 
 TITLE = "a Labelbox export"
 _OLD_KEYS = ("DataRow ID", "Created By", "Label")
 _CHOICE_KEYS = ("radio_answer", "checklist_answers", "answer", "answers")
-_FREE_TEXT = NotAClass("free text")
 Record = dict[str, Any]
 
 
@@ -71,7 +71,7 @@ def _name(feature: Record) -> str:
     return str(feature.get("name") or feature.get("title") or feature["value"]).strip()
 
 
-def _answers(classifications: list[Record], above: str, wanted: str | None) -> Iterator[tuple[str, Any]]:
+def _answers(classifications: list[Record], above: str, wanted: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """A nested question is named by its path. Free text is a question only if the user names it."""
     for one in classifications:
         question = above + _name(one)
@@ -80,15 +80,11 @@ def _answers(classifications: list[Record], above: str, wanted: str | None) -> I
         if one.get("message_id") is not None or text == "":
             yield question, NOT_A_CLASS
         elif isinstance(text, str):
-            yield question, text if wanted and _fits(question, wanted) else _FREE_TEXT
+            yield question, text if is_named(question, wanted) else FREE_TEXT
         elif given is not None:
-            yield question, list(map(_name, given)) if isinstance(given, list) else _name(given)
+            yield question, Ticks(map(_name, given)) if isinstance(given, list) else _name(given)
             for option in given if isinstance(given, list) else [given]:
                 yield from _answers(option.get("classifications") or [], f"{question} / {_name(option)} / ", wanted)
-
-
-def _fits(question: str, wanted: str) -> bool:
-    return find_asked([question], wanted)[0] is not None
 
 
 def _is_rejected(details: Record) -> bool:
@@ -98,14 +94,18 @@ def _is_rejected(details: Record) -> bool:
     return str(last.get("action")).lower().startswith("reject") and not is_reworked
 
 
+def _metadata(record: Record) -> Record:
+    return {field.get("schema_name"): field.get("value") for field in record.get("metadata_fields") or []}
+
+
 def _item(record: Record, wanted: str | None) -> Any:
     if wanted is None:
         return record["data_row"]["id"]
-    metadata = {field.get("schema_name"): field.get("value") for field in record.get("metadata_fields") or []}
-    return chosen_field({"global_key": None, "external_id": None} | metadata | record["data_row"], wanted, "--item")
+    fields = {"global_key": None, "external_id": None} | _metadata(record) | record["data_row"]
+    return chosen_field(fields, wanted, "--item")
 
 
-def _labels(record: Record, place: str, item: Any, collector: VoteCollector) -> Iterator[_Label]:
+def _labels(record: Record, place: str, item: Any, data: Any, collector: VoteCollector) -> Iterator[_Label]:
     for key, project in (record.get("projects") or {}).items():
         labels = project.get("labels") or []
         benchmarks = {(label.get("performance_details") or {}).get("benchmark_reference_label") for label in labels}
@@ -113,7 +113,7 @@ def _labels(record: Record, place: str, item: Any, collector: VoteCollector) -> 
             details, performance = label.get("label_details") or {}, label.get("performance_details") or {}
             annotations = label["annotations"] or {}
             answers: dict[str, Any] = {_name(one): NOT_A_CLASS for one in annotations.get("objects") or []}
-            found = list(_answers(annotations.get("classifications") or [], "", collector.options.columns.label))
+            found = list(_answers(annotations.get("classifications") or [], "", named_questions(collector)))
             if len(dict(found)) < len(found) and (clash := [name for name, one in found if dict(found)[name] != one]):
                 raise InputError(f"{place} answers {quoted(clash[0])} twice in one label. Rename one in the ontology.")
             reason = "skipped" if performance.get("skipped") else "rejected" if _is_rejected(details) else None
@@ -124,7 +124,7 @@ def _labels(record: Record, place: str, item: Any, collector: VoteCollector) -> 
             time = details.get("updated_at") or details.get("created_at")
             yield _Label(
                 str(project.get("name") or key),
-                Response(place, item, details.get("created_by"), reason=reason, time=time),
+                Response(place, item, details.get("created_by"), reason=reason, time=time, data=data),
                 answers | dict(found),
                 is_submitted="skipped" in performance or bool(answers or found),
                 is_benchmark=label.get("id") is not None and label["id"] in benchmarks,
@@ -136,7 +136,7 @@ def _fill_empty_checklists(labels: list[_Label]) -> None:
     checklists: dict[str, dict[str, list[str]]] = {}
     for label in labels:
         own = [name for name, answer in label.answers.items() if isinstance(answer, list) and " / " not in name]
-        checklists.setdefault(label.project, {}).update({name: [] for name in own})
+        checklists.setdefault(label.project, {}).update({name: Ticks() for name in own})
     for label in labels:
         if label.is_submitted:
             label.answers = checklists[label.project] | label.answers
@@ -144,19 +144,40 @@ def _fill_empty_checklists(labels: list[_Label]) -> None:
 
 def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, collector: VoteCollector) -> None:
     """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
-    is_bare = wanted is not None and any(_fits(name, wanted) for label in labels for name in label.answers)
-    is_named = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
-    is_qualified = not is_bare and (is_named or len({label.project for label in labels}) > 1)
+    is_bare = wanted is not None and any(is_named(name, [wanted]) for label in labels for name in label.answers)
+    has_project = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
+    is_qualified = not is_bare and (has_project or len({label.project for label in labels}) > 1)
     for label in labels if is_qualified else ():
         label.answers = {f"{label.project}/{name}": answer for name, answer in label.answers.items()}
-    asking = {one.project for one in labels if wanted is None or any(_fits(name, wanted) for name in one.answers)}
+    asking = {one.project for one in labels if wanted is None or any(is_named(name, [wanted]) for name in one.answers)}
     for label in labels:
         if asking and label.project not in asking:
             label.response.item, label.response.reason = None, "other project"
-    joined: set[str] = collector.memory.setdefault("labelbox", set())
-    if not is_qualified and len(joined) < 2 <= len(joined | asking):
+    if not is_qualified:
+        _warn_of_joining(asking, wanted, source, collector)
+
+
+def _warn_of_joining(asking: set[str], question: str | None, source: str, collector: VoteCollector) -> None:
+    joined: set[str] = collector.memory.setdefault(("labelbox", question), set())
+    if len(joined) < 2 <= len(joined | asking):
         warn(f"{source}: joined the projects {listed(sorted(joined | asking))}. For one, use --label PROJECT/QUESTION.")
     joined.update(asking)
+
+
+def _name_by_project(labels: list[_Label], source: str, collector: VoteCollector) -> None:
+    """As `_keep_projects_apart`, for several questions. A label counts only for those that its project asks."""
+    wanted, asks = named_questions(collector), {label.project: dict[str, str]() for label in labels}
+    for project, name in {(label.project, name): 0 for label in labels for name in label.answers}:
+        qualified = f"{project}/{name}"
+        if is_named(qualified, wanted) or (len(asks) > 1 and not is_named(name, wanted)):
+            asks[project][qualified] = name
+        if qualified not in asks[project] or is_named(name, wanted):
+            asks[project][name] = name
+            _warn_of_joining({project}, name, source, collector)
+    for label in labels:
+        own = asks[label.project]
+        label.answers = {question: label.answers[name] for question, name in own.items() if name in label.answers}
+        label.response.only_for = own if len(asks) > 1 else None
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
@@ -167,14 +188,18 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for place, given in _rows(document):
         record = _in_current_form(given)
         item = _item(record, named.item)
-        yield Response(place, item, None, reason=NO_ROW)
-        labels += _labels(record, place, item, collector)
+        data = item_data(collector, record["data_row"], _metadata(record), given) if wants_data(collector) else None
+        yield Response(place, item, None, reason=NO_ROW, data=data)
+        labels += _labels(record, place, item, data, collector)
     if not labels and not collector.several_files:
         raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
     if labels and named.annotator is None and not any(label.response.annotator for label in labels):
         raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
     _fill_empty_checklists(labels)
-    _keep_projects_apart(labels, named.label, document.source.name, collector)
+    if collector.options.asked.all_questions or collector.options.asked.labels:
+        _name_by_project(labels, document.source.name, collector)
+    else:
+        _keep_projects_apart(labels, named.label, document.source.name, collector)
     for label in labels:
         response = label.response
         response.answers = label.answers

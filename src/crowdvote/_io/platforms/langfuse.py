@@ -9,8 +9,15 @@ from typing import Any
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.question_choice import find_asked
-from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, decoded_answer, is_true
+from crowdvote._io.platforms.common import (
+    FILE_AS_ANNOTATOR,
+    Response,
+    decoded_answer,
+    is_true,
+    named_questions,
+)
+from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import plain
 
@@ -36,12 +43,17 @@ def _spelled_plainly(record: dict[str, Any], is_text: bool) -> Score:
     return score
 
 
-def _scores(document: Document, most_rows: int | None = None) -> Iterator[tuple[str, Score]]:
+def _scores(document: Document, most_rows: int | None = None) -> Iterator[tuple[str, Score, Any]]:
+    """Each score's place and fields, and the trace that holds it, if one does."""
     for place, record in islice(document.rows(), most_rows):
         inner = record.get("scores")
         for score in inner if isinstance(inner, list) else [record]:
             if isinstance(score, dict):
-                yield place, _spelled_plainly(score, not isinstance(document, Records))
+                yield (
+                    place,
+                    _spelled_plainly(score, not isinstance(document, Records)),
+                    None if score is record else record,
+                )
 
 
 def _is_a_score(score: Score) -> bool:
@@ -58,7 +70,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
             return False
     elif not document.has("name", "source"):
         return False
-    return any(_is_a_score(score) for _, score in _scores(document, 200))
+    return any(_is_a_score(score) for _, score, _ in _scores(document, 200))
 
 
 def _subject(score: Score) -> Any:
@@ -99,7 +111,8 @@ def _field(scores: list[Score], wanted: str, option: str) -> str:
 
 
 def _require_authors_and_subjects(found: list[Response], collector: VoteCollector) -> None:
-    named, votes = collector.options.columns, [one for one in found if one.reason is None]
+    named = collector.options.columns
+    votes = [one for one in found if one.reason is None and FREE_TEXT not in one.answers.values()]
     if votes and named.annotator is None and not any(one.annotator for one in votes):
         raise InputError(
             "its scores do not name their authors (userId is the user of the trace). "
@@ -130,13 +143,13 @@ def _warn_of_missing_pages(document: Document, scores: int) -> None:
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     named, placed = collector.options.columns, list(_scores(document))
-    scores = [score for _, score in placed]
+    scores = [score for _, score, _ in placed]
     item = _field(scores, named.item, "--item") if named.item else None
     is_own = named.annotator in (None, FILE_AS_ANNOTATOR)
     author = None if is_own else _field(scores, str(named.annotator), "--annotator")
     kinds: dict[str, set[str]] = collector.memory.setdefault("langfuse", {})
-    found = []
-    for place, score in placed:
+    found, asked, wanted = [], collector.options.asked, named_questions(collector)
+    for place, score, trace in placed:
         name, kind, source = str(score["name"]).strip(), _kind(score), str(score["source"]).strip().upper()
         annotator = score.get(author) if author else next(filter(None, map(score.get, _AUTHORS)), None)
         reason = None if author and annotator is not None else _SOURCES.get(source, "unknown source")
@@ -146,7 +159,10 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             reason = "exported twice" if key in collector.seen else reason
             collector.seen.add(key)
         answers = {} if reason else {name: _label(score, place)}
-        if reason is None and named.label and find_asked([name], named.label)[0] is None:
+        if reason == "text score" and asked.all_questions:
+            found.append(Response(place, None, None, {name: FREE_TEXT}, only_for=[name]))
+            continue
+        if reason is None and wanted and not is_named(name, wanted):
             reason = "other score"
         if reason is not None:
             found.append(Response(place, None, None, answers, reason))
@@ -158,7 +174,11 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
                 "Export those of one type."
             )
         time = score.get("updatedat") or score.get("timestamp")
-        found.append(Response(place, score.get(item) if item else _subject(score), annotator, answers, time=time))
+        subject, data = (
+            score.get(item) if item else _subject(score),
+            item_data(collector, trace, score, prefix="metadata"),
+        )
+        found.append(Response(place, subject, annotator, answers, time=time, data=data, only_for=answers))
     _require_authors_and_subjects(found, collector)
     if not collector.several_files:
         _warn_of_missing_pages(document, len(scores))

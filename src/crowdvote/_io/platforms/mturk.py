@@ -12,8 +12,17 @@ from crowdvote._coding.ids import Ids
 from crowdvote._core.errors import InputError, listed
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
+from crowdvote._io.platforms.common import (
+    Response,
+    Ticks,
+    decoded,
+    decoded_answer,
+    named_questions,
+    split_selection,
+    with_boxes_read,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import find_question
-from crowdvote._io.platforms.responses import Response, decoded, decoded_answer, split_selection, with_boxes_read
 from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import Sheet, joined_key
@@ -58,7 +67,9 @@ def _boxes(all_fields: list[dict[str, Any]]) -> dict[str, Box]:
 
 def _answers(fields: dict[str, Any], boxes: dict[str, Box], collector: VoteCollector) -> dict[str, Any]:
     return {
-        re.sub(r"(?i)\.labels?$", "", name): split_selection(value, "|", collector)
+        re.sub(r"(?i)\.labels?$", "", name): Ticks(value)
+        if isinstance(value, list) and name.lower().endswith(".labels")
+        else split_selection(value, "|", collector)
         for name, value in fields.items()
         if name not in boxes
     }
@@ -88,6 +99,15 @@ def _pairing(sheet: Sheet, item: str, label: str, questions: list[str], collecto
     return dict(zip(items, answers, strict=True))
 
 
+def _kept_columns(sheet: Sheet, wanted: str, items: int) -> list[str]:
+    """A column for each item of a HIT, if --keep gives a pattern."""
+    inputs = sheet.prefixed("Input.")
+    found = [inputs[name] for name in _expanded(wanted, list(inputs), "Input.")] if "*" in wanted else []
+    if found and len(found) != items:
+        raise InputError(f"--keep gives {listed(found)}, and a HIT has {items} items. Give one column per item.")
+    return found
+
+
 def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
     if collector.options.columns.item is not None:
         return [_input_column(sheet, collector.options.columns.item)]
@@ -113,16 +133,26 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             "rejected" if (row.get(status) or "").strip().lower() == "rejected" else None,
             time=_time(row.get(time)),
             boxes={box: fields[name] for name, box in boxes.items() if name in fields},
+            data=item_data(collector, row, prefix="input."),
         )
         for (place, row), fields in zip(rows, all_fields, strict=True)
     ]
-    item, label = collector.options.columns.item, collector.options.columns.label
-    if item is None or label is None or item in sheet.names or not re.search("[*,]", item):
+    item, labels = collector.options.columns.item, named_questions(collector)
+    has_several = item is not None and item not in sheet.names and re.search("[*,]", item)
+    if has_several and collector.options.asked.all_questions:
+        raise InputError("with several items in a HIT, give --label once for each question, such as 'Answer.q*'.")
+    if item is None or not labels or not has_several:
         keys = _item_columns(sheet, collector)
         yield from (replace(one, item=joined_key(row, keys)) for one, (_, row) in zip(assignments, rows, strict=True))
         return
-    assignments, pattern = with_boxes_read(assignments, None), label.partition("=")[0]
-    pairing = _pairing(sheet, item, pattern, list({name: 0 for one in assignments for name in one.answers}), collector)
+    assignments = with_boxes_read(assignments, ())
+    questions = list({name: 0 for one in assignments for name in one.answers})
+    patterns = dict.fromkeys(label.partition("=")[0] for label in labels)
+    pairings = {pattern: _pairing(sheet, item, pattern, questions, collector) for pattern in patterns}
+    columns_of_items = list(next(iter(pairings.values())))
+    kept = {name: _kept_columns(sheet, name, len(columns_of_items)) for name in collector.options.asked.keep}
     for one, (_, row) in zip(assignments, rows, strict=True):
-        for column, name in pairing.items():
-            yield replace(one, item=row[column], answers={pattern: one.answers.get(name)})
+        for number, column in enumerate(columns_of_items):
+            answers = {pattern: one.answers.get(pairing[column]) for pattern, pairing in pairings.items()}
+            own = {name: row[found[number]] for name, found in kept.items() if found}
+            yield replace(one, item=row[column], answers=answers, data=item_data(collector, own, one.data))

@@ -1,7 +1,7 @@
 """Potato: the CSV, TSV and JSONL that versions 1 and 2 write, and a user's own state file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,9 @@ from crowdvote._coding.ids import text_of
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.question_choice import NotAClass, find_question
-from crowdvote._io.platforms.responses import Response, chosen_field
+from crowdvote._io.platforms.common import Chosen, Response, Ticks, chosen_field, named_questions
+from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.question_choice import FREE_TEXT, find_question
 from crowdvote._io.records import Records
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import role_of
@@ -23,7 +24,6 @@ _OLD_JOIN = ":::"
 _VALUE_INPUTS = ("select-one", "slider", "number", "selection", "scale_value", "")
 _TEXT_INPUTS = ("text_box", "free_response", "justification")
 _TICKED, _UNTICKED = ("true", "on"), ("false", "")
-_FREE_TEXT = NotAClass("free text")
 Inputs = dict[str, dict[str, Any]]  # each scheme's inputs, and their values
 
 
@@ -161,17 +161,17 @@ def _choice_schemes(annotations: list[_Annotation]) -> set[str]:
     return choices
 
 
-def _answers(inputs: Inputs, choices: set[str], wanted: str | None) -> dict[str, Any]:
+def _answers(inputs: Inputs, choices: set[str], wanted: Sequence[str]) -> dict[str, Any]:
     answers: dict[str, Any] = {}
     for scheme, given in inputs.items():
         for option, value in given.items():
             question = scheme if option in (*_VALUE_INPUTS, "text_box") else f"{scheme}.{option}"
             if option in _TEXT_INPUTS:  # free text is a question only if the user names it
-                answers[question] = value if wanted and find_question([question], wanted) else _FREE_TEXT
+                answers[question] = value if any(find_question([question], one) for one in wanted) else FREE_TEXT
             elif scheme not in choices:
                 answers[question] = value if isinstance(value, list | dict) else _text(value)
             elif _is_own_name(option, value) or _text(value).lower() not in _UNTICKED:
-                answers.setdefault(scheme, []).append(re.sub(r"^scale_(?=\d+$)", "", option))
+                answers.setdefault(scheme, Chosen()).append(re.sub(r"^scale_(?=\d+$)", "", option))
     return answers
 
 
@@ -188,11 +188,13 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     if not collector.several_files and not any(one.inputs for one in annotations):
         raise InputError("it has no answers to a choice or rating, and spans are not classes. Export another task.")
     choices = _choice_schemes(annotations)
-    answers = [_answers(one.inputs, choices, named.label) for one in annotations]
+    answers = [_answers(one.inputs, choices, named_questions(collector)) for one in annotations]
     # Check boxes with nothing ticked are left out. Only a multiple selection shows that a scheme has boxes.
     boxes = {scheme for given in answers for scheme in choices if len(given.get(scheme, ())) > 1}
     _note_machines(annotations, collector)
     for one, given in zip(annotations, answers, strict=True):
         is_own = named.item in (None, "instance_id")
         item = one.item if is_own else chosen_field(one.record, str(named.item), "--item")
-        yield Response(one.place, item, one.user, given | {scheme: [] for scheme in boxes - given.keys() if given})
+        unticked = {scheme: Ticks() for scheme in sorted(boxes - given.keys()) if given}
+        data = None if _STATE in one.record else item_data(collector, one.record)
+        yield Response(one.place, item, one.user, given | unticked, data=data)

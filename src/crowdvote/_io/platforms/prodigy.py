@@ -7,7 +7,17 @@ from typing import Any
 from crowdvote._core.errors import InputError, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, NOT_A_CLASS, Response, chosen_field, file_as_annotator
+from crowdvote._io.platforms.common import (
+    FILE_AS_ANNOTATOR,
+    NOT_A_CLASS,
+    Chosen,
+    Response,
+    Ticks,
+    chosen_field,
+    file_as_annotator,
+    named_questions,
+)
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.records import Records
 
 TITLE = "a Prodigy export"
@@ -59,25 +69,37 @@ def _annotator(name: Any, place: str, document: Document, collector: VoteCollect
     return file_as_annotator(document.source, collector)
 
 
+def _accepted(task: dict[str, Any]) -> Any:
+    accepted, config = task.get("accept"), task.get("config")
+    is_multiple = isinstance(config, dict) and config.get("choice_style") == "multiple"
+    return (Ticks if is_multiple else Chosen)(accepted) if isinstance(accepted, list) else accepted
+
+
+def _pools_proposals(collector: VoteCollector) -> bool:
+    """Whether the verdicts on all proposed labels are one question, rather than one for each label."""
+    return not collector.options.asked.all_questions and set(named_questions(collector)) <= {"answer", "accept"}
+
+
 def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: VoteCollector) -> Response:
     verdict, view = task["answer"].strip().lower(), str(task.get("_view_id") or "answer")
     if verdict not in ("accept", "reject", "ignore"):
         raise InputError(f"{place} has the answer {quoted(verdict)}, not accept, reject or ignore. Correct it.")
     reason = "skipped" if verdict == "ignore" else "rejected" if verdict != "accept" and _is_choice(task) else None
     if _is_choice(task):
-        return Response(place, item, who, {"accept": task.get("accept")}, reason, time=task.get("_timestamp"))
+        return Response(place, item, who, {"accept": _accepted(task)}, reason, time=task.get("_timestamp"))
     marks_spans = view == "blocks" and "tokens" in task and "label" not in task
     if marks_spans or view.endswith("manual") or view in ("relations", "text_input"):
         return Response(place, item, who, {view: NOT_A_CLASS}, reason, time=task.get("_timestamp"))
-    wanted = collector.options.columns.label
-    question = "answer" if wanted in (None, "answer", "accept") else str(task.get("label"))
+    question = "answer" if _pools_proposals(collector) else str(task.get("label", "answer"))
     return Response(place, item, who, {question: verdict}, reason, time=task.get("_timestamp"))
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     rows, chosen = list(document.rows()), collector.options.columns
     proposals = {str(task.get("label")) for _, task in rows if not _is_choice(task)}
-    by_proposal = (len(proposals) > 1 or collector.several_files) and chosen.label in (None, "answer")
+    asked = collector.options.asked
+    is_pooled = _pools_proposals(collector) and chosen.label != "accept" and asked.question != "label"
+    by_proposal = is_pooled and (len(proposals) > 1 or collector.several_files)
     menus: dict[Any, set[frozenset[str]]] = {}
     for _, task in rows:
         if task.get("options"):
@@ -116,7 +138,11 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     inputs: dict[Any, list[_Block]] = collector.memory.setdefault("prodigy blocks", {})  # across files
     touched = set()
     for place, task in rows:
+        data = item_data(collector, task)
         for response in responses_to(task, place, item := item_of(task)):
+            response.data = data
+            if asked.all_questions or asked.labels:  # a task asks one question, and is no blank for the others
+                response.only_for = response.answers or response.gold or None
             if chosen.item is None and _is_blocks(task) and "_task_hash" in task:
                 block = _Block(response, named(task["_task_hash"], task), bool(task.get("spans")))
                 inputs.setdefault(item, []).append(block)

@@ -9,8 +9,8 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
+from crowdvote._io.platforms.common import Response, Ticks, is_true
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
-from crowdvote._io.platforms.responses import Response, is_true
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 
@@ -116,7 +116,7 @@ def _ticked(row: Row, names: list[str], header: _Header) -> list[str] | None:
         for name, cell in cells.items()
         if cell not in ("0", "-99")
     ]
-    return options if cells else None
+    return Ticks(options) if cells else None
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:

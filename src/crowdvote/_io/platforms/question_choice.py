@@ -20,6 +20,7 @@ class NotAClass:
 
 
 RANKING = NotAClass("rankings")
+FREE_TEXT = NotAClass("free text")
 
 
 def selected(answer: Any) -> list[Any]:
@@ -45,7 +46,11 @@ def find_asked(questions: Iterable[str], wanted: str | None) -> tuple[str | None
     return next(((question, option) for question, option in found if question is not None), (None, None))
 
 
-def _obstacle(answers: list[list[Any]]) -> NotAClass | None:
+def is_named(question: str, wanted: Iterable[str]) -> bool:
+    return any(find_asked([question], name)[0] is not None for name in wanted)
+
+
+def obstacle_in(answers: list[list[Any]]) -> NotAClass | None:
     """What keeps a question's answers from being classes."""
     filled = [values for values in answers if values]
     others = [next((value for value in values if isinstance(value, NotAClass)), None) for values in filled]
@@ -62,26 +67,37 @@ def _refusal(obstacles: Mapping[str, NotAClass]) -> str:
     return "".join(f" The answers to {listed(group)} are {kind}." for kind, group in names.items())
 
 
-def choose_question(forms: Iterable[Mapping[str, Any]], wanted: str | None) -> tuple[str, str | None]:
-    """The question, and the one option of it to read as yes or no. A form maps questions to answers."""
-    answers: dict[str, list[list[Any]]] = {}
-    for form in forms:
-        for name, answer in form.items():
-            if (values := selected(answer)) or answer == []:
-                answers.setdefault(name, []).append(values)
-    verdicts = {name: _obstacle(given) for name, given in answers.items() if any(given)}
-    obstacles = {name: obstacle for name, obstacle in verdicts.items() if obstacle}
-    questions = [name for name in verdicts if name not in obstacles]
-    if not questions:
-        remedy = next((one for one in obstacles.values() if one.remedy != NotAClass.remedy), NotAClass()).remedy
-        raise InputError(f"it has no answer that is a class.{_refusal(obstacles)} {remedy}")
-    if wanted is None:
-        if len(questions) > 1:
-            raise InputError(f"it has several questions: {listed(questions, 40)}. Choose one with --label.")
-        return questions[0], None
-    question, option = find_asked(questions, wanted)
-    if question is not None:
-        return question, option
-    unusable, _ = find_asked(obstacles, wanted)
-    cause = "" if unusable is None else _refusal({unusable: obstacles[unusable]})
-    raise InputError(f"no answer to {quoted(wanted)} is a class.{cause} Give --label one of {listed(questions, 40)}.")
+class Questions:
+    """Those of an export that have answers. A form maps questions to answers."""
+
+    def __init__(self, forms: Iterable[Mapping[str, Any]]) -> None:
+        answers: dict[str, list[list[Any]]] = {}
+        for form in forms:
+            for name, answer in form.items():
+                if (values := selected(answer)) or answer == []:
+                    answers.setdefault(name, []).append(values)
+        verdicts = {name: obstacle_in(given) for name, given in answers.items() if any(given)}
+        self._obstacles = {name: obstacle for name, obstacle in verdicts.items() if obstacle}
+        self._usable = [name for name in verdicts if name not in self._obstacles]
+
+    def choose(self, wanted: str | None) -> tuple[str, str | None]:
+        """The question, and the one option of it to read as yes or no."""
+        questions, obstacles = self._usable, self._obstacles
+        if not questions:
+            remedy = next((one for one in obstacles.values() if one.remedy != NotAClass.remedy), NotAClass()).remedy
+            raise InputError(f"it has no answer that is a class.{_refusal(obstacles)} {remedy}")
+        if wanted is None:
+            if len(questions) > 1:
+                raise InputError(
+                    f"it has several questions: {listed(questions, 40)}. "
+                    "Choose with --label, or take them all with --all-questions."
+                )
+            return questions[0], None
+        question, option = find_asked(questions, wanted)
+        if question is not None:
+            return question, option
+        unusable, _ = find_asked(obstacles, wanted)
+        cause = "" if unusable is None else _refusal({unusable: obstacles[unusable]})
+        raise InputError(
+            f"no answer to {quoted(wanted)} is a class.{cause} Give --label one of {listed(questions, 40)}."
+        )

@@ -10,8 +10,10 @@ from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response
-from crowdvote._io.platforms.scales import Block, find_blocks
+from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, named_questions
+from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.question_choice import FREE_TEXT
+from crowdvote._io.platforms.scales import Block, find_blocks, holds_free_text
 from crowdvote._tables.columns import named_column, plain, role_of
 
 _ANSWER = "answer"
@@ -157,7 +159,10 @@ def _found_columns(form: Questionnaire) -> list[str]:
         )
     if len(blocks) > 1:
         offers = "; ".join(_offer(form, block, answers) for block in blocks[:8])
-        raise InputError(f"it has several questions. Choose one: {offers}. A comma joins two that are the same.")
+        raise InputError(
+            f"it has several questions. Choose one: {offers}. A comma joins two that are the same. "
+            "--all-questions takes them all."
+        )
     block = blocks[0]
     others = [name for name in form.columns if name not in block.columns]
     _require_a_row_per_respondent(form, block, [name for name in others if name in form.questions or role_of(name)])
@@ -193,30 +198,66 @@ def _chosen_columns(form: Questionnaire, wanted: str | None) -> tuple[str, list[
     )
 
 
+def _every_block(form: Questionnaire, collector: VoteCollector) -> dict[str, list[str]]:
+    """The columns of each question, under a name that --label takes for them."""
+    answers = _answers_by_column(form)
+    blocks = find_blocks(form.questions, answers)
+    if len(blocks) < 2:
+        found = {_ANSWER: _found_columns(form)}
+    else:
+        placed = {name for block in blocks for name in block.columns}
+        others = [name for name in form.columns if name not in placed and (name in form.questions or role_of(name))]
+        found = {}
+        for block in blocks:
+            _require_a_row_per_respondent(form, block, others)
+            if len(block.columns) > 2 or block.worded_alike:
+                found[_selector(form, block.columns) or ",".join(block.columns)] = block.columns
+    taken = {name for columns in found.values() for name in columns}
+    for name in (name for name in form.questions if name not in taken):
+        why = FREE_TEXT.kind if holds_free_text([name], answers) else "not clearly asked of several items"
+        collector.leave_out(name, why if answers[name] else "no answers")
+    return found
+
+
 def _a_row_per_item(form: Questionnaire, wanted: str, collector: VoteCollector) -> Iterator[Response]:
     item = named_column(form.columns, wanted, "--item")
-    label, annotator = collector.options.columns.label, collector.options.columns.annotator
-    if label is None:
-        columns = [name for name in form.questions if name != item and plain(name) != plain(annotator or "")]
-    else:
-        question, columns = _chosen_columns(form, label)
-        if len(columns) > 1:
-            raise InputError(f"with --item, a row has one vote. Give --label one of {listed(columns, 40)}.")
-    selections = {name: _selections(form, [name], collector) for name in columns}
+    asked, annotator = collector.options.asked, collector.options.columns.annotator
+    columns = {}
+    for question, found in (_chosen_columns(form, label) for label in named_questions(collector)):
+        if len(found) > 1:
+            raise InputError(f"with --item, a row has one vote. Give --label one of {listed(found, 40)}.")
+        columns[question] = found[0]
+    if not columns:
+        no_questions = {plain(name) for name in (annotator, asked.question, *asked.keep) if name}
+        columns = {name: name for name in form.questions if name != item and plain(name) not in no_questions}
+    selections = {name: _selections(form, [name], collector) for name in columns.values()}
     for one in form.counting:
-        answers = {question if label else name: _answer(one.cells[name], selections[name]) for name in columns}
-        yield Response(one.place, one.cells[item], one.name, answers)
+        answers = {question: _answer(one.cells[name], selections[name]) for question, name in columns.items()}
+        yield Response(one.place, one.cells[item], one.name, answers, data=item_data(collector, one.cells))
 
 
 def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCollector) -> Iterator[Response]:
-    question, columns = (_ANSWER, items) if items else _chosen_columns(form, collector.options.columns.label)
-    collector.note(f"Each row is an annotator. The items are {counted(len(columns), 'column')}: {listed(columns)}.")
-    if others := [name for name in form.questions if name not in columns]:
+    asked = collector.options.asked
+    if items:
+        questions = {_ANSWER: items}
+    elif asked.all_questions:
+        questions = _every_block(form, collector)
+    else:
+        questions = dict(_chosen_columns(form, label) for label in named_questions(collector) or [None])
+    for question, columns in questions.items():
+        which = f" of {quoted(question)}" if len(questions) > 1 else ""
+        collector.note(
+            f"Each row is an annotator. The items{which} are {counted(len(columns), 'column')}: {listed(columns)}."
+        )
+        selections = _selections(form, columns, collector)
+        data = {name: item_data(collector, {"text": form.questions.get(name, name)}) for name in columns}
+        for one in form.counting:
+            for name in columns:
+                answers = {question: _answer(one.cells[name], selections)}
+                yield Response(one.place, name, one.name, answers, data=data[name], only_for=answers)
+    taken = {name for columns in questions.values() for name in columns}
+    if (others := [name for name in form.questions if name not in taken]) and (items or not asked.all_questions):
         collector.note(f"Left out {counted(len(others), 'other column')}: {listed(others)}.")
-    selections = _selections(form, columns, collector)
-    for one in form.counting:
-        for name in columns:
-            yield Response(one.place, name, one.name, {question: _answer(one.cells[name], selections)})
 
 
 def read_questionnaire(form: Questionnaire, collector: VoteCollector) -> Iterator[Response]:

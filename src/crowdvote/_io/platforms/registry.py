@@ -22,7 +22,7 @@ from crowdvote._io.platforms import (
     toloka,
     zooniverse,
 )
-from crowdvote._io.platforms.responses import FILE_AS_ANNOTATOR, Response, file_as_annotator
+from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, file_as_annotator
 
 
 class Platform(Protocol):

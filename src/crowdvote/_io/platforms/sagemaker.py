@@ -7,7 +7,8 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.responses import Response, decoded
+from crowdvote._io.platforms.common import Response, Ticks, decoded
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import Records
 from crowdvote._io.source import Source
@@ -58,16 +59,22 @@ def _response(place: str, item: Any, worker: Any, content: Any, prefix: str = ""
             answers[prefix + name] = element
         elif element and all(isinstance(state, bool) for state in element.values()):
             boxes |= {(prefix + name, value): state for value, state in element.items()}
+        elif "label" not in element and isinstance(element.get("labels"), list):
+            answers[prefix + name] = Ticks(element["labels"])
         else:
             answers[prefix + name] = element.get("label", element.get("labels", element))
     return Response(place, item, worker, answers, time=time, boxes=boxes)
 
 
-def _of_workers(place: str, item: Any, annotations: list[dict[str, Any]], prefix: str = "") -> Iterator[Response]:
+def _of_workers(
+    place: str, item: Any, annotations: list[dict[str, Any]], data: Any, prefix: str = ""
+) -> Iterator[Response]:
     for annotation in annotations:
         if (content := annotation["annotationData"].get("content")) is None:
             raise InputError(f"{place} only points to its answer in S3. Give the job's worker-response folder.")
-        yield _response(place, item, annotation["workerId"], decoded(content, place), prefix)
+        response = _response(place, item, annotation["workerId"], decoded(content, place), prefix)
+        response.data = data
+        yield response
 
 
 def _item_of_folder(source: Source, collector: VoteCollector) -> str:
@@ -94,14 +101,14 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             )
         if jobs:
             item = record.get("source-ref") or record.get("source") or record.get("datasetObjectId")
-            yield Response(place, item, None, reason=NO_ROW)
+            yield Response(place, item, None, reason=NO_ROW, data=(data := item_data(collector, record)))
             for job, annotations in _jobs(record).items():  # chained jobs may use the same form
-                yield from _of_workers(place, item, annotations, f"{job}/" if len(jobs) > 1 else "")
+                yield from _of_workers(place, item, annotations, data, f"{job}/" if len(jobs) > 1 else "")
         elif "answers" in record:
             item = _item_of_folder(document.source, collector)
             for one in record["answers"]:
                 yield _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
         else:
-            data = record.get("dataObject") or {}
-            item = data.get("s3Uri") or data.get("content") or record["datasetObjectId"]
-            yield from _of_workers(place, item, record["annotations"])
+            shown = record.get("dataObject") or {}
+            item = shown.get("s3Uri") or shown.get("content") or record["datasetObjectId"]
+            yield from _of_workers(place, item, record["annotations"], item_data(collector, shown, record))

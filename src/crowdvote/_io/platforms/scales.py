@@ -54,7 +54,7 @@ def _are_numbers(values: Iterable[str]) -> bool:
     return all(map(_NUMBER.fullmatch, values))
 
 
-def _is_free_text(family: list[str], answers: Answers) -> bool:
+def holds_free_text(family: list[str], answers: Answers) -> bool:
     pooled = _pooled(family, answers)
     return not pooled or (len(pooled) > 0.75 * pooled.total() and not _are_numbers(pooled))
 
@@ -107,7 +107,7 @@ def find_blocks(wordings: Mapping[str, str], answers: Answers) -> list[Block]:
     """Each set of two or more columns that could be the items of one question."""
     families = _families(wordings)
     related = {name for family in families for name in family}
-    families = [family for family in families if not _is_free_text(family, answers)]
+    families = [family for family in families if not holds_free_text(family, answers)]
     in_family = {name for family in families for name in family}
     candidates = [
         name

@@ -43,7 +43,7 @@ def _questions(by_name: Mapping[str, list[Box]], forms: Sequence[Form]) -> dict[
     return questions
 
 
-def answers_of_boxes(forms: Sequence[Form], wanted: str | None) -> Iterator[dict[str, Any]]:
+def answers_of_boxes(forms: Sequence[Form], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Each form's answers. A box in no group is true or false, and so is one that --label names."""
     by_name: dict[str, list[Box]] = {}
     for box in {box: 0 for form in forms for box in form}:
@@ -53,11 +53,11 @@ def answers_of_boxes(forms: Sequence[Form], wanted: str | None) -> Iterator[dict
     grouped = {box for options in questions.values() for box in options}
     flags = {name: box for name, box in alone.items() if box not in grouped}
     nameable = alone | {box[0]: box for box in alone.values() if box[0] not in questions}
-    name, option = find_asked(nameable, wanted)
-    if name is not None and option == nameable[name][1]:
-        questions[name] = {nameable[name]: nameable[name][1]}
-    elif name is not None:
-        flags[name] = nameable[name]
+    for name, option in (find_asked(nameable, one) for one in wanted):
+        if name is not None and option == nameable[name][1]:
+            questions[name] = {nameable[name]: nameable[name][1]}
+        elif name is not None:
+            flags[name] = nameable[name]
     for form in forms:
         yield {name: form.get(box) for name, box in flags.items()} | {
             name: [option for box, option in options.items() if _is_ticked(form.get(box))]

@@ -7,8 +7,9 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
+from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, decoded_answer
+from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import NotAClass
-from crowdvote._io.platforms.responses import NOT_A_CLASS, Response, decoded_answer
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
 
@@ -40,7 +41,7 @@ def _answer(cell: str | None, is_array: bool, collector: VoteCollector) -> Any:
         return cell
     value = decoded_answer(cell.replace("\\,", ","))
     if isinstance(value, dict) and all(isinstance(state, bool) for state in value.values()):  # a group of check boxes
-        return [option for option, state in value.items() if state]
+        return Ticks(option for option, state in value.items() if state)
     if not isinstance(value, str):
         return value
     if re.match(r'\s*\{\s*"', cell):  # an array of objects has no brackets
@@ -84,4 +85,5 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         reason = None if state in ("submitted", "approved", "accepted") else state
         if not real and reason is None:
             reason = "closing row of a page"
-        yield Response(place, joined_key(row, items), page[worker], answers, reason, gold, page.get(time))
+        data = item_data(collector, row, prefix="input:") if real else None
+        yield Response(place, joined_key(row, items), page[worker], answers, reason, gold, page.get(time), data=data)

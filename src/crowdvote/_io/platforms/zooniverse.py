@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.question_choice import find_asked
-from crowdvote._io.platforms.responses import Response, decoded, is_true
+from crowdvote._io.platforms.common import Response, decoded, is_true, named_questions
+from crowdvote._io.platforms.item_data import item_data, wants_data
+from crowdvote._io.platforms.question_choice import find_asked, is_named
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain
 
@@ -42,19 +43,29 @@ def _answer(value: Any) -> Any:
     return value
 
 
-def _answers(tasks: list[dict[str, Any]], wanted: str | None) -> dict[str, Any]:
+def _answers(tasks: list[dict[str, Any]], wanted: Sequence[str]) -> dict[str, Any]:
     """A dropdown task with several menus asks a question in each, unless --label asks for one option in any."""
     answers: dict[str, Any] = {}
     for task in tasks:
         name, value = task["task"], task.get("value")
         has_menus = isinstance(value, list) and len(value) > 1 and all(map(_is_menu, value))
-        if not has_menus or find_asked([name], wanted)[1] is not None:
+        pools = [find_asked([name], one)[1] is not None for one in wanted] if has_menus else [True]
+        if any(pools):
             answers[name] = _answer(value)
+        if pools and all(pools):
             continue
         for number, menu in enumerate(task["value"], 1):
             question = f"{name}.{menu['select_label'] or number}"
             answers[f"{question} {number}" if question in answers else question] = _answer(menu)
     return answers
+
+
+def _subject(cell: str | None, place: str) -> dict[str, Any]:
+    """The subject's metadata, which is under its id. Of several subjects, each field lists their values."""
+    subjects = [fields or {} for fields in (decoded(cell, place) or {}).values()]
+    if len(subjects) == 1:
+        return subjects[0]
+    return {name: [one.get(name) for one in subjects] for fields in subjects for name in fields}
 
 
 def _is_unknown(answer: Any) -> bool:
@@ -66,14 +77,14 @@ def _choices(versions: Counter[str]) -> str:
     return ", ".join(commonest) + (", ..." if len(versions) > 8 else "")
 
 
-def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counter[str], wanted: str | None) -> None:
+def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counter[str], wanted: Sequence[str]) -> None:
     if len({version.partition(":")[0] for version in versions}) > 1:
         raise InputError(
             "it mixes workflows and versions, in which one task id can ask different questions. "
             f"Choose with --workflow ID:VERSION from {_choices(versions)}."
         )
     for task, found in wordings.items():
-        if len(found) > 1 and (wanted is None or plain(re.split("[=.]", wanted)[0]) == plain(task)):
+        if len(found) > 1 and (not wanted or plain(task) in (plain(re.split("[=.]", one)[0]) for one in wanted)):
             raise InputError(
                 f"task {quoted(task)} asks different questions in different workflow versions: {listed(found, 3)}. "
                 f"Choose one or more with --workflow ID:VERSION,... from {_choices(versions)}."
@@ -89,6 +100,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     present: Counter[str] = Counter()
     versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
     early = unknown = 0
+    labels = named_questions(collector)
     for place, row in sheet.rows():
         present[name := f"{row[workflow]}:{row[version]}"] += 1
         if wanted is not None and wanted.isdisjoint((name, row[workflow])):
@@ -100,16 +112,21 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             wording = task.get("task_label") or f"(untitled, in version {name.partition(':')[2].partition('.')[0]})"
             if not (wanted and name in wanted):  # versions named one by one are the user's own judgement
                 wordings.setdefault(task["task"], {})[wording] = None
-        answers = _answers(tasks, options.columns.label)
+        answers = _answers(tasks, labels)
         lost = [question for question, answer in answers.items() if _is_unknown(answer)]
         answers |= dict.fromkeys(lost)
-        unknown += bool(lost) and (options.columns.label is None or any(find_asked(lost, options.columns.label)))
+        unknown += bool(lost) and (not labels or any(is_named(question, labels) for question in lost))
         early += bool(re.search(r'"live_project":\s*false', row.get(metadata) or ""))
         reason, gold = ("gold standard, used as gold", answers) if is_true(row.get(gold_flag)) else (None, {})
-        yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time))
+        data = (
+            item_data(collector, _subject(row.get(sheet.column("subject_data")), place), row)
+            if wants_data(collector)
+            else None
+        )
+        yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time), data=data)
     if present and not versions:
         raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
-    _require_one_question(wordings, versions, options.columns.label)
+    _require_one_question(wordings, versions, labels)
     if unknown:
         warn(
             f"{document.source.name}: left out {counted(unknown, 'answer')} that the exporter could not name, "
