@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import pandas as pd
 import polars as pl
 import pytest
+from conftest import ROOT
 from crowds import frame
 from distributed import Client, LocalCluster
 from hard_crowds import two_camps
@@ -55,6 +56,33 @@ def test_labels_equal_one_machines(client, votes, name):
     assert_same(spread.to_table(probabilities=True).compute(), local.to_table(probabilities=True))
     assert spread.summary() == local.summary()
     assert name != "mv" or local.items["tied"].sum() > 20
+
+
+JOB = {"all_questions": True, "multiple": "|", "scale": "ordinal", "keep": "text"}
+
+
+def assert_same_job(spread, local):
+    first, second = (pl.DataFrame(table).sort("question", "item") for table in (spread, local))
+    assert_frame_equal(first, second, abs_tol=1e-7)
+
+
+def test_a_whole_job_equals_one_machines(client, run, tmp_path):
+    path, gold = ROOT / "examples/reviews.csv", ROOT / "examples/reviews-gold.csv"
+    table, options = pd.read_csv(path).assign(why=lambda rows: "I just felt so, " + rows.index.astype(str)), JOB | {"max_iter": 2}
+    spread, local = (cv.aggregate(rows, gold=gold, **options) for rows in (dd.from_pandas(table, npartitions=2), table))
+    assert_same_job(spread.items.compute(), local.items)
+    assert "'why' (free text)" in spread.summary()
+    flags = ["--all-questions", "--multiple", "|", "--scale", "interval", "--keep", "text", "--method", "median"]
+    run("aggregate", path, *flags, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "parts.parquet")
+    run("aggregate", path, *flags, "-o", "whole.parquet")
+    assert_same_job(pl.read_parquet(tmp_path / "parts.parquet"), pl.read_parquet(tmp_path / "whole.parquet"))
+
+
+def test_a_column_of_questions_on_an_interval_scale(client, data):
+    table = pd.read_csv(data / "summeval/votes.csv").query("system == 'M0' and criterion < 'd'")
+    options = {"item": "article", "question": "criterion", "scale": "interval", "keep": "system", "max_iter": 2}
+    spread, local = (cv.aggregate(rows, **options) for rows in (dd.from_pandas(table, npartitions=2), table))
+    assert_same_job(spread.items.compute(), local.items)
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, votes):

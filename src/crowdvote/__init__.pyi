@@ -16,6 +16,8 @@ from ._core.errors import OptionError as OptionError
 from ._core.errors import OutputError as OutputError
 from ._diagnostics.diagnosis import Diagnosis as Diagnosis
 from ._io.read import read as read
+from ._jobs.model import JobModel as JobModel
+from ._jobs.result import JobConsensus as JobConsensus
 from ._methods.auto.method import Auto as Auto
 from ._methods.bwa import BWA as BWA
 from ._methods.dawid_skene import DawidSkene as DawidSkene
@@ -32,6 +34,7 @@ from ._planning.plan import Plan as Plan
 from ._planning.simulation import Simulation as Simulation
 from ._planning.simulation import simulate as simulate
 from ._results.consensus import Consensus as Consensus
+from ._votes.job import Job as Job
 from ._votes.votes import Votes as Votes
 
 __version__: str

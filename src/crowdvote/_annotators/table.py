@@ -3,13 +3,14 @@
 from functools import partial
 
 import numpy as np
-import polars as pl
 
+from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.flags import flag_annotators
 from crowdvote._annotators.judge import Judge
 from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
+from crowdvote._annotators.raters import rater_columns
 from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
 from crowdvote._core.errors import InputError
 from crowdvote._engine.blocks import Pairs
@@ -17,7 +18,6 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
-_MOST_NAMED = 10
 
 
 def _accuracies(crowd: Crowd, judge: Judge, right: Array, judged: Array) -> tuple[Array, Array]:
@@ -50,20 +50,6 @@ def _commonest_confusions(counts: Array, pairs: Pairs) -> tuple[Array, Array, Ar
     return said, meant, np.ceil(times[worst] - 1e-9).astype(np.int64)
 
 
-def _echoes(annotators: Ids, family: Array | None) -> Coded:
-    """The others in each annotator's family, as one text."""
-    echoes: list[str | None] = [None] * len(annotators)
-    if family is not None:
-        members = np.flatnonzero(np.bincount(family)[family] > 1)
-        table = pl.DataFrame({"who": members, "name": annotators.text.gather(members), "family": family[members]})
-        for places, names in table.group_by("family").agg("who", "name").select("who", "name").rows():
-            for place, own in zip(places, names, strict=True):
-                others = [name for name in names[: _MOST_NAMED + 1] if name != own][:_MOST_NAMED]
-                rest = len(names) - 1 - len(others)
-                echoes[place] = ", ".join(others) + (f" and {rest:,} more" if rest else "")
-    return encode_values(echoes)
-
-
 def _who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
     if crowd.anonymous:
         raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
@@ -72,7 +58,7 @@ def _who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
 
 
 def interval_columns(crowd: Crowd) -> Columns:
-    return _who_voted(crowd)
+    return _who_voted(crowd) | rater_columns(crowd)
 
 
 def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
@@ -99,5 +85,6 @@ def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
         **{f"recall_{name}": recalls[:, place] for place, name in enumerate(crowd.classes.text)},
-        "echoes": _echoes(crowd.annotators, judge.family),
+        "echoes": echoes_column(crowd.annotators, judge.family),
+        **(rater_columns(crowd) if crowd.scale else {}),
     }

@@ -4,11 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from crowdvote._api.loading import Loader
-from crowdvote._core.errors import warn
+from crowdvote._core.errors import InputError, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
+from crowdvote._engine.choice import Evidence
+from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
+from crowdvote._votes.asked import Asked, names_in, one_or_several
+from crowdvote._votes.job import Job
+from crowdvote._votes.scale import Scale
 from crowdvote._io.read import is_path, read_table
-from crowdvote._methods import load_model, make_method
+from crowdvote._methods import make_method
 from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
 from crowdvote._model.method import Method, unfitted
@@ -45,7 +50,12 @@ def aggregate(
     format: str | None = None,
     item: str | None = None,
     annotator: str | None = None,
-    label: str | None = None,
+    label: str | Iterable[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    scale: Scale | None = None,
+    keep: str | Iterable[str] = (),
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
@@ -88,7 +98,18 @@ def aggregate(
         A layout ("long", "wide", "counts"), a platform such as "mturk", or a kind of file. By default the content
         tells.
     item, annotator, label : str, optional
-        Columns that have no usual name. In a platform's export, `label` chooses the question.
+        Columns that have no usual name. In a platform's export, `label` chooses the question. A list of labels takes
+        several questions.
+    all_questions : bool, default False
+        Take every question of the input, but for free text.
+    question : str, optional
+        The column that says which question each row answers.
+    multiple : str, optional
+        What separates the chosen options in a label cell. Each option becomes a question, with "yes" or "no".
+    scale : {"ordinal", "interval"}, optional
+        The labels are ordered classes, or any numbers. The result gains `rating`, `rating_low` and `rating_high`.
+    keep : str or list of str, optional
+        Columns that describe the item, such as its text, to carry to the result.
     duplicates : {"last", "first", "keep", "error"}, optional
         Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
         in which another column tells most of the repeats apart is refused.
@@ -110,7 +131,8 @@ def aggregate(
     Returns
     -------
     Consensus
-        The labels, the annotator table and the fitted model. Its tables are of the kind that came in.
+        The labels, the annotator table and the fitted model. Its tables are of the kind that came in. For several
+        questions it is a `JobConsensus`.
 
     Examples
     --------
@@ -127,20 +149,29 @@ def aggregate(
     """
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
     model = _choose_method(method, common | options)
-    table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing)
+    label, labels = one_or_several(label)
+    asked = Asked(all_questions, labels, question, multiple, names_in(keep), scale)
+    table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
     loader = Loader(table, keep_case, sheet, encoding, workflow)
     priors, families = (read_table(table) if is_path(table) else table for table in (item_priors, families))
     loaded = loader.votes(votes, gold, reviewed)
-    return model.fit_predict(
-        loaded,
-        gold=loader.gold(gold, loaded),
-        reviewed=loader.gold(reviewed, loaded),
-        families=families,
-        item_priors=priors,
-    )
+    return label_votes(model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), families, priors))
 
 
-def load(path: PathLike) -> Method:
+def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:
+    """Fit `method` to one question, or a copy of it to each of several."""
+    return fit_job(votes, method, evidence) if isinstance(votes, Job) else method.fit_predict(votes, **vars(evidence))
+
+
+def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:
+    if isinstance(model, JobModel):
+        return predict_job(model, votes, evidence)
+    if isinstance(votes, Job):
+        raise InputError("The model is for one question, and these votes were read as several. Choose one with --label.")
+    return model.predict(votes, **vars(evidence))
+
+
+def load(path: PathLike) -> Any:
     """Open a saved model. No code in the file is ever run.
 
     Parameters
@@ -150,8 +181,9 @@ def load(path: PathLike) -> Method:
 
     Returns
     -------
-    Method
-        The fitted method, ready to `predict`. A method of your own must be registered first.
+    Method or JobModel
+        The fitted method, or one for each question, ready to `predict`.
+        A method of your own must be registered first.
 
     Examples
     --------

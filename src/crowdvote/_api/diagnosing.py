@@ -7,9 +7,10 @@ from crowdvote._core.errors import OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._core.options import given
 from crowdvote._diagnostics.diagnosis import Diagnosis
+from crowdvote._jobs.result import JobConsensus
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import Consensus
+from crowdvote._results.consensus import Consensus, outcome_of
 from crowdvote._results.decision import Ties
 from crowdvote.agreement import Level
 
@@ -58,7 +59,12 @@ def diagnose(
     """
     common = given(method=method, goal=goal, ties=ties, seed=seed)
     common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
-    return Diagnosis(_as_result(result, common | options))
+    result = _as_result(result, common | options)
+    if isinstance(result, JobConsensus):
+        raise OptionError("A diagnosis is of one question. Pass result[question], or use report for all of them.")
+    if outcome_of(result).crowd.scale == "interval":
+        raise OptionError("A diagnosis is of classes, and an interval scale has none. Use result.annotators or report.")
+    return Diagnosis(result)
 
 
 def require_page(path: PathLike) -> None:
@@ -70,7 +76,7 @@ def report(
     result: Any,
     path: PathLike,
     *,
-    level: Level = "nominal",
+    level: Level | None = None,
     method: str | Method | None = None,
     gold: Any = None,
     reviewed: Any = None,
@@ -89,8 +95,8 @@ def report(
         A result, or whatever `aggregate` takes, which is then aggregated first.
     path : str or path
         The page to write, ending in .html or .htm.
-    level : {"nominal", "ordinal", "interval"}, default "nominal"
-        The level of measurement for Krippendorff's alpha.
+    level : {"nominal", "ordinal", "interval"}, optional
+        The level of measurement for Krippendorff's alpha. By default it is the votes' scale, or else nominal.
     method, gold, reviewed, families, item_priors, goal, ties, seed : optional
         As for `aggregate`. They are refused with a `Consensus`, which is already made.
     **options

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from crowdvote._io.options import ReadOptions
     from crowdvote._results.outcome import Outcome
     from crowdvote._votes.dask_votes import DaskVotes
+    from crowdvote._votes.job import Job
 
 
 def check_output(output: str | None, inputs: list[str | None]) -> Path:
@@ -35,7 +36,7 @@ def check_output(output: str | None, inputs: list[str | None]) -> Path:
 
 
 @contextmanager
-def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path) -> "Iterator[DaskVotes]":
+def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path) -> "Iterator[DaskVotes | Job]":
     from distributed import Client, KilledWorker, LocalCluster
 
     from crowdvote._core.threads import usable_cores

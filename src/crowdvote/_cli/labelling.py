@@ -1,6 +1,9 @@
 """The commands that turn votes into labels or a plain table."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli import cluster
@@ -26,18 +29,22 @@ from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
 if TYPE_CHECKING:
+    from crowdvote._jobs.model import JobModel
+    from crowdvote._votes.job import Job
     from crowdvote._model.method import Method
     from crowdvote._votes.votes import Votes
 
 
-def say_what_was_read(votes: "Votes") -> None:
+def say_what_was_read(votes: "Votes | Job") -> None:
+    from crowdvote._votes.job import Job
     from crowdvote._votes.wording import describe_reading
 
-    say(*describe_reading(votes.describe(), votes.dropped, votes.notes))
+    say(*votes.reading_lines() if isinstance(votes, Job) else describe_reading(votes.describe(), votes.dropped, votes.notes))
 
 
-def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> "Method":
-    from crowdvote._methods import load_model, make_method
+def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:
+    from crowdvote._methods import make_method
+    from crowdvote._jobs.model import load_model
 
     if saved is None:
         return make_method(method or "auto", **options)
@@ -78,6 +85,9 @@ def aggregate(
     ] = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
+    from crowdvote._api.aggregating import label_votes, predict_votes
+    from crowdvote._engine.choice import Evidence
+    from crowdvote._jobs.model import is_for_numbers
     from crowdvote._io.read import read_table
     from crowdvote._io.write import write_draft
     from crowdvote._results.consensus import outcome_of
@@ -90,24 +100,24 @@ def aggregate(
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
     check_tables([None if on_dask else output, annotators], sources, [save_model])
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
-    label = chosen.fit_predict if model is None else chosen.predict
-    evidence: dict[str, Any] = {
-        name: read_table(path) for name, path in given(item_priors=item_priors, families=families).items()
-    }
-    evidence["reviewed"] = inputs.read_gold(reviewed)
+    if model is not None and inputs.scale is None and is_for_numbers(chosen):
+        inputs = replace(inputs, scale="interval")
+    label = partial(label_votes if model is None else predict_votes, chosen)
+    tables = {name: read_table(path) for name, path in given(item_priors=item_priors, families=families).items()}
+    evidence = Evidence(inputs.read_gold(gold), inputs.read_gold(reviewed), **tables)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
             folder = cluster.check_output(output, sources)
             votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, folder))
-            result = label(votes, gold=inputs.read_gold(gold), **evidence)
+            result = label(votes, evidence)
         else:
-            result = label(inputs.read(paths, gold, reviewed, families), **evidence)
+            result = label(inputs.read(paths, None, gold, reviewed, families), evidence)
         if annotators is not None:
             write_draft(
                 outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
             )
         if save_model is not None:
-            chosen.save(stack.enter_context(whole_file(save_model)))
+            result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:
             cluster.write_parts(outcome_of(result), folder, probabilities)
         elif file_or_none(output) is not None:
@@ -123,5 +133,6 @@ def convert(paths: Paths, inputs: Inputs, output: Output = None) -> None:
     check_tables([output], paths)
     votes = inputs.read(paths)
     table = votes.to_table()
-    emit(table.with_columns(annotator=None).cast({"annotator": str}) if votes.anonymous else table, output)
+    anonymous = any(own.anonymous for own in (votes.values() if isinstance(votes, Mapping) else [votes]))
+    emit(table.with_columns(annotator=None).cast({"annotator": str}) if anonymous else table, output)
     say_what_was_read(votes)

@@ -35,8 +35,8 @@ def report(
     base: Base = None,
     weights: Weights = None,
     level: Annotated[
-        str, option("--level", metavar="LEVEL", help="Of Krippendorff's alpha: nominal, ordinal or interval.")
-    ] = "nominal",
+        str | None, option("--level", metavar="LEVEL", help="Of Krippendorff's alpha: nominal, ordinal or interval.")
+    ] = None,
     ties: TiesOption = None,
     seed: Seed = 0,
 ) -> None:

@@ -1,6 +1,7 @@
 """The commands that simulate, plan and reproduce the paper."""
 
 from contextlib import ExitStack
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -136,6 +137,8 @@ def plan(
     names = [] if paths or inputs.classes is None else comma_list(inputs.classes)
     is_count = len(names) == 1 and names[0].isdecimal()
     votes = inputs.read(paths, gold) if paths else None
+    if isinstance(votes, Mapping):
+        raise OptionError("A plan is for one question. Choose it with --label.")
     planned = planning.plan(
         votes,
         gold=None if paths else gold,

@@ -10,7 +10,7 @@ import polars as pl
 
 from crowdvote._core.errors import quietly
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._methods import load_model
+from crowdvote._jobs.model import load_model
 from crowdvote._model.method import Method
 from crowdvote._planning.simulation import simulate
 from crowdvote._results.consensus import Consensus

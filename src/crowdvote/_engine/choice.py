@@ -12,6 +12,9 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._tables.frames import library_of
 from crowdvote._votes.asked import Asked
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.dask_job import from_dask_table
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import as_gold, as_reviewed, item_names, space_of, with_gold
@@ -21,10 +24,12 @@ from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes, as_votes
 
 
-def coded_votes(data: Any, options: TableOptions) -> Votes | DaskVotes:
+def coded_votes(data: Any, options: TableOptions) -> Votes | DaskVotes | Job:
     if isinstance(data, DaskVotes):
         return data
-    return DaskVotes.of(data, options) if library_of(data) == "dask" else as_votes(data, options)
+    if library_of(data) == "dask":
+        return from_dask_table(data, options)
+    return as_job(data, options) if options.asked.is_job and not isinstance(data, Votes) else as_votes(data, options)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
     """The crowd of a table or of coded votes. For a model that is already fitted, it has the `fitted_classes`."""
     if isinstance(data, Crowd):
         return data
+    if isinstance(data, Job):
+        raise InputError(
+            "these votes are on several questions, and this is one method. Use aggregate, or choose one question."
+        )
     is_interval = fitted_classes is not None and fitted_classes.scale == "interval"
     if not isinstance(data, Votes):
         data = coded_votes(data, TableOptions(asked=Asked(scale="interval" if is_interval else None)))

@@ -23,7 +23,7 @@ from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_t
 from crowdvote._tables.columns import ROLES, columns_by_name
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
-from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.dask_votes import DaskVotes, kept_columns
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.scale import numbers_in, scale_values
@@ -64,9 +64,10 @@ class ClusterCrowd(Crowd):
         self.notes: list[str] = []
         self.kind, self.ordered, self.scale = "pandas", votes.classes is not None, votes.scale
         with located(votes.source):
-            headers = {str(header): header for header in votes.frame.columns}
+            kept = kept_columns(votes.frame)
+            headers = {str(header): header for header in votes.frame.columns if header not in kept}
             names = [headers[name] for name in columns_by_name(list(headers), votes.named)]
-            frame = votes.frame[names].rename(columns=dict(zip(names, ROLES, strict=True)))
+            frame = votes.frame[names + kept].rename(columns=dict(zip(names, ROLES, strict=True)))
             self.dtypes, self.item_type, self.item_parts = frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
             rules = votes.duplicates, votes.is_marker, self.scale == "interval"
@@ -104,7 +105,7 @@ class ClusterCrowd(Crowd):
         labels = Coded(spellings, np.arange(len(spellings), dtype=np.int32))
         if votes.respell is not None:
             uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
-            labels = votes.respell(labels, self.notes, uses)
+            labels = votes.respell(labels, self.notes, uses, votes.classes)
         if self.scale != "interval":
             cleaning.require_few_classes(len(labels.ids), "the label column")
         if votes.classes is None:

@@ -16,7 +16,9 @@ from crowdvote._coding.keys import with_parts
 from crowdvote._core.errors import UnavailableError
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
+from crowdvote._votes.dask_votes import KEPT
 from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.job import QUESTION
 
 
 def refuse_to_gather() -> NoReturn:
@@ -62,6 +64,13 @@ class OnWorkers(PerPart[Value]):
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return dict(reduce_tasks(add_statistics, self._tasks(statistics)))
 
+    @property
+    def is_here(self) -> bool:
+        return False
+
+    def joined(self, tables: Sequence[Any]) -> Any:
+        return dask.dataframe.concat(list(tables))
+
     def whole(self) -> NoReturn:
         refuse_to_gather()
 
@@ -72,16 +81,19 @@ class OnWorkers(PerPart[Value]):
         }
         if has_gaps and "label" not in types and getattr(dtypes["label"], "kind", "O") in "iub":
             dtypes["label"] = pd.Series(dtype=dtypes["label"]).convert_dtypes().dtype  # to hold the empty labels
-        dtypes |= types
+        dtypes = {name: types[name] for name in types.keys() & {QUESTION}} | dtypes | dict(types)
+        for name in (name.removeprefix(KEPT) for name in self.dtypes.index if name.startswith(KEPT)):
+            dtypes[f"item_{name}" if name in dtypes else name] = self.dtypes[KEPT + name]
         tables = [table.astype(dtypes) for table in self._tasks(columns, _TableOfKind("pandas"))]
         with dask.config.set({"dataframe.convert-string": False}):
             meta = pd.DataFrame(columns=list(dtypes)).astype(dtypes)
             return dask.dataframe.from_delayed(tables, meta, verify_meta=False)
 
     def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
-        """The output is a folder of Parquet parts."""
-        draft.mkdir()
-        tables, write = enumerate(self._tasks(columns, _TableOfKind("polars"))), dask.delayed(_write)
+        """The output is a folder of Parquet parts, which follow any that are there."""
+        draft.mkdir(exist_ok=True)
+        first = max((int(part.stem.removeprefix("part-")) + 1 for part in draft.iterdir()), default=0)
+        tables, write = enumerate(self._tasks(columns, _TableOfKind("polars")), first), dask.delayed(_write)
         compute(
             *(
                 write(table, self.item_type, self.item_parts, draft / f"part-{number:05}.parquet")

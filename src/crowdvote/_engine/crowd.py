@@ -1,7 +1,7 @@
 """All of the blocks, wherever they are kept. A method sees the votes only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -54,6 +54,15 @@ class Part(Protocol):
 
 class PerPart(ABC, Generic[Value]):
     """A value for each part, kept where the part is."""
+
+    @property
+    def is_here(self) -> bool:
+        """Whether all of the items are in this process."""
+        return True
+
+    def joined(self, tables: Sequence[Any]) -> Any:
+        """Several of what `table` gives, one under another. Only parts that are not here need this."""
+        raise NotImplementedError
 
     @abstractmethod
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics: ...

@@ -16,8 +16,9 @@ from crowdvote._tables.columns import ROLES
 from crowdvote._tables.frames import Table
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.dask_votes import MarkerTest
+from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
+from crowdvote._votes.kept import kept_by_item
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -64,17 +65,19 @@ def code_partition(
     rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None, any_number: bool
 ) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
-    table = Table(pd.DataFrame({role: rows[role].array.take(order) for role in ROLES}))
+    names = [name for name in rows.columns if name.startswith(KEPT)]
+    table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names)}))
     item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
     if not any_number:
         cleaning.require_few_classes(len(label.ids), "the label column")
+    columns = kept_by_item(item, {name.removeprefix(KEPT): table.coded(name) for name in names})
     dropped: Counter[str] = Counter()
     candidates = np.ones(len(rows), bool)
     if is_marker is not None:
         label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
     kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
-    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats, {})
+    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats, columns)
 
 
 def count_opinions(partition: Partition) -> int:

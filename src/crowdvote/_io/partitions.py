@@ -1,7 +1,7 @@
 """Files of long votes as a Dask DataFrame, cleaned as they are on one machine."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ import polars as pl
 
 from crowdvote._coding.ids import Coded, as_text
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, located
+from crowdvote._core.errors import InputError, listed, located
 from crowdvote._core.progress import report_progress
 from crowdvote._io import spelling
 from crowdvote._io.collector import VoteCollector
@@ -21,12 +21,15 @@ from crowdvote._io.document import CONTAINERS, open_document
 from crowdvote._io.options import ReadOptions
 from crowdvote._io.plain import grid_of, long_batches
 from crowdvote._io.platforms.registry import find_platform
-from crowdvote._io.sheet import Sheet
+from crowdvote._io.sheet import Sheet, pick
 from crowdvote._io.source import Source, opened
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.layout import find_layout
 from crowdvote._tables.shapes import Long
-from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.dask_votes import KEPT, DaskVotes
+from crowdvote._votes.dask_job import dask_job
+from crowdvote._votes.job import Job
+from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._votes.markers import warn_of_doubtful_classes
 
 ROWS_PER_PARTITION = 2**20
@@ -38,15 +41,21 @@ class _Slice:
 
     path: Path
     columns: list[int]
+    names: list[str]  # in the Dask frame
     start: int
     dtypes: list[pl.DataType]
 
 
-def _slices_of(path: Path, names: list[str]) -> list[_Slice]:
+def _slices_of(path: Path, names: list[str], new_names: Sequence[str]) -> list[_Slice]:
     table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     schema, length = table.collect_schema(), table.select(pl.len()).collect().item()
     columns, dtypes = [schema.names().index(name) for name in names], [schema[name] for name in names]
-    return [_Slice(path.resolve(), columns, start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)]
+    return [_Slice(path.resolve(), columns, list(new_names), start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)]
+
+
+def _answers(layout: Long) -> list[str]:
+    """The columns after the item's and the annotator's."""
+    return [name for name in layout.columns if name not in (*layout.item, layout.annotator)]
 
 
 def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
@@ -64,15 +73,23 @@ def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: It
     is_as_it_is = (
         len(layout.columns) == len(ROLES) and layout.annotator is not None and set(layout.columns) <= sheet.types.keys()
     )
+    asked = collector.options.asked
+    first_layout = collector.memory.setdefault("layout", layout)
+    if asked.is_job and _answers(layout) != _answers(first_layout):
+        raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
+    is_as_it_is &= not (asked.is_job or asked.keep)
     if source.head(4) == b"PAR1" and source.path == Path(source.name) and is_as_it_is:
-        yield from _slices_of(source.path, layout.columns)
+        yield from _slices_of(source.path, layout.columns, ROLES)
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
-    for rows in long_batches(sheet, collector, layout):
-        path = staging / f"{(number := next(numbers))}.parquet"
-        rows.select(ROLES).write_parquet(path)
+    sources = kept_sources(sheet.names, asked.keep)
+    for rows, batch in long_batches(sheet, collector, layout, sources):
+        columns = [*rows.select(ROLES[:2]), *(batch[name] for name in _answers(layout))] if asked.is_job else [*rows.select(ROLES)]
+        columns += [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), asked.keep)] if sources else []
+        path, numbered = staging / f"{(number := next(numbers))}.parquet", list(map(str, range(len(columns))))
+        pl.DataFrame(dict(zip(numbered, columns, strict=True))).write_parquet(path)
         report_progress("Staging batches", number)
-        yield from _slices_of(path, list(ROLES))
+        yield from _slices_of(path, numbered, [column.name for column in columns])
 
 
 def _keeps_type(dtype: pl.DataType) -> bool:
@@ -83,19 +100,25 @@ def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
     table = pl.scan_parquet(part.path, glob=False, hive_partitioning=False).select(pl.nth(part.columns))
     columns = zip(schema.items(), table.slice(part.start, ROWS_PER_PARTITION).collect(), strict=True)
     rows = pl.DataFrame(
-        {role: column if _keeps_type(dtype) else spelling.tidy(as_text(column)) for (role, dtype), column in columns}
+        {
+            name: column if _keeps_type(dtype) or name.startswith(KEPT) else spelling.tidy(as_text(column))
+            for (name, dtype), column in columns
+        }
     )
     return rows.to_pandas(use_pyarrow_extension_array=True)
 
 
-def _respell(labels: Coded, notes: list[str], uses: Array, collector: VoteCollector, source: str) -> Coded:
-    labels = spelling.merge_spellings(labels, notes, uses, collector.options, collector.several_files)
-    if collector.options.classes is None:
+def _respell(
+    labels: Coded, notes: list[str], uses: Array, classes: list[str] | None, collector: VoteCollector, source: str
+) -> Coded:
+    options = replace(collector.options, classes=classes)
+    labels = spelling.merge_spellings(labels, notes, uses, options, collector.several_files or bool(options.asked.scale))
+    if classes is None:
         warn_of_doubtful_classes(labels.ids.text, source)
     return labels
 
 
-def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> DaskVotes:
+def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> DaskVotes | Job:
     """`staging` is a folder that the workers can reach."""
     parts: list[_Slice] = []
     numbers = count(1)
@@ -107,14 +130,14 @@ def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -
     name = ", ".join(paths[:3])
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
-    kinds = zip(ROLES, zip(*(part.dtypes for part in parts), strict=True), strict=True)
+    kinds = zip(parts[0].names, zip(*(part.dtypes for part in parts), strict=True), strict=True)
     types = {role: found[0] if len(set(found)) == 1 else pl.String() for role, found in kinds}
     schema = {role: dtype if _keeps_type(dtype) else pl.String() for role, dtype in types.items()}
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
     respell = partial(_respell, collector=collector, source=name)
-    return DaskVotes(
+    votes = DaskVotes(
         frame,
         duplicates=options.duplicates or "last",
         classes=options.classes,
@@ -126,3 +149,6 @@ def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -
         source=name,
         dropped=collector.dropped,
     )
+    if not options.asked.is_job:
+        return votes
+    return replace(dask_job(votes, collector.memory["layout"], options.asked), item_column=options.columns.item)

@@ -10,9 +10,9 @@ from crowdvote._methods.kmeans import KMeansVote
 from crowdvote._methods.mace import MACE
 from crowdvote._methods.rules import MajorityVote, MaxDistance, MaxRelativeDistance
 from crowdvote._methods.weighted import Wawa, WeightedVote
-from crowdvote._model.registry import METHODS, add_method, load_model, make_method, options_of
+from crowdvote._model.registry import METHODS, add_method, make_method, options_of
 
-__all__ = ["BUILT_IN", "FOR_CLASSES", "METHODS", "load_model", "make_method", "options_of"]
+__all__ = ["BUILT_IN", "FOR_CLASSES", "METHODS", "make_method", "options_of"]
 
 add_method("auto", Auto)
 add_method("mv", MajorityVote)

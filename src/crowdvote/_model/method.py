@@ -472,6 +472,12 @@ def unfitted(method: Method) -> Method:
     return twin
 
 
+def crowd_for(method: Method, data: Any, evidence: Evidence) -> Crowd:
+    """What `predict` would make of the votes if the method is fitted, and otherwise what `fit` would."""
+    space = method.fitted_.space if hasattr(method, "fitted_") else None
+    return method._crowd(data, evidence, space)  # noqa: SLF001  # this module's own class
+
+
 def _take_tally(method: Method, learned: Parameters, crowd: Crowd) -> Tally:
     return take_tally(crowd, method.scorer(learned, crowd.pairs))
 

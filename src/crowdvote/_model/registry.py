@@ -9,7 +9,7 @@ from crowdvote._core.files import PathLike
 from crowdvote._engine.blocks import Pairs
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method
-from crowdvote._model.saving import Saved, read_model
+from crowdvote._model.saving import Saved
 from crowdvote._model.tally import Tally
 from crowdvote._votes.scale import scale_values
 
@@ -72,9 +72,3 @@ def restored(saved: Saved, path: PathLike) -> Method:
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: the model is damaged ({error}). Save it again.") from None
     return method
-
-
-def load_model(path: PathLike) -> Method:
-    saved = read_model(path)
-    assert isinstance(saved, Saved)
-    return restored(saved, path)

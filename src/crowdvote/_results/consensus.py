@@ -4,13 +4,11 @@ import html
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import OptionError, UnavailableError
-from crowdvote._results.outcome import Outcome, result_columns
+from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.votes import Votes
 
@@ -193,14 +191,9 @@ class Consensus:
 
     def _preview(self) -> str:
         try:
-            decisions = self._outcome.decisions
+            first = self._outcome.preview(5)
         except UnavailableError:
             return ""
-        rows = np.arange(min(5, len(decisions.items)))
-        columns = result_columns(decisions, self._outcome.crowd.classes, self._outcome.crowd.scale).items()
-        first = {
-            name: column.at(rows).as_text() if isinstance(column, Coded) else column[rows] for name, column in columns
-        }
         return str(build_table("polars", first)._repr_html_())  # the notebooks' protocol
 
     def _repr_html_(self) -> str:

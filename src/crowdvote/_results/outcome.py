@@ -65,21 +65,31 @@ class Outcome:
     def counts(self) -> Statistics:
         return self.decided.total(partial(_count, n_classes=len(self.crowd.classes)))
 
-    def _columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
+    def columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
         if probabilities and self.crowd.scale == "interval":
             refuse_classes()
         return partial(result_columns, classes=self.crowd.classes, scale=self.crowd.scale, probabilities=probabilities)
 
-    def item_table(self, probabilities: bool) -> Any:
-        types = {"confidence": "float64", "votes": "int64", "tied": "bool"}
+    def types(self, probabilities: bool) -> dict[str, str]:
+        """Of the columns whose type does not come from the input."""
+        types = {"label": "float64"} if self.crowd.scale == "interval" else {}
+        types |= {"confidence": "float64", "votes": "int64", "tied": "bool"}
         types |= dict.fromkeys(RATING_COLUMNS if self.crowd.scale else (), "float64")
-        types |= {"label": "float64"} if self.crowd.scale == "interval" else {}
-        types |= {f"p_{name}": "float64" for name in self.crowd.classes.text if probabilities}
-        has_gaps = bool(self.counts["wins"].sum() < self.counts["items"])
-        return self.decided.table(self._columns(probabilities), types, has_gaps)
+        return types | {f"p_{name}": "float64" for name in (self.crowd.classes.text if probabilities else ())}
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.counts["wins"].sum() < self.counts["items"])
+
+    def item_table(self, probabilities: bool) -> Any:
+        return self.decided.table(self.columns(probabilities), self.types(probabilities), self.has_gaps)
+
+    def preview(self, rows: int) -> Columns:
+        first, columns = np.arange(min(rows, len(self.decisions.items))), self.columns(False)(self.decisions).items()
+        return {name: own.at(first).as_text() if isinstance(own, Coded) else own[first] for name, own in columns}
 
     def write_items(self, draft: Path, name: str, probabilities: bool) -> None:
-        self.decided.write(self._columns(probabilities), draft, name)
+        self.decided.write(self.columns(probabilities), draft, name)
 
     @cached_property
     def judged_crowd(self) -> Crowd:
@@ -91,12 +101,12 @@ class Outcome:
         return Judge.of(self.judged_crowd)
 
     @cached_property
-    def _annotator_columns(self) -> Columns:
+    def annotator_columns(self) -> Columns:
         crowd = self.judged_crowd
         return interval_columns(crowd) if crowd.scale == "interval" else annotator_columns(crowd, self.judge)
 
     def annotator_table(self, kind: Kind | None = None) -> Any:
-        return build_table(kind or self.crowd.kind, self._annotator_columns)
+        return build_table(kind or self.crowd.kind, self.annotator_columns)
 
     def warn_of_lost_classes(self) -> None:
         if self.crowd.scale:  # averaging rightly draws in the ends of a scale

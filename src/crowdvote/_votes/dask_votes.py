@@ -13,17 +13,29 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import OptionError
 from crowdvote._tables.columns import NamedColumns, columns_by_name
 from crowdvote._tables.frames import declared_order
+from crowdvote._tables.kept import kept_sources
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import classes_of, marks_missing
 from crowdvote._votes.scale import Scale
 
+KEPT = "\0kept "  # in front of the name of a kept column, which could be any other's
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
 
-# Takes the distinct labels, a list for notes and each label's number of votes, and merges spellings.
-Respelling = Callable[[Coded, list[str], Array], Coded]
+# Takes the distinct labels, a list for notes, each label's number of votes and any classes, and merges spellings.
+Respelling = Callable[[Coded, list[str], Array, list[Any] | None], Coded]
 # Says which of some labels mean "no answer".
 MarkerTest = Callable[[pl.Series], pl.Series]
+
+
+def with_kept(frame: Any, keep: tuple[str, ...]) -> Any:
+    headers = {str(header): header for header in frame.columns}
+    kept = {KEPT + name: frame[headers[name]] for name in kept_sources(list(headers), keep)}
+    return frame.assign(**kept) if kept else frame
+
+
+def kept_columns(frame: Any) -> list[str]:
+    return [name for name in frame.columns if str(name).startswith(KEPT)]
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,7 @@ class DaskVotes:
         headers = {str(header): header for header in frame.columns}
         order = declared_order(frame.dtypes[headers[columns_by_name(list(headers), options.columns)[2]]])
         classes = classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
+        frame = with_kept(frame, options.asked.keep)
         is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
         return cls(
             frame,

@@ -22,18 +22,22 @@ class Families:
     annotators: pl.Series
     families: pl.Series
     source: str
+    is_for_a_job: bool = False  # then one question need not have all of them, or any
 
     def numbers(self, annotators: Ids) -> Array:
         """Each annotator's family, counting from 1, or 0 for none."""
-        rows = Ids(self.annotators).find(annotators.text)
-        if (rows == MISSING).all():
+        if not self.is_for_a_job:
+            self.check_against(annotators)
+        return np.asarray(np.append(encode(self.families).codes + 1, 0)[Ids(self.annotators).find(annotators.text)])
+
+    def check_against(self, annotators: Ids) -> None:
+        if (annotators.find(self.annotators) == MISSING).all():
             raise InputError(
                 f"{self.source}: none of its annotators ({listed(self.annotators, 3)}) is among the votes' "
                 f"({listed(annotators.text, 3)}). Use the same names in both."
             )
         if len(absent := self.annotators.filter(annotators.find(self.annotators) == MISSING)):
             warn(f"{self.source}: left out {counted(len(absent), 'annotator')} with no votes: {listed(absent, 5)}.")
-        return np.asarray(np.append(encode(self.families).codes + 1, 0)[rows])
 
 
 def _columns(table: Table) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Several questions in one run: a fit for each, and one result."""

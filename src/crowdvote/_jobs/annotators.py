@@ -1,0 +1,57 @@
+"""A job's annotator table: each annotator over all questions, then on each."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from crowdvote._annotators.flags import TOO_FEW
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._jobs.stacking import stacked_tables
+from crowdvote._tables.frames import Columns
+from crowdvote._votes.job import QUESTION
+
+_AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity")
+
+
+def _weighted_mean(name: str, weight: pl.Expr) -> pl.Expr:
+    return ((pl.col(name) * weight).sum() / (pl.col(name).is_not_null() * weight).sum()).alias(name)
+
+
+def _overall(each: Columns, weights: Mapping[str, float]) -> Columns:
+    """Averaging the intervals' ends is right even if an annotator errs on all of an item's questions at once."""
+    table = pl.DataFrame(
+        {name: own.to_text() if isinstance(own, Coded) else own for name, own in each.items() if name[:7] != "recall_"},
+        nan_to_null=True,
+    ).with_row_index("row")
+    share = pl.col(QUESTION).replace_strict(dict(weights), return_dtype=pl.Float64)
+    figures = [pl.col("row").first(), pl.col("votes").sum()]
+    figures += [_weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table]
+    if "gold_accuracy" in table:
+        figures += [pl.col("gold_votes").sum(), _weighted_mean("gold_accuracy", pl.col("gold_votes") * share)]
+    if "flag" in table:
+        is_judged = pl.col("flag").ne_missing(TOO_FEW)
+        flagged = (share * (pl.col("flag").is_not_null() & is_judged)).sum() / (share * is_judged).sum()
+        commonest = pl.col("flag").filter(is_judged).drop_nulls().mode().sort().first()
+        figures.append(
+            pl.when(~is_judged.any()).then(pl.lit(TOO_FEW)).when(flagged > 0.499).then(commonest).alias("flag")
+        )
+    table = table.group_by("annotator", maintain_order=True).agg(figures)
+    table = table[Ids(table["annotator"]).natural_order()]
+    everyone = each["annotator"]
+    assert isinstance(everyone, Coded)
+    columns: dict[str, Coded | Array] = {"annotator": everyone.at(table["row"].to_numpy())}
+    for column in table.drop("annotator", "row"):
+        columns[column.name] = encode(column) if column.dtype == pl.String else np.asarray(column.to_numpy())
+    return columns
+
+
+def job_annotator_columns(tables: Mapping[str, Columns], selections: Mapping[str, tuple[str, ...]]) -> Columns:
+    """The rows for all questions come first, and name none. A selection's options together count as one question."""
+    weights = dict.fromkeys(tables, 1.0) | {name: 1 / len(own) for own in selections.values() for name in own}
+    by_question: dict[str | None, Columns] = dict(tables.items())
+    each = stacked_tables(by_question, QUESTION)
+    both = stacked_tables({None: _overall(each, weights)} | by_question, QUESTION)
+    return {name: both[name] for name in each}

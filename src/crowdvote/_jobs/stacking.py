@@ -1,0 +1,62 @@
+"""One table from the questions' tables, whose columns may differ."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from typing import Any, cast
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import MISSING, Coded, Ids, as_text
+from crowdvote._coding.stacking import stacked
+from crowdvote._core.arrays import Array
+from crowdvote._tables.frames import Columns
+
+Column = Coded | Array | pl.Series
+
+
+def height(columns: Columns) -> int:
+    first = next(iter(columns.values()))
+    return len(first.codes if isinstance(first, Coded) else first)
+
+
+def constant(text: str | None, length: int) -> Coded:
+    return Coded(Ids(pl.Series([text or ""])), np.full(length, MISSING if text is None else 0, np.int32))
+
+
+def text_column(column: Column) -> Coded:
+    return column.as_text() if isinstance(column, Coded) else encode(as_text(pl.Series(column)))
+
+
+def all_names(tables: Iterable[Iterable[str]]) -> list[str]:
+    """A name that earlier tables lack goes before the first later name of its own table that they have."""
+    names: list[str] = []
+    for own in map(list, tables):
+        for place, name in enumerate(own):
+            if name not in names:
+                later = next((other for other in own[place:] if other in names), None)
+                names.insert(len(names) if later is None else names.index(later), name)
+    return names
+
+
+def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> Column:
+    present: list[Any] = [column for column in columns if column is not None]
+    if not any(isinstance(column, Coded) for column in present):
+        if len(present) == len(columns):
+            return np.concatenate(list(map(np.asarray, present)))
+        dtype, pieces = pl.Series(present[0]).dtype, zip(cast(list[Any], columns), heights, strict=True)
+        return pl.concat(
+            pl.repeat(None, size, dtype=dtype, eager=True) if own is None else pl.Series(own, nan_to_null=True)
+            for own, size in pieces
+        )
+    is_mixed = not all(isinstance(column, Coded) for column in present)
+    coded = [own if own is None or (isinstance(own, Coded) and not is_mixed) else text_column(own) for own in columns]
+    ids = next(own.ids for own in coded if own is not None)
+    return stacked([own or Coded(ids, np.full(size, MISSING)) for own, size in zip(coded, heights, strict=True)])
+
+
+def stacked_tables(tables: Mapping[str | None, Columns], key: str) -> Columns:
+    """The tables one under another, after a first column `key` with their names. A mixed column becomes text."""
+    heights, parts = list(map(height, tables.values())), tables.values()
+    columns = {name: _stack_column([own.get(name) for own in parts], heights) for name in all_names(parts)}
+    return {key: stacked(list(map(constant, tables, heights))), **columns}
