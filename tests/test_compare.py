@@ -2,8 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 from crowds import noisy
+from scipy import stats
 
 import crowdvote as cv
+from crowdvote._diagnostics.bootstrap import rating_scores
+from crowdvote._votes.job import Job
 
 VOTES, TRUTH = noisy(0, items=300)
 GOLD = dict(enumerate(TRUTH))
@@ -70,3 +73,136 @@ def test_ready_made_predictions(run):
         "out.csv",
     )
     assert pl.read_csv("out.csv").row(-1)[:2] == ("gold.csv", 1)
+
+
+def rated(seed, items=80):
+    rng = np.random.default_rng(seed)
+    truth, item, who = rng.uniform(1, 5, items).round(1), np.repeat(np.arange(items), 3), np.tile(np.arange(3), items)
+    who = (who + item) % 6
+    scores = np.clip(np.rint(truth[item] + (who - 2.5) / 3 + rng.normal(0, 0.6, len(item))), 1, 5).astype(int)
+    return pl.DataFrame({"item": item, "annotator": who, "label": scores}), truth
+
+
+RATED, SCORES = rated(0)
+SCORED = dict(enumerate(SCORES))
+
+
+@pytest.mark.parametrize("scale", ["ordinal", "interval"])
+def test_ratings_are_scored_against_the_mean(scale):
+    table = cv.compare(RATED, gold=SCORED, scale=scale, methods=["median", "auto"])
+    assert table["method"].to_list() == ["mean", "median", "auto"]
+    assert ("class_error" in table.columns) == (scale == "ordinal")
+    errors = {}
+    for row in table.iter_rows(named=True):
+        items = cv.aggregate(RATED, scale=scale, method=row["method"]).items
+        errors[row["method"]] = error = np.abs(items["rating"].to_numpy() - SCORES)
+        assert (row["mae"], row["rmse"]) == pytest.approx((error.mean(), np.sqrt((error**2).mean())))
+        assert row["spearman"] == pytest.approx(stats.spearmanr(items["rating"].round(9), SCORES).statistic)
+        gains = errors["mean"] - error
+        margin = 1.96 * gains.std() / np.sqrt(len(gains))
+        assert row["mae_gain"] == pytest.approx(gains.mean())
+        assert row["mae_gain_low"] == pytest.approx(gains.mean() - margin, abs=0.01)
+        if scale == "ordinal":
+            steps = np.abs(items["label"].to_numpy() - np.floor(SCORES + 0.5))
+            assert (row["accuracy"], row["class_error"]) == pytest.approx(((steps == 0).mean(), steps.mean()))
+
+
+def test_the_rank_correlation_of_a_draw_counts_repeats():
+    rng = np.random.default_rng(0)
+    truth, ratings = rng.integers(0, 6, (2, 30, 1)).astype(float)
+    draws = rng.multinomial(30, np.full(30, 1 / 30), 3)
+    expected = [stats.spearmanr(np.repeat(truth, draw), np.repeat(ratings, draw)).statistic for draw in draws]
+    assert rating_scores(truth, ratings, draws.astype(float))["spearman"] == pytest.approx(expected)
+
+
+def test_the_default_methods_suit_the_scale():
+    assert cv.compare(RATED, gold=SCORED, scale="interval", resamples=9)["method"].to_list() == [
+        "mean",
+        "auto",
+        "median",
+    ]
+    with pytest.warns(cv.CrowdvoteWarning, match="Left out mv"):
+        cv.compare(RATED, gold=SCORED, scale="interval", methods=["mv"], resamples=9)
+
+
+def test_predictions_on_a_scale(run):
+    RATED.write_csv("votes.csv")
+    pl.DataFrame({"item": range(80), "label": SCORES}).write_csv("gold.csv")
+    run("aggregate", "votes.csv", "--scale", "ordinal", "--method", "mean", "-o", "mine.csv")
+    flags = ["--scale", "ordinal", "--methods", "mean", "--predictions", "mine.csv", "--predictions", "gold.csv"]
+    result = run("compare", "votes.csv", "--gold", "gold.csv", *flags)
+    mean, mine, gold = pl.read_csv(result.stdout.encode())["mae", "spearman", "class_error"].rows()
+    assert mine == pytest.approx(mean, abs=1e-3)
+    assert gold == pytest.approx((0, 1, 0))
+    assert "gain over the mean" in result.stderr
+    with pytest.warns(cv.CrowdvoteWarning, match="'great' is not on the scale"):
+        table = cv.compare(RATED, gold=SCORED, scale="interval", methods=[], predictions={"p": SCORED | {0: "great"}})
+    assert table["mae"][1] == pytest.approx(abs(SCORES[0] - RATED["label"].mean()) / 80)
+
+
+def test_words_on_a_scale_are_a_class_apart():
+    votes = {"item": [1, 2], "annotator": ["a", "a"], "label": ["low", "high"]}
+    table = cv.compare(votes, gold={1: "high", 2: "high"}, scale="ordinal", classes=["low", "mid", "high"], methods=[])
+    assert table["mae", "accuracy", "class_error"].row(0) == (1, 0.5, 1)
+
+
+JOB = """item,annotator,question,label
+1,a,pet,cat
+1,b,pet,cat
+2,a,pet,cat
+2,b,pet,cat
+1,a,size,1
+1,b,size,2
+2,a,size,3
+2,b,size,3
+1,a,mood,calm
+2,a,mood,wild
+"""
+JOB_GOLD = "item,question,label\n1,pet,cat\n2,pet,cat\n1,size,2\n2,size,3\n"
+
+
+def test_a_job_has_a_block_for_each_question_with_gold(run, write):
+    votes, gold = write("job.csv", JOB), write("gold.csv", JOB_GOLD)
+    job = cv.read(votes, question="question")
+    table = cv.compare(job, gold=gold, methods=["md"], predictions={"mine": {"size": {1: 1, 2: 3}}})
+    assert table["question", "method"].rows() == [
+        *(("pet", name) for name in ("mv", "md")),
+        *(("size", name) for name in ("mv", "md", "mine")),
+    ]
+    alone = cv.compare(job["size"], gold={1: 2, 2: 3}, methods=["md"], predictions={"mine": {1: 1, 2: 3}})
+    assert table.filter(question="size").drop("question").equals(alone)
+    result = run("compare", votes, "--question", "question", "--gold", gold, "--methods", "md")
+    assert pl.read_csv(result.stdout.encode()).equals(table.head(4))
+    assert "2 gold items, in 2 of 3 questions" in result.stderr
+    with pytest.raises(cv.InputError, match="no gold"):
+        cv.compare(job)
+
+
+def test_a_mixed_job_has_the_union_of_the_columns(write):
+    votes = write("job.csv", JOB)
+    job = Job(
+        {
+            "pet": cv.read(votes, question="question")["pet"],
+            "size": cv.read(write("size.csv", "item,annotator,label\n1,a,1\n1,b,2\n2,a,3\n"), scale="interval"),
+        }
+    )
+    table = cv.compare(job, gold=write("gold.csv", JOB_GOLD), methods=[])
+    assert table["question", "method", "accuracy", "mae"].rows() == [
+        ("pet", "mv", 1, None),
+        ("size", "mean", None, 0.25),
+    ]
+
+
+def test_a_selection_is_scored_by_micro_f1():
+    rng = np.random.default_rng(0)
+    truth = rng.random((100, 3)) < 0.3
+    ticks = np.repeat(truth, 3, axis=0) ^ (rng.random((300, 3)) < 0.2)
+    cells, gold = (["|".join(np.array(list("xyz"))[row]) for row in rows] for rows in (ticks, truth))
+    votes = pl.DataFrame({"item": np.arange(300) // 3, "annotator": np.arange(300) % 7, "label": cells})
+    result = cv.aggregate(votes, multiple="|")
+    table = cv.compare(votes, gold=dict(enumerate(gold)), multiple="|", methods=["auto"], predictions={"saved": result})
+    assert table["question"].unique(maintain_order=True).to_list() == ["label", "label=x", "label=y", "label=z"]
+    by_auto = np.column_stack([result[f"label={option}"].items.sort("item")["label"] == "yes" for option in "xyz"])
+    chosen = [ticks.reshape(100, 3, 3).sum(axis=1) > 1, by_auto, by_auto]
+    expected = [2 * (own & truth).sum() / (own.sum() + truth.sum()) for own in chosen]
+    assert table.filter(question="label")["micro_f1"].to_list() == pytest.approx(expected)

@@ -1,27 +1,102 @@
 """Scoring methods, and labels from elsewhere, against gold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import polars as pl
+
 from crowdvote._api.loading import Loader
-from crowdvote._core.errors import OptionError
-from crowdvote._diagnostics.comparison import choose_contestants, compare_methods
-from crowdvote._io.read import is_path, read_gold, read_table
+from crowdvote._coding.ids import Ids
+from crowdvote._core.errors import OptionError, require_number
+from crowdvote._diagnostics.answers import Predictions
+from crowdvote._diagnostics.bootstrap import Bootstrap
+from crowdvote._diagnostics.comparison import Comparison
+from crowdvote._diagnostics.contestants import choose_contestants
+from crowdvote._io.read import is_path, read_table
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
-from crowdvote._tables.frames import build_table
-from crowdvote._votes.families import as_families
+from crowdvote._results.rating import RATING_COLUMNS
+from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.frames import Table, build_table, library_of
+from crowdvote._votes.asked import Asked, one_or_several
+from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import Gold, as_gold, item_names
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import GoldTable, gold_by_question
+from crowdvote._votes.options import TableOptions, as_list
+from crowdvote._votes.scale import Scale
+from crowdvote._votes.votes import Votes, as_votes
 
 
-def _labels(name: str, labels: Any, item: str | None) -> Gold:
-    if isinstance(labels, int | float):
+def _is_table(source: Any) -> bool:
+    return library_of(source) in ("pandas", "polars", "pyarrow") and len(source.shape) == 2
+
+
+def _by_question(name: str, labels: Any, loaded: Votes | Job) -> dict[str, Gold]:
+    if isinstance(loaded, Votes):
+        return {"": as_gold(labels, name, item_names(loaded))}
+    return gold_by_question(loaded, GoldTable(Table(labels).text(), name) if _is_table(labels) else labels)
+
+
+def _with_ratings(source: Any) -> pl.DataFrame | None:
+    """The table, if it has both labels and ratings, as a result on a scale does."""
+    table = read_table(source).table if is_path(source) else source
+    if _is_table(table) and {"label", "rating"} <= set((view := Table(table)).names):
+        return view.text()
+    return None
+
+
+def _predictions(name: str, source: Any, loaded: Votes | Job, read: Callable[[Any], Any]) -> dict[str, Predictions]:
+    if isinstance(source, int | float):
         raise OptionError("predictions maps a name to labels, as in {'my model': {item: label}}.")
-    if is_path(labels):
-        return read_gold(labels, item=item)
-    return as_gold(labels.items if isinstance(labels, Consensus) else labels, name, item)
+    source = source.items if isinstance(source, Consensus) else source
+    if not any(votes.scale for votes in _questions(loaded)) or (table := _with_ratings(source)) is None:
+        return {question: Predictions(own) for question, own in _by_question(name, read(source), loaded).items()}
+    plain = table.drop(RATING_COLUMNS, strict=False)
+    ratings = _by_question(name, plain.with_columns(label=table["rating"]), loaded) if table["rating"].count() else {}
+    return {
+        question: Predictions(own, ratings.get(question)) for question, own in _by_question(name, plain, loaded).items()
+    }
+
+
+def _questions(loaded: Votes | Job) -> list[Votes]:
+    return list(loaded.values()) if isinstance(loaded, Job) else [loaded]
+
+
+def _families(families: Any, loaded: Votes | Job) -> Families | None:
+    """They are checked once, against the annotators of all the questions."""
+    if (kin := as_families(read_table(families) if is_path(families) else families)) is None:
+        return None
+    kin.check_against(Ids(pl.concat(votes.annotator.ids.text.rename("") for votes in _questions(loaded)).unique()))
+    return replace(kin, is_for_a_job=True)
+
+
+def compare_loaded(
+    loaded: Votes | Job,
+    methods: Any,
+    predictions: Mapping[str, Any],
+    read: Callable[[Any], Any],
+    *,
+    families: Any = None,
+    goal: str | None = None,
+    ties: Ties = "random",
+    seed: int = 0,
+    resamples: int = 2000,
+) -> pl.DataFrame:
+    """The table for votes that have their gold. `read` opens predictions that are a path, as it would gold."""
+    require_number("resamples", resamples, 1, whole=True)
+    methods = methods if methods is None or isinstance(methods, Mapping) else as_list(methods)
+    contestants = partial(choose_contestants, methods, goal=goal, ties=ties, seed=seed)
+    ready_made = {str(name): _predictions(str(name), source, loaded, read) for name, source in predictions.items()}
+    comparison = Comparison(contestants, _families(families, loaded), Bootstrap(seed, resamples))
+    if isinstance(loaded, Job):
+        return comparison.of_job(loaded, ready_made)
+    return comparison.of_votes(loaded, {name: own[""] for name, own in ready_made.items()})
 
 
 def compare(
@@ -35,20 +110,36 @@ def compare(
     ties: Ties = "random",
     seed: int = 0,
     resamples: int = 2000,
+    format: str | None = None,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | Sequence[str] | None = None,
+    question: str | None = None,
+    all_questions: bool = False,
+    multiple: str | None = None,
+    scale: Scale | None = None,
+    classes: Iterable[Any] | None = None,
+    duplicates: Duplicates | None = None,
+    missing: Iterable[Any] = (),
+    keep_case: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    workflow: str | None = None,
 ) -> Any:
     """Score methods, and labels from elsewhere, against gold that no fit sees.
 
     Parameters
     ----------
-    votes : table, path, list of paths or Votes
+    votes : table, path, list of paths, Votes or Job
         The votes.
     gold : mapping, pandas Series, table or path, optional
         The right labels. It can be left out if the votes are an export that holds gold.
     methods : sequence or mapping, optional
-        Names or configured methods, or a mapping from a title to either. Majority vote is always included. By default,
-        every method that suits the votes.
+        Names or configured methods, or a mapping from a title to either. The baseline is always included: majority
+        vote, or the mean on a scale. By default, every method that suits the votes.
     predictions : mapping, optional
         From a title to ready-made labels: a `Consensus`, or anything that `gold` can be. A missing label is wrong.
+        On a scale it is rated as the average vote, and a `rating` column beside the labels gives the ratings.
     families : mapping, pandas Series, table or path, optional
         As for `aggregate`. Only "auto" uses them.
     goal : {"accuracy", "balanced"}, optional
@@ -59,12 +150,20 @@ def compare(
         Seeds the bootstrap, and the methods given by name.
     resamples : int, default 2000
         The number of bootstrap draws.
+    format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
+        What the votes are, as for `aggregate`.
+    duplicates, missing, keep_case, sheet, encoding, workflow : optional
+        How to read them, as for `aggregate`.
 
     Returns
     -------
     table
-        A row per `method`, with `accuracy`, `a_mean` and `f1` (macro F1). Each score also has `_gain`, `_gain_low` and
-        `_gain_high`: its gain over majority vote, with a 95% interval from a paired bootstrap over the gold items.
+        A row per `method`, with `accuracy`, `a_mean` and `f1` (macro F1). On a scale the scores are the ratings' `mae`,
+        `rmse` and `spearman`, and if it is ordinal also the labels' `accuracy` and `class_error` (in classes).
+        Each score also has `_gain`, `_gain_low` and `_gain_high`: its gain over the baseline, with a 95% interval from
+        a paired bootstrap over the gold items. A positive gain is always better.
+        A job has a first column, `question`, and these rows for each question with gold. A multiple selection also has
+        rows under its own name, with `micro_f1`. A score is empty on the questions that it does not apply to.
 
     Examples
     --------
@@ -78,9 +177,15 @@ def compare(
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")
-    loaded = Loader().votes_with_gold(votes, gold)
-    models = choose_contestants(methods, loaded.anonymous, goal, ties, seed)
-    ready_made = {str(name): _labels(str(name), labels, item_names(loaded)) for name, labels in predictions.items()}
-    kin = as_families(read_table(families) if is_path(families) else families)
-    declared = None if kin is None else kin.numbers(loaded.annotator.ids)
-    return build_table(loaded.kind, compare_methods(loaded, declared, models, ready_made, seed, resamples).to_dict())
+    label, labels = one_or_several(label)
+    asked = Asked(all_questions, labels, question, multiple, scale=scale)
+    table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
+    loader = Loader(table, keep_case, sheet, encoding, workflow)
+    loaded = loader.votes(votes, gold, families, *predictions.values())
+    if not all(isinstance(own, Votes) for own in _questions(loaded)):
+        loaded = as_votes(votes)  # which refuses a Dask table
+    loaded, read = loader.with_answers(loaded, gold), partial(loader.gold, votes=loaded)
+    scores = compare_loaded(
+        loaded, methods, predictions, read, families=families, goal=goal, ties=ties, seed=seed, resamples=resamples
+    )
+    return build_table(_questions(loaded)[0].kind, scores.to_dict())

@@ -1,5 +1,6 @@
 """The command that scores methods against gold."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli.inputs import (
@@ -15,28 +16,73 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.labelling import say_what_was_read
-from crowdvote._cli.outputs import check_tables, emit
-from crowdvote._cli.terminal import say
+from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import counted
 from crowdvote._core.options import given
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.votes import Votes
 
-def _readable_comparison(table: "pl.DataFrame") -> "pl.DataFrame":
+_TITLES = {
+    "micro_f1": "micro F1",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "spearman": "Spearman",
+    "accuracy": "accuracy",
+    "class_error": "class error",
+    "a_mean": "a-mean",
+    "f1": "macro F1",
+}
+_MOST_RANGES = 3  # beside more scores than this, only one range fits in 80 columns
+
+
+def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
+    """One question's rows, of which the first is the baseline's."""
     import polars as pl
 
-    def cell(row: dict[str, Any], metric: str) -> str:
-        interval = f" {row[f'{metric}_gain_low']:+.3f}..{row[f'{metric}_gain_high']:+.3f}"
-        return f"{row[metric]:.3f}" + (
-            "" if row["method"] == "mv" else interval.replace("+0.", "+.").replace("-0.", "-.")
-        )
+    metrics = [metric for metric in _TITLES if metric in table.columns and table[metric].count()]
+    ranged = metrics if len(metrics) <= _MOST_RANGES else ["rmse"]
 
-    titles = {"accuracy": "accuracy", "a_mean": "a-mean", "f1": "macro F1"}
+    def cell(row: dict[str, Any], metric: str) -> str:
+        if metric not in ranged or row["method"] == table["method"][0]:
+            return f"{row[metric]:.3f}"
+        interval = f"{row[f'{metric}_gain_low']:+.3f}..{row[f'{metric}_gain_high']:+.3f}"
+        return f"{row[metric]:.3f} {interval.replace('+0.', '+.').replace('-0.', '-.')}"
+
     rows = table.iter_rows(named=True)
-    return pl.DataFrame([{"method": row["method"]} | {titles[key]: cell(row, key) for key in titles} for row in rows])
+    return pl.DataFrame([{"method": row["method"]} | {_TITLES[key]: cell(row, key) for key in metrics} for row in rows])
+
+
+def _show_job(table: "pl.DataFrame", job: "Job") -> None:
+    """A table per question. A selection's stands for its options'."""
+    options = {option for names in job.selections.values() for option in names}
+    say()  # takes down the progress bar, which would wipe the first title
+    for (question,), rows in table.group_by("question", maintain_order=True):
+        if question not in options:
+            print(harmless(str(question)), flush=True)
+            show_table(_readable(rows), most=None)
+    if options & set(table["question"]):
+        say("Each option has its own scores too. Write them all with -o FILE.")
+
+
+def _how_scored(questions: "list[Votes]", is_job: bool) -> str:
+    import polars as pl
+
+    from crowdvote._diagnostics.answers import has_gold
+
+    scored = [votes for votes in questions if has_gold(votes).any()]
+    items = pl.concat(votes.item.ids.text.filter(has_gold(votes)) for votes in scored).n_unique()
+    scope = f", in {len(scored):,} of {counted(len(questions), 'question')}" if is_job else ""
+    on_scale = {bool(votes.scale) for votes in scored}
+    baseline = "the mean" if all(on_scale) else "majority vote" + ", or the mean on a scale" * any(on_scale)
+    return (
+        f"Scored on {counted(items, 'gold item')}{scope}. Ranges are 95% intervals of the gain over {baseline}."
+        + " A positive gain is better." * any(on_scale)
+    )
 
 
 @reads_votes
@@ -45,7 +91,7 @@ def compare(
     inputs: Inputs,
     gold: GoldFile = None,
     output: Output = None,
-    methods: Annotated[str | None, option("--methods", metavar="A,B", help="Only these, beside mv.")] = None,
+    methods: Annotated[str | None, option("--methods", metavar="A,B", help="Only these, beside mv or mean.")] = None,
     predictions: Annotated[
         list[str] | None,
         option("--predictions", metavar="FILE", help="Labels from elsewhere to score too: item, label. Repeatable."),
@@ -56,16 +102,21 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Score every method against gold, which no fit sees."""
-    from crowdvote._api import comparing
+    from crowdvote._api.comparing import compare_loaded
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.wording import describe_reading
 
     check_tables([output], [*paths, gold, families, *(predictions or ())])
     votes = inputs.read(paths, gold, families, *(predictions or ()))
-    ready_made = {path: inputs.read_gold(path) for path in predictions or ()}
-    names = None if methods is None else comma_list(methods)
-    table = comparing.compare(
-        votes, methods=names, predictions=ready_made, seed=seed, **given(ties=ties, goal=goal, families=families)
-    )
-    emit(table, output, _readable_comparison(table))
-    say_what_was_read(votes)
-    scored = 0 if votes.gold is None else int((votes.gold >= 0).sum())
-    say(f"Scored on {counted(scored, 'gold item')}. Ranges are 95% intervals of the gain over majority vote.")
+    names, ready_made = None if methods is None else comma_list(methods), {path: path for path in predictions or ()}
+    options = given(ties=ties, goal=goal, families=families)
+    table = compare_loaded(votes, names, ready_made, inputs.read_gold, seed=seed, **options)
+    if not isinstance(votes, Job):
+        emit(table, output, _readable(table))
+        say(*describe_reading(votes.describe(), votes.dropped, votes.notes), _how_scored([votes], is_job=False))
+        return
+    if file_or_none(output) is None and sys.stdout.isatty():
+        _show_job(table, votes)
+    else:
+        emit(table, output)
+    say(*votes.reading_lines(), _how_scored(list(votes.values()), is_job=True))

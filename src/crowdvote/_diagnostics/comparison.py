@@ -1,47 +1,29 @@
-"""Methods' scores against gold, with paired bootstrap intervals against majority vote."""
+"""Methods' scores against gold that no fit sees, on one question or on each of a job's."""
 
-from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array, sum_by_group
-from crowdvote._core.errors import (
-    InputError,
-    OptionError,
-    counted,
-    listed,
-    quietly,
-    quoted,
-    require_number,
-    warn,
-    with_flags,
-)
+from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
 from crowdvote._core.progress import report_progress
-from crowdvote._core.scores import margin_scores
+from crowdvote._diagnostics.answers import Answers, Predictions, answers_of, has_gold, predicted_answers, true_answers
+from crowdvote._diagnostics.bootstrap import Bootstrap, Row, class_scores, rating_scores, selection_scores
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._methods import METHODS, make_method, options_of
-from crowdvote._model.method import Method, unfitted
+from crowdvote._methods.selections import fit_options
+from crowdvote._model.method import Method
 from crowdvote._results.consensus import outcome_of
-from crowdvote._results.decision import Ties
 from crowdvote._votes.classes import find_classes
-from crowdvote._votes.gold import Gold
-from crowdvote._votes.options import as_list
+from crowdvote._votes.families import Families
+from crowdvote._votes.job import QUESTION, YES, Job
+from crowdvote._votes.scale import nearest, scale_values
 from crowdvote._votes.votes import Votes
 
-
-def _resampled_scores(truth: Array, labels: Array, weights: Array, n_classes: int) -> dict[str, Array]:
-    """Each score under each row of `weights`, which counts how often each case was drawn."""
-
-    def per_class(codes: Array, counts: Array) -> Array:
-        return sum_by_group(weights.T, np.where(counts, codes, n_classes), n_classes + 1)[:-1].T
-
-    return margin_scores(
-        per_class(truth, truth == labels), per_class(truth, truth >= 0), per_class(labels, labels >= 0)
-    )
+ByQuestion = dict[str, dict[str, Answers]]  # and then by method
 
 
 def labels_of(method: Method, crowd: LocalCrowd) -> Array:
@@ -49,93 +31,109 @@ def labels_of(method: Method, crowd: LocalCrowd) -> Array:
         return outcome_of(method.fit_predict(crowd)).decisions.label
 
 
-def _title(method: Method) -> str:
-    """The name, and the options that differ from its defaults."""
-    name = vars(type(method)).get("registered_as") or type(method).__name__
-    defaults = {option.name: option.default for option in fields(method)}
-    changed = [
-        f"{option}={_title(value) if isinstance(value, Method) else value}"
-        for option, value in method.get_params(deep=False).items()
-        if isinstance(value, Method) or not np.array_equal(value, defaults.get(option))  # type: ignore[arg-type]
-    ]
-    return f"{name}({', '.join(changed)})" if changed else name
+def _on_scale(answers: Answers, votes: Votes) -> Array:
+    """The columns for `rating_scores`. What has no answer is taken to be the average vote."""
+    values = scale_values(votes.label.ids)
+    average, ratings = values[votes.label.codes].mean(), np.asarray(answers.ratings)
+    ratings = np.where(np.isnan(ratings), average, ratings)
+    if votes.scale == "interval":
+        return ratings[:, None]
+    is_chosen = answers.labels != MISSING
+    return np.column_stack([ratings, np.where(is_chosen, answers.labels, nearest(values, ratings)), is_chosen])
 
 
-def choose_contestants(methods: Any, anonymous: bool, goal: str | None, ties: Ties, seed: int) -> dict[str, Method]:
-    """Majority vote, then `methods` under their titles. A method that comes by name takes the other options."""
-    if methods is None:
-        methods = [name for name, (cls, _) in METHODS.items() if not (anonymous and cls.needs_annotators)]
-    entries = methods.items() if isinstance(methods, Mapping) else [(None, method) for method in as_list(methods)]
-    contestants, goal_is_used = {"mv": make_method("mv", ties=ties, seed=seed)}, goal is None
-    for title, method in entries:
-        if isinstance(method, Method):
-            title, model = title or _title(method), unfitted(method)
-        else:
-            model = make_method(method, ties=ties, seed=seed)
-            if goal is not None and "goal" in options_of(method):
-                model, goal_is_used = make_method(method, ties=ties, seed=seed, goal=goal), True
-            title = title or method
-        if title in contestants and contestants[title].get_params() != model.get_params():
-            raise OptionError(f"Two methods are called {quoted(title)}. Name each, in a mapping from name to method.")
-        contestants.setdefault(str(title), model)
-    if not goal_is_used:
-        raise OptionError("None of the methods named here has a goal. Add auto, or leave out the goal.")
-    return contestants
+@dataclass(frozen=True)
+class Comparison:
+    contestants: Callable[[Votes], dict[str, Method]]  # the first is the baseline
+    families: Families | None
+    bootstrap: Bootstrap
+
+    def of_votes(self, votes: Votes, predictions: Mapping[str, Predictions]) -> pl.DataFrame:
+        """A row per method and per set of predictions."""
+        _require_gold(has_gold(votes).any(), votes.source)
+        answers = self._answers({"": votes}, {name: {"": given} for name, given in predictions.items()})
+        return pl.DataFrame(self._rows(votes, answers[""]))
+
+    def of_job(self, job: Job, predictions: Mapping[str, Mapping[str, Predictions]]) -> pl.DataFrame:
+        """Those rows for each question that has gold. A multiple selection's own come before its options'."""
+        _require_gold(any(has_gold(votes).any() for votes in job.values()), job.source)
+        selection_of = {option: name for name, options in job.selections.items() for option in options}
+        rows: list[Row] = []
+        for name in dict.fromkeys(selection_of.get(question, question) for question in job):
+            questions = {question: job[question] for question in job.selections.get(name, (name,))}
+            if not any(has_gold(votes).any() for votes in questions.values()):
+                continue
+            answers = self._answers(questions, predictions)
+            blocks = {name: self._selection_rows(job, answers)} if name in job.selections else {}
+            blocks |= {question: self._rows(job[question], own) for question, own in answers.items()}
+            rows += [{QUESTION: question} | row for question, block in blocks.items() for row in block]
+        table = pl.DataFrame(rows, infer_schema_length=None)
+        return table.select(sorted(table.columns, key=lambda column: "_gain" in column))
+
+    def _crowd(self, votes: Votes) -> LocalCrowd:
+        families = None if self.families is None else self.families.numbers(votes.annotator.ids)
+        return LocalCrowd(replace(votes, gold=None, reviewed=None, gold_ratings=None), None, families)
+
+    def _answers(self, questions: dict[str, Votes], predictions: Mapping[str, Mapping[str, Predictions]]) -> ByQuestion:
+        """On one question, or on the options of one selection, which are fitted together."""
+        models = self.contestants(next(iter(questions.values())))
+        if clashes := models.keys() & predictions.keys():
+            raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
+        scored = {question: votes for question, votes in questions.items() if has_gold(votes).any()}
+        ready_made = {question: _ready_made(question, votes, predictions) for question, votes in scored.items()}
+        crowds = {question: self._crowd(votes) for question, votes in questions.items()}
+        answers: ByQuestion = {question: {} for question in scored}
+        for done, (name, model) in enumerate(models.items()):
+            report_progress("Comparing", done, len(models))
+            model.check_options()
+            try:
+                with quietly():
+                    fitted = fit_options(model, crowds)
+                    results = {question: fitted[question].predict(crowds[question]) for question in scored}
+            except OptionError as refusal:
+                warn(f"Left out {name}. {with_flags(refusal)}")
+                continue
+            for question, result in results.items():
+                answers[question][name] = answers_of(result, scored[question])
+        return {question: own | ready_made[question] for question, own in answers.items()}
+
+    def _rows(self, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
+        truth = true_answers(votes)
+        if votes.scale:
+            columns = {name: _on_scale(own, votes) for name, own in answers.items()}
+            return self.bootstrap.rows(_on_scale(truth, votes), columns, rating_scores)
+        columns = {name: own.labels[:, None] for name, own in answers.items()}
+        return self.bootstrap.rows(truth.labels[:, None], columns, partial(class_scores, n_classes=votes.n_classes))
+
+    def _selection_rows(self, job: Job, answers: ByQuestion) -> list[Row]:
+        """An item is drawn with all of its options. An option without an answer counts as wrong."""
+        items = pl.concat([job[option].item.ids.text.filter(has_gold(job[option])) for option in answers])
+        distinct = Ids(items.unique().sort())
+        places, sizes = distinct.find(items), [has_gold(job[option]).sum() for option in answers]
+        yes = np.repeat([find_classes(job[option].label.ids, pl.Series([YES]))[0] for option in answers], sizes)
+        truth = np.concatenate([true_answers(job[option]).labels for option in answers])
+
+        def per_item(labels: Array) -> Array:
+            is_ticked = np.where(labels == MISSING, truth != yes, labels == yes)
+            return sum_by_group(np.column_stack([is_ticked, is_ticked & (truth == yes)]) * 1.0, places, len(distinct))
+
+        options = list(answers.values())
+        names = [name for name in options[0] if all(name in own for own in options)]
+        columns = {name: per_item(np.concatenate([own[name].labels for own in options])) for name in names}
+        return self.bootstrap.rows(per_item(truth), columns, selection_scores)
 
 
-def _predicted_codes(name: str, labels: Gold, votes: Votes, scored: Array) -> Array:
-    """A label that is missing, or is no class, counts as wrong."""
-    rows = Ids(labels.items).find(votes.item.ids.text.filter(scored))
-    if (rows == MISSING).all():
-        raise InputError(f"{name}: none of its items ({listed(labels.items, 3)}) has gold. Use the same item ids.")
-    codes = np.append(find_classes(votes.label.ids, labels.labels), MISSING)[rows]
-    if absent := int(np.count_nonzero(rows == MISSING)):
-        warn(f"{name}: no label for {counted(absent, 'gold item')}, which count as wrong.")
-    if len(strange := labels.labels.gather(rows[(rows != MISSING) & (codes == MISSING)]).unique(maintain_order=True)):
-        warn(f"{name}: {listed(strange, 5)} is not among the classes ({listed(votes.label.ids.text, 5)}), so is wrong.")
-    return np.asarray(codes)
+def _require_gold(is_there: bool | np.bool_, source: str) -> None:
+    if not is_there:
+        raise InputError(f"{source or 'votes'}: there is no gold to compare against. Give it with --gold.")
 
 
-def compare_methods(
-    votes: Votes,
-    families: Array | None,
-    models: dict[str, Method],
-    predictions: dict[str, Gold],
-    seed: int,
-    resamples: int,
-) -> pl.DataFrame:
-    """A row per method and per set of predictions. No fit sees `votes.gold`."""
-    require_number("resamples", resamples, 1, whole=True)
-    if votes.gold is None:
-        raise InputError(f"{votes.source or 'votes'}: there is no gold to compare against. Give it with --gold.")
-    if clashes := models.keys() & predictions.keys():
-        raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
-    crowd, scored = LocalCrowd(replace(votes, gold=None, reviewed=None), None, families), votes.gold >= 0
-    ready_made = {name: _predicted_codes(name, given, votes, scored) for name, given in predictions.items()}
-    labels = {}
-    for done, (name, model) in enumerate(models.items()):
-        report_progress("Comparing", done, len(models))
-        model.check_options()
-        try:
-            labels[name] = labels_of(model, crowd)[scored]
-        except OptionError as refusal:
-            warn(f"Left out {name}. {with_flags(refusal)}")
-    labels |= ready_made
-
-    # Items on which the truth and every method agree alike are one case, so the draws stay small.
-    cases, counts = np.unique(np.column_stack([votes.gold[scored], *labels.values()]), axis=0, return_counts=True)
-    draws = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), resamples)
-    weights = np.vstack([counts, draws]).astype(float)
-    scores = {
-        name: _resampled_scores(cases[:, 0], cases[:, place], weights, votes.n_classes)
-        for place, name in enumerate(labels, 1)
+def _ready_made(
+    question: str, votes: Votes, predictions: Mapping[str, Mapping[str, Predictions]]
+) -> dict[str, Answers]:
+    """Predictions that say nothing of a question have no row on it."""
+    return {
+        name: predicted_answers(f"{name}, on {question}" if question else name, given[question], votes)
+        for name, given in predictions.items()
+        if question in given
     }
-    rows = []
-    for name, own in scores.items():
-        row: dict[str, object] = {"method": name} | {metric: values[0] for metric, values in own.items()}
-        for metric, values in own.items():
-            gain = values - scores["mv"][metric]
-            low, high = np.quantile(gain[1:], [0.025, 0.975])
-            row |= {f"{metric}_gain": gain[0], f"{metric}_gain_low": low, f"{metric}_gain_high": high}
-        rows.append(row)
-    return pl.DataFrame(rows)

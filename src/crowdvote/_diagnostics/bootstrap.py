@@ -1,0 +1,101 @@
+"""Scores against gold, and their gains over a baseline with intervals from a paired bootstrap."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.scores import margin_scores
+
+# From cases x columns of the truth, the same of the answers, and draws x cases of how often each case was drawn.
+Measure = Callable[[Array, Array, Array], dict[str, Array]]
+Row = dict[str, object]
+
+_ERRORS = ("mae", "rmse", "class_error")  # less is better
+_MOST_WEIGHTS = 2**20  # at a time
+
+
+def class_scores(truth: Array, labels: Array, weights: Array, n_classes: int) -> dict[str, Array]:
+    def per_class(codes: Array, counts: Array) -> Array:
+        return sum_by_group(weights.T, np.where(counts, codes, n_classes), n_classes + 1)[:-1].T
+
+    truth, labels = truth[:, 0], labels[:, 0]
+    return margin_scores(
+        per_class(truth, truth == labels), per_class(truth, truth >= 0), per_class(labels, labels >= 0)
+    )
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return np.asarray(weights @ values / weights[0].sum())
+
+
+def _centred_ranks(values: Array, weights: Array) -> Array:
+    """Each case's rank in each draw. Equal values share their mean rank."""
+    distinct, places = np.unique(values.round(9), return_inverse=True)
+    counts = sum_by_group(weights.T, places, len(distinct))
+    return np.asarray((counts.cumsum(axis=0) - counts / 2 - weights[0].sum() / 2)[places].T)
+
+
+def _spearman(truth: Array, ratings: Array, weights: Array) -> Array:
+    """0 if either side is all one value."""
+    first, second = _centred_ranks(truth, weights), _centred_ranks(ratings, weights)
+    both, one, other = (
+        np.einsum("dc,dc,dc->d", weights, *pair) for pair in ((first, second), (first, first), (second, second))
+    )
+    return ratio(both, np.sqrt(one * other))
+
+
+def rating_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
+    """The columns are the rating and, on an ordinal scale, the class and whether one was chosen."""
+    errors = np.abs(answers - truth)
+    scores = {
+        "mae": _mean(errors[:, 0], weights),
+        "rmse": np.sqrt(_mean(errors[:, 0] ** 2, weights)),
+        "spearman": _spearman(truth[:, 0], answers[:, 0], weights),
+    }
+    if truth.shape[1] == 1:
+        return scores
+    return scores | {
+        "accuracy": _mean(~errors[:, 1:].any(axis=1), weights),
+        "class_error": _mean(errors[:, 1], weights),
+    }
+
+
+def selection_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
+    """The columns are an item's number of ticks, and how many of those are right."""
+    return {"micro_f1": ratio(2 * weights @ answers[:, 1], weights @ (truth[:, 0] + answers[:, 0]))}
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    seed: int
+    resamples: int
+
+    def _weights(self, counts: Array) -> Iterator[Array]:
+        """The cases as they are, and then the draws."""
+        rng, size = np.random.default_rng(self.seed), max(_MOST_WEIGHTS // len(counts), 1)
+        yield counts[None].astype(float)
+        for done in range(0, self.resamples, size):
+            yield rng.multinomial(counts.sum(), counts / counts.sum(), min(size, self.resamples - done)).astype(float)
+
+    def rows(self, truth: Array, answers: Mapping[str, Array], measure: Measure) -> list[Row]:
+        """A row for each of `answers`, of which the first is the baseline. All are items x columns."""
+        # Items on which the truth and every method agree alike are one case, so the draws stay small.
+        cases, counts = np.unique(np.hstack([truth, *answers.values()]), axis=0, return_counts=True)
+        truth, *given = np.hsplit(cases, len(answers) + 1)
+        parts = [[measure(truth, own, weights) for own in given] for weights in self._weights(counts)]
+        scores = [
+            {metric: np.concatenate([part[metric] for part in own]) for metric in own[0]}
+            for own in zip(*parts, strict=True)
+        ]
+        return [{"method": name} | _with_gains(own, scores[0]) for name, own in zip(answers, scores, strict=True)]
+
+
+def _with_gains(scores: dict[str, Array], baseline: dict[str, Array]) -> Row:
+    row: Row = {metric: values[0] for metric, values in scores.items()}
+    for metric, values in scores.items():
+        gain = baseline[metric] - values if metric in _ERRORS else values - baseline[metric]
+        low, high = np.quantile(gain[1:], [0.025, 0.975])
+        row |= {f"{metric}_gain": gain[0], f"{metric}_gain_low": low, f"{metric}_gain_high": high}
+    return row
