@@ -13,17 +13,18 @@ import polars as pl
 from scipy.special import expit, logit
 
 from crowdvote._coding.ids import Ids
-from crowdvote._core.arrays import Array, normalised
+from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.anchored import _LEAST_ANCHOR, _LONE_VOTE_TRUST, AnchoredFit, _count_start, _expect, worth
 from crowdvote._fitting.latent import ClassPrior, starting_shares
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import Parameters
-from crowdvote._fitting.pooled import Pooled, Pooling, Traits, likelihood_of, with_less_pooling
+from crowdvote._fitting.pooled import Pooled, Pooling, Traits, likelihood_of
 
 _SIGNS = np.array([[1.0, 1.0], [-1.0, 1.0]])  # what freeness and skill add to the log odds, on each class
 _USUAL_VARIANCE, _IMAGINED_ANNOTATORS = 0.25, 2.0  # of a trait, until the crowd shows its own
 _OPTION_VARIANCE = 1.0  # of an option's log odds about the other options'
+_LEAST_POOLING, _MOST_POOLING = 5.0, 200.0
 
 
 class _Shared(Parameters):
@@ -58,6 +59,18 @@ def _improved(shared: _Shared, ticks: Array, votes: Array, imagined: Array, pool
     slope -= (shared.odds - shared.odds.mean(axis=0)) / _OPTION_VARIANCE
     curvature = (votes * chances * (1 - chances)).sum(axis=1) + usual * (1 - usual) + 1 / _OPTION_VARIANCE
     return replace(shared, odds=_newton(shared.odds, slope, curvature))
+
+
+def _pooling(chances: Array, ticks: Array, votes: Array) -> float:
+    """How many imagined votes hold an annotator to their traits: few if their ticks stray from them, option by option.
+
+    It matches the squared gaps to a beta-binomial's, and is halved because soft counts blur differences.
+    """
+    variances = votes * chances * (1 - chances)
+    weights = (votes > 2) / (variances + 0.5)
+    excess = (weights * ((ticks - votes * chances) ** 2 - variances)).sum()
+    spread = float(ratio(excess, (weights * variances * (votes - 1)).sum()))
+    return max(0.5 / max(spread, 0.5 / _MOST_POOLING), _LEAST_POOLING)
 
 
 def match_annotators(crowds: Sequence[Crowd]) -> tuple[int, list[Array]]:
@@ -110,25 +123,26 @@ class TickersFit:
         return ticks, votes
 
     def _updated(self, shared: _Shared, totals: Sequence[Statistics]) -> _Shared:
-        shared = _improved(shared, *self._counts(totals), self._imagined, self.pooling.confusion)
-        return replace(shared, options=tuple(self._pooled(shared, *entry) for entry in enumerate(totals)))
+        ticks, votes = self._counts(totals)
+        shared = _improved(shared, ticks, votes, self._imagined, self.pooling.confusion)
+        pooling = _pooling(shared.chances(), ticks, votes)
+        return replace(shared, options=tuple(self._pooled(shared, pooling, *entry) for entry in enumerate(totals)))
 
-    def _pooled(self, shared: _Shared, option: int, total: Statistics) -> Pooled:
+    def _pooled(self, shared: _Shared, pooling: float, option: int, total: Statistics) -> Pooled:
         """With two classes, the pooled model's habit and skill are exactly freeness and skill."""
         crowd, (freeness, skill) = self.crowds[option], shared.traits[:, self._who[option]]
         class_items = total["class_items"] + crowd.pairs.by_label(self._first[option]["lone_votes"])
-        pooled = Pooled(
+        return Pooled(
             class_shares=starting_shares({"class_items": class_items}),
             class_items=class_items,
             confusion=expit(np.outer(shared.odds[option], [-1, 1])),
             traits=Traits(skill=skill, habit=np.outer(freeness, [0, 1])),
             pair_counts=total["counts"],
             annotator_counts=crowd.pairs.by_annotator(total["counts"]),
-            pooling=self.pooling.confusion,
+            pooling=pooling,
             selective=np.zeros(len(crowd.pairs), bool),
             absence=np.zeros(2),
         )
-        return with_less_pooling(pooled, crowd.pairs, crowd.n_items)
 
     def _settle(self, start: _Shared, correlation: float) -> list[Pooled]:
         def expected(crowd: Crowd, fit: Pooled) -> Statistics:
