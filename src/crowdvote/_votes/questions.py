@@ -116,7 +116,7 @@ class JobBuilder:
         if not answered.any():
             return "no answers"
         item, label, text = item.at(answered), own.label.at(answered), own.label.ids.text
-        votes, items = len(label.codes), np.count_nonzero(np.bincount(item.codes))
+        votes, items = len(label.codes), int(np.count_nonzero(np.bincount(item.codes)))
         lists = containers_in(text)
         if any(isinstance(one, dict | list) for cell in lists for one in (cell if isinstance(cell, list) else [cell])):
             return "records, not classes"
