@@ -1,0 +1,133 @@
+"""Micro-F1 on multiple selections: `auto` beside majority vote, Dawid-Skene, and `auto` on each option alone.
+
+python benchmarks/selections.py [--data FOLDER] [--seeds 3] [--gold 30] [--only NAME ...]
+
+FOLDER has a folder per set, with labels.csv and gold.csv, whose labels are options joined by "|". Without it the crowds
+are simulated. Items given as gold are not scored.
+"""
+
+import argparse
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, logit
+
+import crowdvote as cv
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """A simulated crowd. Spreads are standard deviations of log odds."""
+
+    items: int = 600
+    annotators: int = 30
+    each: int = 5
+    options: int = 8
+    share: float = 0.06  # of the items that have a usual option
+    recall: float = 0.4
+    false_ticks: float = 0.02
+    freeness: float = 0.8  # the spread between annotators, on all options
+    skill: float = 0.4
+    quirks: float = 0.3  # and on each option
+    difficulty: float = 0.0  # between items, which makes annotators err together
+    tires: bool = False  # an annotator stops after a number of ticks of their own
+
+    def draw(self, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        rng, people, options = np.random.default_rng([seed, 1]), self.annotators, self.options
+        truth = rng.random((self.items, options)) < expit(rng.normal(logit(self.share), 0.6, options))
+        busy = rng.normal(0, 0.7, people) + rng.gumbel(size=(self.items, people))
+        item, who = np.repeat(np.arange(self.items), self.each), np.argsort(-busy)[:, : self.each].ravel()
+        free = rng.normal(0, self.freeness, (people, 1)) + rng.normal(0, self.quirks, (people, options))
+        skill = rng.normal(0, self.skill, (people, 1)) + rng.normal(0, self.quirks / 2, (people, options))
+        present, absent = (rng.normal(logit(chance), 0.4, options) for chance in (self.recall, self.false_ticks))
+        odds = np.where(truth[item], present + skill[who], absent - skill[who]) + free[who]
+        ticks = rng.random(odds.shape) < expit(odds + rng.normal(0, self.difficulty, truth.shape)[item])
+        if self.tires:
+            ticks &= ticks.cumsum(axis=1) <= rng.integers(1, 4, people)[who, None]
+        votes = pl.DataFrame({"item": item, "annotator": who, "label": _joined(ticks)})
+        return votes, pl.DataFrame({"item": np.arange(self.items), "label": _joined(truth)})
+
+
+def _joined(ticks: np.ndarray) -> list[str]:
+    return ["|".join(f"o{option}" for option in np.flatnonzero(row)) for row in ticks]
+
+
+MISSED = {
+    "30 annotators": Crowd(),
+    "150 annotators": Crowd(annotators=150),
+    "a panel of 5": Crowd(annotators=5),
+    "a panel of 8": Crowd(annotators=8, each=8, recall=0.3),
+    "3 votes an item": Crowd(each=3),
+    "120 items": Crowd(items=120, annotators=8),
+    "3,000 items": Crowd(items=3000, annotators=20, options=4),
+    "habits per option": Crowd(annotators=10, freeness=0.2, skill=0.1, quirks=0.9),
+    "hard items": Crowd(each=7, difficulty=1.7, false_ticks=0.005),
+    "tiring, 20 options": Crowd(options=20, recall=0.5, false_ticks=0.01, tires=True),
+}
+SEEN = {
+    "easy": Crowd(each=3, share=0.2, recall=0.85, false_ticks=0.04),
+    "all alike": Crowd(share=0.1, recall=0.7, freeness=0, skill=0, quirks=0),
+    "a panel that errs together": Crowd(annotators=7, each=7, share=0.15, recall=0.85, false_ticks=0.04, difficulty=2),
+    "10 who err together": Crowd(each=10, share=0.1, recall=0.7, difficulty=2),
+}
+
+
+def _real(folder: Path, _seed: int) -> tuple[Path, pl.DataFrame]:
+    return folder / "labels.csv", pl.read_csv(folder / "gold.csv").fill_null("")
+
+
+def _ticked(items: pl.DataFrame, question: str) -> set[tuple[object, str]]:
+    return {(item, question.partition("=")[2]) for item in items.filter(label="yes")["item"]}
+
+
+def scores(votes: Path | pl.DataFrame, truth: pl.DataFrame, n_gold: int, seed: int) -> dict[str, float]:
+    truth = truth.sample(fraction=1, shuffle=True, seed=seed)
+    gold, hidden = truth[:n_gold] if n_gold else None, set(truth[n_gold:]["item"])
+    right = {(item, option) for item, label in truth[n_gold:].rows() for option in label.split("|") if option}
+    results = {
+        name: cv.aggregate(votes, multiple="|", method=name, gold=gold) for name in ("mv", "dawid-skene", "auto")
+    }
+    questions = results["auto"].questions
+    labelled = {name: {question: result[question] for question in questions} for name, result in results.items()}
+    labelled["auto alone"] = {question: cv.aggregate(result.votes) for question, result in labelled["mv"].items()}
+    found = {}
+    for name, by_option in labelled.items():
+        ticks = set().union(*(_ticked(result.items, question) for question, result in by_option.items()))
+        ticks = {tick for tick in ticks if tick[0] in hidden}
+        found[name] = 2 * len(ticks & right) / (len(ticks) + len(right))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--gold", type=int, default=0)
+    parser.add_argument("--only", nargs="+")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", cv.CrowdvoteWarning)
+    groups = {
+        title: {name: crowd.draw for name, crowd in crowds.items()}
+        for title, crowds in {"Simulated, mostly missed": MISSED, "Simulated, mostly seen": SEEN}.items()
+    }
+    if arguments.data:
+        groups = {"Real": {path.name: partial(_real, path) for path in sorted(arguments.data.iterdir())}}
+    for title, sets in groups.items():
+        rows = [
+            {"set": name} | scores(*make(seed), arguments.gold, seed)
+            for name, make in sets.items()
+            if not arguments.only or name in arguments.only
+            for seed in range(arguments.seeds)
+        ]
+        if rows:
+            table = pl.DataFrame(rows).group_by("set", maintain_order=True).mean()
+            with pl.Config(tbl_rows=-1, float_precision=3, tbl_hide_dataframe_shape=True):
+                print(title, pl.concat([table, table.mean().with_columns(set=pl.lit("mean"))]), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
