@@ -7,13 +7,10 @@ from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._engine.choice import coded_votes
 from crowdvote._io.read import checked_options, is_path, read_gold, read_job_gold, read_with
-from crowdvote._tables.frames import library_of
 from crowdvote._tables.shapes import LAYOUTS
-from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.gold import as_reviewed, item_names, with_gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import job_with_gold
-from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.options import TableOptions, as_list
 from crowdvote._votes.votes import Votes, as_votes, require_no_options
 
@@ -42,8 +39,6 @@ class Loader:
         if isinstance(data, Job):
             require_no_options(table)
             return data
-        if table.asked.is_job and library_of(data) != "dask" and not isinstance(data, Votes | DaskVotes):
-            return as_job(data, table)
         return coded_votes(data, table)
 
     def gold(self, gold: Any, votes: Any = None) -> Any:

@@ -154,6 +154,8 @@ def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> 
     """The command that was run, with a suggested layout in place of its own."""
     carried = [field.name for field in fields(Inputs) if field.name not in ("format", "item", "annotator", "label")]
     carried += ["label"] * (len(arguments.get("label") or ()) > 1)
+    if "label" in reading.options:  # it reads one question
+        carried = [name for name in carried if name != "all_questions"]
     words = ["crowdvote", command, *(arguments.get("paths") or ())]
     for name, value in ({name: arguments.get(name) for name in (*carried, "gold")} | reading.options).items():
         flag = f"--{name.replace('_', '-')}"

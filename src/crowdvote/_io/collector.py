@@ -46,6 +46,7 @@ class VoteCollector:
         self.dropped: Counter[str] = Counter()  # for every question
         self.floats_are_whole = several_files
         self.anonymous = False
+        self.is_plain = False  # a table, which unlike an export does not say what its questions are
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
         self.item_parts: dict[str, pl.DataType] = {}  # the columns and their types, if several name the item
         self.where = "the label column"
@@ -203,7 +204,7 @@ class VoteCollector:
             rows, candidates = rows[order], candidates[order]
         return Answers(
             None if len(rows) == self._rows else rows, label, candidates, self.dropped + labels.dropped,
-            labels.place, partial(self._respelled, labels), is_guess=name in self.guessed,
+            labels.place, partial(self._respelled, labels), is_guess=name in self.guessed, is_vetted=not self.is_plain,
         )  # fmt: skip
 
     def _job(self, source: str) -> Job:

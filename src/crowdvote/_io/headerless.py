@@ -18,6 +18,7 @@ from crowdvote._tables.cells import is_unique
 from crowdvote._tables.cells import vocabulary as labels_in
 from crowdvote._tables.columns import named_column
 from crowdvote._tables.shapes import Long
+from crowdvote._tables.wide import is_ratings
 
 HEADERLESS = ("ceka", "mace", "qrels")
 QRELS = ["topic", "iteration", "document", "relevance"]
@@ -137,6 +138,8 @@ def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None
         collector.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
         wanted = collector.options.columns.item
         item = _id_column(pick(rows, bare.names)) if wanted is None else named_column(bare.names, wanted, "--item")
+        if item and wanted is None and collector.options.asked.scale == "interval":
+            item = None if is_ratings(pick(rows, bare.names), item) else item
         return add_grid(
             bare, collector, rows, () if item is None else (item,), [name for name in bare.names if name != item]
         )

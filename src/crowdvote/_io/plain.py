@@ -64,7 +64,7 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
             "some of the files have an annotator column and some do not, so one may be gold or a result. "
             "Name only the files of votes."
         )
-    collector.anonymous = is_anonymous
+    collector.anonymous, collector.is_plain = is_anonymous, True
     if isinstance(layout, Long):
         collector.memory.setdefault("long tables", []).append((sheet, layout))
         return read_long(sheet, collector, layout)
@@ -120,7 +120,7 @@ def _unnested(sheet: Sheet, layout: Long, collector: VoteCollector) -> Sheet:
     )
 
 
-def _batches(
+def long_batches(
     sheet: Sheet, collector: VoteCollector, layout: Long, more: Sequence[str] = ()
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """The columns under their roles' names and as they are, without the headers of files that were joined."""
@@ -146,11 +146,6 @@ def _are_headers(batch: pl.DataFrame, names: list[str]) -> pl.Series:
         if not (headers := headers & batch[name].str.strip_chars(" \t\ufeff").eq_missing(name)).any():
             break
     return headers
-
-
-def long_batches(sheet: Sheet, collector: VoteCollector, layout: Long) -> Iterator[pl.DataFrame]:
-    """The columns of one question, under their roles' names."""
-    return (rows for rows, _ in _batches(sheet, collector, layout))
 
 
 def _add_questions(
@@ -194,7 +189,7 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
     for name in layout.passed_over:
         collector.leave_out(name, "bookkeeping")
     kept = kept_sources(sheet.names, collector.options.asked.keep)
-    for rows, batch in _batches(sheet, collector, layout, kept):
+    for rows, batch in long_batches(sheet, collector, layout, kept):
         add_kept(sheet, collector, rows["item"], batch)
         if collector.options.asked.is_job:
             _add_questions(sheet, collector, layout, rows, batch, types)

@@ -70,7 +70,7 @@ def _overlap(one: pl.Series, other: pl.Series) -> bool:
     )
 
 
-def _is_ratings(cells: pl.DataFrame, name: str) -> bool:
+def is_ratings(cells: pl.DataFrame, name: str) -> bool:
     """Ratings on a fine scale are as unique as ids."""
     numbers = _numbers(cells[name])
     if len(numbers) < cells[name].count() or role_of(name) == "item" or is_saved_index(name):
@@ -94,6 +94,11 @@ def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], request: Reque
 
 def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
     """As `_likeliest_group`, for ratings, which need share no value."""
+    if (_numbers(pl.Series(names, dtype=pl.String)) % 1).sum():
+        raise InputError(
+            f"its first row ({listed(names, 5)}) could be a header or ratings. Pass --format wide if it is a header, "
+            "and --format mace if there is none."
+        )
     people = [name for name in names if hints_at(name, "annotator")]
     names = people if len(people) > 1 else names
     if len(names) < 2:
@@ -272,7 +277,7 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
             cells if question is None else cells.filter(cells[question] == cells[question].first(ignore_nulls=True))
         )
         found = _row_names(pick(one_question, rest), "item", grid.index)
-        item = () if found is None or (ratings and found != grid.index and _is_ratings(cells, found)) else (found,)
+        item = () if found is None or (ratings and found != grid.index and is_ratings(cells, found)) else (found,)
         if question is not None and not item:
             raise InputError("it has no item column, so its questions cannot be matched. Name one with --item.")
     ids = item if question is None else (*item, question)

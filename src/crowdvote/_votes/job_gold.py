@@ -134,7 +134,8 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
         pairs = [(question, name) for name in rest if (question := _question_called(job, name))]
         pairs = pairs or [(_only_question(job), label_column(rest))]
         return [_of_question(job, question, items, cells[name], table) for question, name in pairs]
-    labels = cells[label_column(rest)]
+    is_own_output = "label" in rest and find_column(rest, "gold") is None  # in which "rating" is no rival
+    labels = cells["label" if is_own_output else label_column(rest)]
     if (cells[column].is_null() & labels.is_not_null()).any():
         raise InputError(f"a label has no question in column {quoted(column)}. Fill it in.")
     rows = by_question(encode(cells[column]))

@@ -42,6 +42,7 @@ class Answers:
     respell: Respelling = lambda label, classes, scale: label
     order: list[Any] | None = None  # of the labels' own type
     is_guess: bool = False  # a column that nobody named, and that may describe the item
+    is_vetted: bool = False  # a platform says that it is no free text
 
 
 @contextmanager
@@ -135,8 +136,10 @@ class JobBuilder:
         if self.asked.multiple is not None and (ticks := ticks_of(text, self.asked.multiple)[1]).codes.size > len(text):
             is_free = len(ticks.ids) > max(0.7 * votes, 20) or (is_wordy(ticks.ids.text, 3) and len(ticks.ids) >= votes)
         else:
-            is_unrepeated = len(text) == votes and (is_wordy(text, 2) or (own.is_guess and len(text) > 7))
-            is_free = is_unrepeated or len(text) > cleaning.MAX_CLASSES
+            is_unrepeated = len(text) == votes > 2 * (not own.is_guess) and (
+                is_wordy(text, 2) or (own.is_guess and len(text) > 7)
+            )
+            is_free = (is_unrepeated and not own.is_vetted) or len(text) > cleaning.MAX_CLASSES
             is_free |= cleaning.is_free_text(label.ids, votes, items, partial(cleaning.count_opinions, item, label))
         if not is_free:
             return None

@@ -277,7 +277,11 @@ class Votes:
         >>> "3 annotators" in votes.describe()
         True
         """
-        return describe_votes(len(self), None if self.anonymous else self.n_annotators, self.n_items, self.n_classes)
+        annotators, noun = (
+            None if self.anonymous else self.n_annotators,
+            "value" if self.scale == "interval" else "class",
+        )
+        return describe_votes(len(self), annotators, self.n_items, self.n_classes, noun)
 
     def counts(self) -> Array:
         """Count each item's votes for each class.

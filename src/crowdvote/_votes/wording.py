@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from crowdvote._core.errors import counted
 
 
-def describe_votes(votes: int, annotators: int | None, items: int, classes: int) -> str:
+def describe_votes(votes: int, annotators: int | None, items: int, classes: int, noun: str = "class") -> str:
     who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
-    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, 'class')}"
+    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, noun)}"
 
 
 def describe_dropped(dropped: dict[str, int], lead: str = "") -> str:
