@@ -136,6 +136,8 @@ def test_a_wide_table_with_a_row_per_item_and_question(read):
         (["cat", "cat", "dog", "cat"], 2, {}),
         (["big", "big"], 2, {}),
     ]
+    with pytest.raises(cv.InputError, match="question='aspect'"):
+        read(table | {"bob": ["cat", "big", "cat", None]}, item="pic")
 
 
 BY_COLUMN = long(

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -204,6 +205,11 @@ def trades_off(cells: pl.DataFrame) -> bool:
     return bool(counts.sum(axis=1).var() < counts.var(axis=0).sum() * (0.7 if len(cells) >= 10 else 1e-9))
 
 
+def _question_hint(names: Iterable[str]) -> str:
+    asks = [name for name in names if plain(name) in QUESTION_WORDS]
+    return f" If the rows answer several questions, pass --question {quoted(asks[0])}." if asks else ""
+
+
 def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     groups = [group for group in sharing_labels(cells, names) if len(group) > 1]
     if not groups:
@@ -211,8 +217,10 @@ def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     called_people = [group for group in groups if sum(hints_at(name, "annotator") for name in group) > 1]
     if len(groups[0]) == len(names) or len(called_people) == 1:
         return (called_people or groups)[0]
-    rest = (name for name in names if name not in groups[0])
-    raise InputError(f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.")
+    rest = [name for name in names if name not in groups[0]]
+    raise InputError(
+        f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.{_question_hint(rest)}"
+    )
 
 
 def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid, ratings: bool) -> None:
@@ -222,10 +230,9 @@ def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str
     if trades_off(votes):
         raise InputError(f"columns {listed(annotators)} could be counts of votes per class, or annotators.")
     if item and (key := key_of(cells, item)).drop_nulls().n_unique() < 0.75 * key.count():
-        asks = [name for name in cells.columns if name not in item and plain(name) in QUESTION_WORDS]
         raise InputError(
             f"the items in column {listed(item)} repeat, as in a table with a row per vote."
-            + (f" If they answer several questions, pass --question {quoted(asks[0])}." if asks else "")
+            + _question_hint(name for name in cells.columns if name not in item)
         )
     if by_question(annotators):
         raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
