@@ -20,7 +20,7 @@ from crowdvote._methods.auto.method import Settings
 from crowdvote._methods.averages import Median
 
 ORDERED = ("adult2", "web", "trec2010", "valence5", "wordsim5", "llm_cebab_stars", "llm_judge_dl23")
-GOLD = 30
+GOLD, MOST_STEPS = 30, 10
 
 
 @dataclass
@@ -31,9 +31,7 @@ class RatedSet:
     scale: str = "interval"
 
     def __post_init__(self) -> None:
-        self.votes = replace(
-            cv.Votes.from_long(self.table, classes=self.table["label"].unique().sort().to_list()), scale=self.scale
-        )
+        self.votes = cv.Votes.from_long(self.table, scale=self.scale)
         self.plain = cv.aggregate(self.votes, method="mean").items.select("item", plain="rating")
 
     @classmethod
@@ -108,7 +106,7 @@ def main() -> None:
     if options.settings:
         grid = product((15.0, 60.0, 240.0), (0.003, 0.01, 0.03, 0.1))
         show(held_out(rated, [{"shrinkage": Shrinkage(*values)} for values in grid], "rmse"))
-        show(held_out(ordered, [{"numbers_share": share} for share in (0.0, 0.1, 0.2, 0.3, 0.5)], "error"))
+        show(held_out(ordered, [{"borrowed": share} for share in (0.0, 0.1, 0.2, 0.3, 0.5)], "error"))
         return
     crowds = [
         simulated("3 votes an item", 1),
@@ -116,7 +114,8 @@ def main() -> None:
         simulated("equal severity", 3, severity=0),
         simulated("5 near copies", 4, copies=5),
     ]
-    for sets in (rated, crowds):
+    in_steps = [replace(own, scale="ordinal") for own in rated if own.votes.n_classes <= MOST_STEPS]
+    for sets in (rated, in_steps, crowds):
         rows = [{"dataset": own.name} | own.score(cv.Auto()) | own.with_gold(options.draws) for own in sets]
         show(with_mean(rows).drop("error", "error, gold"))
     medians = [{"median's error": own.score(Median())["error"]} for own in ordered]

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -13,8 +11,7 @@ LABEL = pl.col("label")
 
 
 def on_scale(table, scale="interval"):
-    table = pl.DataFrame(table)
-    return replace(cv.Votes.from_long(table, classes=table["label"].unique().sort().to_list()), scale=scale)
+    return cv.Votes.from_long(pl.DataFrame(table), scale=scale)
 
 
 def rate(table, scale="interval", **evidence):

@@ -45,7 +45,7 @@ class Settings:
     doubt_on_dissent: float = 1.0
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
     shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the next are tried by benchmarks/ratings.py
-    numbers_share: float = 0.2
+    borrowed: float = 0.2
 
 
 def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistics:
@@ -120,7 +120,7 @@ class Auto(IterativeMethod):
         # The count of right gold was for the likeliest class, and the label is now the median.
         classes = replace(classes, gold_right=None, converged=classes.converged and numbers.converged)
         values = np.asarray(crowd.pairs.values)
-        return OrdinalFit(**vars(classes), numbers=numbers, values=values, numbers_share=settings.numbers_share)
+        return OrdinalFit(**vars(classes), numbers=numbers, values=values, borrowed=settings.borrowed)
 
     def _learn_classes(self, crowd: Crowd, found: Array) -> AutoFit:
         settings, pairs = self._settings, crowd.pairs
@@ -170,8 +170,8 @@ class Auto(IterativeMethod):
     def scorer(self, learned: AutoFit | Blend, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
 
-    def rater(self, learned: Parameters, pairs: Pairs) -> Rater:
-        return learned.rater(pairs) if isinstance(learned, IntervalFit) else super().rater(learned, pairs)
+    def rater(self, learned: IntervalFit | OrdinalFit, pairs: Pairs) -> Rater:
+        return learned.rater(pairs)
 
     def restore(self, arrays: Mapping[str, Array]) -> Parameters:
         marks: dict[str, type[Parameters]] = {"blend": Blend, "raters.offset": IntervalFit, "values": OrdinalFit}

@@ -14,6 +14,7 @@ from crowdvote._fitting.parameters import Parameters, PerClass
 from crowdvote._fitting.raters import Raters
 from crowdvote._methods.auto.line import Line, learn_line
 from crowdvote._methods.auto.scoring import AutoFit, balance
+from crowdvote._results.rating import rate_by_probabilities
 
 Estimator = Callable[[Block], tuple[Array, Array]]
 
@@ -83,7 +84,7 @@ class OrdinalFit(AutoFit):
 
     numbers: IntervalFit
     values: PerClass
-    numbers_share: float  # in the probabilities
+    borrowed: float  # the share of the probabilities that is from the numbers, and of the rating from the classes
 
     def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
         by_class, estimator = super().scorer(pairs, balanced=False), self.numbers.estimator(pairs)
@@ -95,8 +96,20 @@ class OrdinalFit(AutoFit):
         (values, variances), order = estimator(block), np.argsort(self.values, kind="stable")
         places = self.numbers.raters.units.standard(self.values[order])
         below = ndtr(((places[1:] + places[:-1]) / 2 - values[:, None]) / np.sqrt(variances)[:, None])
-        probabilities = (1 - self.numbers_share) * by_class(block)[1]
-        probabilities[:, order] += self.numbers_share * np.diff(below, axis=1, prepend=0, append=1)
+        probabilities = (1 - self.borrowed) * by_class(block)[1]
+        probabilities[:, order] += self.borrowed * np.diff(below, axis=1, prepend=0, append=1)
         weights = balance(probabilities, self.class_items) if balanced else probabilities
         steps = np.argsort(order)
         return 1 - weights @ np.abs(steps[:, None] - steps) / len(steps), probabilities
+
+    def rater(self, pairs: Pairs) -> Rater:
+        by_class = partial(rate_by_probabilities, scorer=self.scorer(pairs, balanced=False))
+        return partial(self._rate, by_class=by_class, by_number=self.numbers.rater(pairs))
+
+    def _rate(self, block: Block, by_class: Rater, by_number: Rater) -> tuple[Array, Array, Array]:
+        classes, numbers = np.array(by_class(block)), np.array(by_number(block))
+        shift = self.borrowed * (classes[0] - numbers[0])
+        # Without gold, only the classes' probabilities allow for votes that are wrong together.
+        low, high = classes[1:] if self.numbers.line is None else numbers[1:] + shift
+        rating, low, high = np.clip([numbers[0] + shift, low, high], self.values.min(), self.values.max())
+        return rating, np.minimum(low, rating), np.maximum(high, rating)
