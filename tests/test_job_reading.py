@@ -163,6 +163,14 @@ def test_all_questions_are_the_columns_that_hold_answers(read):
     assert list(job.to_table()["label"])[5:7] == ["dog", "1"]
 
 
+def test_a_header_alone_is_no_job(tmp_path):
+    (path := tmp_path / "votes.csv").write_text("item,annotator,stars,batch,text\n")
+    with pytest.raises(cv.InputError, match="no rows of votes"):
+        cv.read(path, label=["stars", "batch"], keep="text")
+    with pytest.raises(cv.InputError, match="no rows of votes"):
+        cv.read(path, all_questions=True, keep="text")
+
+
 def test_free_text_that_is_asked_for_is_an_error(read):
     assert list(read(BY_COLUMN, label=["source", "stars"])) == ["source", "stars"]
     with pytest.raises(cv.InputError, match=r"free text.*'why'"):

@@ -169,7 +169,7 @@ class VoteCollector:
         return "keep" if self.anonymous else self.options.duplicates or "last"
 
     def finish(self, source: str) -> Votes | Job:
-        if not self._rows and not self._left_out:
+        if not self._rows and (self.is_plain or not self._left_out):
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
         return self._job(source) if self.options.asked.is_job else self._votes(source)
 
