@@ -19,7 +19,7 @@ from default import real_sets, summarise_with_gold, summarise_without_gold, with
 
 import crowdvote as cv
 from crowdvote._fitting.pooled import Pooling
-from crowdvote._methods.auto.method import Settings
+from crowdvote._methods.auto.settings import Settings
 
 MODELS = [
     {"pooling": Pooling(skill, habit, confusion), "copies": copies}

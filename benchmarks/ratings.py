@@ -16,7 +16,7 @@ from accuracy import show
 
 import crowdvote as cv
 from crowdvote._fitting.raters import Shrinkage
-from crowdvote._methods.auto.method import Settings
+from crowdvote._methods.auto.settings import Settings
 from crowdvote._methods.averages import Median
 
 ORDERED = ("adult2", "web", "trec2010", "valence5", "wordsim5", "llm_cebab_stars", "llm_judge_dl23")

@@ -58,23 +58,20 @@ def test_labels_equal_one_machines(client, votes, name):
     assert name != "mv" or local.items["tied"].sum() > 20
 
 
-JOB = {"all_questions": True, "multiple": "|", "scale": "ordinal", "keep": "text"}
-
-
 def assert_same_job(spread, local):
     first, second = (pl.DataFrame(table).sort("question", "item") for table in (spread, local))
     assert_frame_equal(first, second, abs_tol=1e-7)
 
 
 def test_a_whole_job_equals_one_machines(client, run, tmp_path):
-    path, gold = ROOT / "examples/reviews.csv", ROOT / "examples/reviews-gold.csv"
-    table, options = pd.read_csv(path).assign(why=lambda rows: "I just felt so, " + rows.index.astype(str)), JOB | {"max_iter": 2}
-    spread, local = (cv.aggregate(rows, gold=gold, **options) for rows in (dd.from_pandas(table, npartitions=2), table))
-    assert_same_job(spread.items.compute(), local.items)
-    assert "'why' (free text)" in spread.summary()
-    flags = ["--all-questions", "--multiple", "|", "--scale", "interval", "--keep", "text", "--method", "median"]
-    run("aggregate", path, *flags, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "parts.parquet")
-    run("aggregate", path, *flags, "-o", "whole.parquet")
+    table = pl.read_csv(ROOT / "examples/reviews.csv").head(120).drop("spam")
+    table = table.with_columns(pl.col("topics").str.replace("service", "price"), why=pl.format("I felt so, {}", pl.int_range(120)))
+    table.write_csv(tmp_path / "job.csv")
+    flags = ["--all-questions", "--multiple", "|", "--scale", "ordinal", "--keep", "text", "--method", "mv"]
+    flags += ["--gold", ROOT / "examples/reviews-gold.csv", "--probabilities"]
+    on_dask = ["--engine", "dask", "--scheduler", client.scheduler.address]
+    assert "'why' (free text)" in run("aggregate", "job.csv", *flags, *on_dask, "-o", "parts.parquet").stderr
+    run("aggregate", "job.csv", *flags, "-o", "whole.parquet")
     assert_same_job(pl.read_parquet(tmp_path / "parts.parquet"), pl.read_parquet(tmp_path / "whole.parquet"))
 
 

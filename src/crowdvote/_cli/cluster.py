@@ -45,7 +45,7 @@ def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         staging = stack.enter_context(tempfile.TemporaryDirectory(prefix=".crowdvote-", dir=output.parent))
-        votes = read_partitions(paths, options, Path(staging))
+        finish_reading = read_partitions(paths, options, Path(staging))
         report_progress("Reaching the cluster", 0)
         local = {"n_workers": usable_cores(), "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         target = scheduler or stack.enter_context(LocalCluster(silence_logs=logging.CRITICAL, **local))
@@ -54,7 +54,7 @@ def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, 
         except (OSError, ValueError) as error:
             raise OptionError(f"{scheduler}: no scheduler with a worker answers there ({error}). Check it.") from None
         try:
-            yield votes
+            yield finish_reading()
         except KilledWorker:
             raise CrowdvoteError(
                 "Workers died repeatedly, most likely for want of memory. Add workers or memory."

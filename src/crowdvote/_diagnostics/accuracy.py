@@ -10,7 +10,7 @@ from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.errors import quietly
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.signs import doubt_about_gold
-from crowdvote._methods.auto.method import LEAST_GOLD
+from crowdvote._methods.auto.finishing import LEAST_GOLD
 from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._model.method import unfitted
 from crowdvote._results.consensus import outcome_of

@@ -57,6 +57,7 @@ class Pairs:
     families: Array | None = None  # as the user declared them: each annotator's, counting from 1, or 0 for none
     has_repeats: bool = False  # whether a named annotator has several votes on one item
     values: Array | None = None  # on a scale: each class's number
+    are_numbers: bool = False  # on an interval scale the classes are only the different votes
 
     @classmethod
     def of_cells(cls, cells: Array, n_annotators: int, n_classes: int) -> "Pairs":
@@ -77,6 +78,11 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    @property
+    def width(self) -> int:
+        """How many values a method keeps for each item."""
+        return 1 if self.are_numbers else self.n_classes
 
     @cached_property
     def _columns(self) -> Array:

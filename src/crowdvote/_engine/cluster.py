@@ -85,7 +85,8 @@ class ClusterCrowd(Crowd):
         declared = None if families is None else families.numbers(coding.annotators)
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"
         values = scale_values(coding.space.classes) if self.scale else None
-        coding = replace(coding, pairs=replace(coding.pairs, families=declared, has_repeats=has_repeats, values=values))
+        pairs = replace(coding.pairs, families=declared, has_repeats=has_repeats)
+        coding = replace(coding, pairs=replace(pairs, values=values, are_numbers=self.scale == "interval"))
         self.annotators, self.classes, self.pairs = coding.annotators, coding.space.classes, coding.pairs
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]

@@ -67,7 +67,7 @@ def cut_blocks(
     for_each_chunk(lambda rows: rank.put(order[rows], np.arange(rows.start, rows.stop, dtype=np.int32)), len(order))
 
     # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs.
-    wanted = max(len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs)), len(order) * pairs.n_classes / _CELLS_PER_BLOCK)
+    wanted = max(len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs)), len(order) * pairs.width / _CELLS_PER_BLOCK)
     block_items = most_items or ceil(len(order) / ceil(wanted))
     count, pair_bits = ceil(len(order) / block_items), len(pairs).bit_length()
     dtype = np.uint32 if block_items << pair_bits < 2**32 else np.uint64

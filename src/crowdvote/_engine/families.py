@@ -31,6 +31,11 @@ def joined_families(pairs: Pairs, *more: Array) -> Array | None:
     return np.asarray(connected_components(links, directed=False)[1])
 
 
+def counted_from_one(family: Array) -> Array:
+    """From what `joined_families` gives, with 0 for an annotator who is alone in theirs."""
+    return np.where(np.bincount(family)[family] > 1, family + 1, 0)
+
+
 def group_votes(block: Block, group_of_annotator: Array) -> tuple[Array, Array]:
     """For each (item, group) that occurs, its item; and for each vote, its place among those."""
     size = block.pairs.n_annotators

@@ -77,6 +77,7 @@ class LocalCrowd(Crowd):
             families=families,
             has_repeats=votes.repeats > 0 and not votes.anonymous,
             values=scale_values(self.classes) if self.scale else None,
+            are_numbers=self.scale == "interval",
         )
 
     @property

@@ -24,8 +24,8 @@ from crowdvote._fitting.pooled import (
 )
 from crowdvote._fitting.selective import find_selective, firing
 
-_LONE_VOTE_TRUST = 0.8  # the chance that a vote follows the truth, before any second opinion
-_LEAST_ANCHOR = 0.01  # less is not worth a second fit
+LONE_VOTE_TRUST = 0.8  # the chance that a vote follows the truth, before any second opinion
+LEAST_ANCHOR = 0.01  # less is not worth a second fit
 _TELLING_PRIOR_WEIGHT = 0.3  # with weaker item priors, a free fit of lone votes follows their noise
 _UNBIASED_VOTES = 10.0  # imagined votes per class, with even mistakes
 
@@ -41,7 +41,7 @@ def _count_beliefs(block: Block, beliefs: Array) -> Statistics:
     return {"counts": block.scatter(beliefs), "class_items": column_sum(beliefs)}
 
 
-def _count_start(block: Block) -> Statistics:
+def count_start(block: Block) -> Statistics:
     """Every item weighs the same in `together`, so that one control item cannot set the crowd's confusion."""
     shares = block.shares()
     several = shares[block.voices > 1] if (block.voices == 1).any() else shares
@@ -54,7 +54,7 @@ def _count_start(block: Block) -> Statistics:
     return total | _count_beliefs(block, block.with_gold(shares))
 
 
-def _expect(
+def count_expected(
     block: Block, likelihood: TableLikelihood, prior: ClassPrior, correlation: float, checks_lone_votes: bool
 ) -> Statistics:
     beliefs, log_likelihoods = posterior(block, likelihood, prior)
@@ -100,17 +100,17 @@ class AnchoredFit:
 
     def run(self, anchors: bool = True) -> tuple[Pooled, float]:
         """The fit, and the correlation that it allows for."""
-        first = self.crowd.total(_count_start)
+        first = self.crowd.total(count_start)
         uses = normalised(first["all_shares"][None] + 1)
-        imagined = _LONE_VOTE_TRUST * np.eye(uses.size) + (1 - _LONE_VOTE_TRUST) * uses
+        imagined = LONE_VOTE_TRUST * np.eye(uses.size) + (1 - LONE_VOTE_TRUST) * uses
         selective = find_selective(self.crowd)
         start = self.pool(first, first["lone_votes"], normalised(first["together"] + imagined), selective)
         learned = self.settle(start, first["lone_votes"], 0.0)
         if (learned.prior_weight or 0) > _TELLING_PRIOR_WEIGHT and is_mostly_lone(self.crowd):
             checked = replace(self, frees_confusion=True, checks_lone_votes=True)
             return checked.settle(learned, np.zeros_like(first["lone_votes"]), 0.0), 0.0
-        correlation = self._correlation(learned) if anchors else 0.0
-        if 1 - worth(self.crowd.n_items / first["inverse_voices"], correlation) < _LEAST_ANCHOR:
+        correlation = self.correlation(learned) if anchors else 0.0
+        if 1 - worth(self.crowd.n_items / first["inverse_voices"], correlation) < LEAST_ANCHOR:
             return learned, 0.0
         return self.settle(start, first["lone_votes"], correlation), correlation
 
@@ -140,7 +140,7 @@ class AnchoredFit:
         def step(learned: Pooled) -> tuple[Pooled, float]:
             prior, likelihood = ClassPrior.of(learned), likelihood_of(learned, pairs)
             fixed = {"correlation": correlation, "checks_lone_votes": self.checks_lone_votes}
-            total = self.crowd.total(partial(_expect, likelihood=likelihood, prior=prior, **fixed))  # type: ignore[arg-type]
+            total = self.crowd.total(partial(count_expected, likelihood=likelihood, prior=prior, **fixed))  # type: ignore[arg-type]
             confusion = (
                 _freed_confusion(total["counts"], start, learned, pairs) if self.frees_confusion else start.confusion
             )
@@ -150,7 +150,7 @@ class AnchoredFit:
 
         return iterate(step, start, self.max_iter, self.tol)
 
-    def _correlation(self, learned: Pooled) -> float:
+    def correlation(self, learned: Pooled) -> float:
         """Of being right, between two voices on one item, beyond what the classes explain."""
         pairs, counted = self.crowd.pairs, 1.0 - learned.selective
         surprises = (one_hot(pairs.label, pairs.n_classes) - recalls(learned, pairs)[pairs.annotator]) * counted[

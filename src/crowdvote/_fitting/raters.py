@@ -12,7 +12,7 @@ from scipy import sparse
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import count_once, joined_families
+from crowdvote._engine.families import count_once, counted_from_one, joined_families
 from crowdvote._fitting.copies import MOST_DISAGREEMENT, find_copies
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import Parameters, PerAnnotator
@@ -190,7 +190,7 @@ class RaterFit:
             state = iterate(step, state, self.max_iter, self.tol)
         return Raters(
             units=units,
-            family=found if family is None else np.where(np.bincount(family)[family] > 1, family + 1, 0),
+            family=found if family is None else counted_from_one(family),
             offset=state.offset[:-1],
             slope=state.slope[:-1],
             noise=(state.noise + state.offset_doubt)[:-1],

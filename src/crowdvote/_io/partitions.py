@@ -1,6 +1,6 @@
 """Files of long votes as a Dask DataFrame, cleaned as they are on one machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -118,8 +118,8 @@ def _respell(
     return labels
 
 
-def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> DaskVotes | Job:
-    """`staging` is a folder that the workers can reach."""
+def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> Callable[[], DaskVotes | Job]:
+    """`staging` is a folder that the workers can reach. Call the result once they are there: a job needs them."""
     parts: list[_Slice] = []
     numbers = count(1)
     with opened(paths) as sources:
@@ -150,5 +150,5 @@ def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -
         dropped=collector.dropped,
     )
     if not options.asked.is_job:
-        return votes
-    return replace(dask_job(votes, collector.memory["layout"], options.asked), item_column=options.columns.item)
+        return lambda: votes
+    return lambda: replace(dask_job(votes, collector.memory["layout"], options.asked), item_column=options.columns.item)

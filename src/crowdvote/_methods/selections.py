@@ -10,7 +10,7 @@ from crowdvote._core.arrays import Array, log, normalised, one_hot, softmax
 from crowdvote._core.errors import counted, listed, warn
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import joined_families
+from crowdvote._engine.families import counted_from_one, joined_families
 from crowdvote._fitting.anchored import AnchoredFit, worth
 from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import ClassPrior
@@ -19,16 +19,9 @@ from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chan
 from crowdvote._methods.auto.correction import learn_correction
 from crowdvote._methods.auto.doubt import Doubt
 from crowdvote._methods.auto.held_out import gold_sample
-from crowdvote._methods.auto.method import (
-    _DOUBT_OF_A_LONE_VOTE,
-    _DOUBT_OF_CHANCE,
-    _LEAST_DOUBT,
-    _TELLING_CORRELATION,
-    LEAST_GOLD,
-    Auto,
-    Settings,
-    _sum_probabilities,
-)
+from crowdvote._methods.auto.method import Auto
+from crowdvote._methods.auto.settings import Settings
+from crowdvote._methods.auto.finishing import finished, tempering_of
 from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._methods.tickers import TickersFit, match_annotators
 from crowdvote._model.fitted import FittedModel
@@ -55,15 +48,12 @@ def _fit_together(method: Auto, crowds: Mapping[str, Crowd]) -> dict[str, Method
     counted_once = list(map(counting_families_once, crowds.values(), copies))
     fitting = TickersFit(counted_once, settings.pooling, method.max_iter, method.tol)
     fits, correlation = fitting.run()
-    doubt = Doubt(
-        correlation=min(settings.tempering * correlation, 1.0),
-        on_dissent=settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION),
-        least=_LEAST_DOUBT,
-        on_lone_vote=_DOUBT_OF_A_LONE_VOTE,
-    )
     fitted, like_chance = {}, []
     for (option, crowd), found, pooled, voices in zip(crowds.items(), copies, fits, fitting.voices, strict=True):
-        learned = _finished(option, crowd, found, _with_whole_prior(pooled, worth(voices, doubt.correlation)), doubt)
+        whole = _with_whole_prior(pooled, worth(voices, tempering_of(correlation, settings)))
+        learned = finished(crowd, found, whole, correlation, settings, _unseen_logits)
+        if (doubt := doubt_about_gold(crowd)) is not None:
+            warn(f"{option}: {doubt}")
         like_chance += [option] * learned.is_like_chance
         fitted[option] = model = unfitted(method)
         space = LabelSpace(crowd.classes, crowd.ordered)
@@ -82,12 +72,7 @@ def _copies_on_any(crowds: Sequence[Crowd], most_disagreement: float) -> list[Ar
     for row, crowd, who in zip(found, crowds, places, strict=True):
         row[who] = find_copies(crowd, most_disagreement)
     joined = joined_families(Pairs.of_cells(np.empty(0, np.int64), size, 2), *found)
-    return [found[0][who] if joined is None else _from_one(joined[who]) for who in places]
-
-
-def _from_one(family: Array) -> Array:
-    """Families counted from 1, with 0 for an annotator who is alone in theirs."""
-    return np.where(np.bincount(family)[family] > 1, family + 1, 0)
+    return [found[0][who] if joined is None else counted_from_one(joined[who]) for who in places]
 
 
 def _with_whole_prior(pooled: Pooled, tempering: Array) -> Pooled:
@@ -104,43 +89,3 @@ def _unseen_logits(sample: Block, pooled: Pooled) -> Array:
     counts = np.maximum(pooled.pair_counts - sample.scatter(one_hot(sample.gold, 2)), 0)
     unseen = replace(pooled, pair_counts=counts, annotator_counts=pairs.by_annotator(counts))
     return np.asarray(likelihood_of(unseen, pairs).evidence(sample) + ClassPrior.of(pooled).logs(sample))
-
-
-def _finished(option: str, crowd: Crowd, copies: Array, pooled: Pooled, doubt: Doubt) -> AutoFit:
-    """What `Auto` scores with: the option's fit, its families and doubts, and what its gold corrects."""
-    family, like_chance = joined_families(crowd.pairs, copies), is_like_chance(crowd)
-    learned = AutoFit(
-        family=copies if family is None else _from_one(family),
-        pooled=pooled,
-        doubt=replace(doubt, least=_DOUBT_OF_CHANCE) if like_chance else doubt,
-        class_items=np.zeros(2),
-        is_like_chance=like_chance,
-        history=pooled.history,
-        converged=pooled.converged,
-    )
-    if (warning := doubt_about_gold(crowd)) is not None:
-        warn(f"{option}: {warning}")
-    elif (sample := gold_sample(crowd, family)) is not None and len(sample) >= LEAST_GOLD:
-        return _corrected(replace(learned, doubt=replace(learned.doubt, on_dissent=0.0)), crowd, sample)
-    return replace(learned, class_items=_totals(learned, crowd)["class_items"])
-
-
-def _totals(learned: AutoFit, crowd: Crowd) -> Statistics:
-    scorer, by_pair = learned.scorer(crowd.pairs, balanced=False), learned.correction is not None
-    return crowd.total(partial(_sum_probabilities, scorer=scorer, by_pair=by_pair))
-
-
-def _corrected(learned: AutoFit, crowd: Crowd, sample: Block) -> AutoFit:
-    pooled, pairs, settings = learned.pooled, crowd.pairs, Settings()
-    unseen = learned.doubt.probabilities(sample, _unseen_logits(sample, pooled))
-    correction, foreseen = learn_correction(sample, unseen, settings.widths)
-    total = _totals(learned := replace(learned, correction=correction), crowd)
-    confusion = normalised(pairs.by_label(total["counts"]).T + pooled.confusion)
-    labels = np.array([foreseen, balance(foreseen, total["class_items"])]).argmax(axis=2)
-    return replace(
-        learned,
-        class_items=total["class_items"],
-        corrected=AnchoredFit(crowd, settings.pooling).pool(total, np.zeros(len(pairs)), confusion, pooled.selective),
-        gold_right=(labels == sample.gold).sum(axis=1),
-        gold_items=len(sample),
-    )

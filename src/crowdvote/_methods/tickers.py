@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.anchored import _LEAST_ANCHOR, _LONE_VOTE_TRUST, AnchoredFit, _count_start, _expect, worth
+from crowdvote._fitting.anchored import LEAST_ANCHOR, LONE_VOTE_TRUST, AnchoredFit, count_start, count_expected, worth
 from crowdvote._fitting.latent import ClassPrior, starting_shares
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import Parameters
@@ -90,10 +90,10 @@ class TickersFit:
 
     def __post_init__(self) -> None:
         self._size, self._who = match_annotators(self.crowds)
-        self._first = [crowd.total(_count_start) for crowd in self.crowds]
+        self._first = [crowd.total(count_start) for crowd in self.crowds]
         uses = normalised(np.array([first["all_shares"] for first in self._first]) + 1)[:, 1:]
         # One imagined vote on each class, which is all there is to go by where no item has a second opinion.
-        self._imagined = _LONE_VOTE_TRUST * np.arange(2) + (1 - _LONE_VOTE_TRUST) * uses
+        self._imagined = LONE_VOTE_TRUST * np.arange(2) + (1 - LONE_VOTE_TRUST) * uses
 
     @property
     def voices(self) -> Array:
@@ -110,8 +110,8 @@ class TickersFit:
         start = self._updated(blank, self._first)
         free = self._settle(start, 0.0)
         alone = [AnchoredFit(crowd, self.pooling) for crowd in self.crowds]
-        correlation = float(np.mean(list(map(AnchoredFit._correlation, alone, free))))  # noqa: SLF001
-        if 1 - worth(self.voices.mean(), correlation) < _LEAST_ANCHOR:
+        correlation = float(np.mean(list(map(AnchoredFit.correlation, alone, free))))
+        if 1 - worth(self.voices.mean(), correlation) < LEAST_ANCHOR:
             return free, 0.0
         return self._settle(start, correlation), correlation
 
@@ -147,7 +147,7 @@ class TickersFit:
     def _settle(self, start: _Shared, correlation: float) -> list[Pooled]:
         def expected(crowd: Crowd, fit: Pooled) -> Statistics:
             likelihood, prior = likelihood_of(fit, crowd.pairs), ClassPrior.of(fit)
-            expect = partial(_expect, likelihood=likelihood, prior=prior, correlation=correlation)
+            expect = partial(count_expected, likelihood=likelihood, prior=prior, correlation=correlation)
             return crowd.total(partial(expect, checks_lone_votes=False))
 
         def step(shared: _Shared) -> tuple[_Shared, float]:

@@ -409,7 +409,10 @@ class Method(Estimator, ABC):
             raise OptionError(f"{self._title()} cannot weigh item priors. Use auto or dawid-skene.")
         if evidence.families is not None and not self.takes_families:
             raise OptionError(f"{self._title()} counts every vote in full, and cannot use families. Use auto.")
-        return crowd_of(data, evidence, space)
+        crowd = crowd_of(data, evidence, space)
+        if crowd.has_priors and crowd.scale == "interval":
+            raise OptionError("Item priors are for classes, and an interval scale has none. Leave them out.")
+        return crowd
 
     def _fit(self, crowd: Crowd) -> None:
         if crowd.anonymous and self.needs_annotators:

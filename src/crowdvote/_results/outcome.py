@@ -109,10 +109,8 @@ class Outcome:
         return build_table(kind or self.crowd.kind, self.annotator_columns)
 
     def warn_of_lost_classes(self) -> None:
-        if self.crowd.scale:  # averaging rightly draws in the ends of a scale
-            return
         winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
-        if not len(winless):
+        if not len(winless) or self.crowd.scale:  # averaging rightly draws in the ends of a scale
             return
         lost, is_real = self.crowd.classes.text.gather(winless), are_more_than_slips(self.crowd, winless)
         cause = "Those votes are few or scattered, as slips and very rare classes' are."

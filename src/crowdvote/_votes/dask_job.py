@@ -39,7 +39,11 @@ def _options(name: str, votes: DaskVotes, values: list[Any], text: pl.Series, se
     declared = None if votes.classes is None else declared_classes(votes.classes)
     cells, option = ticks_of(text.fill_null(""), separator, () if declared is None else set(declared.text))
     cells, option = cells[~is_marker[cells]], option.at(~is_marker[cells]).sorted_and_used()
-    option = (votes.respell(option, [], np.bincount(option.codes), votes.classes) if votes.respell else option).as_text().sorted()
+    if votes.respell is not None:
+        spellings = Coded(option.ids, np.arange(len(option.ids), dtype=np.int32))
+        merged = votes.respell(spellings, [], np.bincount(option.codes), votes.classes)
+        option = option.recoded(merged.ids, merged.codes)
+    option = option.as_text().sorted()
     if declared is not None:
         if len(odd := option.ids.text.filter((found := find_classes(declared, option.ids.text)) == MISSING)):
             raise InputError(f"{listed(odd)} is not among {listed(declared.text)}. Add it to --classes or --missing.")

@@ -19,7 +19,7 @@ from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import classes_of, marks_missing
 from crowdvote._votes.scale import Scale
 
-KEPT = "\0kept "  # in front of the name of a kept column, which could be any other's
+KEPT = "\x1fkept "  # in front of the name of a kept column, which could be any other's
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
 
 # Takes the distinct labels, a list for notes, each label's number of votes and any classes, and merges spellings.

@@ -21,6 +21,8 @@ from crowdvote._fitting.raters import RaterFit, Shrinkage
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
 from crowdvote._methods.auto.correction import learn_correction
 from crowdvote._methods.auto.doubt import Doubt
+from crowdvote._methods.auto.finishing import finished
+from crowdvote._methods.auto.settings import Settings
 from crowdvote._methods.auto.format1 import Blend
 from crowdvote._methods.auto.held_out import gold_sample, held_out_logits
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
@@ -29,28 +31,6 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
-_LEAST_DOUBT, _DOUBT_OF_A_LONE_VOTE, _DOUBT_OF_CHANCE = 0.005, 0.12, 0.95
-LEAST_GOLD = 10  # fewer cannot be split into folds that say anything
-_TELLING_CORRELATION = 0.01  # at which half of the doubt on dissent applies
-
-
-@dataclass(frozen=True)
-class Settings:
-    """benchmarks/auto_settings.py tries others, and each part's removal, on families of sets that did not choose."""
-
-    pooling: Pooling = field(default_factory=Pooling)
-    copies: float = MOST_DISAGREEMENT  # 0 finds none
-    anchors: bool = True
-    tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
-    doubt_on_dissent: float = 1.0
-    widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
-    shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the next are tried by benchmarks/ratings.py
-    borrowed: float = 0.2
-
-
-def _sum_probabilities(block: Block, scorer: Scorer, by_pair: bool) -> Statistics:
-    probabilities = block.with_gold(scorer(block)[1])
-    return {"class_items": column_sum(probabilities)} | ({"counts": block.scatter(probabilities)} if by_pair else {})
 
 
 @dataclass(kw_only=True, eq=False)
@@ -123,49 +103,10 @@ class Auto(IterativeMethod):
         return OrdinalFit(**vars(classes), numbers=numbers, values=values, borrowed=settings.borrowed)
 
     def _learn_classes(self, crowd: Crowd, found: Array) -> AutoFit:
-        settings, pairs = self._settings, crowd.pairs
+        settings = self._settings
         fitting = AnchoredFit(counting_families_once(crowd, found), settings.pooling, self.max_iter, self.tol)
         pooled, correlation = fitting.run(settings.anchors)
-        family = joined_families(pairs, found)
-        sample = gold_sample(crowd, family) if doubt_about_gold(crowd) is None else None
-        like_chance = is_like_chance(crowd)
-        is_corrected = sample is not None and len(sample) >= LEAST_GOLD and bool(settings.widths)
-        on_dissent = settings.doubt_on_dissent * correlation / (correlation + _TELLING_CORRELATION)
-        doubt = Doubt(
-            correlation=min(settings.tempering * correlation, 1.0),
-            on_dissent=0.0 if is_corrected else on_dissent,  # gold shows what dissent means
-            least=_DOUBT_OF_CHANCE if like_chance else _LEAST_DOUBT,
-            on_lone_vote=_DOUBT_OF_A_LONE_VOTE,
-        )
-        learned = AutoFit(
-            family=found if family is None else np.where(np.bincount(family)[family] > 1, family + 1, 0),
-            pooled=pooled,
-            doubt=doubt,
-            class_items=np.zeros(pairs.n_classes),
-            is_like_chance=like_chance,
-            history=pooled.history,
-            converged=pooled.converged,
-            prior_weight=pooled.prior_weight,
-        )
-        if sample is None or not is_corrected:
-            return replace(learned, class_items=self._totals(learned, crowd)["class_items"])
-        held_out = doubt.probabilities(sample, held_out_logits(sample, pooled, settings.pooling))
-        correction, foreseen = learn_correction(sample, held_out, settings.widths)
-        total = self._totals(learned := replace(learned, correction=correction), crowd)
-        confusion = normalised(pairs.by_label(total["counts"]).T + pooled.confusion)
-        labels = [scores.argmax(axis=1) for scores in (foreseen, balance(foreseen, total["class_items"]))]
-        return replace(
-            learned,
-            class_items=total["class_items"],
-            corrected=fitting.pool(total, np.zeros(len(pairs)), confusion, pooled.selective),
-            gold_right=np.count_nonzero(labels == sample.gold, axis=1),
-            gold_items=len(sample),
-        )
-
-    @staticmethod
-    def _totals(learned: AutoFit, crowd: Crowd) -> Statistics:
-        scorer = learned.scorer(crowd.pairs, balanced=False)
-        return crowd.total(partial(_sum_probabilities, scorer=scorer, by_pair=learned.correction is not None))
+        return finished(crowd, found, pooled, correlation, settings, partial(held_out_logits, pooling=settings.pooling))
 
     def scorer(self, learned: AutoFit | Blend, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
