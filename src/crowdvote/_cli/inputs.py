@@ -63,7 +63,8 @@ MethodName = Annotated[
     option(
         "--method",
         metavar="NAME",
-        help="auto (default), mv, md, mrd, kmeans, wmv, wmd, wmrd, wawa, dawid-skene, one-coin, mace, glad, bwa, ebcc.",
+        help="auto (default), mv, md, mrd, kmeans, wmv, wmd, wmrd, wawa, dawid-skene, one-coin, mace, glad, bwa, ebcc; "
+        "on a scale also mean, median.",
     ),
 ]
 
