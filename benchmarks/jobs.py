@@ -35,8 +35,9 @@ def main() -> None:
         "a column of questions": (long, {"question": "question"}),
     }
     with tempfile.TemporaryDirectory() as folder:
-        long.write_csv(plain := Path(folder, "plain.csv"))
-        reading = best_seconds(lambda: cv.read(plain, item="item,question"))
+        as_one_question = long.select("annotator", "label", item=pl.concat_str("item", "question"))
+        as_one_question.write_csv(plain := Path(folder, "plain.csv"))
+        reading = best_seconds(lambda: cv.read(plain))
         table.select("item", "annotator", label="q0").write_csv(one := Path(folder, "one.csv"))
         votes = cv.read(one)
         fit = best_seconds(lambda: cv.aggregate(votes).items)
@@ -44,7 +45,9 @@ def main() -> None:
         for name, (rows, options) in shapes.items():
             rows.write_csv(path := Path(folder, "job.csv"))
             whole = best_seconds(lambda path=path, options=options: cv.aggregate(path, **options).items)
-            apart = QUESTIONS * best_seconds(lambda path=path: cv.aggregate(path, label="q0").items) if rows is table else 0
+            apart = (
+                QUESTIONS * best_seconds(lambda path=path: cv.aggregate(path, label="q0").items) if rows is table else 0
+            )
             print(
                 f"{name}: {whole:.2f} s, {whole / (reading + QUESTIONS * fit):.2f} of a reading and {QUESTIONS} fits"
                 + (f", {whole / apart:.2f} of {QUESTIONS} runs" if apart else "")

@@ -65,7 +65,9 @@ def assert_same_job(spread, local):
 
 def test_a_whole_job_equals_one_machines(client, run, tmp_path):
     table = pl.read_csv(ROOT / "examples/reviews.csv").head(120).drop("spam")
-    table = table.with_columns(pl.col("topics").str.replace("service", "price"), why=pl.format("I felt so, {}", pl.int_range(120)))
+    table = table.with_columns(
+        pl.col("topics").str.replace("service", "price"), why=pl.format("I felt so, {}", pl.int_range(120))
+    )
     table.write_csv(tmp_path / "job.csv")
     flags = ["--all-questions", "--multiple", "|", "--scale", "ordinal", "--keep", "text", "--method", "mv"]
     flags += ["--gold", ROOT / "examples/reviews-gold.csv", "--probabilities"]

@@ -59,15 +59,23 @@ def test_the_annotator_table_covers_all_questions_and_each(result):
     )
     joined = overall.join(ranges, "annotator")
     assert len(joined) == 8
-    assert joined.select(
-        (pl.col("votes") == pl.col("total")) & pl.col("accuracy").is_between("worst", "best")
-    ).to_series().all()
+    assert (
+        joined.select((pl.col("votes") == pl.col("total")) & pl.col("accuracy").is_between("worst", "best"))
+        .to_series()
+        .all()
+    )
     assert joined["severity"].to_list() == pytest.approx(joined["stars"].to_list())
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pa.Table])
 def test_tables_keep_their_kind_and_types(kind):
-    rows = {"item": [7, 7, 8, 8], "annotator": [1, 2, 1, 2], "a": [0, 0, 1, 1], "b": [5, 5, 6, 6], "n": [1.5, 1.5, 2, 2]}
+    rows = {
+        "item": [7, 7, 8, 8],
+        "annotator": [1, 2, 1, 2],
+        "a": [0, 0, 1, 1],
+        "b": [5, 5, 6, 6],
+        "n": [1.5, 1.5, 2, 2],
+    }
     given = pa.table(rows) if kind is pa.Table else pd.DataFrame(rows)
     result = cv.aggregate(given, label=["a", "b"], keep="n", method="mv")
     assert isinstance(result.items, kind)

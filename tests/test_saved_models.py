@@ -4,15 +4,19 @@ import json
 import zipfile
 
 import numpy as np
+import polars as pl
 import pytest
 from conftest import ROOT
+from polars.testing import assert_frame_equal
 
 import crowdvote as cv
 
 MODELS = ROOT / "tests/models"
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(MODELS.glob("v[12]/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_old_models_predict_as_they_did(path):
     expected = json.loads((path.parent / "expected.json").read_text())
     result = cv.load(path).predict(expected["votes"])
@@ -20,13 +24,26 @@ def test_old_models_predict_as_they_did(path):
     assert result.items["label"].to_list() == expected["labels"][path.stem]
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("v*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(MODELS.glob("v[12]/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_an_old_model_can_be_saved_again(path, tmp_path):
     votes, old = json.loads((path.parent / "expected.json").read_text())["votes"], cv.load(path)
     old.save(tmp_path / "model")
     new = cv.load(tmp_path / "model")
     assert (type(new), repr(new), new.history_) == (type(old), repr(old), old.history_)
     np.testing.assert_array_equal(new.predict(votes).scores, old.predict(votes).scores)
+
+
+@pytest.mark.parametrize("path", sorted(MODELS.glob("v3/*.model")), ids=lambda path: path.stem)
+def test_scales_and_jobs_predict_as_they_did(path, tmp_path):
+    expected = json.loads((path.parent / "expected.json").read_text())
+    votes = expected["votes"]
+    if path.stem == "job":
+        votes = cv.aggregate(expected["job"], label=["spam", "stars", "topics"], multiple="|", method="mv").votes
+    cv.load(path).save(tmp_path / "again")
+    for model in (cv.load(path), cv.load(tmp_path / "again")):
+        assert_frame_equal(model.predict(votes).items, pl.DataFrame(expected["items"][path.stem]), check_dtypes=False)
 
 
 def test_a_model_saved_without_an_option_says_how_it_was_fitted():

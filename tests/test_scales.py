@@ -77,7 +77,12 @@ def test_a_saved_model_rates_new_annotators(crowd, method, scale, tmp_path):
 @on_each
 @pytest.mark.parametrize(
     "rows",
-    [[(0, "a", 4)], [(0, "a", 4), (0, "b", 4)], [(0, "a", 4), (1, "a", 2)], [(n, who, 4) for n in (0, 1) for who in "ab"]],
+    [
+        [(0, "a", 4)],
+        [(0, "a", 4), (0, "b", 4)],
+        [(0, "a", 4), (1, "a", 2)],
+        [(n, who, 4) for n in (0, 1) for who in "ab"],
+    ],
     ids=["one vote", "one item", "one annotator", "unanimity"],
 )
 def test_the_smallest_crowds(rows, method, scale):

@@ -8,11 +8,8 @@ from crowdvote._core.errors import InputError, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
 from crowdvote._engine.choice import Evidence
-from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
-from crowdvote._votes.asked import Asked, names_in, one_or_several
-from crowdvote._votes.job import Job
-from crowdvote._votes.scale import Scale
 from crowdvote._io.read import is_path, read_table
+from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
 from crowdvote._methods import make_method
 from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
@@ -20,8 +17,11 @@ from crowdvote._model.method import Method, unfitted
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._tables.columns import NamedColumns
+from crowdvote._votes.asked import Asked, names_in, one_or_several
 from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.job import Job
 from crowdvote._votes.options import TableOptions
+from crowdvote._votes.scale import Scale
 
 
 def _choose_method(method: str | Method, options: dict[str, Any]) -> Method:
@@ -155,7 +155,9 @@ def aggregate(
     loader = Loader(table, keep_case, sheet, encoding, workflow)
     priors, families = (read_table(table) if is_path(table) else table for table in (item_priors, families))
     loaded = loader.votes(votes, gold, reviewed)
-    return label_votes(model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), families, priors))
+    return label_votes(
+        model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), families, priors)
+    )
 
 
 def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:
@@ -167,7 +169,9 @@ def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> C
     if isinstance(model, JobModel):
         return predict_job(model, votes, evidence)
     if isinstance(votes, Job):
-        raise InputError("The model is for one question, and these votes were read as several. Choose one with --label.")
+        raise InputError(
+            "The model is for one question, and these votes were read as several. Choose one with --label."
+        )
     return model.predict(votes, **vars(evidence))
 
 

@@ -36,7 +36,9 @@ def check_output(output: str | None, inputs: list[str | None]) -> Path:
 
 
 @contextmanager
-def dask_votes(paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path) -> "Iterator[DaskVotes | Job]":
+def dask_votes(
+    paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path
+) -> "Iterator[DaskVotes | Job]":
     from distributed import Client, KilledWorker, LocalCluster
 
     from crowdvote._core.threads import usable_cores

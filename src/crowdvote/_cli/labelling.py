@@ -29,9 +29,7 @@ from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
 if TYPE_CHECKING:
-    from crowdvote._jobs.model import JobModel
     from crowdvote._votes.job import Job
-    from crowdvote._model.method import Method
     from crowdvote._votes.votes import Votes
 
 
@@ -39,12 +37,16 @@ def say_what_was_read(votes: "Votes | Job") -> None:
     from crowdvote._votes.job import Job
     from crowdvote._votes.wording import describe_reading
 
-    say(*votes.reading_lines() if isinstance(votes, Job) else describe_reading(votes.describe(), votes.dropped, votes.notes))
+    say(
+        *votes.reading_lines()
+        if isinstance(votes, Job)
+        else describe_reading(votes.describe(), votes.dropped, votes.notes)
+    )
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:
-    from crowdvote._methods import make_method
     from crowdvote._jobs.model import load_model
+    from crowdvote._methods import make_method
 
     if saved is None:
         return make_method(method or "auto", **options)
@@ -87,9 +89,9 @@ def aggregate(
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._api.aggregating import label_votes, predict_votes
     from crowdvote._engine.choice import Evidence
-    from crowdvote._jobs.model import is_for_numbers
     from crowdvote._io.read import read_table
     from crowdvote._io.write import write_draft
+    from crowdvote._jobs.model import is_for_numbers
     from crowdvote._results.consensus import outcome_of
 
     if annotators == "-":

@@ -1,7 +1,7 @@
 """The commands that simulate, plan and reproduce the paper."""
 
-from contextlib import ExitStack
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

@@ -28,7 +28,8 @@ def _severity(outcome: Outcome) -> list[str]:
     (mild, mildest), (severe, severest) = (table.select("annotator", "severity").row(place) for place in (0, -1))
     echoes = table["echoes"].count()
     return [
-        f"The severest annotator, {quoted(severe)}, rates {severest - mildest:.3g} lower than the mildest, {quoted(mild)}.",
+        f"The severest annotator, {quoted(severe)}, rates {severest - mildest:.3g} lower than the mildest, "
+        f"{quoted(mild)}.",
         *([f"{echoes:,} annotators echo others; the annotator table says whom."] if echoes else []),
     ]
 

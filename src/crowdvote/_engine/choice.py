@@ -13,11 +13,11 @@ from crowdvote._tables.frames import library_of
 from crowdvote._votes.asked import Asked
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
-from crowdvote._votes.job import Job
-from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import as_gold, as_reviewed, item_names, space_of, with_gold
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.scale import scale_values

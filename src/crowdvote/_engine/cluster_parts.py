@@ -16,8 +16,8 @@ from crowdvote._coding.keys import with_parts
 from crowdvote._core.errors import UnavailableError
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
-from crowdvote._votes.dask_votes import KEPT
 from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.dask_votes import KEPT
 from crowdvote._votes.job import QUESTION
 
 

@@ -24,12 +24,12 @@ from crowdvote._io.platforms.registry import find_platform
 from crowdvote._io.sheet import Sheet, pick
 from crowdvote._io.source import Source, opened
 from crowdvote._tables.columns import ROLES
+from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.layout import find_layout
 from crowdvote._tables.shapes import Long
-from crowdvote._votes.dask_votes import KEPT, DaskVotes
 from crowdvote._votes.dask_job import dask_job
+from crowdvote._votes.dask_votes import KEPT, DaskVotes
 from crowdvote._votes.job import Job
-from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._votes.markers import warn_of_doubtful_classes
 
 ROWS_PER_PARTITION = 2**20
@@ -50,7 +50,10 @@ def _slices_of(path: Path, names: list[str], new_names: Sequence[str]) -> list[_
     table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     schema, length = table.collect_schema(), table.select(pl.len()).collect().item()
     columns, dtypes = [schema.names().index(name) for name in names], [schema[name] for name in names]
-    return [_Slice(path.resolve(), columns, list(new_names), start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)]
+    return [
+        _Slice(path.resolve(), columns, list(new_names), start, dtypes)
+        for start in range(0, length, ROWS_PER_PARTITION)
+    ]
 
 
 def _answers(layout: Long) -> list[str]:
@@ -84,8 +87,16 @@ def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: It
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
     sources = kept_sources(sheet.names, asked.keep)
     for rows, batch in long_batches(sheet, collector, layout, sources):
-        columns = [*rows.select(ROLES[:2]), *(batch[name] for name in _answers(layout))] if asked.is_job else [*rows.select(ROLES)]
-        columns += [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), asked.keep)] if sources else []
+        columns = (
+            [*rows.select(ROLES[:2]), *(batch[name] for name in _answers(layout))]
+            if asked.is_job
+            else [*rows.select(ROLES)]
+        )
+        columns += (
+            [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), asked.keep)]
+            if sources
+            else []
+        )
         path, numbered = staging / f"{(number := next(numbers))}.parquet", list(map(str, range(len(columns))))
         pl.DataFrame(dict(zip(numbered, columns, strict=True))).write_parquet(path)
         report_progress("Staging batches", number)
@@ -112,7 +123,9 @@ def _respell(
     labels: Coded, notes: list[str], uses: Array, classes: list[str] | None, collector: VoteCollector, source: str
 ) -> Coded:
     options = replace(collector.options, classes=classes)
-    labels = spelling.merge_spellings(labels, notes, uses, options, collector.several_files or bool(options.asked.scale))
+    labels = spelling.merge_spellings(
+        labels, notes, uses, options, collector.several_files or bool(options.asked.scale)
+    )
     if classes is None:
         warn_of_doubtful_classes(labels.ids.text, source)
     return labels

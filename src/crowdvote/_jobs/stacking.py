@@ -1,8 +1,8 @@
 """One table from the questions' tables, whose columns may differ."""
 
 from collections.abc import Iterable, Mapping, Sequence
-
 from typing import Any, cast
+
 import numpy as np
 import polars as pl
 

@@ -2,27 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, log, normalised, one_hot, softmax
+from crowdvote._core.arrays import Array, log, one_hot, softmax
 from crowdvote._core.errors import counted, listed, warn
 from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.families import counted_from_one, joined_families
-from crowdvote._fitting.anchored import AnchoredFit, worth
+from crowdvote._fitting.anchored import worth
 from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import ClassPrior
 from crowdvote._fitting.pooled import Pooled, likelihood_of
-from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
-from crowdvote._methods.auto.correction import learn_correction
-from crowdvote._methods.auto.doubt import Doubt
-from crowdvote._methods.auto.held_out import gold_sample
+from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold
+from crowdvote._methods.auto.finishing import finished, tempering_of
 from crowdvote._methods.auto.method import Auto
 from crowdvote._methods.auto.settings import Settings
-from crowdvote._methods.auto.finishing import finished, tempering_of
-from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._methods.tickers import TickersFit, match_annotators
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method, unfitted

@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.anchored import LEAST_ANCHOR, LONE_VOTE_TRUST, AnchoredFit, count_start, count_expected, worth
+from crowdvote._fitting.anchored import LEAST_ANCHOR, LONE_VOTE_TRUST, AnchoredFit, count_expected, count_start, worth
 from crowdvote._fitting.latent import ClassPrior, starting_shares
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import Parameters

@@ -41,7 +41,16 @@ def _annotator_table(diagnosis: Diagnosis) -> pl.DataFrame:
     leading = ["annotator", "flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high"]
     on_gold = ["gold_votes", "gold_accuracy"] if votes.gold is not None else []
     on_scale = ["severity"] if votes.scale else []
-    names = [*leading, *on_scale, *on_gold, "echoes", "often_says", "when_it_is", "times", *(f"recall_{name}" for name in recalls)]
+    names = [
+        *leading,
+        *on_scale,
+        *on_gold,
+        "echoes",
+        "often_says",
+        "when_it_is",
+        "times",
+        *(f"recall_{name}" for name in recalls),
+    ]
     urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
     table = table.select(names).sort(urgency, "votes", descending=[False, True], maintain_order=True)
     return table.rename({"accuracy_low": "low", "accuracy_high": "high"})
@@ -75,7 +84,9 @@ def _of_ratings(result: Consensus, level: agreement.Level) -> Section:
     items = {"item": Coded(votes.item.ids, rows).to_text()} | {name: own[rows] for name, own in figures.items()}
     tables = {"doubtful": shown(_with_kept(pl.DataFrame(items, nan_to_null=True), result))}
     if not votes.anonymous:
-        tables["annotators"] = shown(outcome.annotator_table("polars").sort("votes", descending=True, maintain_order=True))
+        tables["annotators"] = shown(
+            outcome.annotator_table("polars").sort("votes", descending=True, maintain_order=True)
+        )
     return Section(write_rating_findings(outcome), level, agreement.krippendorff_alpha(votes, level=level), tables)
 
 
@@ -103,4 +114,6 @@ def section_of(result: Consensus, level: agreement.Level | None, has_charts: boo
     charts += ["plan"] * bool(1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any())
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
     sizes = votes.n_annotators > MOST_PAIRED, votes.n_classes > MOST_RECALLS
-    return Section(diagnosis.findings, level, alpha, tables, agreement.fleiss_kappa(votes), bias.from_gold, images, *sizes)
+    return Section(
+        diagnosis.findings, level, alpha, tables, agreement.fleiss_kappa(votes), bias.from_gold, images, *sizes
+    )

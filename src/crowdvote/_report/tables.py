@@ -38,5 +38,3 @@ def shown(table: pl.DataFrame, most: int = _MOST_ROWS) -> Shown:
     numeric = [dtype.is_numeric() for dtype in table.dtypes]
     rows = [list(map(_cell, table.columns, row, numeric)) for row in table.iter_rows()]
     return Shown(list(zip(titles, numeric, strict=True)), rows, total)
-
-

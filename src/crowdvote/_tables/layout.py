@@ -26,9 +26,16 @@ def suggesting(grid: Grid, request: Request) -> Iterator[None]:
             error.readings = suggest(grid, request)
         if error.readings:
             lead = "This reads it:" if len(error.readings) == 1 else "Each of these reads it:"
-            error.args = (f"{with_flags(error)} {lead}",)
+            others = {
+                tuple({**reading.options, "label": "label" in reading.options}.items()) for reading in error.readings
+            }
+            is_job = len(error.readings) > len(others) and "no label column" in with_flags(error)
+            whole = " If several columns are questions, pass --all-questions." * is_job
+            error.args = (f"{with_flags(error)}{whole} {lead}",)
         elif "the header has no" in with_flags(error) and "--" not in with_flags(error):
             advice = "No choice of --item, --annotator and --label that was tried gives sensible votes."
+            if request.labels or request.question:  # nothing was tried
+                advice = "Name it with --item, --annotator or --label. Several columns can name an item, as --item A,B."
             error.args = (f"{with_flags(error)} {advice}",)
         raise
 

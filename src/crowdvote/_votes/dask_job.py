@@ -35,7 +35,9 @@ def _cells(frame: Any, column: str) -> tuple[list[Any], pl.Series]:
 
 
 def _options(name: str, votes: DaskVotes, values: list[Any], text: pl.Series, separator: str) -> dict[str, DaskVotes]:
-    is_marker = np.zeros(len(text), bool) if votes.is_marker is None else votes.is_marker(text).fill_null(False).to_numpy()
+    is_marker = (
+        np.zeros(len(text), bool) if votes.is_marker is None else votes.is_marker(text).fill_null(False).to_numpy()
+    )
     declared = None if votes.classes is None else declared_classes(votes.classes)
     cells, option = ticks_of(text.fill_null(""), separator, () if declared is None else set(declared.text))
     cells, option = cells[~is_marker[cells]], option.at(~is_marker[cells]).sorted_and_used()
@@ -49,7 +51,9 @@ def _options(name: str, votes: DaskVotes, values: list[Any], text: pl.Series, se
             raise InputError(f"{listed(odd)} is not among {listed(declared.text)}. Add it to --classes or --missing.")
         option = option.recoded(declared, found)
     if not len(option.ids):
-        raise InputError(f"nobody ticked an option of {quoted(name)}. Check the column, or declare them with --classes.")
+        raise InputError(
+            f"nobody ticked an option of {quoted(name)}. Check the column, or declare them with --classes."
+        )
     label, markers = votes.frame["label"], [values[cell] for cell in np.flatnonzero(is_marker)]
 
     def on(code: int) -> DaskVotes:
@@ -72,7 +76,9 @@ def _by_question(votes: DaskVotes, labels: Sequence[str], question: str | None) 
     values, names = _cells(frame, question)
     order = Ids(names.fill_null("")).natural_order()
     return {
-        names[place] if len(labels) == 1 else f"{names[place]}.{label}": answers(frame[frame[question].isin([values[place]])], label)
+        names[place] if len(labels) == 1 else f"{names[place]}.{label}": answers(
+            frame[frame[question].isin([values[place]])], label
+        )
         for place in order.tolist()
         for label in labels
         if names[place] is not None

@@ -82,7 +82,7 @@ class JobBuilder:
         if self.asked.multiple is not None and (single := [name for name in rest if name not in several]):
             self.notes.append(f"Read as a single choice, as no cell lists several or none: {listed(single)}.")
         off = [name for name, own in rest.items() if not self._fits(own, name in several)]
-        off = off if len(off) < len(rest) else []
+        off = off if len(off) < len(rest) or (options and self.classes is not None) else []
         if plain := [name for name in off if self.classes is not None or name not in several]:
             what = "on the scale" if self.classes is None else "among the declared classes"
             self.notes.append(f"Read as plain classes, as no label is {what}: {listed(plain)}.")
@@ -162,7 +162,8 @@ class JobBuilder:
         return bool((find_classes(declared_classes(self.classes), options) != MISSING).any())
 
     def _is_selection(self, own: Answers, questions: int) -> bool:
-        if (separator := self.asked.multiple) is None:
+        is_settled = own.is_vetted and (self.asked.all_questions or bool(self.asked.labels))  # by the platform's reader
+        if (separator := self.asked.multiple) is None or is_settled:
             return False
         text = own.label.ids.text
         if questions == 1 or text.str.contains(separator, literal=True).any() or containers_in(text):

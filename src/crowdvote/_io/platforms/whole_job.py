@@ -155,6 +155,3 @@ def submit_job(responses: list[Response], collector: VoteCollector, source: str)
                     _add(group, question, name, wanted[question], collector)
                 else:
                     collector.leave_out(name, _NO_ANSWERS)
-    if asked.multiple is not None and (asked.all_questions or asked.labels):
-        # The selections are apart now. A table's rule would take a single choice that was passed over for one too.
-        collector.options = replace(collector.options, asked=replace(asked, multiple=None))

@@ -1,32 +1,28 @@
 """`Auto`: copies count once, a pooled model is fitted and anchored, and gold corrects the outcome."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, column_sum, normalised
+from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, require_choice, warn
-from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
-from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import joined_families
+from crowdvote._engine.blocks import Pairs, Rater, Scorer
+from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.anchored import AnchoredFit
-from crowdvote._fitting.copies import MOST_DISAGREEMENT, counting_families_once, find_copies
+from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import vote_chances
 from crowdvote._fitting.parameters import Parameters
-from crowdvote._fitting.pooled import Pooling
-from crowdvote._fitting.raters import RaterFit, Shrinkage
-from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
-from crowdvote._methods.auto.correction import learn_correction
-from crowdvote._methods.auto.doubt import Doubt
+from crowdvote._fitting.raters import RaterFit
+from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold
 from crowdvote._methods.auto.finishing import finished
-from crowdvote._methods.auto.settings import Settings
 from crowdvote._methods.auto.format1 import Blend
-from crowdvote._methods.auto.held_out import gold_sample, held_out_logits
+from crowdvote._methods.auto.held_out import held_out_logits
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
-from crowdvote._methods.auto.scoring import AutoFit, balance
+from crowdvote._methods.auto.scoring import AutoFit
+from crowdvote._methods.auto.settings import Settings
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
