@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 
@@ -15,8 +16,10 @@ import crowdvote as cv
 HANDED = (cv.extend.Block, cv.extend.Crowd, cv.extend.Pairs)
 # Users get these from a function, so their constructors are not public.
 NEVER_BUILT = (*HANDED, cv.Consensus, cv.Simulation, cv.Votes, cv.agreement.Agreement, cv.datasets.Dataset)
+NEVER_BUILT += (cv.Job, cv.JobConsensus, cv.JobModel)
 # Functions and properties without an underscore that are only for the rest of the package.
 INTERNAL = {"rater", "suits", "restore", "runs_fixed_iterations", "sampled_items", "used_classes", "with_classes"}
+INTERNAL |= {"columns", "dropped_rows", "left_out_lines", "reading_lines"}
 
 EXPORTED = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 CLASSES = {name: value for name, value in EXPORTED.items() if inspect.isclass(value) and value.__module__ != "typing"}
@@ -59,14 +62,14 @@ def test_a_class_describes_its_options_and_members(public):
         require_parameters(public)
     assert "Attributes" in sections(public.__doc__)
     listed = set(public_members(public.__doc__))
-    stored = {field.name for field in fields(public)} if is_dataclass(public) else {"result", "pairs"}
+    stored = {field.name for field in fields(public)} if is_dataclass(public) else {"result", "pairs", "selections"}
     assert {name for name in listed - stored if not hasattr(public, name)} == set()
     code = {name: member for name, member in inspect.getmembers(public, is_code) if not name.startswith("_")}
     assert [name for name in listed & code.keys() if not code[name].__doc__] == []
     if cv.extend.Method in public.__mro__[1:]:
         assert listed >= {"fit", "predict", "fit_predict", "confusions", "save", "get_params", "set_params"}
     elif public not in (*HANDED, cv.extend.Parameters):
-        assert code.keys() - listed <= INTERNAL
+        assert code.keys() - listed - set(dir(Mapping) if issubclass(public, Mapping) else ()) <= INTERNAL
 
 
 @each(CLASSES | FUNCTIONS | METHODS)

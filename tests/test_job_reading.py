@@ -59,7 +59,7 @@ def texts(votes):
 
 def test_an_ordinal_scale_is_in_the_order_of_its_numbers_or_classes(read):
     votes = read(long(["10", "-2", "0.5", "2", "2.0", "-10"]), scale="ordinal")
-    assert (votes.classes, votes.scale, votes.ordered) == (["-10", "-2", "0.5", "2", "10"], "ordinal", True)
+    assert (votes.classes, votes.scale, votes.ordered) == (["-10", "-2", "0.5", "2", "10"], "ordinal", False)
     votes = read(long(["high", "low"]), scale="ordinal", classes=["low", "mid", "high"])
     assert (votes.classes, texts(votes)) == (["low", "mid", "high"], ["high", "low"])
     assert texts(read(long(["1.0", "3"]), scale="ordinal", classes=[1, 2, 3])) == ["1", "3"]

@@ -89,6 +89,11 @@ def test_the_smallest_crowds(rows, method, scale):
     assert cv.aggregate(votes(*rows), method=method, scale=scale).items["label"][0] == pytest.approx(4, abs=0.3)
 
 
+def test_gold_may_reach_an_end_of_the_scale_that_no_vote_does():
+    result = cv.aggregate(votes((0, "a", 2), (1, "a", 3), (2, "a", 4)), scale="ordinal", gold={2: 5})
+    assert (result.classes, result.items["label"][2]) == ([2, 3, 4, 5], 5)
+
+
 def test_words_are_rated_by_their_place():
     rows = votes(*[(0, who, label) for who, label in zip("abc", ["low", "high", "high"], strict=True)])
     result = cv.aggregate(rows, method="mean", scale="ordinal", classes=["low", "mid", "high"])

@@ -8,8 +8,13 @@ from crowdvote._results.consensus import Consensus
 from crowdvote._votes.job import Job
 
 
-def _refuse(name: str) -> NoReturn:
-    raise UnavailableError(f"Each question has its own {name}. Use result[question].{name}.")
+def _only_per_question(name: str) -> Any:
+    advice = f"Each question has its own {name}. Use result[question].{name}."
+
+    def refuse(_: object) -> NoReturn:
+        raise UnavailableError(advice)
+
+    return property(refuse, doc=advice)
 
 
 class JobConsensus(Consensus):
@@ -27,6 +32,8 @@ class JobConsensus(Consensus):
         A row per annotator for all questions, with an empty `question`, and then a row per question and annotator.
     votes, method, model
         The `Job`, the method's name, and the fitted `JobModel`.
+    classes, scores, probabilities
+        Only each question's own result has these.
 
     Methods
     -------
@@ -102,9 +109,9 @@ class JobConsensus(Consensus):
         """What was aggregated."""
         return job_outcome_of(self).job
 
-    classes = property(lambda self: _refuse("classes"))
-    scores = property(lambda self: _refuse("scores"))
-    probabilities = property(lambda self: _refuse("probabilities"))
+    classes = _only_per_question("classes")
+    scores = _only_per_question("scores")
+    probabilities = _only_per_question("probabilities")
 
 
 def job_outcome_of(result: JobConsensus) -> JobOutcome:

@@ -405,7 +405,7 @@ def assemble(
             label = in_numeric_order(label)
         else:
             label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
-        votes = replace(votes, label=label, scale=scale, ordered=scale == "ordinal" or declared is not None)
+        votes = replace(votes, label=label, scale=scale, ordered=declared is not None)
     elif declared is None:
         opinions = partial(cleaning.count_opinions, votes.item, label)
         cleaning.require_classes(label.ids, len(votes), votes.n_items, opinions, where)
