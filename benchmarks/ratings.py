@@ -17,7 +17,7 @@ from accuracy import show
 import crowdvote as cv
 from crowdvote._fitting.raters import Shrinkage
 from crowdvote._methods.auto.settings import Settings
-from crowdvote._methods.averages import Median
+from crowdvote._methods.averages import Mean, Median
 
 ORDERED = ("adult2", "web", "trec2010", "valence5", "wordsim5", "llm_cebab_stars", "llm_judge_dl23")
 GOLD, MOST_STEPS = 30, 10
@@ -103,10 +103,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     rated = [RatedSet.read(folder) for folder in sorted((options.data / "ratings").iterdir())]
     ordered = [RatedSet.read(next(options.data.glob(f"crowd*/{name}")), "ordinal") for name in ORDERED]
+    in_steps = [replace(own, scale="ordinal") for own in rated if own.votes.n_classes <= MOST_STEPS]
     if options.settings:
         grid = product((15.0, 60.0, 240.0), (0.003, 0.01, 0.03, 0.1))
         show(held_out(rated, [{"shrinkage": Shrinkage(*values)} for values in grid], "rmse"))
-        show(held_out(ordered, [{"borrowed": share} for share in (0.0, 0.1, 0.2, 0.3, 0.5)], "error"))
+        show(held_out(ordered + in_steps, [{"borrowed": share} for share in (0.0, 0.2, 1 / 3, 0.5, 0.7)], "error"))
         return
     crowds = [
         simulated("3 votes an item", 1),
@@ -114,16 +115,13 @@ def main() -> None:
         simulated("equal severity", 3, severity=0),
         simulated("5 near copies", 4, copies=5),
     ]
-    in_steps = [replace(own, scale="ordinal") for own in rated if own.votes.n_classes <= MOST_STEPS]
     for sets in (rated, in_steps, crowds):
         rows = [{"dataset": own.name} | own.score(cv.Auto()) | own.with_gold(options.draws) for own in sets]
         show(with_mean(rows).drop("error", "error, gold"))
-    medians = [{"median's error": own.score(Median())["error"]} for own in ordered]
-    show(
-        with_mean(
-            [{"dataset": own.name} | own.score(cv.Auto()) | row for own, row in zip(ordered, medians, strict=True)]
-        )
-    )
+    for sets in (ordered, in_steps):
+        plain = [{"mean's": own.score(Mean())["error"], "median's": own.score(Median())["error"]} for own in sets]
+        rows = [{"dataset": own.name} | own.score(cv.Auto()) | row for own, row in zip(sets, plain, strict=True)]
+        show(with_mean(rows).drop("rmse", "covered"))
 
 
 if __name__ == "__main__":

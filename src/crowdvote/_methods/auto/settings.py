@@ -18,4 +18,4 @@ class Settings:
     doubt_on_dissent: float = 1.0
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
     shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the next are tried by benchmarks/ratings.py
-    borrowed: float = 0.2
+    borrowed: float = 1 / 3
