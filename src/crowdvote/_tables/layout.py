@@ -9,6 +9,7 @@ from crowdvote._core.errors import InputError, listed, with_flags
 from crowdvote._tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._tables.kept import only_kept
 from crowdvote._tables.long_checks import checked_long
+from crowdvote._tables.pairwise import require_not_pairwise
 from crowdvote._tables.shapes import Grid, Layout, Long, Request
 from crowdvote._tables.suggestions import suggest
 from crowdvote._tables.unnesting import Unnested
@@ -43,6 +44,8 @@ def suggesting(grid: Grid, request: Request) -> Iterator[None]:
 def find_layout(grid: Grid, request: Request) -> Layout:
     """The layout that the user stated, or else the one that the columns show and the rows bear out."""
     grid.head(FIRST_ROWS)  # a fault of the file itself needs no suggestion
+    if request.named.item is None and request.layout in (None, "long") and "," not in (request.named.annotator or ""):
+        require_not_pairwise(grid.names)
     with suggesting(grid, request):
         return guess_layout(grid, request)
 

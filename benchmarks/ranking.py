@@ -1,0 +1,157 @@
+"""Score `rank` on simulated crowds and on the sets under DATA/pairs, and time the plain model beside evalica's.
+
+`--speed` needs evalica (pip install evalica). `--settings` scores other priors, on simulated crowds with other seeds.
+"""
+
+import argparse
+import time
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from accuracy import show
+from scipy.special import expit
+from scipy.stats import kendalltau, spearmanr
+
+import crowdvote as cv
+from crowdvote._ranking.auto import Priors
+from crowdvote._ranking.standings import METHODS, standings
+from crowdvote._votes.comparisons import PairOptions, comparisons_in
+
+
+@dataclass(frozen=True)
+class Crowd:
+    items: int = 30
+    annotators: int = 40
+    votes: int = 3000
+    guessers: float = 0.25  # shares of the annotators
+    leaners: float = 0.25  # add 2 to the log-odds of the left item
+    clickers: float = 0.0  # take the left item 9 times in 10 without looking
+    taste: float = 0.0  # the spread of an annotator's own view of an item
+    prompts: int = 0  # on each of which an item's strength varies with a spread of 1
+
+    def draw(self, seed):
+        """The votes, and the strengths in the log-odds of an annotator who looks."""
+        rng = np.random.default_rng(seed)
+        truth = rng.normal(size=self.items)
+        who, left = rng.integers(self.annotators, size=self.votes), rng.integers(self.items, size=self.votes)
+        right = (left + rng.integers(1, self.items, self.votes)) % self.items
+        shares = np.cumsum([self.guessers, self.leaners, self.clickers])
+        kind = np.searchsorted(shares, (who + 0.5) / self.annotators)
+        gap, columns = truth[left] - truth[right], {}
+        if self.taste:
+            views = rng.normal(0, self.taste, (self.annotators, self.items))
+            gap += views[who, left] - views[who, right]
+        if self.prompts:
+            on, form = rng.integers(self.prompts, size=self.votes), rng.normal(size=(self.prompts, self.items))
+            gap, columns = gap + form[on, left] - form[on, right], {"prompt": on}
+        wins = rng.random(self.votes) < np.choose(kind, [0.5, expit(gap + 2), 0.9, expit(gap)])
+        table = {"left": left, "right": right, "annotator": who, "label": np.where(wins, left, right)}
+        return pl.DataFrame(table | columns), truth - truth.mean()
+
+
+CROWDS = {
+    "guessers and leaners": Crowd(),
+    "guessers and clickers": Crowd(leaners=0, clickers=0.25),
+    "careful": Crowd(guessers=0, leaners=0),
+    "10 votes per annotator": Crowd(annotators=300),
+    "300 items": Crowd(items=300, votes=6000),
+    "own tastes": Crowd(items=10, taste=0.5, votes=6000),
+    "6 judges": Crowd(items=10, annotators=6, votes=1500),
+    "6 judges, own tastes": Crowd(items=10, annotators=6, votes=3000, taste=0.3),
+    "2 judges, own tastes": Crowd(items=10, annotators=2, votes=1000, guessers=0, leaners=0.5, taste=0.3),
+    "1 judge who leans": Crowd(items=10, annotators=1, votes=500, guessers=0, leaners=1),
+}
+
+
+def score(items, truth):
+    own = truth[np.asarray(items["item"])]
+    strength, low, high = (np.asarray(items[name]) for name in ("strength", "low", "high"))
+    return {"tau": kendalltau(strength, own).statistic, "covered": np.mean((low <= own) & (own <= high))}
+
+
+def simulated(draws):
+    rows = []
+    for name, crowd in CROWDS.items():
+        for table, truth in map(crowd.draw, range(draws)):
+            scores = {method: score(cv.rank(table, method=method).items, truth) for method in METHODS}
+            taus = {method: own["tau"] for method, own in scores.items()}
+            rows.append({"crowd": name, **taus, "auto covers": scores["auto"]["covered"]})
+    show(pl.DataFrame(rows).group_by("crowd", maintain_order=True).mean())
+
+
+def settings(draws):
+    changes = [{}, *({name: value} for name in ("reliability", "position") for value in (0.25, 1.0))]
+    changes += [{"strength": 1.0}, {"strength": 4.0}, {"weight": 0.5}, {"weight": 8.0}]
+    rows = []
+    for crowd in CROWDS.values():
+        for table, truth in map(crowd.draw, range(1000, 1000 + draws)):
+            votes = comparisons_in(table, PairOptions(), [])
+            for change in changes:
+                items = standings(votes, "auto", replace(Priors(), **change)).items
+                rows.append({"change": str(change), **score(items | {"item": items["item"].to_series()}, truth)})
+    show(pl.DataFrame(rows).group_by("change", maintain_order=True).mean(), 4)
+
+
+def real(folder):
+    rows = []
+    for gold in sorted(folder.glob("pairs/*/gold.csv")):
+        for method in METHODS:
+            both = cv.rank(gold.with_name("labels.csv"), method=method).items.join(pl.read_csv(gold), "item")
+            ranks = -both["rank"], both["score"]
+            rows.append((gold.parent.name, method, kendalltau(*ranks).statistic, spearmanr(*ranks).statistic))
+    scores = pl.DataFrame(rows, ["set", "method", "Kendall", "Spearman"], orient="row")
+    for measure in ("Kendall", "Spearman"):
+        table = scores.pivot("method", index="set", values=measure)
+        show(pl.concat([table, table.mean().with_columns(set=pl.lit("mean"))]).rename({"set": measure}))
+
+
+def speed():
+    import evalica
+
+    table, _ = Crowd(items=200, annotators=1000, votes=1_000_000, guessers=0, leaners=0).draw(0)
+    table = table.select(pl.format("model-{}", name).alias(name) for name in table.columns)
+    frame = table.to_pandas()
+    sides = (frame["label"] == frame["left"]).map({True: evalica.Winner.X, False: evalica.Winner.Y})
+    lists, pairs = [frame["left"].tolist(), frame["right"].tolist(), sides.tolist()], frame.drop(columns="annotator")
+    runs = {
+        "evalica, pandas": lambda: evalica.bradley_terry(frame["left"], frame["right"], sides),
+        "evalica, lists": lambda: evalica.bradley_terry(*lists),
+        "bradley-terry, pandas": lambda: cv.rank(pairs, method="bradley-terry").items,
+        "bradley-terry, Polars": lambda: cv.rank(table.drop("annotator"), method="bradley-terry").items,
+        "bradley-terry, pandas, 1,000 annotators": lambda: cv.rank(frame, method="bradley-terry").items,
+        "auto, pandas, 1,000 annotators": lambda: cv.rank(frame).items,
+    }
+    best, results = dict.fromkeys(runs, np.inf), {}
+    for turn in range(5):
+        for name in list(runs)[: -1 if turn else None]:
+            start = time.perf_counter()
+            results[name] = runs[name]()
+            best[name] = min(best[name], time.perf_counter() - start)
+    peer = min(best["evalica, pandas"], best["evalica, lists"])
+    show(pl.DataFrame([{"run": name, "seconds": own, "times as fast": peer / own} for name, own in best.items()]))
+    ours = results["bradley-terry, pandas"].set_index("item")["strength"]
+    theirs = np.log(results["evalica, pandas"].scores)
+    print(f"Largest difference from evalica's strengths: {(ours - theirs + theirs.mean()).abs().max():.1e}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", metavar="DATA")
+    parser.add_argument("--draws", type=int, default=20, help="of each simulated crowd")
+    parser.add_argument("--speed", action="store_true")
+    parser.add_argument("--settings", action="store_true")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", cv.CrowdvoteWarning)
+    if arguments.speed:
+        return speed()
+    if arguments.settings:
+        return settings(arguments.draws)
+    simulated(arguments.draws)
+    return arguments.folder and real(arguments.folder)
+
+
+if __name__ == "__main__":
+    main()

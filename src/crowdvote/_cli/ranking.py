@@ -1,0 +1,67 @@
+"""The command that ranks items from pairwise votes."""
+
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+from crowdvote._cli.inputs import Inputs, Output, Paths, option, reads_votes
+from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.terminal import say
+from crowdvote._core.errors import OptionError
+from crowdvote._core.files import whole_file
+from crowdvote._core.options import given
+
+_READING = ("format", "item", "annotator", "question", "duplicates", "missing", "keep_case", "sheet", "encoding")
+
+
+def _reading(inputs: Inputs) -> dict[str, Any]:
+    stated = {name: value for name, value in vars(inputs).items() if value not in (None, False, [], ())}
+    if len(labels := stated.pop("label", [None])) > 1:
+        raise OptionError("rank takes one --label. For a ranking per question, name their column with --question.")
+    if others := [name for name in stated if name not in _READING]:
+        raise OptionError(f"--{others[0].replace('_', '-')} does not apply to comparisons. Leave it out.")
+    return stated | {"label": labels[0]}
+
+
+@reads_votes
+def rank(
+    paths: Paths,
+    inputs: Inputs,
+    output: Output = None,
+    left: Annotated[str | None, option("--left", metavar="COLUMN", help="The column of items shown first.")] = None,
+    right: Annotated[str | None, option("--right", metavar="COLUMN", help="The column of items shown second.")] = None,
+    method: Annotated[
+        str | None, option("--method", metavar="NAME", help="auto (default), bradley-terry or win-rate.")
+    ] = None,
+    winners: Annotated[
+        str | None, option("--winners", metavar="KIND", help="ids or sides, if the labels could be either.")
+    ] = None,
+    annotators: Annotated[
+        str | None,
+        option("--annotators", metavar="FILE", help="Also write each annotator's reliability and position bias."),
+    ] = None,
+    plot: Annotated[
+        str | None, option("--plot", metavar="FILE", help="Draw the strengths: a .png, .svg or .pdf file.")
+    ] = None,
+) -> None:
+    """Rank items from votes on pairs: item, strength, low, high, rank."""
+    from crowdvote._api import ranking
+    from crowdvote._io.write import write_draft
+
+    if annotators == "-":
+        raise OptionError("--annotators needs a file: standard output is for the ranking.")
+    check_tables([output, annotators], paths, [plot])
+    if plot is not None:
+        from crowdvote._core.drawing import image_format, image_of
+
+        image_format(plot)
+    result = ranking.rank(paths, **given(left=left, right=right, method=method, winners=winners), **_reading(inputs))
+    with ExitStack() as stack:  # if one output fails, none is left
+        if annotators is not None:
+            write_draft(result.annotators, stack.enter_context(whole_file(annotators)), annotators)
+        if plot is not None:
+            stack.enter_context(whole_file(plot)).write_bytes(image_of(result.plot(), image_format(plot)))
+        if file_or_none(output) is not None:
+            emit(result.items, output)
+    if file_or_none(output) is None:
+        emit(result.items, None)
+    say(*result.summary().splitlines())

@@ -1,0 +1,1 @@
+"""Strengths of items, from votes on pairs of them."""

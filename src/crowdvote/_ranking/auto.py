@@ -1,0 +1,155 @@
+"""Bradley-Terry with a reliability and a preference for a position per annotator, by variational Bayes.
+
+Strengths, reliabilities and positions have normal priors whose spreads are learned. While fitting, the mean reliability
+is 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import warn
+from crowdvote._ranking.graph import Graph, Tally, solve
+from crowdvote._ranking.plain import WEAK_PRECISION, Fit, plain_strengths
+
+_MOST_ROUNDS, _SETTLED = 300, 1e-3
+_LEAST_SWAPPING = 0.02  # the share of the votes' positions that the items alone do not explain
+
+
+@dataclass(frozen=True)
+class Priors:
+    """What is expected of each spread, as a standard deviation, and how many observations that is worth."""
+
+    reliability: float = 0.5
+    position: float = 0.5
+    strength: float = 2.0
+    weight: float = 2.0
+
+    def variance(self, expected: float, deviations: Array, known: Array) -> float:
+        """MacKay's update. `known` is the share of each deviation that the votes, and not the prior, decide."""
+        return float((np.sum(deviations**2) + self.weight * expected**2) / (np.sum(known) + self.weight))
+
+
+def _why_no_position(tally: Tally, graph: Graph) -> str | None:
+    """Why a preference that all annotators share cannot be told from the strengths, if it cannot."""
+    if tally.won.min() >= 0.5 or tally.won.max() <= 0.5:
+        return "one side never wins"
+    lean = tally.net(tally.count)
+    explained = lean @ solve(graph.curvature(tally.count, 1e-6), lean, 1e-6) / tally.count.sum()
+    return "the items hardly ever change sides" if explained > 1 - _LEAST_SWAPPING else None
+
+
+class _Fitting:
+    def __init__(self, tally: Tally, graph: Graph, priors: Priors, shares_position: bool) -> None:
+        self.tally, self.graph, self.priors, self.shares_position = tally, graph, priors, shares_position
+        people = int(tally.source.max()) + 1
+        self.precision = 1 / priors.strength**2
+        self.strength = plain_strengths(tally, graph, self.precision, 0.1)
+        self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.precision)  # a strength's variance
+        self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
+        self.spreads = priors.reliability**2, priors.position**2
+        self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
+
+    def expect(self) -> None:
+        """Each vote's residual and weight, averaged over what is still unknown by the probit approximation."""
+        tally = self.tally
+        self.gap = gap = tally.gaps(self.strength)
+        self.gap_doubt = self.doubt.take(tally.left) + self.doubt.take(tally.right)
+        self.slope = self.reliability.take(tally.source)
+        of_slope, of_both, of_position = self.covariance.take(tally.source, axis=1)
+        self.pull, self.square = of_slope * gap + of_both, self.slope**2 + of_slope
+        variance = (self.pull + of_both) * gap + of_position + self.square * self.gap_doubt
+        damping = 1 / np.sqrt(1 + np.pi / 8 * variance)
+        chance = expit(damping * (self.slope * gap + self.position.take(tally.source)))
+        self.residual, self.weight = tally.count * (tally.won - chance), tally.count * damping * chance * (1 - chance)
+
+    def update_annotators(self) -> None:
+        self.expect()
+        total, (of_slope, of_position) = self.tally.by_source, self.spreads
+        blur = total(self.weight * self.gap_doubt)
+        a = total(self.weight * self.gap**2) + blur + 1 / of_slope
+        b, c = total(self.weight * self.gap), total(self.weight) + 1 / of_position
+        self.covariance = covariance = np.array([c, -b, a]) / (a * c - b * b)
+        up = total(self.residual * self.gap) - blur * self.reliability - (self.reliability - 1) / of_slope
+        across = total(self.residual) - (self.position - self.usual_position) / of_position
+        step = covariance[:2] * up + covariance[1:] * across
+        step /= np.maximum(1, np.abs(step).max(axis=0))
+        reliability, position = self.reliability + step[0], self.position + step[1]
+        known = 1 - covariance[0] / of_slope, 1 - covariance[2] / of_position
+        self.reliability = reliability - (reliability.mean() - 1)
+        if self.shares_position:  # its own prior is a standard normal
+            moved = ((position - self.usual_position).sum() - self.usual_position * of_position) / (
+                known[1].sum() + of_position
+            )
+            self.usual_position += moved
+            self.position = position + moved * (1 - known[1])
+        else:
+            self.position = position - np.average(position, weights=total(self.tally.count))
+        self.spreads = (
+            min(self.priors.variance(self.priors.reliability, self.reliability - 1, known[0]), 4.0),
+            self.priors.variance(self.priors.position, self.position - self.usual_position, known[1]),
+        )
+
+    def update_strengths(self) -> float:
+        """Gives the largest move, in standard errors."""
+        self.expect()
+        curvature = self.graph.curvature(self.weight * self.square, self.precision)
+        slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.precision * self.strength
+        step = self.graph.centred(solve(curvature, slope))
+        self.strength = self.strength + step / max(1, np.abs(step).max())
+        self.doubt = 1 / curvature.diagonal()
+        return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
+
+    def update_precision(self) -> None:
+        known = (1 - self.precision * self.doubt) * (1 - 1 / self.graph.group_size)
+        learned = 1 / self.priors.variance(self.priors.strength, self.strength, known)
+        self.precision = float(np.clip(learned, WEAK_PRECISION, 1))  # so that an outlier keeps its distance
+
+    def _variance_from_position(self, curvature: sparse.csr_array) -> Array | float:
+        """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
+        if not self.shares_position:
+            return 0.0
+        lean = self.tally.net(self.weight * self.slope)
+        shift = solve(curvature, lean)
+        return np.asarray(shift**2 / (max(self.weight.sum() - lean @ shift, 0) + 1))
+
+    def finish(self, notes: tuple[str, ...]) -> Fit:
+        """On the scale of the votes that count: their mean reliability is 1 when weighted by reliability."""
+        share = self.tally.by_source(self.tally.count) * openness(self.position)
+        share /= share.sum()
+        unknown, spread = self.covariance[0], self.spreads[0]
+        mean = max(float(share @ self.reliability), 0.1)
+        square = float(share @ (self.reliability**2 + unknown * (1 - share)))
+        scale = max(square / mean, mean)
+        # The scale is as unsure as the spread of reliabilities, in the part of it that the prior supplies.
+        of_spread = 2 * spread**2 / (np.sum((1 - unknown / spread) ** 2) + self.priors.weight)
+        from_prior = float(share @ (unknown / spread * (1 - share)))
+        of_scale = of_spread * (1 - (1 - from_prior) ** 2) / (scale * mean) ** 2
+        of_scale += float(share**2 @ (unknown * (1 - share))) / mean**2
+        # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
+        curvature = self.graph.curvature(self.weight * self.slope**2, self.precision)
+        extra = self._variance_from_position(curvature) + of_scale * self.strength**2
+        variance = self.graph.variances(curvature, self.precision) * scale**2
+        return Fit(self.strength * scale, variance, self.reliability / scale, self.position, extra * scale**2, notes)
+
+
+def openness(position: Array) -> Array:
+    """How much a preference for a position leaves of an annotator's response to a small gap."""
+    return np.asarray(4 * expit(position) * expit(-position))
+
+
+def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
+    cause = _why_no_position(tally, graph)
+    fitting = _Fitting(tally, graph, priors or Priors(), cause is None)
+    for _ in range(_MOST_ROUNDS):
+        fitting.update_precision()
+        fitting.update_annotators()
+        if (moved := fitting.update_strengths()) < _SETTLED:
+            break
+    if moved > 0.1:
+        warn("The strengths did not settle. Compare them with those of --method 'bradley-terry'.")
+    note = f"As {cause}, a preference for a side that all annotators share would pass for strength."
+    return fitting.finish(() if cause is None else (note,))
