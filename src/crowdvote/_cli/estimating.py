@@ -1,0 +1,158 @@
+"""The command that estimates class shares or mean ratings."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from crowdvote._cli.inputs import FamiliesFile, GoldFile, Inputs, Output, Paths, ReviewedFile, Seed, option, reads_votes
+from crowdvote._cli.labelling import say_what_was_read
+from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.terminal import harmless, say, show_table
+from crowdvote._core.errors import OptionError, counted
+from crowdvote._core.files import whole_file
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from crowdvote._estimating.question import Estimates
+    from crowdvote._estimating.study import Study
+
+_MOST_ROWS, _MOST_FOR_ALL_PAIRS = 40, 6
+
+
+def _range(low: float | None, high: float | None, sign: str = "") -> str:
+    return "" if low is None or low != low else f"{low:{sign}.3f}..{high:{sign}.3f}"
+
+
+def _readable(rows: "pl.DataFrame", keys: dict[str, list[str]]) -> "pl.DataFrame":
+    import polars as pl
+
+    counts = {"gold_items": "gold", "votes_worth": "worth", "more_gold": "more"}
+    return pl.DataFrame(
+        {
+            **keys,
+            "estimate": rows["estimate"],
+            "95% interval": list(map(_range, rows["low"], rows["high"])),
+            "gold alone": list(map(_range, rows["gold_low"], rows["gold_high"])),
+            **{title: rows[name] for name, title in counts.items() if name in rows.columns},
+        }
+    )
+
+
+def _show_differences(own: "Estimates", target: int, order: list[int], names: list[str]) -> None:
+    """Every two of a few groups, or each of many against the next."""
+    import numpy as np
+    import polars as pl
+
+    places = np.arange(len(order))
+    pairs = np.triu_indices(len(order), 1) if len(order) <= _MOST_FOR_ALL_PAIRS else (places[:-1], places[1:])
+    first, second = (np.array(order)[side] for side in pairs)
+    compared = own.compared(first, second)
+    low, high = compared.ends[:, :, target]
+    view = {
+        "higher": [names[group] for group in first],
+        "lower": [names[group] for group in second],
+        "difference": compared.estimate[:, target],
+        "95% interval": [_range(*ends, "+") for ends in zip(low, high, strict=True)],
+        "clear": low > 0,
+    }
+    show_table(pl.DataFrame(view), most=_MOST_ROWS)
+
+
+def _show(question: str | None, own: "Estimates", rows: "pl.DataFrame") -> None:
+    from crowdvote._estimating.question import MOST_COMPARED
+    from crowdvote._estimating.views import group_titles, highest_first, shown_targets
+
+    estimate, names = own.ours.estimate, group_titles(own)
+    labels = [] if own.classes is None else own.classes.text.to_list()
+    for target in shown_targets(own) if names else [0]:
+        what = f"share of {labels[target] if names else 'each class'}" if labels else "mean rating"
+        print(harmless(f"The {what}" if question is None else f"{question}: the {what}"), flush=True)
+        if not names:
+            order = highest_first(estimate[0])
+            show_table(_readable(rows[order], {"label": [labels[k] for k in order]} if labels else {}), _MOST_ROWS)
+            continue
+        order = highest_first(estimate[:, target])
+        keys = {", ".join(own.names): [names[group] for group in order]}
+        show_table(_readable(rows[target :: estimate.shape[1]][order], keys), _MOST_ROWS)
+        if 1 < len(order) <= MOST_COMPARED:
+            _show_differences(own, target, order, names)
+
+
+def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
+    from crowdvote._votes.scale import likely_scale
+
+    lines, questions = [], study.questions.values()
+    if table["low"].count():
+        gold = sum(int(own.answers.is_gold.sum()) for own in questions)
+        lines.append(f"The intervals are 95%, for the items at hand, and rest on {counted(gold, 'gold label')}.")
+    for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
+        lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
+    scales = [scale for own in questions if own.classes is not None and (scale := likely_scale(own.classes))]
+    return lines + [f"The labels were taken as classes. For their mean, add --scale {scale}." for scale in scales[:1]]
+
+
+@reads_votes
+def estimate(
+    paths: Paths,
+    inputs: Inputs,
+    gold: GoldFile = None,
+    by: Annotated[
+        str | None, option("--by", metavar="A,B", help="Columns about the item, such as its system, to group by.")
+    ] = None,
+    output: Output = None,
+    differences: Annotated[
+        str | None, option("--differences", metavar="FILE", help="Also write the difference of every two groups.")
+    ] = None,
+    plot: Annotated[
+        str | None, option("--plot", metavar="FILE", help="Draw the estimates and intervals: .png, .svg or .pdf.")
+    ] = None,
+    width: Annotated[
+        float | None, option("--width", metavar="X", help="Say how much more gold an interval of this width needs.")
+    ] = None,
+    reviewed: ReviewedFile = None,
+    gold_drawn: Annotated[
+        str | None, option("--gold-drawn", metavar="WHEN", help="before or after the reviews were chosen.")
+    ] = None,
+    families: FamiliesFile = None,
+    seed: Seed = 0,
+) -> None:
+    """Estimate class shares or mean ratings, with intervals that hold under biased votes."""
+    from crowdvote._api.estimating import checked_groups, read_grouped, study_of
+    from crowdvote._io.write import write_draft
+    from crowdvote._votes.asked import names_in
+
+    if differences == "-":
+        raise OptionError("--differences needs a file: standard output is for the estimates.")
+    names = checked_groups(by, inputs.question, width, gold_drawn, differences is not None)
+    check_tables([output, differences], [*paths, gold, reviewed, families], [plot])
+    if plot is not None:
+        from crowdvote._core.drawing import image_format, image_of
+        from crowdvote._estimating.chart import draw_estimates
+
+        image_format(plot)
+
+    def read(kept: tuple[str, ...]) -> Any:
+        return replace(inputs, keep=",".join(kept) or None).read(paths, None, gold, reviewed, families)
+
+    answers = inputs.read_gold(gold), inputs.read_gold(reviewed)
+    votes = read_grouped(read, names_in(inputs.keep), names)
+    study = study_of(votes, *answers, names, families, gold_drawn, seed)
+    table = study.table(width, "polars")
+    with ExitStack() as stack:  # if one output fails, none is left
+        if differences is not None:
+            write_draft(study.differences("polars"), stack.enter_context(whole_file(differences)), differences)
+        if plot is not None:
+            image = image_of(draw_estimates(study.questions), image_format(plot))
+            stack.enter_context(whole_file(plot)).write_bytes(image)
+        if file_or_none(output) is not None:
+            emit(table, output)
+    if file_or_none(output) is None and sys.stdout.isatty():
+        say()  # takes down the progress bar, which would wipe the first title
+        for question, own in study.questions.items():
+            _show(question, own, table if question is None else table.filter(question=question))
+    elif file_or_none(output) is None:
+        emit(table, None)
+    say_what_was_read(votes)
+    say(*_summary(study, table))

@@ -1,0 +1,1 @@
+"""Class shares and mean ratings, with intervals that hold however biased the votes are."""

@@ -1,0 +1,91 @@
+"""The estimates of one question or of a job's, from one fit for each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.ids import Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import quietly, warn
+from crowdvote._engine.choice import Evidence
+from crowdvote._estimating.evidence import Answers, Predictions, without_answers
+from crowdvote._estimating.groups import groups_of
+from crowdvote._estimating.question import COUNTS, Estimates, GoldDrawn
+from crowdvote._jobs.fitting import label_job
+from crowdvote._jobs.stacking import stacked_tables
+from crowdvote._methods import make_method
+from crowdvote._results.consensus import outcome_of
+from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._votes.families import as_families
+from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.votes import Votes
+
+
+def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
+    return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
+
+
+def unanswered(loaded: Votes | Job) -> Votes | Job:
+    if isinstance(loaded, Job):
+        return replace(loaded, questions={name: without_answers(votes) for name, votes in loaded.items()})
+    return without_answers(loaded)
+
+
+def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[str | None, Predictions]:
+    method, blind, questions = make_method("auto", seed=seed), unanswered(loaded), questions_of(loaded)
+    if (families := as_families(families)) is not None:
+        families.check_against(Ids(pl.concat(own.annotator.ids.text.rename("") for own in questions.values()).unique()))
+    with quietly():  # the gold makes up for whatever the fit would warn of
+        if isinstance(blind, Job):
+            outcomes: Mapping[Any, Any] = label_job(blind, method, Evidence(families=families))
+        else:
+            outcomes = {None: outcome_of(method.fit_predict(blind, families=families))}
+    return {name: Predictions.of(votes, outcomes[name].decisions) for name, votes in questions.items()}
+
+
+def _as_table(tables: Mapping[str | None, Columns], kind: Kind) -> Any:
+    columns = dict(tables[None] if None in tables else stacked_tables(tables, QUESTION))
+    counts = [name for name in COUNTS if name in columns]
+    if kind == "pandas":
+        return build_table(kind, columns).astype(dict.fromkeys(counts, "Int64"))
+    whole = {name: pl.Series(np.asarray(columns[name]), nan_to_null=True).cast(pl.Int64) for name in counts}
+    return build_table(kind, columns | whole)
+
+
+@dataclass(frozen=True)
+class Study:
+    questions: dict[str | None, Estimates]  # None names the question of votes that have only one
+    kind: Kind
+
+    @classmethod
+    def of(
+        cls,
+        loaded: Votes | Job,
+        reviewed: Mapping[str | None, Array | None],
+        by: Sequence[str],
+        families: Any,
+        gold_drawn: GoldDrawn | None,
+        seed: int,
+    ) -> "Study":
+        """`reviewed` marks each question's reviewed items, even those that are gold too."""
+        asked = questions_of(loaded)
+        groups = {name: groups_of(votes, by) for name, votes in asked.items()}
+        predictions, questions = predict(loaded, families, seed), {}
+        for name, votes in asked.items():
+            answers, classes = Answers.of(votes, reviewed.get(name)), None if votes.scale else votes.label.ids
+            questions[name] = Estimates(predictions[name], answers, groups[name], classes, gold_drawn)
+        if any(own.is_order_unknown for own in questions.values()):
+            warn(
+                "The intervals allow for gold that was drawn either before or after the reviews were chosen. "
+                "Say which with --gold-drawn for narrower ones."
+            )
+        return cls(questions, next(iter(asked.values())).kind)
+
+    def table(self, width: float | None = None, kind: Kind | None = None) -> Any:
+        return _as_table({name: own.table(width) for name, own in self.questions.items()}, kind or self.kind)
+
+    def differences(self, kind: Kind | None = None) -> Any:
+        return _as_table({name: own.differences() for name, own in self.questions.items()}, kind or self.kind)
