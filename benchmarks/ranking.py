@@ -140,7 +140,7 @@ def speed():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", metavar="DATA")
-    parser.add_argument("--draws", type=int, default=20, help="of each simulated crowd")
+    parser.add_argument("--draws", type=int, default=50, help="of each simulated crowd")
     parser.add_argument("--speed", action="store_true")
     parser.add_argument("--settings", action="store_true")
     arguments = parser.parse_args()

@@ -81,6 +81,15 @@ def test_auto_finds_the_guesser_and_the_leaners():
     assert judges["j5"]["position_bias"] < -0.5 < judges["j2"]["position_bias"] < 0.5 < judges["j4"]["position_bias"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_judges_who_never_err_beside_one_who_always_takes_the_left():
+    pairs, _ = Crowd(items=12, annotators=6, votes=1500).draw(0)
+    label = pl.when(annotator=0).then("left").otherwise(pl.min_horizontal("left", "right"))
+    ranking = cv.rank(pairs.with_columns(label=label))
+    assert ranking.items["item"].to_list() == list(range(12))
+    assert ranking.annotators["reliability"].to_list() == pytest.approx([0, 1, 1, 1, 1, 1], abs=0.2)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("change", "named"), [({"taste": 0.8}, "annotator"), ({"prompts": 6}, "prompt")])
 def test_shared_annotators_and_prompts_widen_the_intervals(change, named, method):
@@ -118,6 +127,11 @@ def test_a_baseline_that_never_changes_sides_keeps_its_distance():
 )
 def test_usual_spellings(text, names):
     assert rates(table(text, names)) == {"x": 0.625, "y": 0.375}
+
+
+def test_items_that_differ_only_in_case_draw_a_warning():
+    with pytest.warns(cv.CrowdvoteWarning, match="different items"):
+        assert rates(table("x,y,x X,y,y")) == {"x": 1, "y": 0.5, "X": 0}
 
 
 def test_a_side_follows_its_column():

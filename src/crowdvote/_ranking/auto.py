@@ -16,6 +16,7 @@ from crowdvote._ranking.graph import Graph, Tally, solve
 from crowdvote._ranking.plain import WEAK_PRECISION, Fit, plain_strengths
 
 _MOST_ROUNDS, _SETTLED = 300, 1e-3
+_MOST_BLUR = 4.0  # variance of a vote's log-odds; more would drive apart items that no vote contradicts
 _LEAST_SWAPPING = 0.02  # the share of the votes' positions that the items alone do not explain
 
 
@@ -62,7 +63,7 @@ class _Fitting:
         of_slope, of_both, of_position = self.covariance.take(tally.source, axis=1)
         self.pull, self.square = of_slope * gap + of_both, self.slope**2 + of_slope
         variance = (self.pull + of_both) * gap + of_position + self.square * self.gap_doubt
-        damping = 1 / np.sqrt(1 + np.pi / 8 * variance)
+        damping = 1 / np.sqrt(1 + np.pi / 8 * np.minimum(variance, _MOST_BLUR))
         chance = expit(damping * (self.slope * gap + self.position.take(tally.source)))
         self.residual, self.weight = tally.count * (tally.won - chance), tally.count * damping * chance * (1 - chance)
 
@@ -72,14 +73,16 @@ class _Fitting:
         blur = total(self.weight * self.gap_doubt)
         a = total(self.weight * self.gap**2) + blur + 1 / of_slope
         b, c = total(self.weight * self.gap), total(self.weight) + 1 / of_position
-        self.covariance = covariance = np.array([c, -b, a]) / (a * c - b * b)
+        covariance = np.array([c, -b, a]) / (a * c - b * b)
+        self.covariance = (self.covariance + covariance) / 2
         up = total(self.residual * self.gap) - blur * self.reliability - (self.reliability - 1) / of_slope
         across = total(self.residual) - (self.position - self.usual_position) / of_position
         step = covariance[:2] * up + covariance[1:] * across
-        step /= np.maximum(1, np.abs(step).max(axis=0))
-        reliability, position = self.reliability + step[0], self.position + step[1]
+        step -= covariance[:2] * step[0].sum() / covariance[0].sum()  # the best step that keeps the mean reliability
+        reach = np.abs(step[0]) * np.sqrt(np.average(self.gap**2, weights=self.tally.count)) + np.abs(step[1])
+        step /= max(1, reach.max() / 2)  # in log-odds
+        self.reliability, position = self.reliability + step[0], self.position + step[1]
         known = 1 - covariance[0] / of_slope, 1 - covariance[2] / of_position
-        self.reliability = reliability - (reliability.mean() - 1)
         if self.shares_position:  # its own prior is a standard normal
             moved = ((position - self.usual_position).sum() - self.usual_position * of_position) / (
                 known[1].sum() + of_position
@@ -100,7 +103,7 @@ class _Fitting:
         slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.precision * self.strength
         step = self.graph.centred(solve(curvature, slope))
         self.strength = self.strength + step / max(1, np.abs(step).max())
-        self.doubt = 1 / curvature.diagonal()
+        self.doubt = np.sqrt(self.doubt / curvature.diagonal())  # half way, or it swings with the weights
         return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
 
     def update_precision(self) -> None:
@@ -121,14 +124,15 @@ class _Fitting:
         share = self.tally.by_source(self.tally.count) * openness(self.position)
         share /= share.sum()
         unknown, spread = self.covariance[0], self.spreads[0]
-        mean = max(float(share @ self.reliability), 0.1)
-        square = float(share @ (self.reliability**2 + unknown * (1 - share)))
+        helpful = np.maximum(self.reliability, 0)  # those who vote the wrong way round do not set the scale
+        mean = max(float(share @ helpful), 0.1)
+        square = float(share @ (helpful**2 + unknown * (1 - share)))
         scale = max(square / mean, mean)
         # The scale is as unsure as the spread of reliabilities, in the part of it that the prior supplies.
         of_spread = 2 * spread**2 / (np.sum((1 - unknown / spread) ** 2) + self.priors.weight)
         from_prior = float(share @ (unknown / spread * (1 - share)))
         of_scale = of_spread * (1 - (1 - from_prior) ** 2) / (scale * mean) ** 2
-        of_scale += float(share**2 @ (unknown * (1 - share))) / mean**2
+        of_scale += float(share**2 @ (unknown**2 / spread * (1 - share))) / mean**2
         # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
         curvature = self.graph.curvature(self.weight * self.slope**2, self.precision)
         extra = self._variance_from_position(curvature) + of_scale * self.strength**2

@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, chunks
 from crowdvote._core.errors import InputError
 from crowdvote._votes.comparisons import Comparisons
 
@@ -42,15 +42,22 @@ class Tally:
         width = 2 * bits + 2 + (0 if source is None else int(source.max()).bit_length())
         if width > 63:
             raise InputError("there are too many items and annotators to rank at once. Rank a part of them.")
-        keys = np.zeros(len(votes), np.int32 if width < 32 else np.int64)
+        keys: Array = np.zeros(len(votes), np.int32 if width < 32 else np.int64)
         for part, shift in ((source, 0), (votes.left.codes, bits), (votes.right.codes, bits), (votes.outcome, 2)):
             if part is not None:
                 keys <<= shift
                 keys |= part
         keys, count = np.unique(keys, return_counts=True)
-        keys, mask = keys.astype(np.int64), 2**bits - 1
-        left, right = (keys >> (bits + 2)) & mask, (keys >> 2) & mask
-        return cls(keys >> (2 * bits + 2), left, right, (keys & 3) / 2, count.astype(float), size)
+        (sources, left, right), won = np.empty((3, len(keys)), np.intp), np.empty(len(keys))
+        for rows in chunks(len(keys)):
+            own, mask = keys[rows], 2**bits - 1
+            sources[rows], left[rows], right[rows] = (
+                own >> (2 * bits + 2),
+                (own >> (bits + 2)) & mask,
+                (own >> 2) & mask,
+            )
+            np.multiply(own & 3, 0.5, out=won[rows])
+        return cls(sources, left, right, won, count.astype(float), size)
 
     def by_item(self, as_left: Array, as_right: Array) -> Array:
         return np.bincount(self.left, as_left, self.n_items) + np.bincount(self.right, as_right, self.n_items)

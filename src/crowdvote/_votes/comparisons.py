@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Coded, Ids
+from crowdvote._coding.ids import Coded, Ids, loose_spelling
 from crowdvote._coding.keys import join_coded
 from crowdvote._coding.stacking import stacked
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, counted, require_choice
+from crowdvote._core.errors import InputError, OptionError, counted, listed, require_choice, warn
 from crowdvote._core.threads import in_threads
 from crowdvote._tables.columns import FILE_AS_ANNOTATOR
 from crowdvote._tables.frames import Kind, Table
@@ -144,6 +144,10 @@ def comparisons_of(
         votes, label = votes.at(kept), label.at(kept)
         if lost := len(left.ids) - len(votes.items):
             notes += (f"Left out {counted(lost, 'item')} whose rows were all dropped.",)
+
+    names = votes.items.text
+    if not options.keep_case and len(twins := names.filter(loose_spelling(names).is_duplicated())):
+        warn(f"{listed(twins, 6)} were ranked as different items. If they are one, spell them alike.")
 
     def place(row: int) -> str:
         return rows.place(int(np.flatnonzero(kept)[row]))
