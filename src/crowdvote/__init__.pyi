@@ -8,6 +8,9 @@ from ._api.aggregating import load as load
 from ._api.comparing import compare as compare
 from ._api.diagnosing import diagnose as diagnose
 from ._api.diagnosing import report as report
+from ._api.estimating import estimate as estimate
+from ._api.ranking import rank as rank
+from ._ranking.result import Ranking as Ranking
 from ._api.planning import plan as plan
 from ._core.errors import CrowdvoteError as CrowdvoteError
 from ._core.errors import CrowdvoteWarning as CrowdvoteWarning

@@ -12,6 +12,8 @@ import typer
 
 import crowdvote
 from crowdvote._cli import comparing, labelling, reporting, studying
+from crowdvote._cli import estimating
+from crowdvote._cli import ranking
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.terminal import say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags
@@ -40,6 +42,10 @@ def _options(
     pass
 
 
+def _name_of(command: Callable[..., None]) -> str:
+    return command.__name__.removesuffix("_command")  # `next` is one of Python's own names
+
+
 def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
@@ -52,7 +58,7 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             return
         except (CrowdvoteError, OSError) as error:
             readings = error.readings if isinstance(error, InputError) else ()
-            say(f"Error: {with_flags(error)}", *(as_command(command.__name__, arguments, own) for own in readings))
+            say(f"Error: {with_flags(error)}", *(as_command(_name_of(command), arguments, own) for own in readings))
             raise typer.Exit(2) from None
         except MemoryError:
             say("Error: out of memory. Use a simpler method, such as mrd, or fewer votes at a time.")
@@ -68,13 +74,15 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
 for _command in (
     labelling.aggregate,
     comparing.compare,
+    estimating.estimate,
+    ranking.rank,
     reporting.report,
     labelling.convert,
     studying.plan,
     studying.simulate,
     studying.reproduce,
 ):
-    app.command()(_with_plain_messages(_command))
+    app.command(_name_of(_command))(_with_plain_messages(_command))
 
 
 def main() -> None:
