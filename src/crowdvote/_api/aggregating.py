@@ -40,6 +40,7 @@ def aggregate(
     reviewed: Any = None,
     families: Any = None,
     item_priors: Any = None,
+    costs: Any = None,
     goal: Goal | None = None,
     ties: Ties | None = None,
     seed: int | None = None,
@@ -84,6 +85,9 @@ def aggregate(
         has the columns `annotator` and `family`.
     item_priors : table or path, optional
         A classifier's probabilities, with an item column and a column per class.
+    costs : mapping, table or path, optional
+        What mistakes cost, as {(true, label): cost} or with the columns `true`, `label` and `cost`. An unlisted mistake
+        costs 1, and a right label 0. Each label is then the one with the least expected cost.
     goal : {"accuracy", "balanced"}, optional
         For "auto": the most right labels (the default), or the best mean recall of the classes.
     ties : {"random", "first", "abstain"}, optional
@@ -153,10 +157,10 @@ def aggregate(
     asked = Asked(all_questions, labels, question, multiple, names_in(keep), scale)
     table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
     loader = Loader(table, keep_case, sheet, encoding, workflow)
-    priors, families = (read_table(table) if is_path(table) else table for table in (item_priors, families))
-    loaded = loader.votes(votes, gold, reviewed)
+    tables = (read_table(table) if is_path(table) else table for table in (families, item_priors, costs))
+    loaded = loader.votes(votes, gold, reviewed, families, item_priors, costs)
     return label_votes(
-        model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), families, priors)
+        model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), *tables)
     )
 
 

@@ -24,6 +24,7 @@ from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.frames import Table, build_table, library_of
 from crowdvote._votes.asked import Asked, one_or_several
 from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import Gold, as_gold, item_names
 from crowdvote._votes.job import Job
@@ -76,6 +77,17 @@ def _families(families: Any, loaded: Votes | Job) -> Families | None:
     return replace(kin, is_for_a_job=True)
 
 
+def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
+    if (given := as_costs(read_table(costs) if is_path(costs) else costs)) is None:
+        return {}
+    if isinstance(loaded, Votes):
+        if loaded.scale == "interval":
+            raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
+        return {"": given}
+    classes = {name: votes.label.ids for name, votes in loaded.items() if votes.scale != "interval"}
+    return given.by_question(classes, loaded.selections)
+
+
 def compare_loaded(
     loaded: Votes | Job,
     methods: Any,
@@ -83,6 +95,7 @@ def compare_loaded(
     read: Callable[[Any], Any],
     *,
     families: Any = None,
+    costs: Any = None,
     goal: str | None = None,
     ties: Ties = "random",
     seed: int = 0,
@@ -93,7 +106,7 @@ def compare_loaded(
     methods = methods if methods is None or isinstance(methods, Mapping) else as_list(methods)
     contestants = partial(choose_contestants, methods, goal=goal, ties=ties, seed=seed)
     ready_made = {str(name): _predictions(str(name), source, loaded, read) for name, source in predictions.items()}
-    comparison = Comparison(contestants, _families(families, loaded), Bootstrap(seed, resamples))
+    comparison = Comparison(contestants, _families(families, loaded), Bootstrap(seed, resamples), _costs(costs, loaded))
     if isinstance(loaded, Job):
         return comparison.of_job(loaded, ready_made)
     return comparison.of_votes(loaded, {name: own[""] for name, own in ready_made.items()})
@@ -106,6 +119,7 @@ def compare(
     methods: Sequence[str | Method] | Mapping[str, str | Method] | None = None,
     predictions: Mapping[str, Any] | None = None,
     families: Any = None,
+    costs: Any = None,
     goal: Goal | None = None,
     ties: Ties = "random",
     seed: int = 0,
@@ -142,6 +156,8 @@ def compare(
         On a scale it is rated as the average vote, and a `rating` column beside the labels gives the ratings.
     families : mapping, pandas Series, table or path, optional
         As for `aggregate`. Only "auto" uses them.
+    costs : mapping, table or path, optional
+        As for `aggregate`. They add the score `cost`, the mean per item, and methods that can weigh them do.
     goal : {"accuracy", "balanced"}, optional
         For the methods given by name that have a goal.
     ties : {"random", "first", "abstain"}, default "random"
@@ -181,11 +197,11 @@ def compare(
     asked = Asked(all_questions, labels, question, multiple, scale=scale)
     table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
     loader = Loader(table, keep_case, sheet, encoding, workflow)
-    loaded = loader.votes(votes, gold, families, *predictions.values())
+    loaded = loader.votes(votes, gold, families, costs, *predictions.values())
     if not all(isinstance(own, Votes) for own in _questions(loaded)):
         loaded = as_votes(votes)  # which refuses a Dask table
     loaded, read = loader.with_answers(loaded, gold), partial(loader.gold, votes=loaded)
     scores = compare_loaded(
-        loaded, methods, predictions, read, families=families, goal=goal, ties=ties, seed=seed, resamples=resamples
+        loaded, methods, predictions, read, families=families, costs=costs, goal=goal, ties=ties, seed=seed, resamples=resamples
     )
     return build_table(_questions(loaded)[0].kind, scores.to_dict())

@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli.inputs import (
+    CostsFile,
     FamiliesFile,
     Goal,
     GoldFile,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from crowdvote._votes.votes import Votes
 
 _TITLES = {
+    "cost": "cost",
     "micro_f1": "micro F1",
     "mae": "MAE",
     "rmse": "RMSE",
@@ -45,7 +47,7 @@ def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     metrics = [metric for metric in _TITLES if metric in table.columns and table[metric].count()]
-    ranged = metrics if len(metrics) <= _MOST_RANGES else ["rmse"]
+    ranged = metrics if len(metrics) <= _MOST_RANGES else ["cost" if "cost" in metrics else "rmse"]
 
     def cell(row: dict[str, Any], metric: str) -> str:
         if metric not in ranged or row["method"] == table["method"][0]:
@@ -69,7 +71,7 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
         say("Each option has its own scores too. Write them all with -o FILE.")
 
 
-def _how_scored(questions: "list[Votes]", is_job: bool) -> str:
+def _how_scored(questions: "list[Votes]", is_job: bool, has_costs: bool) -> str:
     import polars as pl
 
     from crowdvote._diagnostics.answers import has_gold
@@ -81,7 +83,7 @@ def _how_scored(questions: "list[Votes]", is_job: bool) -> str:
     baseline = "the mean" if all(on_scale) else "majority vote" + ", or the mean on a scale" * any(on_scale)
     return (
         f"Scored on {counted(items, 'gold item')}{scope}. Ranges are 95% intervals of the gain over {baseline}."
-        + " A positive gain is better." * any(on_scale)
+        + " A positive gain is better." * (any(on_scale) or has_costs)
     )
 
 
@@ -97,6 +99,7 @@ def compare(
         option("--predictions", metavar="FILE", help="Labels from elsewhere to score too: item, label. Repeatable."),
     ] = None,
     families: FamiliesFile = None,
+    costs: CostsFile = None,
     goal: Goal = None,
     ties: TiesOption = None,
     seed: Seed = 0,
@@ -106,17 +109,17 @@ def compare(
     from crowdvote._votes.job import Job
     from crowdvote._votes.wording import describe_reading
 
-    check_tables([output], [*paths, gold, families, *(predictions or ())])
-    votes = inputs.read(paths, gold, families, *(predictions or ()))
+    check_tables([output], [*paths, gold, families, costs, *(predictions or ())])
+    votes = inputs.read(paths, gold, families, costs, *(predictions or ()))
     names, ready_made = None if methods is None else comma_list(methods), {path: path for path in predictions or ()}
-    options = given(ties=ties, goal=goal, families=families)
+    options = given(ties=ties, goal=goal, families=families, costs=costs)
     table = compare_loaded(votes, names, ready_made, inputs.read_gold, seed=seed, **options)
     if not isinstance(votes, Job):
         emit(table, output, _readable(table))
-        say(*describe_reading(votes.describe(), votes.dropped, votes.notes), _how_scored([votes], is_job=False))
+        say(*describe_reading(votes.describe(), votes.dropped, votes.notes), _how_scored([votes], False, costs is not None))
         return
     if file_or_none(output) is None and sys.stdout.isatty():
         _show_job(table, votes)
     else:
         emit(table, output)
-    say(*votes.reading_lines(), _how_scored(list(votes.values()), is_job=True))
+    say(*votes.reading_lines(), _how_scored(list(votes.values()), True, costs is not None))

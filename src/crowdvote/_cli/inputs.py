@@ -48,6 +48,9 @@ ReviewedFile = Annotated[
 FamiliesFile = Annotated[
     str | None, option("--families", metavar="FILE", help="For auto: who shares mistakes with whom: annotator, family.")
 ]
+CostsFile = Annotated[
+    str | None, option("--costs", metavar="FILE", help="What each mistake costs: true, label, cost. Others cost 1.")
+]
 TiesOption = Annotated[str | None, option("--ties", metavar="RULE", help="random (default), first or abstain.")]
 Goal = Annotated[
     str | None, option("--goal", metavar="GOAL", help="For auto: accuracy (default), or balanced for the mean recall.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
     Base,
+    CostsFile,
     FamiliesFile,
     Goal,
     GoldFile,
@@ -69,6 +70,7 @@ def aggregate(
         str | None,
         option("--item-priors", metavar="FILE", help="A classifier's probabilities: item, and a column per class."),
     ] = None,
+    costs: CostsFile = None,
     ties: TiesOption = None,
     seed: Annotated[int | None, option("--seed", metavar="N", help="Decides random ties. 0 by default.")] = None,
     probabilities: Annotated[bool, option("--probabilities", help="Add a p_<class> column per class.")] = False,
@@ -97,7 +99,7 @@ def aggregate(
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
     require_choice("--engine", engine, ("local", "dask"))
-    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors]
+    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors, costs]
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
     check_tables([None if on_dask else output, annotators], sources, [save_model])
@@ -105,7 +107,7 @@ def aggregate(
     if model is not None and inputs.scale is None and is_for_numbers(chosen):
         inputs = replace(inputs, scale="interval")
     label = partial(label_votes if model is None else predict_votes, chosen)
-    tables = {name: read_table(path) for name, path in given(item_priors=item_priors, families=families).items()}
+    tables = {name: read_table(path) for name, path in given(item_priors=item_priors, families=families, costs=costs).items()}
     evidence = Evidence(inputs.read_gold(gold), inputs.read_gold(reviewed), **tables)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
@@ -113,7 +115,7 @@ def aggregate(
             votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, folder))
             result = label(votes, evidence)
         else:
-            result = label(inputs.read(paths, None, gold, reviewed, families), evidence)
+            result = label(inputs.read(paths, None, gold, reviewed, families, costs), evidence)
         if annotators is not None:
             write_draft(
                 outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from crowdvote._cli.inputs import (
     Base,
+    CostsFile,
     FamiliesFile,
     Goal,
     GoldFile,
@@ -30,6 +31,7 @@ def report(
     gold: GoldFile = None,
     reviewed: ReviewedFile = None,
     families: FamiliesFile = None,
+    costs: CostsFile = None,
     method: MethodName = None,
     goal: Goal = None,
     base: Base = None,
@@ -44,10 +46,10 @@ def report(
     from crowdvote._api import aggregating, diagnosing
     from crowdvote._results.consensus import outcome_of
 
-    check_outputs([output], [*paths, gold, reviewed, families])
+    check_outputs([output], [*paths, gold, reviewed, families, costs])
     diagnosing.require_page(output)
-    options = given(method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
-    votes = inputs.read(paths, gold, reviewed, families)
+    options = given(costs=costs, method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
+    votes = inputs.read(paths, gold, reviewed, families, costs)
     result = aggregating.aggregate(votes, reviewed=inputs.read_gold(reviewed), families=families, **options)
     findings = diagnosing.report(result, output, **given(level=level))
     say(*outcome_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

@@ -12,7 +12,7 @@ from crowdvote._core.scores import margin_scores
 Measure = Callable[[Array, Array, Array], dict[str, Array]]
 Row = dict[str, object]
 
-_ERRORS = ("mae", "rmse", "class_error")  # less is better
+_ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
 _MOST_WEIGHTS = 2**20  # at a time
 
 
@@ -60,6 +60,13 @@ def rating_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Arr
         "accuracy": _mean(~errors[:, 1:].any(axis=1), weights),
         "class_error": _mean(errors[:, 1], weights),
     }
+
+
+def with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: Array) -> dict[str, Array]:
+    """The last column is the class. No label at all costs as much as the worst one."""
+    padded = np.column_stack([costs, costs.max(axis=1)])
+    cost = _mean(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
+    return measure(truth[:, :-1], answers[:, :-1], weights) | {"cost": cost}
 
 
 def selection_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:

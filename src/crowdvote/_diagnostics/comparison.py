@@ -12,12 +12,13 @@ from crowdvote._core.arrays import Array, sum_by_group
 from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._diagnostics.answers import Answers, Predictions, answers_of, has_gold, predicted_answers, true_answers
-from crowdvote._diagnostics.bootstrap import Bootstrap, Row, class_scores, rating_scores, selection_scores
+from crowdvote._diagnostics.bootstrap import Bootstrap, Measure, Row, with_cost, class_scores, rating_scores, selection_scores
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.selections import fit_options
 from crowdvote._model.method import Method
 from crowdvote._results.consensus import outcome_of
 from crowdvote._votes.classes import find_classes
+from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
 from crowdvote._votes.job import QUESTION, YES, Job
 from crowdvote._votes.scale import nearest, scale_values
@@ -47,12 +48,13 @@ class Comparison:
     contestants: Callable[[Votes], dict[str, Method]]  # the first is the baseline
     families: Families | None
     bootstrap: Bootstrap
+    costs: Mapping[str, Costs]  # by question
 
     def of_votes(self, votes: Votes, predictions: Mapping[str, Predictions]) -> pl.DataFrame:
         """A row per method and per set of predictions."""
         _require_gold(has_gold(votes).any(), votes.source)
         answers = self._answers({"": votes}, {name: {"": given} for name, given in predictions.items()})
-        return pl.DataFrame(self._rows(votes, answers[""]))
+        return pl.DataFrame(self._rows("", votes, answers[""]))
 
     def of_job(self, job: Job, predictions: Mapping[str, Mapping[str, Predictions]]) -> pl.DataFrame:
         """Those rows for each question that has gold. A multiple selection's own come before its options'."""
@@ -65,7 +67,7 @@ class Comparison:
                 continue
             answers = self._answers(questions, predictions)
             blocks = {name: self._selection_rows(job, answers)} if name in job.selections else {}
-            blocks |= {question: self._rows(job[question], own) for question, own in answers.items()}
+            blocks |= {question: self._rows(question, job[question], own) for question, own in answers.items()}
             rows += [{QUESTION: question} | row for question, block in blocks.items() for row in block]
         table = pl.DataFrame(rows, infer_schema_length=None)
         return table.select(sorted(table.columns, key=lambda column: "_gain" in column))
@@ -89,7 +91,8 @@ class Comparison:
             try:
                 with quietly():
                     fitted = fit_options(model, crowds)
-                    results = {question: fitted[question].predict(crowds[question]) for question in scored}
+                    costs = self.costs if model.weighs_costs else {}
+                    results = {own: fitted[own].predict(crowds[own], costs=costs.get(own)) for own in scored}
             except OptionError as refusal:
                 warn(f"Left out {name}. {with_flags(refusal)}")
                 continue
@@ -97,13 +100,17 @@ class Comparison:
                 answers[question][name] = answers_of(result, scored[question])
         return {question: own | ready_made[question] for question, own in answers.items()}
 
-    def _rows(self, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
-        truth = true_answers(votes)
-        if votes.scale:
-            columns = {name: _on_scale(own, votes) for name, own in answers.items()}
-            return self.bootstrap.rows(_on_scale(truth, votes), columns, rating_scores)
-        columns = {name: own.labels[:, None] for name, own in answers.items()}
-        return self.bootstrap.rows(truth.labels[:, None], columns, partial(class_scores, n_classes=votes.n_classes))
+    def _rows(self, question: str, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
+        measure: Measure = rating_scores if votes.scale else partial(class_scores, n_classes=votes.n_classes)
+        if (costs := self.costs.get(question)) is not None:
+            measure = partial(with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
+
+        def columns(own: Answers) -> Array:
+            plain = _on_scale(own, votes) if votes.scale else own.labels[:, None]
+            return plain if costs is None else np.column_stack([plain, own.labels])
+
+        scored = {name: columns(own) for name, own in answers.items()}
+        return self.bootstrap.rows(columns(true_answers(votes)), scored, measure)
 
     def _selection_rows(self, job: Job, answers: ByQuestion) -> list[Row]:
         """An item is drawn with all of its options. An option without an answer counts as wrong."""

@@ -40,6 +40,7 @@ class Evidence:
     reviewed: Any = None
     families: Any = None
     item_priors: Any = None
+    costs: Any = None  # which bear on the labels, and not on the fit
 
 
 def _in_space(votes: Votes, fitted: LabelSpace) -> Votes:

@@ -17,6 +17,7 @@ from crowdvote._methods.selections import fit_options
 from crowdvote._model.method import Method, crowd_for, unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+from crowdvote._votes.costs import as_costs
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import gold_by_question, job_with_gold
@@ -80,14 +81,15 @@ def label_job(job: Job, methods: Method | Mapping[str, Method], evidence: Eviden
     must_fit, remarks, outcomes = isinstance(methods, Method), _Remarks(), {}
     models = _suited(methods, job) if isinstance(methods, Method) else dict(methods)
     crowds = _crowds(job, models, evidence, remarks)
+    classes = {name: crowd.classes for name, crowd in crowds.items() if crowd.scale != "interval"}
+    costs = {} if (given := as_costs(evidence.costs)) is None else given.by_question(classes, job.selections)
     for title, options in job.selections.items() if must_fit else ():
         with remarks.on(title):
             models |= fit_options(models[options[0]], {name: crowds[name] for name in options})
     for done, (name, model) in enumerate(models.items()):
         report_progress("Labelling questions", done, len(models))
         with remarks.on(name):
-            outcomes[name] = outcome_of(
-                (model.predict if hasattr(model, "fitted_") else model.fit_predict)(crowds[name])
-            )
+            label = model.predict if hasattr(model, "fitted_") else model.fit_predict
+            outcomes[name] = outcome_of(label(crowds[name], costs=costs.get(name)))
     remarks.give()
     return outcomes

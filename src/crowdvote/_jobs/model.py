@@ -70,14 +70,14 @@ class JobModel(Mapping[str, Method]):
     def __repr__(self) -> str:
         return f"<JobModel: {listed(self._models)}>"
 
-    def predict(self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None) -> JobConsensus:
+    def predict(self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, costs: Any = None) -> JobConsensus:
         """Label new votes on some or all of the questions. A question or an option never seen is an error.
 
         Parameters
         ----------
         votes : Job or table
             What `crowdvote.read` gives for several questions, or a table with a column `question` or a column for each.
-        gold, reviewed, families : optional
+        gold, reviewed, families, costs : optional
             As for `aggregate`.
 
         Returns
@@ -93,7 +93,7 @@ class JobModel(Mapping[str, Method]):
         >>> model.predict({"item": ["c"], "annotator": ["bob"], "pet": ["dog"], "size": ["big"]}).labels_by_item()
         {'pet': {'c': 'dog'}, 'size': {'c': 'big'}}
         """
-        return predict_job(self, votes, Evidence(gold, reviewed, families))
+        return predict_job(self, votes, Evidence(gold, reviewed, families, costs=costs))
 
     def save(self, path: PathLike) -> None:
         """Write every question's model to one file, as versioned plain data, for `crowdvote.load`.

@@ -114,6 +114,7 @@ class JobOutcome:
         facts += [f"{gold:,} with gold"] * bool(gold)
         facts += [f"{first.reviewed_items:,} reviewed"] * bool(first.reviewed_items)
         facts += [f"{tied:,} tied", f"{overruled:,} different from majority vote"] * (first.scale != "interval")
+        facts += ["by least expected cost"] * any(own.costs is not None for own in outcomes)
         return f"  {quoted(title)}: {', '.join(facts)}."
 
     def _reading_lines(self) -> list[str]:

@@ -131,6 +131,10 @@ class KMeansVote(IterativeMethod):
     Learned = Clusters
     needs_annotators = False
 
+    @property
+    def weighs_costs(self) -> bool:
+        return False
+
     def learn(self, crowd: Crowd) -> Clusters:
         from scipy.optimize import linear_sum_assignment
 

@@ -102,6 +102,10 @@ class _DistanceRule(Method):
         return partial(_score, rule=self._rule, mean_shares=learned.mean_shares)
 
     @property
+    def weighs_costs(self) -> bool:
+        return False
+
+    @property
     def mean_shares_(self) -> Array:
         """Each class's mean share of an item's votes."""
         return cast(MeanShares, self._fitted.learned).mean_shares.copy()

@@ -154,6 +154,10 @@ class WeightedVote(Method):
     def _base(self) -> Method:
         return self.base if isinstance(self.base, Method) else make_method(self.base, ties=self.ties, seed=self.seed)
 
+    @property
+    def weighs_costs(self) -> bool:
+        return self.rule == "mv"
+
     def learn(self, crowd: Crowd) -> VoteWeights:
         base, pairs = self._base(), crowd.pairs
         first = base.learn(crowd)

@@ -31,11 +31,12 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.saving import write_model
 from crowdvote._model.tally import Tally, take_tally
 from crowdvote._results.consensus import Consensus
-from crowdvote._results.decision import TIES, Decisions, Ties, decide_by_score
+from crowdvote._results.decision import TIES, Decisions, Ties, by_least_cost, decide_by_score
 from crowdvote._results.outcome import Outcome
 from crowdvote._results.rating import decide_and_rate, only_rate, rate_by_probabilities, refuse_classes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.scale import Scale
 
 _MOST_RATES = 10**8
@@ -211,7 +212,7 @@ class Method(Estimator, ABC):
         return self
 
     def predict(
-        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None, costs: Any = None,
     ) -> Consensus:
         """Label votes with what was learned.
 
@@ -230,6 +231,8 @@ class Method(Estimator, ABC):
             For `Auto`: a family for each annotator who shares mistakes with others. A family's votes count once.
         item_priors : table, optional
             A classifier's probabilities, with an item column and a column per class.
+        costs : mapping or table, optional
+            What mistakes cost, by (true, label). Each label is then the one with the least expected cost.
 
         Returns
         -------
@@ -248,10 +251,10 @@ class Method(Estimator, ABC):
         crowd = self._crowd(votes, Evidence(gold, reviewed, families, item_priors), self._fitted.space)
         if crowd.has_priors and self.prior_weight_ is None:
             raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
-        return self._label(crowd)
+        return self._label(crowd, costs)
 
     def fit_predict(
-        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None, costs: Any = None,
     ) -> Consensus:
         """Call `fit`, then `predict` on the same votes.
 
@@ -267,6 +270,8 @@ class Method(Estimator, ABC):
             For `Auto`: a family for each annotator who shares mistakes with others. A family's votes count once.
         item_priors : table, optional
             A classifier's probabilities, with an item column and a column per class.
+        costs : mapping or table, optional
+            What mistakes cost, by (true, label). Each label is then the one with the least expected cost.
 
         Returns
         -------
@@ -283,7 +288,7 @@ class Method(Estimator, ABC):
         """
         crowd = self._crowd(votes, Evidence(gold, reviewed, families, item_priors))
         self._fit(crowd)
-        return self._label(crowd)
+        return self._label(crowd, costs)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as versioned plain data, for `crowdvote.load`.
@@ -375,6 +380,11 @@ class Method(Estimator, ABC):
         """Whether the fit is meant to stop at its limit, converged or not."""
         return False
 
+    @property
+    def weighs_costs(self) -> bool:
+        """Whether its labels follow from its probabilities. If not, costs would silently undo its own rule."""
+        return True
+
     def restore(self, arrays: Mapping[str, Array]) -> Parameters:
         """What was learned, from a saved model's arrays."""
         return self.Learned.from_arrays(arrays)
@@ -453,17 +463,30 @@ class Method(Estimator, ABC):
             remarks.append(f"The item priors earned a weight of {self.prior_weight_:.2f} (0 ignores them).")
         return remarks
 
-    def _label(self, crowd: Crowd) -> Consensus:
-        if crowd.scale is None:
-            decide = self._decider(crowd)
-        elif crowd.scale == "interval":
-            decide = partial(only_rate, rater=self._fitted.rater_for(crowd, self.rater))
-        else:
-            decide = partial(
-                decide_and_rate, decide=self._decider(crowd), rater=self._fitted.rater_for(crowd, self.rater)
+    def _cost_matrix(self, crowd: Crowd, costs: Costs) -> Array:
+        if crowd.scale == "interval":
+            raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
+        if not self.weighs_costs:
+            raise OptionError(
+                f"As it is set, {self._title()} does not choose by its probabilities, so it cannot weigh --costs. "
+                "Use auto, with its usual goal."
             )
+        return costs.matrix(crowd.classes)
+
+    def _label(self, crowd: Crowd, costs: Any = None) -> Consensus:
+        matrix = None if (costs := as_costs(costs)) is None else self._cost_matrix(crowd, costs)
+        decide: Callable[[Part], Decisions]
+        if crowd.scale == "interval":
+            decide = partial(only_rate, rater=self._fitted.rater_for(crowd, self.rater))
+        elif matrix is None:
+            decide = self._decider(crowd)
+        else:
+            scorer = partial(by_least_cost, scorer=self._fitted.scorer_for(crowd, self.scorer), costs=matrix)
+            decide = partial(decide_by_score, scorer=scorer, ties=self.ties, seed=self.seed)
+        if crowd.scale == "ordinal":
+            decide = partial(decide_and_rate, decide=decide, rater=self._fitted.rater_for(crowd, self.rater))
         decided, fitted_here = crowd.per_part(decide), crowd.pairs is self._fitted.pairs
-        outcome = Outcome(crowd, decided, copy.copy(self), self._title(), self._remarks(crowd), fitted_here)
+        outcome = Outcome(crowd, decided, copy.copy(self), self._title(), self._remarks(crowd), fitted_here, matrix)
         outcome.warn_of_lost_classes()
         return Consensus(outcome)
 

@@ -116,6 +116,12 @@ def _block_table(part: Part, scorer: Scorer, which: int) -> Array:
     return certain_of_gold(table, part.gold)
 
 
+def by_least_cost(block: Block, scorer: Scorer, costs: Array) -> tuple[Array, Array]:
+    """The scores are minus the expected costs, in units of the largest cost so that ties do not depend on the unit."""
+    probabilities = scorer(block)[1]
+    return -(probabilities @ costs) / (costs.max() or 1), probabilities
+
+
 def decide_by_score(part: Part, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
     decisions = Decisions.without_votes(part, partial(_block_table, part, scorer))
 

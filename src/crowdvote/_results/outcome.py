@@ -56,6 +56,7 @@ class Outcome:
     method: str
     remarks: list[str]
     fitted_here: bool  # on this crowd, and not on an earlier one
+    costs: Array | None = None  # true class x label, if the labels are those of least expected cost
 
     @property
     def decisions(self) -> Decisions:
@@ -110,7 +111,7 @@ class Outcome:
 
     def warn_of_lost_classes(self) -> None:
         winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
-        if not len(winless) or self.crowd.scale:  # averaging rightly draws in the ends of a scale
+        if not len(winless) or self.crowd.scale or self.costs is not None:  # those may rightly shun a class
             return
         lost, is_real = self.crowd.classes.text.gather(winless), are_more_than_slips(self.crowd, winless)
         cause = "Those votes are few or scattered, as slips and very rare classes' are."
@@ -134,6 +135,7 @@ class Outcome:
             *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),
             *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
             *self.remarks,
+            *(["Each label is the one with the least expected cost."] if self.costs is not None else []),
             done + unvoted,
             *(
                 [f"The labels were taken as unrelated classes. If they are scores, add --scale {scale}."]

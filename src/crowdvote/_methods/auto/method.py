@@ -83,6 +83,10 @@ class Auto(IterativeMethod):
         super().check_options()
         require_choice("goal", self.goal, ("accuracy", "balanced"))
 
+    @property
+    def weighs_costs(self) -> bool:
+        return self.goal == "accuracy"
+
     def learn(self, crowd: Crowd) -> AutoFit | IntervalFit:
         settings = self._settings
         rating = RaterFit(settings.shrinkage, settings.copies, self.max_iter, self.tol)
