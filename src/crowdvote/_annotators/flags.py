@@ -7,6 +7,7 @@ from crowdvote._core.arrays import Array, ratio, row_sum
 from crowdvote._engine.blocks import Pairs
 
 TOO_FEW, CONSTANT, GUESSES, BIASED = "too few votes", "always the same answer", "guesses", "biased"
+CHANGED, RUSHES = "changed", "rushes"  # only for votes with times
 _ENOUGH_VOTES = 20
 _GUESSING_KAPPA = 0.16
 _FALSE_ALARMS = 0.01  # the chance, per annotator, that luck alone shows a lean
