@@ -11,6 +11,7 @@ from ._api.diagnosing import report as report
 from ._api.estimating import estimate as estimate
 from ._api.ranking import rank as rank
 from ._ranking.result import Ranking as Ranking
+from ._api.exporting import write_label_studio as write_label_studio
 from ._api.planning import plan as plan
 from ._core.errors import CrowdvoteError as CrowdvoteError
 from ._core.errors import CrowdvoteWarning as CrowdvoteWarning

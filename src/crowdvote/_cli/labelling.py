@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli import cluster
@@ -56,6 +57,26 @@ def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> An
     return load_model(saved).set_params(**options)
 
 
+def _project(output: str | None, config: str | None, paths: list[str], on_dask: bool) -> Any:
+    """What the votes' files and the configuration say of the Label Studio project."""
+    if output is None:
+        if config is not None:
+            raise OptionError("--label-config is for --label-studio. Add that, or leave it out.")
+        return None
+    from crowdvote._api.exporting import require_json
+    from crowdvote._exporting.project import Project
+
+    if on_dask:
+        raise OptionError("--label-studio writes one file, on one machine. Leave out --engine dask.")
+    require_json(output)
+    project = Project()
+    if files := [path for path in paths if Path(path).is_file() or Path(path).is_dir()]:  # a pipe can be read only once
+        project.read_export(files)
+    if config is not None:
+        project.read_config(config)
+    return project
+
+
 @reads_votes
 def aggregate(
     paths: Paths,
@@ -79,6 +100,12 @@ def aggregate(
     annotators: Annotated[
         str | None, option("--annotators", metavar="FILE", help="Also write a row per annotator: accuracy and flags.")
     ] = None,
+    label_studio: Annotated[
+        str | None, option("--label-studio", metavar="FILE", help="Also write tasks with predictions, to import there.")
+    ] = None,
+    label_config: Annotated[
+        str | None, option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration.")
+    ] = None,
     save_model: Annotated[str | None, option("--save-model", metavar="FILE", help="Save the fitted model.")] = None,
     model: Annotated[str | None, option("--model", metavar="FILE", help="Label with a saved model.")] = None,
     engine: Annotated[
@@ -99,10 +126,11 @@ def aggregate(
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
     require_choice("--engine", engine, ("local", "dask"))
-    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors, costs]
+    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors, costs, label_config]
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
-    check_tables([None if on_dask else output, annotators], sources, [save_model])
+    check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
+    project = _project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
     if model is not None and inputs.scale is None and is_for_numbers(chosen):
         inputs = replace(inputs, scale="interval")
@@ -120,6 +148,10 @@ def aggregate(
             write_draft(
                 outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
             )
+        if label_studio is not None:
+            from crowdvote._api.exporting import write_tasks
+
+            write_tasks(result, stack.enter_context(whole_file(label_studio)), project, inputs.options().columns.label)
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:

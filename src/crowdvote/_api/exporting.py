@@ -1,0 +1,88 @@
+"""Sending the labels back to an annotation platform."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from crowdvote._core.errors import InputError, OptionError, OutputError
+from crowdvote._core.files import PathLike, check_outputs, whole_file
+from crowdvote._exporting.label_studio import Question, tasks_with_predictions
+from crowdvote._exporting.project import Project
+from crowdvote._jobs.result import JobConsensus
+from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._votes.options import as_list
+
+
+def _questions(result: Consensus, name: str | None, project: Project) -> list[Question]:
+    if not isinstance(result, JobConsensus):
+        title, _, option = (name or "").partition("=")
+        if name not in project.controls and title in project.controls and option:
+            return [Question(title, {option: outcome_of(result)})]
+        return [Question(name, {None: outcome_of(result)})]
+    selection_of = {own: title for title, names in result.votes.selections.items() for own in names}
+    questions: dict[str, Question] = {}
+    for own in result.questions:
+        title = selection_of.get(own, own)
+        part = own[len(title) + 1 :] if own in selection_of else None
+        questions.setdefault(title, Question(title, {})).parts[part] = outcome_of(result[own])
+    return list(questions.values())
+
+
+def require_json(path: PathLike) -> None:
+    if not str(path).lower().endswith(".json"):
+        raise OutputError(f"{path}: Label Studio imports predictions from JSON. End its name with .json.")
+
+
+def write_tasks(result: Consensus, draft: Path, project: Project, question: str | None) -> None:
+    tasks = tasks_with_predictions(_questions(result, question, project), project, result.method)
+    draft.write_text("[\n" + ",\n".join(json.dumps(task, ensure_ascii=False) for task in tasks) + "\n]\n", "utf-8")
+
+
+def write_label_studio(
+    result: Consensus,
+    path: PathLike,
+    *,
+    export: PathLike | Sequence[PathLike] | None = None,
+    label_config: PathLike | None = None,
+    label: str | None = None,
+) -> None:
+    """Write the labels as a Label Studio import: a task per item, with the labels as its prediction.
+
+    Parameters
+    ----------
+    result : Consensus
+        The labels, of one question or of several.
+    path : str or path
+        The file to write, ending in .json.
+    export : str, path or a list of them, optional
+        The JSON export that the votes came from, which has the tasks' data and the controls' names. Without it, a
+        task's data is the item and its kept columns.
+    label_config : str or path, optional
+        The project's labelling configuration, as an XML file. With neither, each question is taken for a control of its
+        own name, on an object that is named as the first kept column.
+    label : str, optional
+        For a result of one question: its control's name, if the project has several.
+
+    Examples
+    --------
+    >>> import json
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> votes = {"item": [1, 1], "annotator": ["ann", "bob"], "label": ["cat", "cat"], "text": ["Miaow", "Miaow"]}
+    >>> cv.write_label_studio(cv.aggregate(votes, keep="text"), "tasks.json")
+    >>> json.loads(Path("tasks.json").read_text())[0]["predictions"][0]["result"]
+    [{'from_name': 'label', 'to_name': 'text', 'type': 'choices', 'value': {'choices': ['cat']}}]
+    """
+    if not isinstance(result, Consensus):
+        raise OptionError("write_label_studio takes a result. Call aggregate first.")
+    exports, project = [] if export is None else as_list(export), Project()
+    require_json(path)
+    check_outputs([path], [*exports, label_config])
+    if exports:
+        project.read_export(exports)
+        if not project.tasks:
+            raise InputError(f"{exports[0]}: this is not Label Studio's full JSON export, which alone has the tasks.")
+    if label_config is not None:
+        project.read_config(label_config)
+    with whole_file(path) as draft:
+        write_tasks(result, draft, project, label)

@@ -1,0 +1,1 @@
+"""The labels in a form that an annotation platform takes back."""
