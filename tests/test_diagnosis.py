@@ -99,3 +99,37 @@ def test_a_notebook_shows_a_short_escaped_summary():
     assert "Read 500 votes" in shown
     assert "<b>" not in shown
     assert len(shown) < 3000
+
+
+def test_gold_for_every_item_says_how_accurate_the_crowd_was():
+    votes, gold = (pl.read_csv(ROOT / f"examples/{name}.csv") for name in ("votes", "gold"))
+    finding = cv.diagnose(votes, gold=gold).findings[0]
+    for words, labels in (("A single vote is right", votes), ("auto is right on", cv.aggregate(votes).items)):
+        both = labels.join(gold, on="item")
+        assert f"{words} {(both['label'] == both['label_right']).mean():.0%}" in finding
+    assert "majority vote on 64%" in finding
+    assert "A single vote" not in cv.diagnose(votes, gold=gold[:200]).findings[0]
+
+
+def test_more_votes_speaks_of_the_rule_that_gave_the_labels():
+    finding = cv.diagnose(ROOT / "examples/votes.csv", method="mv").findings[-1]
+    assert finding.startswith("More votes would do little for majority vote")
+    assert "With auto, more votes would help" in finding
+
+
+def test_accuracy_on_gold_is_of_the_labels_that_costs_chose():
+    votes, truth = noisy(0, items=200)
+    costs = dict.fromkeys(((0, 1), (0, 2)), 1000000.0)  # so nearly every label is 0
+    diagnosis = cv.diagnose(votes, gold=dict(enumerate(truth[:100].tolist())), costs=costs)
+    assert diagnosis.accuracy.value == pytest.approx(np.mean(truth[:100] == 0), abs=0.05)
+
+
+def test_the_findings_say_who_changed_and_when():
+    rng = np.random.default_rng(0)
+    item, annotator = np.divmod(np.arange(1500), 5)
+    is_random = (rng.random(1500) < 0.1) | ((annotator == 3) & (item >= 150))
+    label = np.where(is_random, rng.integers(3, size=1500), item % 3)
+    when = np.datetime64("2024-03-01T00:00", "ms") + item * np.timedelta64(1, "m")
+    diagnosis = cv.diagnose(pl.DataFrame({"item": item, "annotator": annotator, "label": label, "timestamp": when}))
+    assert diagnosis.findings[3].startswith("Flagged 1 of 5 annotators: 1 whose accuracy changed. Annotator '3' went")
+    assert "at about 2024-03-01 02:" in diagnosis.findings[3]

@@ -1,17 +1,54 @@
 """Planning from a pilot or from stated figures."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
+from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import Loader
-from crowdvote._core.errors import OptionError
-from crowdvote._planning.plan import Plan, pilot_crowd, stated_crowd
+from crowdvote._core.errors import InputError, OptionError, quoted, warn
+from crowdvote._diagnostics.analysis import Analysis
+from crowdvote._jobs.result import JobConsensus
+from crowdvote._planning.plan import Plan, require_pilot, stated_crowd
+from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._votes.job import Job
+from crowdvote._votes.votes import Votes, as_votes
+
+
+def _plannable(job: Job) -> list[str]:
+    refusals = {}
+    for name, votes in job.items():
+        try:
+            require_pilot(votes)
+        except InputError as error:
+            refusals[name] = f"No plan for the question {quoted(name)}. {error}"
+    if len(refusals) == len(job):
+        raise InputError(next(iter(refusals.values())))
+    for refusal in refusals.values():
+        warn(refusal)
+    return [name for name in job if name not in refusals]
+
+
+def _from_pilot(pilot: Any, gold: Any, reviewed: Any, families: Any, **options: Any) -> Plan | dict[str, Plan]:
+    def plan_of(result: Consensus) -> Plan:
+        return replace(Analysis(outcome_of(result)).plan, **options)
+
+    loader = Loader()
+    loaded = loader.votes(pilot, gold, reviewed, families)
+    votes = loader.with_answers(loaded if isinstance(loaded, Votes | Job) else as_votes(pilot), gold, reviewed)
+    if isinstance(votes, Votes):
+        require_pilot(votes)
+        return plan_of(aggregate(votes, families=families))
+    questions, results = _plannable(votes), cast(JobConsensus, aggregate(votes, families=families))
+    return {name: plan_of(results[name]) for name in questions}
 
 
 def plan(
     pilot: Any = None,
     *,
     gold: Any = None,
+    reviewed: Any = None,
+    families: Any = None,
     reliability: float | Sequence[float] | None = None,
     bias: float | None = None,
     classes: int | None = None,
@@ -19,17 +56,19 @@ def plan(
     target_class: int = 0,
     target: float = 0.9,
     max_votes: int = 25,
-) -> Plan:
+) -> Any:
     """Work out the expected accuracy against votes per item, and the fewest votes that reach a target.
 
     Either give a `pilot`, or state the crowd with `reliability` and the options after it.
 
     Parameters
     ----------
-    pilot : table, path or Votes, optional
+    pilot : table, path, Votes or Job, optional
         The votes of a first batch.
     gold : mapping, pandas Series, table or path, optional
-        The right labels of some of the pilot's items.
+        The right labels of some of the pilot's items, drawn at random. With 10 or more, `auto`'s accuracy is measured.
+    reviewed, families : optional
+        As for `aggregate`.
     reliability : float or sequence of float, optional
         The chance that a vote is right: one number, or one per class.
     bias : float, optional
@@ -47,8 +86,8 @@ def plan(
 
     Returns
     -------
-    Plan
-        What MV, MD and MrD would achieve.
+    Plan or dict
+        What MV, MD, MrD and `auto` would achieve. For a `Job` it is a dict, with a `Plan` for each question.
 
     Examples
     --------
@@ -58,7 +97,7 @@ def plan(
     """
     stated = any(value is not None for value in (reliability, bias, classes, class_distribution))
     if pilot is not None and not stated:
-        return Plan(*pilot_crowd(Loader().votes_with_gold(pilot, gold)), target, max_votes)
-    if pilot is not None or gold is not None or reliability is None:
+        return _from_pilot(pilot, gold, reviewed, families, target=target, max_votes=max_votes)
+    if any(value is not None for value in (pilot, gold, reviewed, families)) or reliability is None:
         raise OptionError("A plan needs either a pilot's votes (and any gold), or a stated reliability, not both.")
     return Plan(*stated_crowd(reliability, bias, classes, class_distribution, target_class), target, max_votes)

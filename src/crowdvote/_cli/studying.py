@@ -7,11 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crowdvote._cli.inputs import GoldFile, Inputs, Output, Seed, comma_list, option, reads_votes
+from crowdvote._cli.inputs import (
+    FamiliesFile,
+    GoldFile,
+    Inputs,
+    Output,
+    ReviewedFile,
+    Seed,
+    comma_list,
+    option,
+    reads_votes,
+)
 from crowdvote._cli.labelling import say_what_was_read
 from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none
 from crowdvote._cli.terminal import say
-from crowdvote._core.errors import OptionError, counted, require_choice
+from crowdvote._core.errors import OptionError, counted, quoted, require_choice
 from crowdvote._core.files import whole_file
 from crowdvote._core.progress import report_progress
 
@@ -19,6 +29,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     import polars as pl
+
+    from crowdvote._planning.plan import Plan
 
 Distribution = Annotated[
     str | None, option("--class-distribution", metavar="A,B,C", help="The classes' shares or counts.")
@@ -103,9 +115,20 @@ def simulate(
 def _readable_plan(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    worst = table.select("votes", "method", "accuracy", worst=pl.min_horizontal(pl.selectors.starts_with("recall_")))
-    wide = worst.pivot("method", index="votes", separator=" ").rename(lambda name: name.replace("worst", "min recall"))
-    return wide.filter((pl.col("votes") <= 7) | (pl.col("votes") % 5 == 0) | (pl.col("votes") == len(wide)))
+    index = [name for name in ("question", "votes") if name in table]
+    worst = table.select(*index, "method", "accuracy", worst=pl.min_horizontal(pl.selectors.starts_with("recall_")))
+    wide = worst.pivot("method", index=index, separator=" ").rename(lambda name: name.replace("worst", "min recall"))
+    return wide.filter((pl.col("votes") <= 7) | (pl.col("votes") % 5 == 0) | (pl.col("votes") == pl.col("votes").max()))
+
+
+def _table_and_summary(planned: "Plan | dict[str, Plan]") -> "tuple[pl.DataFrame, list[str]]":
+    import polars as pl
+
+    if not isinstance(planned, dict):
+        return planned.table, planned.summary().splitlines()
+    tables = (own.table.select(pl.lit(name).alias("question"), pl.all()) for name, own in planned.items())
+    lines = [f"{quoted(name)}: {line}" for name, own in planned.items() for line in own.summary().splitlines()]
+    return pl.concat(tables, how="diagonal"), lines
 
 
 @reads_votes
@@ -115,6 +138,8 @@ def plan(
         list[str] | None, typer.Argument(metavar="PILOT", help="A pilot's votes.", show_default=False)
     ] = None,
     gold: GoldFile = None,
+    reviewed: ReviewedFile = None,
+    families: FamiliesFile = None,
     reliability: Annotated[
         str | None, option(metavar="P", help="Without a pilot: the chance that a vote is right, or one per class.")
     ] = None,
@@ -125,7 +150,7 @@ def plan(
     output: Output = None,
     plot: Annotated[str | None, option(metavar="FILE", help="Draw it in a .png, .svg or .pdf file.")] = None,
 ) -> None:
-    """Say how often MV, MD and MrD are right, and whether more votes would help.
+    """Say how often auto, MV, MD and MrD are right, and whether more votes would help.
 
     Without a pilot, --classes is the number of classes (3 by default), or their names.
     """
@@ -133,15 +158,17 @@ def plan(
 
     from crowdvote._api import planning
 
-    check_tables([output], [*(paths or ()), gold], [plot])
+    check_tables([output], [*(paths or ()), gold, reviewed, families], [plot])
     names = [] if paths or inputs.classes is None else comma_list(inputs.classes)
     is_count = len(names) == 1 and names[0].isdecimal()
-    votes = inputs.read(paths, gold) if paths else None
-    if isinstance(votes, Mapping):
-        raise OptionError("A plan is for one question. Choose it with --label.")
+    votes = inputs.read(paths, gold, reviewed, families) if paths else None
+    if isinstance(votes, Mapping) and plot is not None:
+        raise OptionError("--plot draws one question. Choose it with --label.")
     planned = planning.plan(
         votes,
         gold=None if paths else gold,
+        reviewed=inputs.read_gold(reviewed),
+        families=families,
         reliability=_numbers("--reliability", reliability),
         bias=bias,
         classes=int(names[0]) if is_count else len(set(names)) or None,
@@ -155,14 +182,16 @@ def plan(
         from crowdvote._core.drawing import save_figure
 
         save_figure(planned.plot(), plot)
-    emit(planned.table, output, _readable_plan(planned.table))
-    if votes is not None:
-        say_what_was_read(votes)
-        if votes.gold is None:
-            say("Without gold, a mistake that most annotators share looks like the truth, so this is optimistic.")
+    table, summary = _table_and_summary(planned)
+    emit(table, output, _readable_plan(table))
+    if votes is None:
+        say(*summary, "This takes a class's items to be equally hard; real crowds gain less per vote.")
+        return
+    say_what_was_read(votes)
+    if gold is None:
+        say("Without gold, a mistake that most annotators share looks like the truth, so this is optimistic.")
     say(
-        *planned.summary().splitlines(),
-        "This takes a class's items to be equally hard; real crowds gain less per vote.",
+        *summary, "The rules' figures take votes to be independent, and auto's do not. To choose a method, run compare."
     )
 
 

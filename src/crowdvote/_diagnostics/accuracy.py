@@ -1,6 +1,7 @@
 """How many of the labels are right: measured on gold that they did not see, or else the model's best case."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.errors import quietly
+from crowdvote._core.options import given
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.signs import doubt_about_gold
 from crowdvote._methods.auto.finishing import LEAST_GOLD
@@ -15,6 +17,7 @@ from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._model.method import unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+from crowdvote._votes.votes import Votes
 
 _FOLDS = 5
 
@@ -27,20 +30,34 @@ class Accuracy:
     gold_items: int = 0
 
 
+def labelled_again(outcome: Outcome, votes: Votes) -> Outcome:
+    """The same votes with other gold, labelled as the outcome was."""
+    model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
+    label = unfitted(model).fit_predict if outcome.fitted_here else model.predict
+    costs = None
+    if outcome.costs is not None:
+        costs = dict(zip(product(votes.label.ids.text, repeat=2), outcome.costs.ravel().tolist(), strict=True))
+    with quietly():
+        return outcome_of(label(crowd.with_votes(votes), **given(costs=costs)))
+
+
 def _held_out_right(outcome: Outcome, sample: Array) -> int:
     """How many of the gold items get their label from a fit that was not shown them."""
-    model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
-    learned, votes = model.fitted_.learned, crowd.votes
-    if outcome.fitted_here and isinstance(learned, AutoFit) and learned.gold_right is not None:
+    model, votes = outcome.model, outcome.crowd.votes
+    learned = model.fitted_.learned
+    if (
+        outcome.fitted_here
+        and outcome.costs is None
+        and isinstance(learned, AutoFit)
+        and learned.gold_right is not None
+    ):
         return int(learned.gold_right[int(model.goal == "balanced")])
-    label, folds = (unfitted(model).fit_predict, _FOLDS) if outcome.fitted_here else (model.predict, 1)
-    truth, right = np.asarray(votes.gold), 0
+    truth, right, folds = np.asarray(votes.gold), 0, _FOLDS if outcome.fitted_here else 1
     sample = sample[np.argsort(votes.item.ids.keys[sample])]
     for hidden in (sample[fold::folds] for fold in range(folds)):
         shown = truth.copy()
         shown[hidden] = MISSING
-        with quietly():
-            labels = outcome_of(label(crowd.with_votes(replace(votes, gold=shown)))).decisions.label
+        labels = labelled_again(outcome, replace(votes, gold=shown)).decisions.label
         right += int(np.count_nonzero(labels[hidden] == truth[hidden]))
     return right
 

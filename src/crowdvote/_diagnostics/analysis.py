@@ -1,5 +1,6 @@
 """The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -8,13 +9,17 @@ import numpy as np
 from crowdvote._annotators.judge import judged_beliefs
 from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
 from crowdvote._core.errors import quietly
-from crowdvote._diagnostics.accuracy import Accuracy, measure_accuracy
+from crowdvote._diagnostics.accuracy import Accuracy, labelled_again, measure_accuracy
 from crowdvote._diagnostics.bias import Bias, measure_bias
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
-from crowdvote._planning.plan import Plan, observed_crowd
+from crowdvote._methods.auto.scoring import AutoFit
+from crowdvote._planning.forecast import Forecast
+from crowdvote._planning.plan import PilotPlan, observed_crowd
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+
+_FEWEST_PLANNED, _MOST_PLANNED = 15, 40  # votes per item in the plan's table
 
 
 class Analysis:
@@ -51,12 +56,20 @@ class Analysis:
         return np.select([(majority == 0) & (labels > 0), shrinks], ["loses", "shrinks"], "")
 
     @cached_property
+    def _auto(self) -> Outcome:
+        if isinstance(self.outcome.model, Auto):
+            return self.outcome
+        with quietly():
+            return outcome_of(Auto().fit_predict(self.outcome.crowd))  # with any item priors
+
+    @cached_property
+    def without_gold(self) -> Outcome:
+        return labelled_again(self.outcome, replace(self.votes, gold=None, reviewed=None, gold_ratings=None))
+
+    @cached_property
     def chances(self) -> Array:
         """Each label's chance of being right. `auto` judges the labels of every other method."""
-        judged = self.outcome
-        if not isinstance(judged.model, Auto):
-            with quietly():
-                judged = outcome_of(Auto().fit_predict(judged.crowd))  # with any item priors
+        judged = self._auto
         return np.where(self.labels >= 0, judged.decisions.probabilities[np.arange(len(self.labels)), self.labels], 0.0)
 
     @cached_property
@@ -82,5 +95,15 @@ class Analysis:
         return measure_accuracy(self.outcome, self.chances[~self.is_gold & (self.labels >= 0)])
 
     @cached_property
-    def plan(self) -> Plan:
-        return Plan(*observed_crowd(self.votes, self.beliefs), max_votes=15)
+    def plan(self) -> PilotPlan:
+        classes, shares, confusion = observed_crowd(self.votes, self.beliefs)
+        auto = self if self._auto is self.outcome else Analysis(self._auto)
+        accuracy = auto.accuracy
+        if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on
+            accuracy = Analysis(auto.without_gold).accuracy or Accuracy(0.0)
+        learned, sizes = auto.outcome.model.fitted_.learned, self.decisions.votes
+        correlation = float(learned.doubt.correlation) if isinstance(learned, AutoFit) else 0.0
+        today = round(float(np.median(sizes[sizes > 0])))
+        forecast = Forecast(shares, confusion, today, accuracy.value, accuracy.gold_items, correlation)
+        most = min(max(2 * today, _FEWEST_PLANNED), _MOST_PLANNED)
+        return PilotPlan(classes, shares, confusion, max_votes=most, forecast=forecast)

@@ -1,17 +1,25 @@
 """A diagnosis in plain sentences."""
 
 import numpy as np
+import polars as pl
 
-from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
+from crowdvote._annotators.flags import BIASED, CHANGED, CONSTANT, GUESSES, RUSHES, TOO_FEW
 from crowdvote._annotators.on_gold import ENOUGH_GOLD
 from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._diagnostics.analysis import Analysis
+from crowdvote._diagnostics.crowd_accuracy import crowd_accuracy, is_all_gold
+from crowdvote._diagnostics.more_votes import more_votes
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
-from crowdvote._planning.plan import expected_recalls
 
-MOST_PLANNED_CLASSES = 20
-_LARGE_SHARE, _FEWEST_TO_ALARM = 0.2, 20
-_FLAGS = {GUESSES: "guessing", CONSTANT: "always giving one answer", BIASED: "biased towards a class"}
+MOST_PLANNED_CLASSES = 20  # in the report's chart
+_LARGE_SHARE, _FEWEST_TO_ALARM, _MOST_NAMED = 0.2, 20, 3
+_FLAGS = {
+    GUESSES: "guessing",
+    CONSTANT: "always giving one answer",
+    BIASED: "biased towards a class",
+    CHANGED: "whose accuracy changed",
+    RUSHES: "rushing",
+}
 
 
 def _overruling(analysis: Analysis) -> list[str]:
@@ -40,8 +48,14 @@ def _mostly_flagged(analysis: Analysis) -> list[str]:
 def _accuracy(analysis: Analysis) -> str:
     expected, gold, accuracy = analysis.coverage, int(analysis.is_gold.sum()), analysis.accuracy
     if accuracy is None or not len(expected["items"]):
-        alone = "" if accuracy is None else f" Without their own gold, {accuracy.value:.0%} would have been right."
-        return f"Gold fixes all {counted(gold, 'label')}.{alone}" if gold else "No item has a label."
+        if not gold:
+            return "No item has a label."
+        sentences = [f"Gold fixes all {counted(gold, 'label')}."]
+        if is_all_gold(analysis):
+            sentences.append(crowd_accuracy(analysis))
+        if accuracy is not None:
+            sentences.append(f"With the other items' gold but not their own, {accuracy.value:.0%} would be right.")
+        return " ".join(sentences)
     which = f"the {counted(int(expected['items'][-1]), 'label')}" + (" without gold" if gold else "")
     if accuracy.low is None:
         sentence = (
@@ -106,31 +120,31 @@ def _majority(analysis: Analysis) -> str:
     return f"Majority vote {verdict}.{''.join(effects)}"
 
 
+def _changes(table: pl.DataFrame) -> str:
+    if "changed_at" not in table:
+        return ""
+    changed = table.filter(pl.col("flag") == CHANGED).sort(
+        pl.col("accuracy_after") - pl.col("accuracy_before"), maintain_order=True
+    )
+    named = changed.head(_MOST_NAMED).select("annotator", "accuracy_before", "accuracy_after", "changed_at")
+    sentences = [
+        f" Annotator {quoted(str(who))} went from {before:.0%} to {after:.0%} right at about {when}."
+        for who, before, after, when in named.rows()
+    ]
+    return "".join(sentences) + (" The annotator table says when the others changed." * (len(changed) > len(named)))
+
+
 def _annotators(analysis: Analysis) -> str:
-    flags, echoes = analysis.outcome.annotator_table("polars")["flag", "echoes"]
+    table = analysis.outcome.annotator_table("polars")
+    flags, echoes = table["flag", "echoes"]
     found = {words: count for flag, words in _FLAGS.items() if (count := int((flags == flag).sum()))}
     details = ", ".join(f"{count:,} {words}" for words, count in found.items())
-    sentence = f"Flagged {sum(found.values()):,} of {counted(len(flags), 'annotator')}: {details}."
+    sentence = f"Flagged {sum(found.values()):,} of {counted(len(flags), 'annotator')}: {details}.{_changes(table)}"
     few = int((flags == TOO_FEW).sum())
     sentence = (sentence if found else "No annotator is flagged.") + (
         f" Too few votes to judge {few:,}." if few else ""
     )
     return sentence + (f" {echoes.count():,} echo others; the annotator table says whom." if echoes.count() else "")
-
-
-def _more_votes(analysis: Analysis) -> str:
-    plan, sizes = analysis.plan, analysis.decisions.votes
-    now, limit = max(1, round(float(np.median(sizes[sizes > 0])))), plan.limit("mv")
-    if len(plan.classes) > MOST_PLANNED_CLASSES or now > 100:
-        return f"With ever more votes per item, majority vote would tend to at best {limit:.0%} right."
-    today, doubled = (float(expected_recalls(plan, "mv", votes) @ plan.class_shares) for votes in (now, 2 * now))
-    gain = round(100 * (doubled - today))
-    change = f"going from {now} to {2 * now} per item would add " + (
-        f"at most {counted(gain, 'point')}" if gain > 0 else "nothing"
-    )
-    cure = " It would keep some classes wrong with any number of votes." if limit < 0.95 else ""
-    helps = gain >= (5 if analysis.bias.favoured else 3)
-    return f"More votes would {'help' if helps else 'do little for'} majority vote: {change} to its accuracy.{cure}"
 
 
 def write_findings(analysis: Analysis) -> list[str]:
@@ -139,5 +153,5 @@ def write_findings(analysis: Analysis) -> list[str]:
         return ["Every vote names the same class, so nothing can be said about bias, annotators or accuracy."]
     if not analysis.bias.items.any():
         return ["No item has two votes or gold, so nothing shows how often votes are wrong. The figures are guesses."]
-    parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), _more_votes]
+    parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), more_votes]
     return [part(analysis) for part in parts]

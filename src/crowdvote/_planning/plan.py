@@ -1,19 +1,20 @@
-"""How often the voting rules are right with more votes per item, and whether more would help."""
+"""How often `auto` and the voting rules are right with more votes per item, and whether more would help."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import product
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from crowdvote._annotators.judge import Judge, judged_beliefs
 from crowdvote._core.arrays import Array, column_sum, leaders, normalised
 from crowdvote._core.errors import InputError, OptionError, counted, require_choice, require_number
-from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.rules import RULES, Rule, apply_rule
+from crowdvote._planning.forecast import Forecast
+from crowdvote._planning.ideal import ideal_recalls, ideal_recalls_in_the_limit
 from crowdvote._planning.simulation import class_weights
 from crowdvote._planning.success import chance_of_success
 from crowdvote._votes.votes import Votes
@@ -22,15 +23,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RULE_NAMES = {"mv": "Majority vote", "md": "MD", "mrd": "MrD"}
+Planned = Rule | Literal["auto"]
+PLANNED: tuple[Planned, ...] = (*RULES, "auto")
 MOST_CLASSES = 50
 _FURTHEST = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What MV, MD and MrD achieve on a crowd as the votes per item grow. Make one with `plan`.
+    """What MV, MD, MrD and `auto` achieve on a crowd as the votes per item grow. Make one with `plan`.
 
-    It takes every item of a class to be equally hard. Real crowds gain less from more votes than that.
+    The figures take votes to be independent and a class's items to be equally hard, so real crowds gain less. The
+    exception is `auto` in a plan from a pilot: it starts from the pilot's accuracy, and levels off as real crowds do.
 
     Parameters
     ----------
@@ -76,32 +80,38 @@ class Plan:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """A row per number of votes and method: accuracy, a_mean, and recall_<class> for each class."""
-        rows = []
-        for votes in range(1, self.max_votes + 1):
-            for rule in RULES:
-                recalls = expected_recalls(self, rule, votes)
-                scores = {"accuracy": recalls @ self.class_shares, "a_mean": recalls[self.class_shares > 0].mean()}
-                by_class = {f"recall_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)}
-                rows.append({"votes": votes, "method": rule} | scores | by_class)
+        """A row per number of votes and method: accuracy, a_mean, and recall_<class>. The rows of `auto` come last."""
+        numbers, rows = range(1, self.max_votes + 1), []
+        for votes, method in [*product(numbers, RULES), *product(numbers, PLANNED[-1:])]:
+            recalls = self._recalls(method, votes)
+            scores = {"accuracy": recalls @ self.class_shares, "a_mean": recalls[self.class_shares > 0].mean()}
+            by_class = {f"recall_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)}
+            rows.append({"votes": votes, "method": method} | scores | by_class)
         return pl.DataFrame(rows)
 
-    def _recalls_in_the_limit(self, rule: Rule) -> Array:
-        leading = leaders(apply_rule(rule, self.confusion.copy(), self.class_shares @ self.confusion))
+    def _recalls(self, method: Planned, votes: int) -> Array:
+        if method == "auto":
+            return ideal_recalls(self.class_shares, self.confusion, votes)
+        return expected_recalls(self, method, votes)
+
+    def _recalls_in_the_limit(self, method: Planned) -> Array:
+        if method == "auto":
+            return ideal_recalls_in_the_limit(self.class_shares, self.confusion)
+        leading = leaders(apply_rule(method, self.confusion.copy(), self.class_shares @ self.confusion))
         return np.diagonal(normalised(leading.astype(float)))
 
-    def limit(self, method: Rule = "mv") -> float:
-        """The accuracy that a rule tends to as the votes grow without end.
+    def limit(self, method: Planned = "mv") -> float:
+        """The accuracy that a method tends to as the votes grow without end.
 
         Parameters
         ----------
-        method : {"mv", "md", "mrd"}, default "mv"
-            The voting rule.
+        method : {"mv", "md", "mrd", "auto"}, default "mv"
+            A voting rule, or the default method.
 
         Returns
         -------
         float
-            Below 1 if a wrong label wins or ties in some class.
+            Below 1 if a wrong label wins or ties in some class, or where a pilot's gains for `auto` level off.
 
         Examples
         --------
@@ -110,18 +120,18 @@ class Plan:
         >>> round(plan.limit("mv"), 2), round(plan.limit("md"), 2)
         (0.33, 1.0)
         """
-        require_choice("method", method, RULES)
+        require_choice("method", method, PLANNED)
         return float(self._recalls_in_the_limit(method) @ self.class_shares)
 
-    def votes_needed(self, method: Rule = "mv") -> int | None:
+    def votes_needed(self, method: Planned = "mv") -> int | None:
         """The fewest votes per item whose accuracy reaches the target.
 
         Past `max_votes` the search takes accuracy to rise steadily, so it may miss a lucky smaller number.
 
         Parameters
         ----------
-        method : {"mv", "md", "mrd"}, default "mv"
-            The voting rule.
+        method : {"mv", "md", "mrd", "auto"}, default "mv"
+            A voting rule, or the default method.
 
         Returns
         -------
@@ -135,13 +145,13 @@ class Plan:
         >>> plan.votes_needed("mv"), plan.votes_needed("md")
         (None, 18)
         """
-        require_choice("method", method, RULES)
+        require_choice("method", method, PLANNED)
         enough = self.table.filter(pl.col("method") == method, pl.col("accuracy") >= self.target - 1e-12)
         if len(enough):
             return int(enough["votes"][0])
 
         def reaches(votes: int) -> bool:
-            return bool(expected_recalls(self, method, votes) @ self.class_shares >= self.target and self.target < 1)
+            return bool(self._recalls(method, votes) @ self.class_shares >= self.target and self.target < 1)
 
         low = self.max_votes
         while low < _FURTHEST:
@@ -151,8 +161,12 @@ class Plan:
             low = high
         return None
 
-    def _verdict(self, rule: Rule) -> str:
-        name, target, limit = RULE_NAMES[rule], f"{100 * self.target:g}% accuracy", self.limit(rule)
+    def _verdict(self, rule: Planned) -> str:
+        name, target, limit = (
+            RULE_NAMES.get(rule, "At best, auto"),
+            f"{100 * self.target:g}% accuracy",
+            self.limit(rule),
+        )
         if (votes := self.votes_needed(rule)) is not None:
             falls = f" With many more it falls to {limit:.1%}." if limit < self.target else ""
             return f"{name} reaches {target} with {counted(votes, 'vote')} per item.{falls}"
@@ -163,21 +177,21 @@ class Plan:
         return f"{name}: no number of votes would reach {target}. It tends to {limit:.1%}{cause}."
 
     def summary(self) -> str:
-        """Say how many votes each rule needs, or why no number would do.
+        """Say how many votes each method needs, or why no number would do.
 
         Returns
         -------
         str
-            A line per rule.
+            A line each for MV, MD, MrD and `auto`, in that order.
 
         Examples
         --------
         >>> import crowdvote as cv
         >>> lines = cv.plan(reliability=0.7).summary().splitlines()
         >>> len(lines)
-        3
+        4
         """
-        return "\n".join(map(self._verdict, RULES))
+        return "\n".join(map(self._verdict, PLANNED))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -198,6 +212,33 @@ class Plan:
         from crowdvote._planning.chart import draw_plan
 
         return draw_plan(self.table, RULE_NAMES, self.classes, self.class_shares, self.target)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PilotPlan(Plan):
+    """A `Plan` whose figures for `auto` start from how it did on a pilot."""
+
+    forecast: Forecast = field(kw_only=True)
+
+    def _recalls(self, method: Planned, votes: int) -> Array:
+        return self.forecast.recalls(votes) if method == "auto" else super()._recalls(method, votes)
+
+    def _recalls_in_the_limit(self, method: Planned) -> Array:
+        return self.forecast.recalls(np.inf) if method == "auto" else super()._recalls_in_the_limit(method)
+
+    def _verdict(self, rule: Planned) -> str:
+        if rule != "auto":
+            return super()._verdict(rule)
+        own, target, limit = self.forecast, f"{100 * self.target:g}% accuracy", self.limit(rule)
+        basis = f"as measured on {counted(own.gold_items, 'gold item')}" if own.gold_items else "a best case"
+        today = f"auto gets {own.accuracy:.0%} right with today's {counted(own.votes, 'vote')} per item ({basis})."
+        if (votes := self.votes_needed(rule)) is not None:
+            outlook = f"It would reach {target} with about {counted(votes, 'vote')}"
+        elif limit > self.target:
+            outlook = f"It would need more than {_FURTHEST} votes to reach {target}"
+        else:
+            outlook = f"More votes are not expected to bring it to {target}"
+        return f"{today} {outlook}. Gains level off near {limit:.1%}."
 
 
 def expected_recalls(plan: Plan, rule: Rule, votes: int) -> Array:
@@ -250,7 +291,12 @@ def observed_crowd(votes: Votes, beliefs: Array) -> tuple[list[Any], Array, Arra
     return votes.classes, shares, normalised(beliefs.T @ normalised(votes.counts()))
 
 
-def pilot_crowd(votes: Votes) -> tuple[list[Any], Array, Array]:
+def require_pilot(votes: Votes) -> None:
+    if votes.scale == "interval":
+        raise InputError(
+            f"{votes.source or 'pilot'}: a plan counts right labels, and an interval scale has no classes. "
+            "If the ratings take few values, use --scale ordinal."
+        )
     if not 2 <= votes.n_classes <= MOST_CLASSES:
         raise InputError(f"{votes.source or 'pilot'}: a plan needs 2 to {MOST_CLASSES} classes, not {votes.n_classes}.")
     if len(votes) <= votes.n_items and votes.gold is None:
@@ -258,5 +304,3 @@ def pilot_crowd(votes: Votes) -> tuple[list[Any], Array, Array]:
             f"{votes.source or 'pilot'}: with one vote per item, nothing shows how often votes are wrong. "
             "Add gold, or have several annotators label the same items."
         )
-    crowd = LocalCrowd(votes)
-    return observed_crowd(votes, judged_beliefs(crowd, Judge.of(crowd)))
