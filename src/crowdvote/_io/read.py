@@ -24,7 +24,7 @@ from crowdvote._io.platforms.sagemaker import votes_of_a_job
 from crowdvote._io.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
-from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.columns import NamedColumns, plain, role_of
 from crowdvote._tables.shapes import LAYOUTS
 from crowdvote._votes.asked import Asked, names_in, one_or_several
 from crowdvote._votes.cleaning import DUPLICATES, Duplicates
@@ -267,6 +267,12 @@ def _one_sheet(path: PathLike, options: ReadOptions) -> Iterator[Sheet]:
         yield as_sheet(open_document(sources[0], options))
 
 
+def _require_other_answers(filled: list[str]) -> None:
+    """A sheet that came back with no label filled in must not pass off a kept column as the answers."""
+    if not any(role_of(name) == "gold" or plain(name) in ("label", "answer", "rating", "vote") for name in filled):
+        raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
+
+
 def read_gold(
     path: PathLike,
     *,
@@ -284,6 +290,8 @@ def read_gold(
             table = table.without_header()  # a header taken for an item is reported; the reverse would not be
         rows = table.whole()
         names = [name for name in table.names if rows[name].count() or not len(rows)]
+        if "label" in table.names and "label" not in names:
+            _require_other_answers(names)
         if names == ["1"]:  # MACE's key: a label per line of its matrix
             items, labels = rows[ROW].cast(pl.String), tidy(rows["1"])
         else:

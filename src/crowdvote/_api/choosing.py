@@ -1,0 +1,172 @@
+"""Where the next votes, reviews and gold should go."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from crowdvote._api.aggregating import aggregate
+from crowdvote._api.loading import Loader
+from crowdvote._choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
+from crowdvote._core.errors import InputError, OptionError, require_number
+from crowdvote._estimating.study import questions_of
+from crowdvote._results.consensus import Consensus
+from crowdvote._tables.columns import NamedColumns
+from crowdvote._tables.frames import build_table, library_of
+from crowdvote._votes.asked import Asked, names_in, one_or_several
+from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.options import TableOptions
+from crowdvote._votes.scale import Scale
+
+
+def _check(result: Any, n: int, has_options: bool) -> None:
+    require_number("n", n, 1, whole=True)
+    if library_of(result) == "dask":
+        raise InputError("Items are chosen on one machine. Call .compute() on the Dask table first.")
+    if isinstance(result, Consensus) and has_options:
+        raise OptionError("This result is already made. Give those options to aggregate, or pass the votes here.")
+
+
+def _result(result: Any, n: int, options: dict[str, Any]) -> Consensus:
+    _check(result, n, bool(options))
+    return result if isinstance(result, Consensus) else aggregate(result, **options)
+
+
+def next_votes(result: Any, *, n: int = 100, **options: Any) -> Any:
+    """Choose the items where one more vote is worth most.
+
+    Items with no votes come first. Items that gold or a review fixes are never chosen.
+
+    Parameters
+    ----------
+    result : Consensus, or anything that `aggregate` takes
+        The labels so far, or the votes. If the labels were chosen by costs, so are the items.
+    n : int, default 100
+        The most rows. Each asks for one vote, and an item is listed once per question.
+    **options
+        With votes: any keywords of `aggregate`, such as `gold`, `reviewed`, `costs` or `keep`.
+
+    Returns
+    -------
+    table
+        Of the kind that came in, the most useful first: `question` for several questions, `item`, `gain`,
+        `gain_at_best`, `votes`, `voted_by` (with | between annotators) and any kept columns. The sum of `gain` is a
+        rough forecast of the further right labels, or of the cost saved, on an average real crowd. `gain_at_best` is
+        for annotators who share no mistakes. A vote that gains under 0.01 labels is seldom worth buying.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b", "c"], "ann": ["cat", "dog", "dog"], "bob": ["cat", "cat", "dog"]}
+    >>> result = cv.aggregate(cv.Votes.from_wide(table))
+    >>> cv.next_votes(result, n=1).select("item", "votes", "voted_by").rows()
+    [('b', 2, 'ann|bob')]
+    """
+    choice = choose_votes(_result(result, n, options), n)
+    return build_table(choice.kind, choice.columns)
+
+
+def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
+    """Choose the items where an expert's answer is worth most.
+
+    Items with no votes come first. Items that gold or a review fixes are never chosen.
+
+    Parameters
+    ----------
+    result : Consensus, or anything that `aggregate` takes
+        The labels so far, or the votes. If the labels were chosen by costs, so are the items.
+    n : int, default 100
+        The most rows. Each asks for one answer.
+    **options
+        With votes: any keywords of `aggregate`, such as `gold`, `reviewed`, `costs` or `keep`.
+
+    Returns
+    -------
+    table
+        Of the kind that came in, the most useful first: `question` for several questions, `item`, an empty `label`,
+        `crowd_label`, `gain` (the chance that it is wrong, or its expected cost), `votes` and any kept columns. With
+        some of `label` filled in, it is ready for `reviewed`.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import crowdvote as cv
+    >>> table = {"item": ["a", "b", "c"], "ann": ["cat", "dog", "dog"], "bob": ["cat", "cat", "dog"]}
+    >>> votes = cv.Votes.from_wide(table)
+    >>> asked = cv.next_reviews(votes, n=1)
+    >>> asked.select("item", "label").rows()
+    [('b', None)]
+    >>> cv.aggregate(votes, reviewed=asked.with_columns(label=pl.lit("dog"))).labels_by_item()["b"]
+    'dog'
+    """
+    choice = choose_reviews(_result(result, n, options), n)
+    return build_table(choice.kind, choice.columns)
+
+
+def gold_sample(
+    result: Any,
+    *,
+    n: int = 100,
+    seed: int = 0,
+    gold: Any = None,
+    reviewed: Any = None,
+    keep: str | Iterable[str] = (),
+    scale: Scale | None = None,
+    format: str | None = None,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | Iterable[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    duplicates: Duplicates | None = None,
+    classes: Iterable[Any] | None = None,
+    missing: Iterable[Any] = (),
+    keep_case: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    workflow: str | None = None,
+) -> Any:
+    """Draw items at random, for an expert to label as gold.
+
+    The order depends only on the seed and the items' ids, so a larger sample extends a smaller.
+
+    Parameters
+    ----------
+    result : Consensus, or anything that `aggregate` takes
+        The labels so far, or the votes. Nothing is fitted.
+    n : int, default 100
+        The most items for each question.
+    seed : int, default 0
+        Decides the order.
+    gold, reviewed : mapping, pandas Series, table or path, optional
+        With votes: the answers already known, whose items are passed over. A result brings its own.
+    keep, scale, format, item, annotator, label, all_questions, question, multiple : optional
+        With votes: what to read, as for `aggregate`.
+    duplicates, classes, missing, keep_case, sheet, encoding, workflow : optional
+        With votes: how to read it, as for `aggregate`.
+
+    Returns
+    -------
+    table
+        Of the kind that came in: `question` for several questions, `item`, an empty `label` and any kept columns. It
+        shows nothing of the votes. With `label` filled in from the top, it is ready for `gold`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> votes = cv.simulate(items=50).votes
+    >>> few, more = cv.gold_sample(votes, n=5), cv.gold_sample(votes, n=20)
+    >>> few.columns, few.equals(more.head(5))
+    (['item', 'label'], True)
+    """
+    if isinstance(seed, bool) or not hasattr(seed, "__index__"):
+        raise OptionError(f"seed must be a whole number, not {seed!r}.")
+    one, several = one_or_several(label)
+    asked = Asked(all_questions, several, question, multiple, names_in(keep), scale)
+    reading = TableOptions.of(format, NamedColumns(item, annotator, one), duplicates, classes, missing, asked)
+    loader = Loader(reading, keep_case, sheet, encoding, workflow)
+    _check(result, n, loader != Loader() or gold is not None or reviewed is not None)
+    if isinstance(result, Consensus):
+        questions = answered_votes(result)
+    else:
+        questions = questions_of(loader.with_answers(loader.votes(result, gold, reviewed), gold, reviewed))
+    return build_table(next(iter(questions.values())).kind, draw_gold(questions, n, int(seed)))

@@ -1,0 +1,1 @@
+"""Where the next votes, reviews and gold should go."""

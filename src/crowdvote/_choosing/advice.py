@@ -1,0 +1,120 @@
+"""What to expect of the chosen items, in words."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from crowdvote._choosing.choice import Choice, Share
+from crowdvote._coding.ids import MISSING
+from crowdvote._core.arrays import Array, wilson_interval
+from crowdvote._core.errors import counted
+from crowdvote._votes.votes import Votes
+
+LEAST_GAIN = 0.01  # of an average mistake. An answer that gains less is called not worth buying.
+
+
+def _about(number: float) -> str:
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+
+
+def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
+    votes = np.concatenate([own.outcome.decisions.votes[own.items] for own in choice.shares])
+    if not len(votes):
+        return ["Gold and reviews fix every item, so there is nothing to choose."]
+    short = f", not {n:,}: an item is listed once, and never if gold or a review fixes it" * (len(votes) < n)
+    unvoted = np.count_nonzero(votes == 0)
+    first = f" The list starts with {counted(int(unvoted), 'item')} that had no votes." if unvoted else ""
+    return [f"Chose {counted(len(votes), noun)}{short}.{first}"]
+
+
+def _mistakes(share: Share, gain: Array) -> Array:
+    costs = share.outcome.costs
+    return gain if costs is None or not costs.any() else gain / costs[costs > 0].mean()
+
+
+def _expected(shares: list[Share], noun: str) -> str:
+    gain = np.concatenate([own.gain for own in shares])
+    if any(own.outcome.costs is not None for own in shares):
+        return f"Expect them to lower the total cost by about {_about(gain.sum())}."
+    price = f", or one per {_about(len(gain) / gain.sum())} {noun}s" if gain.sum() >= 0.1 else ""
+    return f"Expect about {_about(gain.sum())} more right labels from them{price}."
+
+
+def _verdict(shares: list[Share], noun: str) -> str:
+    usual = np.concatenate([_mistakes(own, own.gain) for own in shares])
+    at_best = np.concatenate([_mistakes(own, own.gain if own.at_best is None else own.at_best) for own in shares])
+    poor, limit = np.count_nonzero(at_best < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
+    if at_best.mean() < LEAST_GAIN:
+        fewer = "Stop, or ask for fewer." if poor < len(usual) else "Stop here."
+        return f"They are hardly worth buying: it would take {limit}. {fewer}"
+    if usual.mean() < LEAST_GAIN:
+        return (
+            f"On most real crowds it would take {limit}. Buy them only if your annotators err independently, as on "
+            "clear items, and check the gain against gold. Otherwise turn to --reviews."
+        )
+    if poor:
+        return f"Ask for fewer: for {poor:,} of them it would take {limit}."
+    return f"They are worth buying, unless a {noun} costs more than it saves. Stop once it takes {limit}."
+
+
+def _by_scale(choice: Choice) -> tuple[list[Share], list[Share]]:
+    """The shares that have classes, and those on an interval scale."""
+    shares = [own for own in choice.shares if len(own.items)]
+    rated = [own for own in shares if own.outcome.crowd.scale == "interval"]
+    return [own for own in shares if own.outcome.crowd.scale != "interval"], rated
+
+
+def advice_on_votes(choice: Choice, n: int) -> list[str]:
+    lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_scale(choice)
+    if labelled:
+        at_best = sum(own.at_best.sum() for own in labelled if own.at_best is not None)
+        lines += [
+            f"{_expected(labelled, 'vote')} That is for an average real crowd, and yours may differ severalfold.",
+            f"If no mistakes are shared among annotators, the gain is about {_about(at_best)}.",
+            _verdict(labelled, "vote"),
+        ]
+    votes = np.concatenate([np.empty(0), *(own.outcome.decisions.votes[own.items] for own in rated)])
+    if len(votes := votes[votes > 0]):
+        narrowing = 1 - np.sqrt(votes / (votes + 1)).mean()
+        lines.append(
+            f"Expect the chosen ratings' intervals to narrow by about {narrowing:.0%}, and stop when they are narrow "
+            "enough. A bias that the annotators share will remain."
+        )
+    return lines
+
+
+def advice_on_reviews(choice: Choice, n: int) -> list[str]:
+    lines, (labelled, rated) = _chosen(choice, n, "review"), _by_scale(choice)
+    if labelled:
+        unseen = "Mistakes that the crowd agrees on are not foreseen."
+        lines += [f"{_expected(labelled, 'review')} {unseen}", _verdict(labelled, "review")]
+    if rated:
+        lines.append("On an interval scale, the ratings with the widest intervals come first.")
+    return lines + ["Have the label column filled in, and pass the file as --reviewed."] * bool(labelled or rated)
+
+
+def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
+    """For the question that will have the least gold."""
+    sizes = []
+    for votes in questions.values():
+        unknown = votes.n_items if votes.gold is None else int(np.count_nonzero(votes.gold == MISSING))
+        if unknown:
+            sizes.append((int(votes.sampled_items().sum()) + min(n, unknown), min(n, unknown), unknown))
+    if not sizes:
+        return ["Gold and reviews fix every item, so there is nothing to draw."]
+    total, drawn, unknown = min(sizes)
+    low, high = wilson_interval(np.array(0.5), np.array(total))
+    each = " for each question" * (len(questions) > 1)
+    lines = [f"Drew {drawn:,} at random of {counted(unknown, 'item')} without gold or a review{each}."]
+    if drawn < unknown:
+        lines.append(
+            f"{counted(total, 'gold item')} will measure accuracy or a class's share to about {50 * (high - low):.0f} "
+            "points either way, or better. Halving that takes four times as many."
+        )
+    lines.append("Have the label column filled in from the top, skipping none, and pass the file as --gold.")
+    if total > drawn:
+        lines.append("The earlier gold is not in it. Put the rows of both in one file.")
+    if any(votes.reviewed is not None for votes in questions.values()):
+        order = "If all the gold is drawn after the reviews" if total > drawn else "As reviewed items were passed over"
+        lines.append(f"{order}, give estimate --gold-drawn after.")
+    return lines

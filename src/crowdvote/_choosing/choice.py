@@ -1,0 +1,142 @@
+"""Choosing the items, over one question or several."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdvote._choosing.doubt import Worth, gain_if_independent, worth_of_review, worth_of_vote
+from crowdvote._choosing.sheets import crowd_labels, empty_labels, in_order, sheet, voters
+from crowdvote._coding.ids import MISSING, Coded
+from crowdvote._core.arrays import Array, stable_uniform
+from crowdvote._jobs.result import JobConsensus, job_outcome_of
+from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.outcome import Outcome
+from crowdvote._tables.frames import Columns, Kind
+from crowdvote._votes.votes import Votes
+
+# Ties and folds draw on the same ids and seed. Without this, a gold sample would favour the first of tied classes.
+_OWN_STREAM = np.uint64(0x676F6C64)
+_DIGITS = 9  # so that rounding, which row order can change, does not decide between equal items
+
+
+@dataclass(frozen=True)
+class Share:
+    """What was chosen of one question."""
+
+    outcome: Outcome
+    gain: Array
+    items: Array
+    at_best: Array | None = None  # the gain of a vote, where annotators share no mistakes
+
+
+@dataclass(frozen=True)
+class Choice:
+    columns: Columns
+    kind: Kind
+    shares: list[Share]
+
+
+def _open_items(votes: Votes) -> Array:
+    return np.arange(votes.n_items) if votes.gold is None else np.flatnonzero(votes.gold == MISSING)
+
+
+def _lots(votes: Votes, items: Array, seed: int) -> Array:
+    return stable_uniform(votes.item.ids.keys[items] ^ _OWN_STREAM, seed, 1)[:, 0]
+
+
+@dataclass(frozen=True)
+class _Question:
+    outcome: Outcome
+    items: Array  # those that may be chosen
+    worth: Worth  # of every item
+
+    @classmethod
+    def of(cls, outcome: Outcome, worth: Worth) -> "_Question":
+        return cls(outcome, _open_items(outcome.crowd.votes), worth)
+
+    def sort_keys(self) -> tuple[Array, Array, Array]:
+        """The last counts most. Among equals, the item with fewer votes comes first, and then one drawn by lot."""
+        lots = _lots(self.outcome.crowd.votes, self.items, getattr(self.outcome.model, "seed", 0))
+        return lots, self.outcome.decisions.votes[self.items], -self.worth.priority[self.items].round(_DIGITS)
+
+
+def _outcomes(result: Consensus) -> dict[str | None, Outcome]:
+    if isinstance(result, JobConsensus):
+        return {name: outcome_of(result[name]) for name in result}
+    return {None: outcome_of(result)}
+
+
+def _as_one(options: list[_Question]) -> _Question:
+    """A vote on a selection answers all its options, which have the same items."""
+    first = options[0].outcome
+    priority, gain, is_open = np.zeros((3, len(first.decisions.items)))
+    for own in options:
+        places = first.decisions.items.find(own.outcome.decisions.items.text[own.items])
+        priority[places] += own.worth.priority[own.items]
+        gain[places] += own.worth.gain[own.items]
+        is_open[places] = True
+    return _Question(first, np.flatnonzero(is_open), Worth(priority, gain))
+
+
+def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str | None, Share], Array]:
+    """Each question's share of the best `n`, and the order of the shares' rows."""
+    keys = zip(*(own.sort_keys() for own in questions.values()), strict=True)
+    best = np.lexsort(list(map(np.concatenate, keys)))[:n]
+    rows, shares, start = np.sort(best), {}, 0
+    for name, own in questions.items():
+        items = own.items[rows[(rows >= start) & (rows < start + len(own.items))] - start]
+        shares[name], start = Share(own.outcome, own.worth.gain[items], items), start + len(own.items)
+    return shares, np.searchsorted(rows, best)
+
+
+def choose_votes(result: Consensus, n: int) -> Choice:
+    selections = job_outcome_of(result).job.selections if isinstance(result, JobConsensus) else {}
+    title_of: dict[str | None, str] = {name: title for title, names in selections.items() for name in names}
+    asked: dict[str | None, list[_Question]] = {}
+    for name, outcome in _outcomes(result).items():
+        asked.setdefault(title_of.get(name, name), []).append(_Question.of(outcome, worth_of_vote(outcome)))
+    shares, order = _best({name: own[0] if len(own) == 1 else _as_one(own) for name, own in asked.items()}, n)
+    sheets = {}
+    for name, share in shares.items():
+        votes, items = share.outcome.crowd.votes, share.items
+        ids, outcomes = votes.item.ids.text[items], [option.outcome for option in asked[name]]
+        at_best = np.maximum(
+            share.gain, sum(gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
+        )
+        shares[name] = replace(share, at_best=at_best)
+        own: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_at_best": at_best}
+        own["votes"] = share.outcome.decisions.votes[items]
+        own |= {} if votes.anonymous else {"voted_by": voters(votes, items)}
+        sheets[name] = sheet(votes, items, own, name is not None)
+    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
+
+
+def choose_reviews(result: Consensus, n: int) -> Choice:
+    """Options have a row each, since a selection's empty cell would say "none" and not "unanswered"."""
+    shares, order = _best({name: _Question.of(own, worth_of_review(own)) for name, own in _outcomes(result).items()}, n)
+    sheets = {}
+    for name, share in shares.items():
+        votes, items = share.outcome.crowd.votes, share.items
+        labels = {"label": empty_labels(votes, len(items)), "crowd_label": crowd_labels(share.outcome, items)}
+        own = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
+        sheets[name] = sheet(votes, items, own, name is not None)
+    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
+
+
+def answered_votes(result: Consensus) -> dict[str | None, Votes]:
+    """Each question's votes, with the gold and the reviews that the result had."""
+    return {name: own.crowd.votes for name, own in _outcomes(result).items()}
+
+
+def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Columns:
+    """Each question's `n` unknown items with the lowest lots. An item has one lot, so its questions come together."""
+    sheets, drawn = {}, []
+    for name, votes in questions.items():
+        items = _open_items(votes)
+        lots = _lots(votes, items, seed)
+        first = np.argsort(lots)[:n]
+        sheets[name] = sheet(votes, items[first], {"label": empty_labels(votes, len(first))}, name is not None)
+        drawn.append(lots[first])
+    return in_order(sheets, np.argsort(np.concatenate(drawn), kind="stable"))

@@ -1,0 +1,75 @@
+"""The command that says where the next effort should go."""
+
+from typing import Annotated
+
+from crowdvote._cli.inputs import (
+    CostsFile,
+    FamiliesFile,
+    GoldFile,
+    Inputs,
+    MethodName,
+    Output,
+    Paths,
+    ReviewedFile,
+    Seed,
+    option,
+    reads_votes,
+)
+from crowdvote._cli.labelling import say_what_was_read
+from crowdvote._cli.outputs import check_tables, emit
+from crowdvote._cli.terminal import say
+from crowdvote._core.errors import OptionError, require_number
+from crowdvote._core.options import given
+
+
+@reads_votes
+def next_command(
+    paths: Paths,
+    inputs: Inputs,
+    votes: Annotated[
+        int | None, option("--votes", metavar="N", help="The N items where one more vote is worth most.")
+    ] = None,
+    reviews: Annotated[
+        int | None, option("--reviews", metavar="N", help="The N items where an expert's answer is worth most.")
+    ] = None,
+    gold_sample: Annotated[
+        int | None, option("--gold-sample", metavar="N", help="N items drawn at random, to be labelled as gold.")
+    ] = None,
+    output: Output = None,
+    gold: GoldFile = None,
+    reviewed: ReviewedFile = None,
+    families: FamiliesFile = None,
+    costs: CostsFile = None,
+    method: MethodName = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose the items to send out for more votes, for review or for gold."""
+    from crowdvote._api.aggregating import label_votes
+    from crowdvote._api.loading import Loader
+    from crowdvote._choosing import advice, choice
+    from crowdvote._engine.choice import Evidence
+    from crowdvote._estimating.study import questions_of
+    from crowdvote._io.read import read_table
+    from crowdvote._methods import make_method
+    from crowdvote._tables.frames import build_table
+
+    wanted = given(**{"--votes": votes, "--reviews": reviews, "--gold-sample": gold_sample})
+    if len(wanted) != 1:
+        raise OptionError("Give exactly one of --votes N, --reviews N and --gold-sample N.")
+    [(flag, n)] = wanted.items()
+    require_number(flag, n, 1, whole=True)
+    check_tables([output], [*paths, gold, reviewed, families, costs])
+    model = make_method(method or "auto", seed=seed)
+    answers = inputs.read_gold(gold), inputs.read_gold(reviewed)
+    tables = {name: read_table(path) for name, path in given(families=families, costs=costs).items()}
+    loaded = inputs.read(paths, None, gold, reviewed, families, costs)
+    if gold_sample is not None:
+        questions = questions_of(Loader().with_answers(loaded, *answers))
+        columns, lines = choice.draw_gold(questions, n, seed), advice.advice_on_gold(questions, n)
+    else:
+        result = label_votes(model, loaded, Evidence(*answers, **tables))
+        chosen = (choice.choose_votes if votes else choice.choose_reviews)(result, n)
+        columns, lines = chosen.columns, (advice.advice_on_votes if votes else advice.advice_on_reviews)(chosen, n)
+    emit(build_table("polars", columns), output)
+    say_what_was_read(loaded)
+    say(*lines)
