@@ -14,6 +14,9 @@ _QUOTED_OR_FLAG = re.compile(
     r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|A,B|ID:VERSION|@file)\b"
     r"| (?='))?=?"
 )
+_ESCAPE = re.compile(r"\\\\|\\[uU]((?<=u)[0-9a-f]{4}|[0-9a-f]{8})")
+# Python calls these unprintable: the ideographic space, joiners, direction marks, new emoji, and the tags in flags.
+_PART_OF_WRITING = re.compile("[\u3000\u200c-\u200f\u061c\U0001f000-\U0001faff\U000e0020-\U000e007f]")
 
 
 def _as_keyword(match: re.Match[str]) -> str:
@@ -155,9 +158,18 @@ def located(source: str) -> Iterator[None]:
         raise error from None
 
 
+def is_plain(character: str) -> bool:
+    """Whether it may be shown as typed: it neither controls a terminal nor overrides the direction of text."""
+    return character.isprintable() or bool(_PART_OF_WRITING.match(character))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] and is_plain(chr(int(escape[1], 16))) else escape[0]
+
+
 def quoted(value: object) -> str:
     text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return _ESCAPE.sub(_unescaped, repr(text if len(text) <= 60 else text[:57] + "..."))
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

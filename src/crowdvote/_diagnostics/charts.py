@@ -1,6 +1,7 @@
 """A diagnosis as charts, each narrow enough for a phone."""
 
 from collections.abc import Callable
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -11,19 +12,29 @@ from matplotlib.ticker import PercentFormatter
 from crowdvote import agreement
 from crowdvote._annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
 from crowdvote._core.arrays import Array
-from crowdvote._core.drawing import COLOURS, chart_style, line_style, short
+from crowdvote._core.drawing import COLOURS, chart_style, line_style, short_names
 from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._planning.chart import draw_accuracy
 from crowdvote._planning.plan import RULE_NAMES
 
-_MOST_CLASSES, _MOST_NAMED, _MOST_POINTS = 12, 20, 1500
+_MOST_CLASSES, _MOST_NAMED = 12, 20
+_SPOTS = 70  # across a chart. Points on the same one would hide each other, so only the first is drawn.
+_FLAG_STYLES = {
+    TOO_FEW: ("#BBBBBB", "."),
+    "no flag": (COLOURS[1], "o"),
+    GUESSES: (COLOURS[0], "X"),
+    CONSTANT: (COLOURS[6], "s"),
+    BIASED: (COLOURS[4], "^"),
+}
+_FURTHER_STYLES = ((COLOURS[3], "D"), (COLOURS[2], "v"))
 
 
 def _largest_classes(axes: Axes, analysis: Analysis, title: str) -> tuple[Array, list[str]]:
     shown = analysis.most_voted(_MOST_CLASSES)
     total = analysis.votes.n_classes
-    axes.set_title(title + (f"\n(the {len(shown)} most voted of {total:,} classes)" if len(shown) < total else ""))
-    return shown, [short(name, 18) for name in analysis.votes.label.ids.text.gather(shown)]
+    which = f"\n(the {len(shown)} most voted of {total:,} classes)" if len(shown) < total else ""
+    axes.figure.suptitle(title + which, fontsize="medium")
+    return shown, short_names(analysis.votes.label.ids.text.gather(shown), 16)
 
 
 def _confusion(axes: Axes, analysis: Analysis) -> None:
@@ -35,9 +46,11 @@ def _confusion(axes: Axes, analysis: Analysis) -> None:
     for (row, column), rate in np.ndenumerate(rates):
         if rate >= 0.005:
             colour = "white" if rate > 0.55 else "black"
-            axes.text(column, row, f"{100 * rate:.0f}", ha="center", va="center", color=colour, fontsize=8)
-    is_long = sum(map(len, names)) > 32
+            axes.text(column, row, f"{100 * rate:.0f}", ha="center", va="center", color=colour)
+    is_long = sum(map(len, names)) > 24
     axes.set_xticks(range(len(shown)), names, rotation=45 * is_long, ha="right" if is_long else "center")
+    for name in axes.get_xticklabels() if is_long else ():
+        name.set_rotation_mode("anchor")  # it then ends at its tick in whatever font the browser uses
     axes.set_yticks(range(len(shown)), names)
     axes.set(xlabel="vote", ylabel="gold class" if analysis.bias.from_gold else "estimated class")
     axes.invert_yaxis()
@@ -62,12 +75,9 @@ def _named_annotators(axes: Axes, table: pl.DataFrame) -> None:
     rows = range(len(table))
     axes.hlines(rows, table["accuracy_low"].to_numpy(), table["accuracy_high"].to_numpy(), COLOURS[5])
     axes.plot(table["accuracy"].to_numpy(), rows, "o", color=COLOURS[1])
-    axes.set_yticks(
-        rows, [short(name, 18) + (f" ({flag})" if flag else "") for name, flag in table["annotator", "flag"].rows()]
-    )
-    axes.set(
-        title="Annotators", xlabel="estimated accuracy and 95% interval", xlim=(0, 1.02), ylim=(len(table) - 0.5, -0.5)
-    )
+    names = zip(short_names(table["annotator"], 16), table["flag"].replace(CONSTANT, "one answer"), strict=True)
+    axes.set_yticks(rows, [f"{name}\u200e ({flag})" if flag else name for name, flag in names])
+    axes.set(title="Annotators", xlabel="accuracy, 95% interval", xlim=(0, 1.02), ylim=(len(table) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
@@ -75,25 +85,24 @@ def _annotators(axes: Axes, analysis: Analysis) -> None:
     table = analysis.outcome.annotator_table("polars")
     if len(table) <= _MOST_NAMED:
         return _named_annotators(axes, table)
-    shown = (
-        table.sort("votes", descending=True, maintain_order=True)
-        .head(_MOST_POINTS)
-        .with_columns(pl.col("flag").fill_null("no flag"))
-    )
-    styles = {TOO_FEW: ("#BBBBBB", "."), "no flag": (COLOURS[1], "o"), GUESSES: (COLOURS[0], "X")}
-    for flag, (colour, marker) in (styles | {CONSTANT: (COLOURS[6], "s"), BIASED: (COLOURS[4], "^")}).items():
+    votes, most = pl.col("votes"), int(table["votes"].to_numpy().max())
+    is_wide = most > 20 * table["votes"].to_numpy().min()
+    across = votes.log() / np.log(most) if is_wide else votes / most
+    spot = pl.struct("flag", x=(across * _SPOTS).round(), y=(pl.col("accuracy") * _SPOTS).round())
+    shown = table.select("votes", "accuracy", pl.col("flag").fill_null("no flag")).filter(spot.is_first_distinct())
+    others = sorted(set(shown["flag"].unique()) - set(_FLAG_STYLES))
+    for flag, (colour, marker) in (_FLAG_STYLES | dict(zip(others, cycle(_FURTHER_STYLES)))).items():
         if len(rows := shown.filter(pl.col("flag") == flag)):
             axes.scatter(
                 rows["votes"], rows["accuracy"].to_numpy(), 22, colour, marker=marker, label=flag, linewidths=0
             )
-    if shown["votes"][0] > 20 * shown["votes"][-1]:
+    if is_wide:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
-    cut = f" (the {len(shown):,} busiest of {len(table):,})" if len(shown) < len(table) else ""
-    axes.set(title=f"Annotators{cut}", xlabel="votes", ylabel="estimated accuracy", ylim=(0, 1.03))
+    axes.set(title="Annotators", xlabel="votes", ylabel="estimated accuracy", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.figure.legend(loc="outside lower center", ncols=3)
+    axes.figure.legend(loc="outside lower center", ncols=2)
 
 
 def _agreement(axes: Axes, analysis: Analysis) -> None:
@@ -130,6 +139,6 @@ CHARTS: dict[str, Callable[[Axes, Analysis], None]] = {
 
 def draw(name: str, analysis: Analysis) -> Figure:
     with chart_style():
-        figure = Figure(figsize=(4.6, 3.7))
+        figure = Figure(figsize=(4, 3.6))  # two abreast on A4, their text is still 8 pt
         CHARTS[name](figure.subplots(), analysis)
     return figure

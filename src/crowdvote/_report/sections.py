@@ -9,51 +9,49 @@ import polars as pl
 
 from crowdvote import agreement
 from crowdvote._annotators.flags import TOO_FEW
-from crowdvote._coding.ids import Coded
+from crowdvote._coding.ids import Coded, Ids, as_text
+from crowdvote._core.arrays import Array
 from crowdvote._core.drawing import image_of
 from crowdvote._diagnostics.diagnosis import Diagnosis, analysis_of
 from crowdvote._diagnostics.findings import MOST_PLANNED_CLASSES
 from crowdvote._diagnostics.rating_findings import write_rating_findings
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._report.tables import Shown, shown
+from crowdvote._report.tables import Table
 from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.rating import RATING_COLUMNS
+from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
+_LEADING = ("flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high")
+_TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
 
 
 @dataclass
 class Section:
+    votes: Votes
+    labels: Array  # each item's class
     findings: list[str]
     level: str
     alpha: agreement.Agreement
-    tables: dict[str, Shown]
+    tables: dict[str, Table]
     fleiss: agreement.Agreement | None = None  # only for classes
     from_gold: bool = False
     charts: dict[str, str] = field(default_factory=dict)
-    many_annotators: bool = False
-    many_classes: bool = False
 
 
-def _annotator_table(diagnosis: Diagnosis) -> pl.DataFrame:
-    table: pl.DataFrame = diagnosis.annotators
-    votes = diagnosis.result.votes
-    recalls = votes.label.ids.text.gather(analysis_of(diagnosis).most_voted(MOST_RECALLS))
-    leading = ["annotator", "flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high"]
-    on_gold = ["gold_votes", "gold_accuracy"] if votes.gold is not None else []
-    on_scale = ["severity"] if votes.scale else []
-    names = [
-        *leading,
-        *on_scale,
-        *on_gold,
-        "echoes",
-        "often_says",
-        "when_it_is",
-        "times",
-        *(f"recall_{name}" for name in recalls),
-    ]
-    urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
-    table = table.select(names).sort(urgency, "votes", descending=[False, True], maintain_order=True)
-    return table.rename({"accuracy_low": "low", "accuracy_high": "high"})
+def annotator_table(table: pl.DataFrame) -> Table:
+    """The worst first: the flagged, then the least accurate, and last those with too few votes to judge."""
+    ids = Ids(as_text(table["annotator"]))
+    table = table.with_columns(annotator=pl.int_range(pl.len()))
+    if "gold_votes" in table and not table["gold_votes"].sum():
+        table = table.drop("gold_votes")
+    keys = [-pl.col("noise")] if "noise" in table and table["noise"].count() else [-pl.col("votes")]
+    if "flag" in table:
+        urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
+        keys = [urgency, pl.col("accuracy")]
+    leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]
+    rest = sorted((name for name in table.columns if name not in leading), key=lambda name: name.startswith("recall_"))
+    return Table(table.sort(keys, nulls_last=True, maintain_order=True).select(*leading, *rest), ids)
 
 
 def _in_text(result: Consensus) -> Consensus:
@@ -65,29 +63,60 @@ def _in_text(result: Consensus) -> Consensus:
     return Consensus(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).with_votes(votes)))
 
 
-def _with_kept(table: pl.DataFrame, result: Consensus) -> pl.DataFrame:
-    """A table of items, with their ratings and kept columns."""
-    votes, ratings = result.votes, outcome_of(result).decisions.rating
-    rows = votes.item.ids.find(table["item"])
-    if ratings is not None and "rating" not in table:
-        table = table.insert_column(2, pl.Series("rating", ratings[rows], nan_to_null=True))
-    kept = {name: cells.at(rows).to_text() for name, cells in votes.kept.items()}
-    return table.with_columns(text.alias(f"item_{name}" if name in table else name) for name, text in kept.items())
+def _item_table(frame: pl.DataFrame, votes: Votes) -> Table:
+    kept = {f"item_{name}" if name in frame else name: cells for name, cells in votes.kept.items()}
+    return Table(frame, votes.item.ids, kept)
+
+
+def _fixed_by(votes: Votes, rows: Array) -> pl.Series:
+    codes = np.full(len(rows), -1) if votes.gold is None else np.minimum(votes.gold[rows], 0)
+    codes = codes if votes.reviewed is None else codes + votes.reviewed[rows]
+    return Coded(Ids.of(["gold", "review"]), codes).to_text().alias("fixed_by")
+
+
+def _ratings(result: Consensus, rows: Array) -> list[pl.Series]:
+    if (ratings := outcome_of(result).decisions.ratings) is None:
+        return []
+    return [pl.Series(name, own[rows], nan_to_null=True) for name, own in zip(RATING_COLUMNS, ratings, strict=True)]
+
+
+def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
+    """The doubtful first. The items with gold follow, from the one with the least share of right votes."""
+    analysis, votes = analysis_of(diagnosis), diagnosis.result.votes
+    labels, sizes, item = analysis.labels, analysis.decisions.votes, votes.item.codes
+    agreeing = np.bincount(item[votes.label.codes == labels[item]], minlength=votes.n_items)
+    fixed = np.flatnonzero(analysis.is_gold)
+    fixed = fixed[np.argsort(agreeing[fixed] / np.maximum(sizes[fixed], 1), kind="stable")]
+    rows = np.concatenate([analysis.by_doubt, fixed])
+    majority = np.full(votes.n_items, -1)
+    majority[analysis.decisions.overruled] = votes.label.ids.find(diagnosis.disagreements["majority"])
+    chance, runner_up = (
+        own.clone().extend_constant(None, len(fixed)) for own in diagnosis.doubtful["chance_right", "runner_up"]
+    )
+    return pl.DataFrame({"item": rows}).with_columns(
+        Coded(votes.label.ids, labels[rows]).to_text().alias("label"),
+        chance,
+        *_ratings(diagnosis.result, rows),
+        _fixed_by(votes, rows),
+        votes=sizes[rows],
+        agreeing=agreeing[rows],
+        runner_up=runner_up,
+        majority=Coded(votes.label.ids, majority[rows]).to_text(),
+    )
 
 
 def _of_ratings(result: Consensus, level: agreement.Level) -> Section:
     outcome, votes = outcome_of(result), result.votes
-    rating, low, high = np.asarray(outcome.decisions.ratings)
-    rows = np.argsort(low - high, kind="stable")
-    rows = rows if votes.gold is None else rows[votes.gold[rows] < 0]
-    figures = {"rating": rating, "rating_low": low, "rating_high": high, "votes": outcome.decisions.votes}
-    items = {"item": Coded(votes.item.ids, rows).to_text()} | {name: own[rows] for name, own in figures.items()}
-    tables = {"doubtful": shown(_with_kept(pl.DataFrame(items, nan_to_null=True), result))}
+    _, low, high = np.asarray(outcome.decisions.ratings)
+    rows = np.argsort(np.nan_to_num(low - high, nan=-np.inf), kind="stable")
+    items = pl.DataFrame({"item": rows}).with_columns(
+        *_ratings(result, rows), _fixed_by(votes, rows), votes=outcome.decisions.votes[rows]
+    )
+    tables = {"items": _item_table(items, votes)}
     if not votes.anonymous:
-        tables["annotators"] = shown(
-            outcome.annotator_table("polars").sort("votes", descending=True, maintain_order=True)
-        )
-    return Section(write_rating_findings(outcome), level, agreement.krippendorff_alpha(votes, level=level), tables)
+        tables["annotators"] = annotator_table(outcome.annotator_table("polars"))
+    alpha = agreement.krippendorff_alpha(votes, level=level)
+    return Section(votes, outcome.decisions.label, write_rating_findings(outcome), level, alpha, tables)
 
 
 def section_of(result: Consensus, level: agreement.Level | None, has_charts: bool = True) -> Section:
@@ -96,24 +125,26 @@ def section_of(result: Consensus, level: agreement.Level | None, has_charts: boo
     if votes.scale == "interval":
         return _of_ratings(result, level)
     diagnosis, alpha = Diagnosis(result), agreement.krippendorff_alpha(votes, level=level)
-    overruled = diagnosis.disagreements.sort("chance_right", descending=True, maintain_order=True)
+    analysis, items = analysis_of(diagnosis), _labelled_items(diagnosis)
+    overruled = items.drop_nulls("majority").drop("runner_up")
     tables = {
-        "classes": shown(diagnosis.classes.sort("vote_share", descending=True, maintain_order=True)),
-        "confusions": shown(diagnosis.confusions, 15),
-        "disagreements": shown(_with_kept(overruled, result)),
-        "by_class": shown(agreement.by_class(votes)),
-        "doubtful": shown(_with_kept(diagnosis.doubtful, result)),
+        "classes": Table(diagnosis.classes.sort("vote_share", descending=True, maintain_order=True)),
+        "confusions": Table(diagnosis.confusions),
+        "disagreements": _item_table(overruled.sort("chance_right", descending=True, maintain_order=True), votes),
+        "by_class": Table(agreement.by_class(votes)),
+        "items": _item_table(items, votes),
     }
-    charts, bias = ["confusion", "classes", "agreement"], analysis_of(diagnosis).bias
+    charts, bias = ["confusion", "classes", "agreement"], analysis.bias
     if not votes.anonymous:
         kappas = agreement.cohen_kappa(votes, min_items=min(10, votes.n_items), annotators=MOST_PAIRED)
-        tables["kappas"] = shown(kappas.sort("items", descending=True, maintain_order=True))
-        tables["annotators"] = shown(_annotator_table(diagnosis))
+        tables["kappas"] = Table(kappas.sort("items", descending=True, maintain_order=True))
+        rare = np.setdiff1d(np.arange(votes.n_classes), analysis.most_voted(MOST_RECALLS))
+        table = diagnosis.annotators
+        left_out = {f"recall_{name}" for name in votes.label.ids.text.gather(rare)}
+        tables["annotators"] = annotator_table(pl.DataFrame([own for own in table if own.name not in left_out]))
         charts.append("annotators")
     charts += ["coverage"] * bool(len(diagnosis.coverage))
     charts += ["plan"] * bool(1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any())
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
-    sizes = votes.n_annotators > MOST_PAIRED, votes.n_classes > MOST_RECALLS
-    return Section(
-        diagnosis.findings, level, alpha, tables, agreement.fleiss_kappa(votes), bias.from_gold, images, *sizes
-    )
+    fleiss = agreement.fleiss_kappa(votes)
+    return Section(votes, analysis.labels, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)

@@ -1,40 +1,70 @@
-"""A table as the page shows it."""
+"""A table with all its rows, in the order that the page first shows them."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
-_MOST_ROWS, _LONGEST_TEXT = 200, 120
-_SHARES = ("share", "rate", "accuracy", "recall_", "chance", "pull", "agreement")
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._report.columns import Heading, heading_of, terms_of
+
+_LONGEST_PREVIEW = 160
 
 
 @dataclass(frozen=True)
-class Shown:
-    headers: list[tuple[str, bool]]  # each one's title, and whether it is numeric
-    rows: list[list[tuple[str, float | None]]]  # each cell's text, and its value if it is a number
-    total: int
+class Table:
+    """In a table of items or annotators, the first column is called so, and holds positions in `ids`."""
+
+    frame: pl.DataFrame
+    ids: Ids | None = None
+    kept: dict[str, Coded] = field(default_factory=dict)  # further columns, with a cell for each of `ids`
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def subject(self) -> str | None:
+        return None if self.ids is None else self.frame.columns[0]
+
+    @property
+    def codes(self) -> Array:
+        return self.frame.to_series().to_numpy()
+
+    @cached_property
+    def figures(self) -> pl.DataFrame:
+        """The columns after any id, without the empty ones."""
+        columns = self.frame.get_columns()[self.ids is not None :]
+        columns = [own.set(~own.is_finite(), None) if own.dtype.is_float() else own for own in columns]
+        return pl.DataFrame([own if own.dtype.is_numeric() else own.cast(pl.String) for own in columns if own.count()])
+
+    @cached_property
+    def figure_headings(self) -> list[Heading]:
+        return list(map(heading_of, self.figures))
+
+    @property
+    def headings(self) -> list[Heading]:
+        first = [] if self.subject is None else [Heading(self.subject, self.subject, self.subject)]
+        return [*first, *self.figure_headings, *(Heading(name, name, "kept") for name in self.kept)]
+
+    @property
+    def terms(self) -> dict[str, str]:
+        flags = self.figures["flag"].unique().to_list() if "flag" in self.figures else []
+        return terms_of(self.figure_headings, flags)
+
+    def first_rows(self, count: int) -> list[list[tuple[Heading, str]]]:
+        """As text, for a reader without scripts."""
+        columns = self.figures.head(count).get_columns()
+        if self.ids is not None:
+            codes = self.codes[:count]
+            kept = [cut(cells.at(codes).to_text(), _LONGEST_PREVIEW) for cells in self.kept.values()]
+            columns = [self.ids.text.gather(codes), *columns, *kept]
+        headings = self.headings
+        return [
+            [(heading, heading.written(value)) for heading, value in zip(headings, row, strict=True)]
+            for row in zip(*columns, strict=True)
+        ]
 
 
-def _is_share(name: str) -> bool:
-    return name in ("low", "high") or any(word in name for word in _SHARES)
-
-
-def _cell(name: str, value: Any, is_numeric: bool) -> tuple[str, float | None]:
-    if value is None or not is_numeric:
-        text = "" if value is None else str(value)
-        return text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT), None
-    style = "," if isinstance(value, int) else ".1%" if _is_share(name) else ".2f" if abs(value) < 1000 else ",.0f"
-    return format(value, style), round(value, 5)
-
-
-def shown(table: pl.DataFrame, most: int = _MOST_ROWS) -> Shown:
-    """Ids and classes are text here, so every numeric column is a figure. Empty columns are left out."""
-    table, total = pl.DataFrame([column.head(most) for column in table if column.count()]), len(table)
-    titles = (
-        f"recall of {name[7:][:_LONGEST_TEXT]}" if name.startswith("recall_") else name.replace("_", " ")
-        for name in table.columns
-    )
-    numeric = [dtype.is_numeric() for dtype in table.dtypes]
-    rows = [list(map(_cell, table.columns, row, numeric)) for row in table.iter_rows()]
-    return Shown(list(zip(titles, numeric, strict=True)), rows, total)
+def cut(text: pl.Series, letters: int) -> pl.Series:
+    return (text.str.head(letters) + "…").zip_with(text.str.len_chars() > letters, text)
