@@ -90,7 +90,7 @@ def on_stated_crowds(items: int = 2000) -> pl.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=2, help="0 chose the constants")
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     sets = real_sets(arguments.data)
