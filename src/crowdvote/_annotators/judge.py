@@ -38,6 +38,11 @@ class Judge:
 
     def second_opinions(self, block: Block) -> tuple[Array, Array]:
         """For the votes on items with gold or another voice: their pairs, and the beliefs without their family."""
+        judged, beliefs = self.opinions(block)
+        return block.vote_pairs[judged], beliefs
+
+    def opinions(self, block: Block) -> tuple[Array, Array]:
+        """Whether each vote has a second opinion, and those opinions."""
         block, rows, pair = count_once(block, self.family), block.vote_rows, block.vote_pairs
         own = self.likelihood.table.take(pair, axis=0)
         if self.family is not None:
@@ -47,7 +52,7 @@ class Judge:
         beliefs, gold = softmax(logits - own)[0], block.gold[rows]
         beliefs[gold != MISSING] = one_hot(gold[gold != MISSING], block.pairs.n_classes)
         judged = (block.voices[rows] > 1) | (gold != MISSING)
-        return pair[judged], beliefs[judged]
+        return judged, beliefs[judged]
 
     def count(self, block: Block) -> Statistics:
         pair, beliefs = self.second_opinions(block)

@@ -8,7 +8,9 @@ from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.flags import flag_annotators
 from crowdvote._annotators.judge import Judge
 from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
+from crowdvote._annotators.over_time import with_times
 from crowdvote._annotators.raters import rater_columns
+from crowdvote._annotators.record import record_of_classes, record_of_numbers
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
@@ -58,7 +60,8 @@ def _who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
 
 
 def interval_columns(crowd: Crowd) -> Columns:
-    return _who_voted(crowd) | rater_columns(crowd)
+    table = _who_voted(crowd) | rater_columns(crowd)
+    return with_times(table, crowd, partial(record_of_numbers, severity=np.asarray(table["severity"])))
 
 
 def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
@@ -69,12 +72,13 @@ def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
     recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
     accuracy, worth = _accuracies(crowd, judge, pairs.by_annotator(pairs.own_label(counts)), judged)
     flags, flag_class = flag_annotators(counts, pairs)
+    record_of = partial(record_of_classes, judge=judge, accuracy=accuracy)
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
         (accuracy, worth), (flags, flag_class) = gold.accuracies(accuracy, worth), gold.flags(flags, flag_class)
     low, high = wilson_interval(accuracy, worth)
     said, meant, times = _commonest_confusions(clear, pairs)
     estimates = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high}
-    return {
+    table: dict[str, Coded | Array] = {
         **who_voted,
         **{name: np.where(judged > 0, values, np.nan) for name, values in estimates.items()},
         "gold_votes": gold.votes.astype(np.int64),
@@ -88,3 +92,4 @@ def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
         "echoes": echoes_column(crowd.annotators, judge.family),
         **(rater_columns(crowd) if crowd.scale else {}),
     }
+    return with_times(table, crowd, record_of)

@@ -29,6 +29,7 @@ from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
 from crowdvote._votes.scale import Scale
+from crowdvote._votes.times import Stamps, Times
 from crowdvote._votes.votes import Votes, assemble
 
 _WHO = ("item", "annotator")
@@ -63,20 +64,21 @@ class VoteCollector:
         self._gold: dict[str | None, list[pl.DataFrame]] = defaultdict(list)
         self._kept: list[pl.DataFrame] = []
         self._kept_types: dict[str, set[pl.DataType]] = defaultdict(set)
+        self._stamps: list[Stamps] = []
         self._rows = 0
 
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
-    def add(self, rows: pl.DataFrame, place: str, types: Types | None = None) -> None:
+    def add(self, rows: pl.DataFrame, place: str, types: Types | None = None, stamps: Stamps | None = None) -> None:
         """Take text columns for the ROLES, and ROW. A row with a REASON is not a vote, but its item exists.
 
         In a job, QUESTION says what each row answers. A row with none is about every question.
         """
         dtype = (types or {}).get("label")
         if not self.options.asked.is_job or QUESTION not in rows.columns:
-            return self.add_columns(rows, {ONLY_QUESTION: rows["label"]}, place, types, {ONLY_QUESTION: dtype})
-        positions = self._add_who(rows, types)
+            return self.add_columns(rows, {ONLY_QUESTION: rows["label"]}, place, types, {ONLY_QUESTION: dtype}, stamps)
+        positions = self._add_who(rows, types, stamps)
         for name, own in by_question(encode(rows[QUESTION])).items():
             self._labels[name].add(rows.drop(*_WHO, QUESTION)[own], place, dtype)
             self._positions[name].append(positions[own])
@@ -92,10 +94,11 @@ class VoteCollector:
         place: str,
         types: Types | None,
         label_types: Mapping[str, pl.DataType | None],
+        stamps: Stamps | None = None,
     ) -> None:
         """As `add`, for rows that answer several questions each."""
         asked = self.options.asked
-        positions = self._add_who(rows, types)
+        positions = self._add_who(rows, types, stamps)
         for name, column in labels.items():
             self._labels[name].add(rows.with_columns(column.alias("label")), place, label_types.get(name))
             if asked.is_job:
@@ -103,7 +106,9 @@ class VoteCollector:
             elif asked.scale != "interval" and (count := self._labels[name].most_in_a_batch) > 10 * MAX_CLASSES:
                 require_few_classes(count, self.where)
 
-    def _add_who(self, rows: pl.DataFrame, types: Types | None) -> Array:
+    def _add_who(self, rows: pl.DataFrame, types: Types | None, stamps: Stamps | None) -> Array:
+        if stamps is not None:
+            self._stamps.append(replace(stamps, start=self._rows))
         list(in_threads(lambda role: self._encoders[role].add(rows[role]), _WHO, len(rows)))
         for role in _WHO:
             self._types[role].add((types or {}).get(role, pl.String()))
@@ -183,6 +188,7 @@ class VoteCollector:
                 item, annotator, label, self._duplicates, options.classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
                 scale=options.asked.scale, place=labels.place, is_in_order=not self.classes_are_headers,
+                times=Times.of(self._rows, self._stamps),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
         if options.classes is None:
@@ -218,6 +224,7 @@ class VoteCollector:
             job = JobBuilder(
                 item, annotator, options.asked, self._duplicates, options.classes, self._kept_columns(item),
                 self._selections, left_out, self.notes, not self.classes_are_headers,
+                Times.of(self._rows, self._stamps),
             ).build(answers, self.named)  # fmt: skip
         if self._gold[None] and len(job) > 1 and any(map(len, self._gold[None])):
             self.note("Did not use the export's own gold, as it does not say which question it answers.")

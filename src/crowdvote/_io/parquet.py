@@ -10,6 +10,7 @@ from crowdvote._core.errors import InputError
 from crowdvote._io.records import frame_of_cells
 from crowdvote._io.sheet import ROW, Sheet
 from crowdvote._io.source import Source
+from crowdvote._tables.moments import lengths_in
 
 _ROWS_PER_BATCH = 2**20
 
@@ -32,7 +33,7 @@ def open_parquet(source: Source) -> Sheet:
 
     def text(column: pl.Series) -> pl.Series:
         if not column.dtype.is_nested():
-            return as_text(column)
+            return as_text(lengths_in(column) if column.dtype == pl.Duration else column)
         return frame_of_cells({column.name: column.to_list()}, nested).to_series()
 
     def scan(names: list[str]) -> Iterator[pl.DataFrame]:

@@ -25,8 +25,10 @@ from crowdvote._tables.kept import kept_sources
 from crowdvote._tables.layout import check_again, find_layout, require_overlap, suggesting
 from crowdvote._tables.long import labels_of
 from crowdvote._tables.shapes import Counts, Grid, Long, Wide
+from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.times import Stamps
 from crowdvote._votes.votes import SECOND_LOOK_ITEMS, Votes, deserves_second_look
 
 _RECORD = "\0record"
@@ -67,7 +69,7 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     collector.anonymous, collector.is_plain = is_anonymous, True
     if isinstance(layout, Long):
         collector.memory.setdefault("long tables", []).append((sheet, layout))
-        return read_long(sheet, collector, layout)
+        return read_long(sheet, collector, layout, grid)
     if isinstance(layout, Wide):
         with suggesting(replace(grid, is_one_annotators=True), request):
             require_new_votes(rows(), layout, collector)
@@ -149,7 +151,13 @@ def _are_headers(batch: pl.DataFrame, names: list[str]) -> pl.Series:
 
 
 def _add_questions(
-    sheet: Sheet, collector: VoteCollector, layout: Long, rows: pl.DataFrame, batch: pl.DataFrame, types: Types
+    sheet: Sheet,
+    collector: VoteCollector,
+    layout: Long,
+    rows: pl.DataFrame,
+    batch: pl.DataFrame,
+    types: Types,
+    stamps: Stamps,
 ) -> None:
     place = f"{sheet.source.name}: {sheet.unit}"
     if layout.question is None:
@@ -157,17 +165,17 @@ def _add_questions(
         labels = {own: batch[own] for own in layout.questions} or {name: rows["label"]}
         is_guess = bool(layout.questions) and collector.options.asked.all_questions
         (collector.guessed if is_guess else collector.named).update(labels)
-        return collector.add_columns(rows, labels, place, types, sheet.types)
+        return collector.add_columns(rows, labels, place, types, sheet.types, stamps)
     if len(layout.questions) < 2:
-        return collector.add(rows.with_columns(batch[layout.question].alias(QUESTION)), place, types)
+        return collector.add(rows.with_columns(batch[layout.question].alias(QUESTION)), place, types, stamps)
     for name in layout.questions:
         own = rows.with_columns(batch[name].alias("label"), (batch[layout.question] + f".{name}").alias(QUESTION))
-        collector.add(own, place, {**types, "label": sheet.types.get(name, pl.String())})
+        collector.add(own, place, {**types, "label": sheet.types.get(name, pl.String())}, stamps)
     return None
 
 
-def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
-    """A row per vote, or a record with several."""
+def read_long(sheet: Sheet, collector: VoteCollector, layout: Long, grid: Grid | None = None) -> None:
+    """A row per vote, or a record with several. The `grid` has the first rows at hand."""
     collector.where = f"column {quoted(layout.label[0])}"
     if gold := [name for name in sheet.names if role_of(name) == "gold" and name not in layout.columns]:
         collector.note(f"Did not use column {listed(gold)}. To use it as gold, also pass the file as --gold.")
@@ -189,9 +197,12 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long) -> None:
     for name in layout.passed_over:
         collector.leave_out(name, "bookkeeping")
     kept = kept_sources(sheet.names, collector.options.asked.keep)
-    for rows, batch in long_batches(sheet, collector, layout, kept):
+    spare = [] if layout.anonymous else [name for name in sheet.names if name not in (*layout.columns, *kept)]
+    times = find_time_columns(spare, lambda: (sheet if grid is None or layout.steps else grid).head(SAMPLE_ROWS))
+    for rows, batch in long_batches(sheet, collector, layout, [*kept, *times.names.values()]):
         add_kept(sheet, collector, rows["item"], batch)
+        stamps = Stamps.of(0, times, batch.get_column)
         if collector.options.asked.is_job:
-            _add_questions(sheet, collector, layout, rows, batch, types)
+            _add_questions(sheet, collector, layout, rows, batch, types, stamps)
         else:
-            collector.add(rows, f"{sheet.source.name}: {sheet.unit}", types)
+            collector.add(rows, f"{sheet.source.name}: {sheet.unit}", types, stamps)

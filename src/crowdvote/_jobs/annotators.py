@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from crowdvote._annotators.flags import TOO_FEW
+from crowdvote._annotators.flags import CHANGED, TOO_FEW
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
@@ -13,7 +13,7 @@ from crowdvote._jobs.stacking import stacked_tables
 from crowdvote._tables.frames import Columns
 from crowdvote._votes.job import QUESTION
 
-_AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity")
+_AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity", "seconds")
 
 
 def _weighted_mean(name: str, weight: pl.Expr) -> pl.Expr:
@@ -38,6 +38,13 @@ def _overall(each: Columns, weights: Mapping[str, float]) -> Columns:
         figures.append(
             pl.when(~is_judged.any()).then(pl.lit(TOO_FEW)).when(flagged > 0.499).then(commonest).alias("flag")
         )
+    if "changed_at" in table:
+        has_changed = pl.col("changed_at").is_not_null()
+        is_shown = (figures[-1] == CHANGED) | ((share * has_changed).sum() > 0.499 * (share * is_judged).sum())
+        moments = pl.col("changed_at").drop_nulls().sort()
+        change = [moments.slice(moments.len() // 2, 1).first()]
+        change += [_weighted_mean(name, pl.col("votes") * share) for name in ("accuracy_before", "accuracy_after")]
+        figures += [pl.when(is_shown).then(figure) for figure in change]
     table = table.group_by("annotator", maintain_order=True).agg(figures)
     table = table[Ids(table["annotator"]).natural_order()]
     everyone = each["annotator"]

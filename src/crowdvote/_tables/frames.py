@@ -14,6 +14,7 @@ from crowdvote._coding.encoding import encode, encode_pandas, encode_values
 from crowdvote._coding.ids import Coded, Ids, as_text
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._tables.moments import lengths_in
 
 Kind = Literal["polars", "pandas", "arrow"]
 Columns = Mapping[str, Coded | Array | pl.Series]
@@ -118,6 +119,8 @@ class Table:
     def _text(self, name: str) -> pl.Series:
         if self.kind != "pandas" and (column := self._column(name)).dtype == pl.String:
             return column.set(column.str.strip_chars() == "", None)  # type: ignore[no-any-return]  # no need to code it
+        if self.kind != "pandas" and column.dtype == pl.Duration:
+            return as_text(lengths_in(column))
         return self.coded_or_json(name).to_text()
 
     def coded_or_json(self, *names: str) -> Coded:
@@ -127,6 +130,21 @@ class Table:
         except InputError:
             cells = (cell for name in names for cell in self._column(name).to_list())
             return encode(pl.Series(list(map(_as_json, cells)), dtype=pl.String))
+
+    def uncoded(self, name: str) -> pl.Series:
+        """A column whose cells mostly differ, as text, numbers or times."""
+        column = self._column(name)
+        if self.kind != "pandas":
+            return self._text(name) if column.dtype.is_nested() or column.dtype == pl.Object else pl.Series(column)
+        if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.kind in "OUMmiuf":
+            column = pl.Series(column.array.__arrow_array__())
+            return self._text(name) if column.dtype.is_nested() else pl.Series(column)
+        if getattr(column.dtype, "tz", None) is not None:
+            column = column.dt.tz_convert(None)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mmiuf":
+            kind = column.dtype.kind
+            return pl.Series(column.to_numpy().astype(f"{kind}8[us]" if kind in "Mm" else float))
+        return pl.Series(list(map(str, column.tolist())), dtype=pl.String)
 
     def numbers(self, names: Sequence[str]) -> Array:
         """rows x names, with NaN for an empty cell."""

@@ -86,6 +86,13 @@ def counting_rows(
     item: Coded, annotator: Coded, label: Coded, kept: Array, duplicates: Duplicates
 ) -> tuple[Coded, Coded, Coded, int]:
     """The `kept` rows less the repeated answers that do not count, and the number of repeated answers."""
+    return counting_rows_and_places(item, annotator, label, kept, duplicates)[:4]
+
+
+def counting_rows_and_places(
+    item: Coded, annotator: Coded, label: Coded, kept: Array, duplicates: Duplicates
+) -> tuple[Coded, Coded, Coded, int, Array]:
+    """As `counting_rows`, and which of the `kept` rows were left out as repeats."""
     if not kept.all():
         item, annotator, label = item.at(kept), annotator.at(kept), label.at(kept)
     repeats = repeated_rows(item, annotator, duplicates)
@@ -93,7 +100,7 @@ def counting_rows(
         kept = np.ones(len(item.codes), bool)
         kept[repeats] = False
         item, annotator, label = item.at(kept), annotator.at(kept), label.at(kept)
-    return item, annotator, label, len(repeats)
+    return item, annotator, label, len(repeats), repeats[: 0 if duplicates == "keep" else None]
 
 
 def report_repeats(repeats: int, duplicates: Duplicates, dropped: Counter[str]) -> tuple[str, ...]:

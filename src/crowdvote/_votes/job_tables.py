@@ -56,7 +56,7 @@ def as_job(data: Any, options: TableOptions) -> Job:
     passed_over = dict.fromkeys(layout.passed_over if isinstance(layout, Long) else (), "bookkeeping")
     builder = JobBuilder(
         rows.item, rows.annotator, options.asked, duplicates, options.classes, rows.kept,
-        left_out=passed_over, is_in_order=rows.ordered,
+        left_out=passed_over, is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     job = builder.build(questions, () if is_guess or rows.question is not None else questions)
     look_again(view, layout, rows, max(job.values(), key=len), options)

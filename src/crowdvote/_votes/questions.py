@@ -25,6 +25,7 @@ from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.on_scale import Place, numbers_of, off_scale, refuse_label
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.selections import as_yes_or_no, ticks_of
+from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
 
 Respelling = Callable[[Coded, list[Any] | None, Scale | None], Coded]  # merges spellings, given the classes and scale
@@ -66,6 +67,7 @@ class JobBuilder:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     is_in_order: bool = True  # whether the user chose the order of `classes`
+    times: Times | None = None
 
     def build(self, questions: Mapping[str, Answers], named: Collection[str]) -> Job:
         """A question that is not `named` is left out if it has no classes."""
@@ -110,6 +112,9 @@ class JobBuilder:
         return (
             (self.item, self.annotator) if own.rows is None else (self.item.at(own.rows), self.annotator.at(own.rows))
         )
+
+    def _times(self, own: Answers) -> Times | None:
+        return self.times if self.times is None or own.rows is None else self.times.at(own.rows)
 
     def _why_not(self, name: str, own: Answers, questions: int) -> str | None:
         item, _ = self._who(own)
@@ -186,7 +191,7 @@ class JobBuilder:
         votes = assemble(
             item, annotator, own.respell(own.label, classes, scale), self.duplicates, classes, "the answer",
             candidates=own.candidates, dropped=own.dropped, scale=scale, place=own.place,
-            is_in_order=self.is_in_order,
+            is_in_order=self.is_in_order, times=self._times(own),
         )  # fmt: skip
         return replace(votes, kept=kept)
 
@@ -209,7 +214,7 @@ class JobBuilder:
             )
         is_empty = own.label.codes < 0
         whole = Coded(Ids(pl.int_range(len(text) + 1, eager=True)), np.where(is_empty, len(text), own.label.codes))
-        answers = counting_votes(item, annotator, whole, self.duplicates, own.candidates, own.dropped)
+        answers = counting_votes(item, annotator, whole, self.duplicates, own.candidates, own.dropped, self._times(own))
         if blanks := np.count_nonzero(answers.label.codes == len(text)):
             self.notes.append(f"Took {counted(int(blanks), 'empty cell')} of {quoted(name)} as no to every option.")
         if declared is None:

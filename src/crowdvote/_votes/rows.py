@@ -18,11 +18,13 @@ from crowdvote._tables.frames import Table
 from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.long import ticked_labels
 from crowdvote._tables.shapes import Counts, Layout, Long, Survey, Wide
+from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.on_scale import Place
 from crowdvote._votes.options import TableOptions
+from crowdvote._votes.times import Stamps, Times
 
 MAX_COUNTED_VOTES = 500_000_000
 
@@ -39,6 +41,7 @@ class Rows:
     kept: dict[str, Coded] = field(default_factory=dict)  # a cell per item
     question: Coded | None = None
     columns: dict[str, Coded] = field(default_factory=dict)  # the labels, if each of several columns is a question
+    times: Times | None = None
 
     def place(self, label: Coded, rows: Array | None = None) -> Place:
         """Names the first row with a label. `label` has a cell for each of `rows`."""
@@ -122,7 +125,15 @@ def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
         kept=_kept(items, names, partial(coded, as_json=True), options),
         question=None if layout.question is None else coded(layout.question),
         columns={name: label if name == layout.label[0] else coded(name) for name in layout.questions},
+        times=_times(view if table is None else Table(table.cells), layout, options),
     )
+
+
+def _times(view: Table, layout: Long, options: TableOptions) -> Times | None:
+    taken = {*layout.columns, *options.asked.keep}
+    spare = [] if layout.anonymous else [name for name in view.names if name not in taken]
+    columns = find_time_columns(spare, lambda: view.at(slice(SAMPLE_ROWS)).text())
+    return Times.of(len(view), [Stamps.of(0, columns, view.uncoded)])
 
 
 def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options: TableOptions) -> dict[str, Coded]:

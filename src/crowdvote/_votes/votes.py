@@ -25,6 +25,7 @@ from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale,
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import Rows, is_numbered, rows_of
 from crowdvote._votes.scale import Scale
+from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
 
 SECOND_LOOK_ITEMS = 500
@@ -78,6 +79,7 @@ class Votes:
     scale: Scale | None = None  # then the classes are in the scale's order
     gold_ratings: Array | None = None  # on a scale: each item's right number, or NaN. `gold` has the nearest class.
     kept: dict[str, Coded] = field(default_factory=dict)  # columns that describe the items, with a cell for each
+    times: Times | None = None  # when each vote was given, and how long it took
 
     @classmethod
     def from_long(
@@ -362,16 +364,20 @@ def counting_votes(
     duplicates: Duplicates,
     candidates: Array | None,
     dropped: Counter[str] | None,
+    times: Times | None = None,
 ) -> Votes:
     """The rows that count, with their labels as they are."""
     require_choice("duplicates", duplicates, cleaning.DUPLICATES)
     dropped = Counter(dropped)
     complete = _complete_rows(item, annotator, label, candidates, dropped)
-    item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, complete, duplicates)
-    notes = cleaning.report_repeats(repeats, duplicates, dropped)
-    return Votes(
-        item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=repeats * (duplicates == "keep")
+    item, annotator, label, repeats, extra = cleaning.counting_rows_and_places(
+        item, annotator, label, complete, duplicates
     )
+    if times is not None and len(item.codes) < len(complete):
+        times = times.at(np.delete(np.flatnonzero(complete), extra))
+    notes = cleaning.report_repeats(repeats, duplicates, dropped)
+    repeats *= duplicates == "keep"
+    return Votes(item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=repeats, times=times)
 
 
 def assemble(
@@ -387,6 +393,7 @@ def assemble(
     scale: Scale | None = None,
     place: Place | None = None,
     is_in_order: bool = True,
+    times: Times | None = None,
 ) -> Votes:
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
     declared = None if classes is None else declared_classes(classes)
@@ -397,7 +404,7 @@ def assemble(
         if len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & complete)[:1]):
             text = label.at(row).to_text()[0]
             raise refuse_label(place(text) if place else f"row {row[0] + 1}", text, declared, scale)
-    votes = counting_votes(item, annotator, label, duplicates, candidates, dropped)
+    votes = counting_votes(item, annotator, label, duplicates, candidates, dropped, times)
     label = votes.label
     if scale is not None:
         label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
@@ -468,7 +475,7 @@ def _from_table(view: Table, options: TableOptions, layout: Layout | None = None
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     votes = assemble(
         rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where,
-        scale=options.asked.scale, place=rows.place(rows.label), is_in_order=rows.ordered,
+        scale=options.asked.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:

@@ -1,6 +1,7 @@
 """Full reports of CrowdFlower, Figure Eight and Appen."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,7 @@ from crowdvote._io.platforms.common import (
 )
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.task_data import likely_questions, varying_within_items
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 
 TITLE = "an Appen (CrowdFlower) report"
@@ -31,7 +33,8 @@ def _time(text: str | None) -> str | None:
     if not (parts := _MONTH_FIRST.fullmatch(text or "")):
         return text if re.match(r"\d{4}-", text or "") else None
     month, day, year, *clock = parts.groups("0")
-    return " ".join(part.zfill(4) for part in (year, month, day, *clock))
+    century = "20" * (len(year) == 2)
+    return f"{century}{year}-{month:0>2}-{day:0>2} " + ":".join(part.zfill(2) for part in clock)
 
 
 def _selection(cell: str | None, collector: VoteCollector) -> Any:
@@ -62,9 +65,16 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             names = likely
     if any(is_true(row.get(golden)) for _, row in rows):
         collector.note("Test questions are included. They have many more votes than other items.")
+    started = sheet.column("_started_at")
+    pages = Counter((row[worker], row.get(started), row.get(time)) for _, row in rows)
     for place, row in rows:
         answers = {name: _selection(row[name], collector) for name in names}
         gold = {name: _selection(row[key], collector) for name, key in keys.items()}
         reason = "tainted" if is_true(row.get(tainted)) else None
         data, moment = item_data(collector, row), _time(row.get(time))
-        yield Response(place, row[item], row[worker], answers, reason, gold, moment, data=data, like_data=like_data)
+        timing = Timing(
+            moment or row.get(time), _time(row.get(started)), items=pages[row[worker], row.get(started), row.get(time)]
+        )
+        yield Response(
+            place, row[item], row[worker], answers, reason, gold, moment, data=data, like_data=like_data, timing=timing
+        )

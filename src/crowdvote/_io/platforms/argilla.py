@@ -16,6 +16,7 @@ from crowdvote._io.platforms.common import (
 )
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import RANKING
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records, flattened, parse_json
 
 TITLE = "an Argilla export"
@@ -133,7 +134,21 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             while question in by_user.get((user, status, turn), ()):
                 turn += 1
             by_user.setdefault((user, status, turn), {})[question] = _answer(value)
+        given = row.get("responses")
+        times = (
+            {str(one.get("user_id")): one.get("inserted_at") for one in given if isinstance(one, dict)}
+            if isinstance(given, list)
+            else {}
+        )
         for (user, status, _), answers in by_user.items():
             state = str(status or "submitted").strip().lower()
             reason = None if state == "submitted" else state
-            yield Response(place, item, None if user == "None" else user, answers, reason, data=data)
+            yield Response(
+                place,
+                item,
+                None if user == "None" else user,
+                answers,
+                reason,
+                data=data,
+                timing=Timing(times.get(str(user))),
+            )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import text_of
@@ -12,9 +13,11 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, REASON
 from crowdvote._io.platforms.common import Response
 from crowdvote._io.platforms.question_choice import NotAClass, selected
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import ROW
 from crowdvote._tables.columns import ROLES
 from crowdvote._votes.job import NO, YES
+from crowdvote._votes.times import Stamps
 
 Option = set[str]  # its spellings
 FEW_BLANKS = 0.1  # of responses
@@ -117,11 +120,20 @@ def vote_rows(responses: list[Response], labels: Sequence[str | None]) -> pl.Dat
     return pl.DataFrame(rows, schema=dict.fromkeys([*ROLES, REASON, ROW], pl.String), orient="row")
 
 
-def votes_on(responses: list[Response], question: str, option: Option | None) -> pl.DataFrame:
+def stamps_of(responses: list[Response]) -> Stamps:
+    timings = [Timing() if one.reason is not None else one.timing or Timing(one.time) for one in responses]
+    cells = {
+        role: pl.Series([None if own[place] is None else str(own[place]) for own in timings], dtype=pl.String)
+        for place, role in enumerate(Timing._fields[:3])
+        if any(own[place] is not None for own in timings)
+    }
+    return Stamps(0, cells, items=np.array([own.items for own in timings], np.int32))
+
+
+def votes_on(responses: list[Response], question: str, option: Option | None) -> tuple[pl.DataFrame, Stamps]:
     ordered = in_time_order(responses)
-    return vote_rows(
-        ordered, [_vote(one, question, option, responses) if one.reason is None else None for one in ordered]
-    )
+    labels = [_vote(one, question, option, responses) if one.reason is None else None for one in ordered]
+    return vote_rows(ordered, labels), stamps_of(ordered)
 
 
 def gold_on(responses: list[Response], question: str, option: Option | None) -> tuple[pl.Series, pl.Series]:

@@ -10,6 +10,7 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.plain import annotator_of_file
 from crowdvote._io.platforms.question_choice import NotAClass
 from crowdvote._io.platforms.tick_boxes import Form, answers_of_boxes
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import parse_json
 from crowdvote._io.source import Source
 from crowdvote._tables.columns import named_column
@@ -43,6 +44,7 @@ class Response:
     data: Mapping[str, Any] | None = None  # the item's own fields, if the user asks for any
     only_for: Collection[str] | None = None  # its questions, if the export's others are about other items
     like_data: Collection[str] = ()  # among the answers, the columns that seem to be the task's data
+    timing: Timing | None = None  # if there is more to it than `time`
 
 
 def named_questions(collector: VoteCollector) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 
@@ -124,7 +125,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         name = (row.get(email) or "").strip().lower() or f"{prefix}response {number}"
         # People add totals and keys under the responses, and those rows have no time.
         reason = "no timestamp" if is_dated and not re.search(r"\d", row[time] or "") else None
-        respondents.append(Respondent(place, name, row, reason))
+        respondents.append(Respondent(place, name, row, reason, Timing(row.get(time))))
     if email is None and collector.options.columns.annotator is None:
         collector.note("It has no email addresses, so the responses are numbered. --annotator can name a column.")
     questions = {name: name for name in names if name not in (time, email) and name not in quiz}

@@ -18,6 +18,7 @@ from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.label_studio_answers import answers_of_columns, answers_of_results, holds_regions
 from crowdvote._io.platforms.question_choice import find_asked
 from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import named_column, plain
 
@@ -76,7 +77,8 @@ def _parts(whole: Response, results: list[dict[str, Any]], data: Any) -> list[Re
         own = whole.data
         if own is not None and len(lists) == 1 and 0 <= index < len(lists[0]):
             own = {name: value[index] if value is lists[0] else value for name, value in own.items()}
-        return replace(whole, item=f"{whole.item} | {index}", data=own)
+        timing = whole.timing and whole.timing._replace(items=len(by_index))
+        return replace(whole, item=f"{whole.item} | {index}", data=own, timing=timing)
 
     return [_with_answers(part(index), own) for index, own in sorted(by_index.items())]
 
@@ -108,7 +110,10 @@ def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
             reason, time = _reason(annotation), annotation.get("updated_at") or annotation.get("created_at")
             if _is_repeat(records, collector, task.get("id"), annotation.get("id"), time, who):
                 reason = "exported twice"
-            whole = Response(place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data)
+            timing = Timing(annotation.get("created_at") or time, length=annotation.get("lead_time"))
+            whole = Response(
+                place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data, timing=timing
+            )
             whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
             yield replace(whole, parts=_parts(whole, results, task.get("data")))
 
@@ -160,6 +165,7 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
             blank_is_unticked=True,
             data=data,
             like_data=like_data,
+            timing=Timing(row.get(spelled.get("createdat")) or time, length=row.get(spelled.get("leadtime"))),
         )
 
 

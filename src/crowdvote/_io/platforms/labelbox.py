@@ -11,6 +11,7 @@ from crowdvote._io.document import Document
 from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, chosen_field, named_questions
 from crowdvote._io.platforms.item_data import item_data, wants_data
 from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._tables.unnesting import KEY
 
@@ -59,8 +60,15 @@ def _in_current_form(record: Record) -> Record:
         raise KeyError("data_row")
     label = {
         "id": record.get("ID"),
-        "label_details": {"created_by": record["Created By"], "updated_at": record.get("Updated At")},
-        "performance_details": {"skipped": record.get("Skipped") or record["Label"] == "Skip"},
+        "label_details": {
+            "created_by": record["Created By"],
+            "created_at": record.get("Created At"),
+            "updated_at": record.get("Updated At"),
+        },
+        "performance_details": {
+            "skipped": record.get("Skipped") or record["Label"] == "Skip",
+            "seconds_to_create": record.get("Seconds to Label"),
+        },
         "annotations": record["Label"] if isinstance(record["Label"], dict) else {},
     }
     row = {"id": record["DataRow ID"], "external_id": record.get("External ID"), "global_key": record.get("Global Key")}
@@ -122,9 +130,10 @@ def _labels(record: Record, place: str, item: Any, data: Any, collector: VoteCol
                 reason = "exported twice" if identity in collector.seen else reason
                 collector.seen.add(identity)
             time = details.get("updated_at") or details.get("created_at")
+            timing = Timing(details.get("created_at") or time, length=performance.get("seconds_to_create"))
             yield _Label(
                 str(project.get("name") or key),
-                Response(place, item, details.get("created_by"), reason=reason, time=time, data=data),
+                Response(place, item, details.get("created_by"), reason=reason, time=time, data=data, timing=timing),
                 answers | dict(found),
                 is_submitted="skipped" in performance or bool(answers or found),
                 is_benchmark=label.get("id") is not None and label["id"] in benchmarks,

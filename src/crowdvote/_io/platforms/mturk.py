@@ -24,6 +24,7 @@ from crowdvote._io.platforms.common import (
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import find_question
 from crowdvote._io.platforms.tick_boxes import Box
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column, plain
@@ -121,6 +122,7 @@ def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     sheet = as_sheet(document)
     worker, status, time = sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime")
+    accepted, length = sheet.column("AcceptTime"), sheet.column("WorkTimeInSeconds")
     rows, columns = list(sheet.rows()), sheet.prefixed("Answer.")
     all_fields = [_fields(row, columns, place) for place, row in rows]
     boxes = _boxes(all_fields)
@@ -134,6 +136,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             time=_time(row.get(time)),
             boxes={box: fields[name] for name, box in boxes.items() if name in fields},
             data=item_data(collector, row, prefix="input."),
+            timing=Timing(row.get(time), None if length else row.get(accepted), row.get(length)),
         )
         for (place, row), fields in zip(rows, all_fields, strict=True)
     ]
@@ -152,7 +155,10 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     columns_of_items = list(next(iter(pairings.values())))
     kept = {name: _kept_columns(sheet, name, len(columns_of_items)) for name in collector.options.asked.keep}
     for one, (_, row) in zip(assignments, rows, strict=True):
+        timing = one.timing and one.timing._replace(items=sum(row[name] is not None for name in columns_of_items) or 1)
         for number, column in enumerate(columns_of_items):
             answers = {pattern: one.answers.get(pairing[column]) for pattern, pairing in pairings.items()}
             own = {name: row[found[number]] for name, found in kept.items() if found}
-            yield replace(one, item=row[column], answers=answers, data=item_data(collector, own, one.data))
+            yield replace(
+                one, item=row[column], answers=answers, data=item_data(collector, own, one.data), timing=timing
+            )

@@ -11,6 +11,7 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import Response, Ticks, is_true
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 
@@ -136,6 +137,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         name = row.get(header.response_id) or f"{prefix}response {len(respondents) + 1}"
         is_header = row == header.wordings or _is_import_row(row) or name == header.response_id
         cells = row | {question: _ticked(row, names, header) for question, names in boxes.items()}
-        respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(own)))
+        timing = Timing(own.get("enddate"), length=own.get("duration") or own.get("durationinseconds"))
+        respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(own), timing))
     form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS)
     return read_questionnaire(form, collector)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Any
@@ -14,6 +14,7 @@ from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, named_qu
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import FREE_TEXT
 from crowdvote._io.platforms.scales import Block, find_blocks, holds_free_text
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._tables.columns import named_column, plain, role_of
 
 _ANSWER = "answer"
@@ -27,6 +28,7 @@ class Respondent:
     name: str
     cells: dict[str, Any]
     reason: str | None = None  # why the row holds no votes
+    timing: Timing = field(default_factory=Timing)
 
 
 @dataclass
@@ -233,7 +235,9 @@ def _a_row_per_item(form: Questionnaire, wanted: str, collector: VoteCollector) 
     selections = {name: _selections(form, [name], collector) for name in columns.values()}
     for one in form.counting:
         answers = {question: _answer(one.cells[name], selections[name]) for question, name in columns.items()}
-        yield Response(one.place, one.cells[item], one.name, answers, data=item_data(collector, one.cells))
+        yield Response(
+            one.place, one.cells[item], one.name, answers, data=item_data(collector, one.cells), timing=one.timing
+        )
 
 
 def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCollector) -> Iterator[Response]:
@@ -252,9 +256,11 @@ def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCol
         selections = _selections(form, columns, collector)
         data = {name: item_data(collector, {"text": form.questions.get(name, name)}) for name in columns}
         for one in form.counting:
+            answered = sum(one.cells[name] is not None for name in columns)
+            timing = Timing(length=one.timing.length, items=answered or 1)  # one timestamp for all shows no order
             for name in columns:
                 answers = {question: _answer(one.cells[name], selections)}
-                yield Response(one.place, name, one.name, answers, data=data[name], only_for=answers)
+                yield Response(one.place, name, one.name, answers, data=data[name], only_for=answers, timing=timing)
     taken = {name for columns in questions.values() for name in columns}
     if (others := [name for name in form.questions if name not in taken]) and (items or not asked.all_questions):
         collector.note(f"Left out {counted(len(others), 'other column')}: {listed(others)}.")

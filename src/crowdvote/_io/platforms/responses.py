@@ -34,9 +34,9 @@ def _submit_one(responses: list[Response], collector: VoteCollector, source: str
         option = None if named is None else _spellings(named, responses, question, collector.options.keep_case)
     collector.where = f"the answer to {quoted(question)}"
     collector.note(f"The question is {quoted(question)}.")
-    rows = votes_on(responses, question, option)
+    rows, stamps = votes_on(responses, question, option)
     collector.note(*tell_of_blanks(responses, question, option is not None))
-    collector.add(rows, "")
+    collector.add(rows, "", stamps=stamps)
     collector.add_gold(*gold_on(responses, question, option))
 
 

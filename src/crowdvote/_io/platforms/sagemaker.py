@@ -1,6 +1,7 @@
 """SageMaker Ground Truth: worker responses, consolidation requests, and manifests that keep every answer."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from crowdvote._io.document import Document
 from crowdvote._io.platforms.common import Response, Ticks, decoded
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.tick_boxes import Box
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._io.source import Source
 
@@ -107,7 +109,10 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         elif "answers" in record:
             item = _item_of_folder(document.source, collector)
             for one in record["answers"]:
-                yield _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
+                response = _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
+                yield replace(
+                    response, timing=Timing(response.time, one.get("acceptanceTime"), one.get("timeSpentInSeconds"))
+                )
         else:
             shown = record.get("dataObject") or {}
             item = shown.get("s3Uri") or shown.get("content") or record["datasetObjectId"]

@@ -1,6 +1,7 @@
 """Toloka assignments."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, decoded_answer
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import NotAClass
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
 
@@ -76,7 +78,11 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for (_, row), real in zip(reversed(rows), reversed(is_task), strict=True):
         closing = row if not real else closing if row[worker] is None else None
         pages.append(closing or row)
-    for (place, row), page, real in zip(rows, reversed(pages), is_task, strict=True):
+    pages.reverse()
+    clock = [sheet.column(f"ASSIGNMENT:{name}") for name in ("submitted", "started")]
+    visits = [(page[worker], *map(page.get, clock)) for page in pages]
+    tasks = Counter(visit for visit, real in zip(visits, is_task, strict=True) if real)
+    for (place, row), page, real, visit in zip(rows, pages, is_task, visits, strict=True):
         state = (page.get(status) or "approved").strip().lower()
         answers, gold = (
             {name: _answer(row[column], column in arrays, collector) for name, column in group.items()}
@@ -86,4 +92,5 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         if not real and reason is None:
             reason = "closing row of a page"
         data = item_data(collector, row, prefix="input:") if real else None
-        yield Response(place, joined_key(row, items), page[worker], answers, reason, gold, page.get(time), data=data)
+        item, timing = joined_key(row, items), Timing(visit[1], visit[2], items=tasks[visit] or 1)
+        yield Response(place, item, page[worker], answers, reason, gold, page.get(time), data=data, timing=timing)

@@ -76,7 +76,8 @@ def _by_task(responses: list[Response], field: str) -> dict[str, list[Response]]
 
 
 def _add_classes(responses: list[Response], question: str, name: str, collector: VoteCollector) -> None:
-    collector.add(ballots.votes_on(responses, question, None).with_columns(pl.lit(name).alias(QUESTION)), "")
+    rows, stamps = ballots.votes_on(responses, question, None)
+    collector.add(rows.with_columns(pl.lit(name).alias(QUESTION)), "", stamps=stamps)
     collector.add_gold(*ballots.gold_on(responses, question, None), name)
     collector.note(*ballots.tell_of_blanks(responses, question, False, f" for {quoted(name)}"))
 
@@ -95,12 +96,12 @@ def _add_options(
         return
     ordered, with_gold = ballots.in_time_order(responses), [one for one in responses if one.gold]
     ticked = pl.Series(selections.ticked_by(ordered, question, options), dtype=pl.List(pl.String))
-    rows = ballots.vote_rows(ordered, [None] * len(ordered))
+    rows, stamps = ballots.vote_rows(ordered, [None] * len(ordered)), ballots.stamps_of(ordered)
     collector.add_selection(name, [option_question(name, option) for option in chosen])
     for option in chosen:
         own = option_question(name, option)
         labels = ticked.list.contains(option).replace_strict({True: YES, False: NO}, return_dtype=pl.String)
-        collector.add(rows.with_columns(labels.alias("label"), pl.lit(own).alias(QUESTION)), "")
+        collector.add(rows.with_columns(labels.alias("label"), pl.lit(own).alias(QUESTION)), "", stamps=stamps)
         collector.add_gold(*ballots.gold_on(with_gold, question, options[option]), own)
     collector.note(*ballots.tell_of_blanks(responses, question, True, f" for {quoted(name)}"))
 

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -11,6 +13,7 @@ from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import Response, decoded, is_true, named_questions
 from crowdvote._io.platforms.item_data import item_data, wants_data
 from crowdvote._io.platforms.question_choice import find_asked, is_named
+from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain
 
@@ -68,6 +71,16 @@ def _subject(cell: str | None, place: str) -> dict[str, Any]:
     return {name: [one.get(name) for one in subjects] for fields in subjects for name in fields}
 
 
+def _timing(metadata: str | None, created: str | None) -> Timing:
+    """The metadata's times are by the volunteer's own clock, which may be wrong. Only their difference is used."""
+    found = [re.search(rf'"{name}_at":\s*"([^"]+)"', metadata or "") for name in ("started", "finished")]
+    with suppress(ValueError, TypeError):
+        started, finished = (datetime.fromisoformat(one[1] if one else "") for one in found)
+        if finished >= started:
+            return Timing(created, length=(finished - started).total_seconds())
+    return Timing(created)
+
+
 def _is_unknown(answer: Any) -> bool:
     return _UNKNOWN in (answer if isinstance(answer, list) else [answer])
 
@@ -123,7 +136,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             if wants_data(collector)
             else None
         )
-        yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time), data=data)
+        timing = _timing(row.get(metadata), row.get(time))
+        yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time), data=data, timing=timing)
     if present and not versions:
         raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
     _require_one_question(wordings, versions, labels)
