@@ -73,7 +73,7 @@ class Replay:
     def _ranked(self, result: cv.Consensus, bought: np.ndarray, rule: str) -> tuple[np.ndarray, np.ndarray]:
         if rule == "next":
             table = cv.next_votes(result, n=len(bought)).join(self.ids, on="item", maintain_order="left")
-            return table["row"].to_numpy(), table.select("gain", "gain_at_best").to_numpy()
+            return table["row"].to_numpy(), table.select("gain", "gain_unshared").to_numpy()
         second, first = np.sort(result.probabilities)[:, -2:].T
         order = np.lexsort((self.rng.random(len(bought)), -RULES[rule](first, second, bought)))
         return order, np.zeros((len(bought), 2))
@@ -87,8 +87,8 @@ class Replay:
             places = np.flatnonzero((bought < self.most)[ranked])[: len(bought) // 4]
             bought[ranked[places]] += 1
             result = self.fit(bought)
-            stated, at_best = gain[places].sum(axis=0) / len(bought)
-            spent = {"votes": len(places) / len(bought), "stated": stated, "at best": at_best}
+            stated, unshared = gain[places].sum(axis=0) / len(bought)
+            spent = {"votes": len(places) / len(bought), "stated": stated, "unshared": unshared}
             rows.append({"round": number, "score": self.score(result), "real": self.score(result) - before} | spent)
         return rows
 
@@ -124,12 +124,12 @@ def chosen_elsewhere(scores: pl.DataFrame, rules: list[str]) -> pl.DataFrame:
 
 def show_gains(replays: list[tuple[dict, Replay]], rounds: int, start: int) -> None:
     rows = pl.DataFrame([row | step for row, own in replays for step in own.rounds("next", rounds, start)])
-    gains, first = pl.col("stated", "at best", "real"), rows.filter(pl.col("round") <= ROUNDS)
+    gains, first = pl.col("stated", "unshared", "real"), rows.filter(pl.col("round") <= ROUNDS)
     show(rows.group_by("round", maintain_order=True).agg(gains.mean()), 4)
     by_set = first.group_by("dataset", maintain_order=True).agg(gains.mean() * min(rounds, ROUNDS))
     show(by_set.with_columns(ratio=pl.col("real") / pl.col("stated")).sort("ratio"))
     show(by_set.select(gains.mean(), error=(pl.col("real") - pl.col("stated")).abs().mean()))
-    verdicts = rows.group_by(pl.col("stated", "at best") >= LEAST_GAIN * pl.col("votes"))  # worth buying, by each
+    verdicts = rows.group_by(pl.col("stated", "unshared") >= LEAST_GAIN * pl.col("votes"))  # worth buying, by each
     show(verdicts.agg(rounds=pl.len(), votes_per_label=pl.col("votes").sum() / pl.col("real").sum()), 0)
 
 

@@ -62,7 +62,7 @@ def test_it_says_who_has_voted_and_counts_cannot():
     table = cv.next_votes(votes, duplicates="keep")
     assert dict(table.select("item", "voted_by").rows()) == {1: '"a|b"|w2|w10', 2: "w2"}
     counts = cv.next_votes(cv.Votes.from_counts({"item": list("abcd"), "x": [5, 2, 0, 0], "y": [0, 2, 5, 0]}), n=2)
-    assert counts.drop("gain", "gain_at_best").rows() == [("d", 0), ("b", 4)]
+    assert counts.drop("gain", "gain_unshared").rows() == [("d", 0), ("b", 4)]
 
 
 def test_a_lone_vote_is_in_doubt_under_majority_vote():
@@ -122,7 +122,7 @@ def test_a_job_comes_back_without_empty_cells_counting_as_no(run, tmp_path, name
 
 def test_a_selection_takes_one_vote_for_all_its_options(run):
     table = table_in(run("next", REVIEWS, *JOB, "--votes", 9999))
-    assert table.columns == ["question", "item", "gain", "gain_at_best", "votes", "voted_by", "text"]
+    assert table.columns == ["question", "item", "gain", "gain_unshared", "votes", "voted_by", "text"]
     assert set(table["question"]) == {"spam", "stars", "topics"}
     assert table.select("question", "item").is_unique().all()
     texts = pl.read_csv(REVIEWS).select("item", "text").unique()
@@ -185,11 +185,11 @@ def test_it_says_when_to_stop(run, write, small):
     assert "Stop here" in run("next", settled, "--votes", 10).stderr
 
 
-def test_a_crowd_that_errs_independently_is_not_told_to_stop_and_gains_what_is_best(run):
+def test_a_crowd_that_errs_independently_is_not_told_to_stop_and_gains_as_forecast(run):
     assert "hardly worth" not in run("next", ROOT / "examples" / "votes.csv", "--votes", 60).stderr
     rounds = replay.Replay(replay.as_set(cv.simulate(items=3000, annotators=10, seed=0)), 0).rounds(rounds=2, start=6)
-    at_best, real = (sum(step[key] for step in rounds) for key in ("at best", "real"))
-    assert 0.5 < real / at_best < 2
+    unshared, real = (sum(step[key] for step in rounds) for key in ("unshared", "real"))
+    assert 0.5 < real / unshared < 2
 
 
 @pytest.mark.parametrize("flag", ["--votes", "--reviews", "--gold-sample"])

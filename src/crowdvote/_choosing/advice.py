@@ -42,15 +42,15 @@ def _expected(shares: list[Share], noun: str) -> str:
 
 def _verdict(shares: list[Share], noun: str) -> str:
     usual = np.concatenate([_mistakes(own, own.gain) for own in shares])
-    at_best = np.concatenate([_mistakes(own, own.gain if own.at_best is None else own.at_best) for own in shares])
-    poor, limit = np.count_nonzero(at_best < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
-    if at_best.mean() < LEAST_GAIN:
+    unshared = np.concatenate([_mistakes(own, own.gain if own.unshared is None else own.unshared) for own in shares])
+    poor, limit = np.count_nonzero(unshared < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
+    if unshared.mean() < LEAST_GAIN:
         fewer = "Stop, or ask for fewer." if poor < len(usual) else "Stop here."
         return f"They are hardly worth buying: it would take {limit}. {fewer}"
     if usual.mean() < LEAST_GAIN:
         return (
-            f"On most real crowds it would take {limit}. Buy them only if your annotators err independently, as on "
-            "clear items, and check the gain against gold. Otherwise turn to --reviews."
+            f"They are probably not worth buying: on most real crowds it would take {limit}. Turn to --reviews, "
+            "unless your annotators err independently, which a round checked against gold would show."
         )
     if poor:
         return f"Ask for fewer: for {poor:,} of them it would take {limit}."
@@ -67,10 +67,10 @@ def _by_scale(choice: Choice) -> tuple[list[Share], list[Share]]:
 def advice_on_votes(choice: Choice, n: int) -> list[str]:
     lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_scale(choice)
     if labelled:
-        at_best = sum(own.at_best.sum() for own in labelled if own.at_best is not None)
+        unshared = sum(own.unshared.sum() for own in labelled if own.unshared is not None)
         lines += [
             f"{_expected(labelled, 'vote')} That is for an average real crowd, and yours may differ severalfold.",
-            f"If no mistakes are shared among annotators, the gain is about {_about(at_best)}.",
+            f"If no mistakes are shared among annotators, the gain is about {_about(unshared)}.",
             _verdict(labelled, "vote"),
         ]
     votes = np.concatenate([np.empty(0), *(own.outcome.decisions.votes[own.items] for own in rated)])

@@ -28,7 +28,7 @@ class Share:
     outcome: Outcome
     gain: Array
     items: Array
-    at_best: Array | None = None  # the gain of a vote, where annotators share no mistakes
+    unshared: Array | None = None  # the gain of a vote, where annotators share no mistakes
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,11 @@ def choose_votes(result: Consensus, n: int) -> Choice:
     for name, share in shares.items():
         votes, items = share.outcome.crowd.votes, share.items
         ids, outcomes = votes.item.ids.text[items], [option.outcome for option in asked[name]]
-        at_best = np.maximum(
+        unshared = np.maximum(
             share.gain, sum(gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
         )
-        shares[name] = replace(share, at_best=at_best)
-        own: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_at_best": at_best}
+        shares[name] = replace(share, unshared=unshared)
+        own: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
         own["votes"] = share.outcome.decisions.votes[items]
         own |= {} if votes.anonymous else {"voted_by": voters(votes, items)}
         sheets[name] = sheet(votes, items, own, name is not None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, normalised
+from crowdvote._core.arrays import Array, cross_count, normalised
 from crowdvote._results.outcome import Outcome
 from crowdvote._votes.scale import scale_values
 
@@ -79,7 +79,11 @@ def gain_if_independent(outcome: Outcome, items: Array) -> Array:
     if outcome.crowd.scale == "interval":
         return np.zeros(len(items))
     beliefs, losses = _beliefs(outcome), _losses(outcome)
-    confusion, chosen = normalised(beliefs.T @ outcome.crowd.votes.counts()), beliefs[items]
+    cast, chosen = outcome.crowd.votes, beliefs[items]
+    # By the likeliest class, since the probabilities allow for shared mistakes and would blur it.
+    confusion = normalised(
+        cross_count(beliefs.argmax(axis=1)[cast.item.codes], cast.label.codes, (len(losses),) * 2) + 0.5
+    )
     after = sum(((chosen * of_vote) @ losses).min(axis=1) for of_vote in confusion.T)
     return np.asarray((chosen @ losses).min(axis=1) - after)
 
