@@ -69,3 +69,9 @@ def test_the_report_takes_the_options_of_weighted_voting(run):
     outcome = run("aggregate", *flags).stderr.splitlines()[1]
     assert outcome not in run("report", *flags[:3]).stderr
     assert outcome in run("report", *flags).stderr
+
+
+def test_gold_for_every_rating_says_how_far_off_the_crowd_was(tmp_path):
+    votes = {"item": list("aabb"), "annotator": list("xyxy"), "label": [1.0, 4.0, 5.0, 7.0]}
+    findings = cv.report(votes, tmp_path / "report.html", scale="interval", gold={"a": 2.0, "b": 5.0})
+    assert "a single vote is 1.25 from it, and the mean of an item's votes 0.75." in findings[0]

@@ -85,9 +85,12 @@ def _annotators(axes: Axes, analysis: Analysis) -> None:
     table = analysis.outcome.annotator_table("polars")
     if len(table) <= _MOST_NAMED:
         return _named_annotators(axes, table)
-    votes, most = pl.col("votes"), int(table["votes"].to_numpy().max())
-    is_wide = most > 20 * table["votes"].to_numpy().min()
-    across = votes.log() / np.log(most) if is_wide else votes / most
+    fewest, most = (int(extreme(table["votes"].to_numpy())) for extreme in (np.min, np.max))
+    is_wide, is_even = most > 20 * fewest, most < 1.5 * fewest
+    if is_even:  # by their votes, they would all stand in one line
+        table = table.with_columns(votes=pl.col("accuracy").rank("ordinal").fill_null(0))
+    across = pl.col("votes").log() if is_wide else pl.col("votes")
+    across = across / across.max()
     spot = pl.struct("flag", x=(across * _SPOTS).round(), y=(pl.col("accuracy") * _SPOTS).round())
     shown = table.select("votes", "accuracy", pl.col("flag").fill_null("no flag")).filter(spot.is_first_distinct())
     others = sorted(set(shown["flag"].unique()) - set(_FLAG_STYLES))
@@ -100,7 +103,8 @@ def _annotators(axes: Axes, analysis: Analysis) -> None:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
-    axes.set(title="Annotators", xlabel="votes", ylabel="estimated accuracy", ylim=(0, 1.03))
+    xlabel = "from the least accurate to the most" if is_even else "votes"
+    axes.set(title="Annotators", xlabel=xlabel, ylabel="estimated accuracy", ylim=(0, 1.03))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside lower center", ncols=2)
 
@@ -124,6 +128,8 @@ def _coverage(axes: Axes, analysis: Analysis) -> None:
 def _plan(axes: Axes, analysis: Analysis) -> None:
     draw_accuracy(axes, analysis.plan.table, RULE_NAMES, analysis.plan.target)
     axes.set_title("More votes per item, at best")
+    axes.legend().remove()  # inside, it would cover the curves
+    axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

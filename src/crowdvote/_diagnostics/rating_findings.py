@@ -4,8 +4,24 @@ import numpy as np
 
 from crowdvote._core.errors import counted, quoted
 from crowdvote._results.outcome import Outcome
+from crowdvote._votes.scale import scale_values
+from crowdvote._votes.votes import Votes
 
 _ENOUGH_VOTES = 10
+
+
+def _against_gold(votes: Votes) -> str:
+    item, truth = votes.item.codes, np.asarray(votes.gold_ratings)
+    errors = scale_values(votes.label.ids)[votes.label.codes] - truth[item]
+    item, errors = item[~np.isnan(errors)], errors[~np.isnan(errors)]
+    if not len(errors):
+        return "Gold fixes every rating."
+    sizes = np.bincount(item)
+    of_means = np.bincount(item, errors)[sizes > 0] / sizes[sizes > 0]
+    return (
+        f"Gold fixes every rating. On average a single vote is {np.abs(errors).mean():.3g} from it, and the mean of an "
+        f"item's votes {np.abs(of_means).mean():.3g}."
+    )
 
 
 def _margin(outcome: Outcome) -> str:
@@ -13,7 +29,7 @@ def _margin(outcome: Outcome) -> str:
     votes = outcome.crowd.votes
     margins = ((high - low) / 2)[np.isfinite(high) & (True if votes.gold is None else votes.gold < 0)]
     if not len(margins):
-        return "Gold fixes every rating." if votes.gold is not None else "No item has two votes to show their spread."
+        return _against_gold(votes) if votes.gold is not None else "No item has two votes to show their spread."
     sentence = f"A typical rating is known to within {np.median(margins):.3g} either way."
     if outcome.crowd.gold_items:
         return f"{sentence} There is gold for {counted(outcome.crowd.gold_items, 'item')}."

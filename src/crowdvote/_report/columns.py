@@ -24,7 +24,7 @@ _MEANINGS = {
     "gold_accuracy": "the share of right votes on gold items alone",
     "gold_error": "the mean distance of their votes from the gold",
     "changed_at": "when their accuracy changed",
-    "seconds": "their usual working time for a vote",
+    "seconds": "their median working time for a vote",
     "echoes": "others whose votes are so alike that they count as one",
     "often_says": "with the next two columns, their commonest mistake",
     "severity": "how much lower than the others they rate the same items",

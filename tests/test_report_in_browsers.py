@@ -1,0 +1,253 @@
+"""The report, used as a reader would use it."""
+
+import csv
+import re
+import shutil
+import subprocess
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import ROOT, skip_or_fail
+from crowds import noisy
+from firefox import firefox
+from playwright.sync_api import sync_playwright
+
+import crowdvote as cv
+from crowdvote._report import page as report_page
+
+CLASSES = ["<script>document.title='x'</script>", "猫\u3000犬", '"><img src=missing.png>', "می\u200cشود", "=1+1"]
+LONG_ID = "https://example.org/" + "folder/" * 25
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+CELLS = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or skip_or_fail(f"{names[0]} is not on the PATH")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a report at a phone's width. Any error, breach of its policy or request fails the test."""
+    page, problems = chromium.new_page(viewport={"width": 375, "height": 700}), []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", problems.append)
+    page.on("request", lambda request: request.url.startswith(("data:", "file:")) or problems.append(request.url))
+
+    def open_report(path):
+        page.goto(path.as_uri())
+        page.wait_for_selector("#search:visible")
+        return page
+
+    yield open_report
+    page.close()
+    assert problems == []
+
+
+def report_on(folder, votes, **options):
+    result = cv.aggregate(votes, **options)
+    cv.report(result, folder / "report.html")
+    return result, folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    votes = noisy(0, items=400, annotators=120, classes=5, per_item=6)[0].select(
+        item=pl.when(pl.col("item") == 0).then(pl.lit(LONG_ID)).otherwise(pl.format("i{}", "item")),
+        annotator=pl.format("<b>{}", "annotator"),
+        label=pl.col("label").replace_strict(dict(enumerate(CLASSES))),
+        text=pl.format('@say "<i>{}</i>",\n👩\u200d👩\u200d👧', "item"),
+    )
+    return votes, *report_on(tmp_path_factory.mktemp("report"), votes, keep="text")
+
+
+def rows_of(table):
+    return table.locator("tbody tr").evaluate_all(CELLS)
+
+
+def downloaded(table):
+    with table.page.expect_download() as download:
+        table.get_by_text("Download as CSV").click()
+    with download.value.path().open(encoding="utf-8", newline="") as file:
+        assert file.read(1) == "\ufeff"
+        return list(csv.DictReader(file))
+
+
+def search(page, query):
+    """Open the best match from the keyboard, and give its card's tables."""
+    page.keyboard.press("Escape")
+    page.locator("#search input").fill(query)
+    page.keyboard.press("Enter")
+    return page.locator("#card .table")
+
+
+def votes_in(table):
+    return sorted(tuple(row[:2]) for row in rows_of(table))
+
+
+def matrix_of(table):
+    said = [title.removeprefix("voted ") for title in table.locator("th").all_text_contents()[1:]]
+    cells = {(row[0], vote): times for row in rows_of(table) for vote, times in zip(said, row[1:], strict=True)}
+    return {cell: int(times) for cell, times in cells.items() if times != "0"}
+
+
+def labelled_votes(votes, result, annotator):
+    labels = result.items.select("item", meant="label")
+    return votes.filter(pl.col("annotator") == annotator).join(labels, on="item")
+
+
+def test_search_leads_to_items_and_annotators(visit, awkward):
+    votes, result, path = awkward
+    page, own = visit(path), votes.filter(item="i7")
+    assert votes_in(search(page, "<I>7</i>")) == sorted(own["annotator", "label"].rows())
+    assert page.locator("#card .texts dd").text_content() == own["text"][0]
+    page.locator("#card").get_by_role("button", name=own["annotator"][0], exact=True).press("Enter")
+    theirs, tables = labelled_votes(votes, result, own["annotator"][0]), page.locator("#card .table")
+    assert matrix_of(tables.first) == Counter(theirs["meant", "label"].rows())
+    wrong = theirs.filter(pl.col("label") != pl.col("meant"))["item"].to_list()
+    assert sorted(row["item"] for row in downloaded(tables.last)) == sorted(wrong) != []
+    page.get_by_role("button", name="Back").click()
+    assert page.locator("#card-title").text_content() == "Item i7"
+    search(page, "example.org")
+    assert page.locator("#card-title").text_content() == f"Item {LONG_ID}"
+    assert {row[0] for row in rows_of(page.locator("#classes"))} == set(CLASSES)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.title() == "Crowd report"
+
+
+def test_all_rows_are_sorted_filtered_and_downloaded(visit, awkward):
+    votes, result, path = awkward
+    page = visit(path)
+    table, accuracies = page.locator("#annotators"), result.annotators["accuracy"].sort().to_numpy()
+    place = table.locator("th").all_text_contents().index("accuracy")
+    for expected in (accuracies, accuracies[::-1]):
+        table.locator("th button").nth(place).press("Enter")
+        assert [float(row[place][:-1]) for row in rows_of(table)] == pytest.approx(100 * expected[:15], abs=0.051)
+    table.get_by_label("Column to filter").select_option("accuracy")
+    table.get_by_label("Filter", exact=True).fill(">60")
+    assert len(downloaded(table)) == np.count_nonzero(accuracies.round(3) > 0.6) > 15
+    table.locator(".scroll").evaluate("box => box.scrollLeft = 500")
+    assert 0 < table.locator("td").first.bounding_box()["x"] < 30
+
+    table = page.locator("#items")
+    assert {row["item"] for row in downloaded(table)} == set(votes["item"])
+    table.get_by_label("Keep the first").fill("40")
+    rows, doubtful = downloaded(table), cv.diagnose(result).doubtful.head(40)
+    assert [row["item"] for row in rows] == doubtful["item"].to_list()
+    assert [row["label"] for row in rows] == doubtful["label"].replace("=1+1", "'=1+1").to_list()
+    texts = dict(votes["item", "text"].rows())
+    assert all(row["text"] == "'" + texts[row["item"]] for row in rows)
+    assert "apostrophe" in table.text_content()
+
+
+def test_the_page_says_something_without_scripts(chromium, awkward):
+    _, result, path = awkward
+    page, diagnosis = chromium.new_page(java_script_enabled=False), cv.diagnose(result)
+    page.goto(path.as_uri())
+    assert page.locator("#findings li").all_text_contents() == diagnosis.findings
+    assert page.locator("#items td:first-child").all_text_contents() == diagnosis.doubtful["item"][:15].to_list()
+    page.close()
+
+
+def test_print_is_legible_and_loses_no_column(visit, awkward, tmp_path):
+    page = visit(awkward[2])
+    table = page.locator("#annotators")
+    table.get_by_label("Rows on a page").select_option("100")
+    shown = rows_of(table)
+    page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
+    command = [program("pdftohtml"), "-xml", "-stdout", "-i", "-zoom", "10", "-nomerge", tmp_path / "report.pdf"]
+    sheets = ElementTree.fromstring(subprocess.run(command, capture_output=True, check=True).stdout).findall("page")
+    zoom = int(sheets[0].get("width")) / 595  # A4, in points
+    assert int(sheets[0].get("height")) / zoom == pytest.approx(842, abs=2)
+    assert min(int(font.get("size")) for sheet in sheets for font in sheet.iter("fontspec")) / zoom >= 7.99
+    words = [" ".join("".join(text.itertext()) for text in sheet.iter("text")).split() for sheet in sheets]
+    with_rows = [own for own in words if sum(word.startswith("<b>") for word in own) > 20]
+    assert len(with_rows) >= 3
+    assert all("annotator" in own or "first" in own for own in with_rows)
+    figures = Counter(cell for row in shown for cell in row if re.fullmatch(r"[\d.]+%?", cell))
+    assert figures.total() > 800
+    assert figures - Counter(word for own in words for word in own) == {}
+
+
+def test_an_item_of_a_job_shows_every_question(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(report_page, "_MOST_CHARTED", 0)  # they take most of the time
+    options = {"all_questions": True, "multiple": "|", "scale": "interval", "keep": "text"}
+    result, path = report_on(tmp_path, ROOT / "examples/reviews.csv", **options)
+    page, own = visit(path), pl.read_csv(ROOT / "examples/reviews.csv", infer_schema=False).filter(item="r5")
+    labels, votes = search(page, "r5").all()
+    assert [row[0] for row in rows_of(labels)] == result.questions
+    assert sorted(tuple(row[:3]) for row in rows_of(votes)) == sorted(own["annotator", "spam", "stars"].rows())
+    search(page, "w2")
+    page.locator("#card summary", has_text="stars").click()
+    rows = downloaded(page.locator("#card details", has_text="furthest").locator(".table"))
+    ratings = dict(result["stars"].items["item", "rating"].rows())
+    assert len(rows) == result["stars"].annotators.filter(annotator="w2")["votes"].item()
+    gaps = [float(row["vote"]) - ratings[row["item"]] for row in rows]
+    assert [float(row["difference"]) for row in rows] == pytest.approx(gaps, abs=0.002)
+
+
+def test_counts_of_items_that_two_columns_name(visit, tmp_path):
+    counts = pl.DataFrame({"doc": ["a", "a", "b|c"], "line": ["1", "2", "1"], "cat": [300, 1, 2], "dog": [4, 5, 0]})
+    page = visit(report_on(tmp_path, cv.Votes.from_counts(counts, item="doc,line"))[1])
+    assert sorted((row["doc"], row["line"]) for row in downloaded(page.locator("#items"))) == counts[:, :2].rows()
+    search(page, "a | 1")
+    assert re.search(r"cat\W+\(300\), \Wdog\W+\(4\)", page.locator("#card").text_content())
+
+
+@pytest.fixture(scope="module")
+def large():
+    votes = cv.simulate(items=20_000, annotators=5_000, votes_per_item=5, classes=3).votes.to_table()
+    return votes, cv.aggregate(votes, max_iter=3)
+
+
+def test_the_stated_size_is_held_whole(visit, large, tmp_path):
+    cv.report(large[1], tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 5_000_000
+    assert [len(downloaded(page.locator(name))) for name in ("#items", "#annotators")] == [20_000, 5_000]
+    assert not page.locator("#limits").count()
+
+
+def test_a_page_without_room_keeps_the_worst(visit, large, tmp_path, monkeypatch):
+    votes, result = large
+    monkeypatch.setattr(report_page, "_MOST_BYTES", 480_000)
+    monkeypatch.setattr(report_page, "_LEAST_ROOM", 0)
+    cv.report(result, tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 480_000
+    assert "--annotators annotators.csv" in page.locator("#limits").text_content()
+    items, annotators = (
+        [int(row[name]) for row in downloaded(page.locator(f"#{name}s"))] for name in votes.columns[:2]
+    )
+    assert len(items) < 20_000
+    assert items[:500] == cv.diagnose(result).doubtful["item"][:500].to_list()
+    worst = result.annotators.sort("accuracy", nulls_last=True)["annotator"][:20]
+    assert set(worst) < set(annotators)
+    theirs = labelled_votes(votes, result, worst[0]).cast(pl.String)
+    assert matrix_of(search(page, str(worst[0])).first) == Counter(theirs["meant", "label"].rows())
+
+
+def test_in_firefox(awkward, tmp_path):
+    votes, _, path = awkward
+    with firefox(program("firefox-esr", "firefox"), tmp_path) as send:
+        send("Navigate", url=path.as_uri())
+        (box,) = send("FindElement", using="css selector", value="#search:not([hidden]) input").values()
+        send("ElementSendKeys", id=box, text="i7\ue007")  # and Enter
+        rows = send("ExecuteScript", script=f"return ({CELLS})([...document.querySelectorAll('#card[open] tbody tr')])")
+    assert sorted(tuple(row[:2]) for row in rows) == sorted(votes.filter(item="i7")["annotator", "label"].rows())
