@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 
 from crowdvote._annotators.judge import Judge
+from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, ratio, row_sum
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.units import numbers_of
 
 _CLOSE = 0.75  # on an interval scale, this share of the crowd's votes count as right
+_ENOUGH_ANNOTATORS = 3  # when two disagree, only gold can tell which one is wrong
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ def _of_classes(block: Block, judge: Judge, accuracy: Array) -> Array:
     worth, right = np.zeros((2, len(who)))
     worth[judged] = row_sum(slopes * gain) * own * (1 - own)
     right[judged] = own * (worth[judged] + (1 - own) * slopes[np.arange(len(own)), label[judged]])
+    if block.pairs.n_annotators < _ENOUGH_ANNOTATORS:
+        worth, right = (values * (block.gold[rows] != MISSING) for values in (worth, right))
     counts, others = block.tally(), block.sizes[rows] - 1.0
     agreeing = row_sum(counts * (counts - 1))[rows] - 2 * (counts[rows, label] - 1)
     return np.stack([who, worth, right, ratio(agreeing, others * (others - 1), np.nan)])
@@ -57,6 +61,8 @@ def _of_numbers(block: Block, severity: Array) -> Array:
     numbers, others = numbers_of(block) + severity[who], block.sizes[rows] - 1.0
     mean = ratio(np.bincount(rows, numbers)[rows] - numbers, others, np.nan)
     variance = ratio(np.bincount(rows, numbers**2)[rows] - numbers**2 - others * mean**2, others - 1, np.nan)
+    if block.pairs.n_annotators < _ENOUGH_ANNOTATORS:
+        mean[:] = np.nan
     if block.gold_ratings is not None:
         mean = np.where(np.isnan(block.gold_ratings[rows]), mean, block.gold_ratings[rows])
     return np.stack([who, np.abs(numbers - mean), np.where(others > 1, variance, np.nan)])
