@@ -1,6 +1,6 @@
 """What `--costs` saves on the real sets with two classes, and whether the low probabilities that it acts on hold.
 
-Missing the rarer class costs RATIO times a false alarm. The fit gets 50 gold items at random, and the others are scored.
+Missing the rarer class costs RATIO times a false alarm. The fit gets 50 random gold items, and the rest are scored.
 """
 
 import argparse

@@ -56,8 +56,3 @@ class Loader:
         if isinstance(loaded, Job):
             return cast(Loaded, job_with_gold(job_with_gold(loaded, gold), reviewed, reviewed=True))
         return cast(Loaded, with_gold(with_gold(loaded, gold), as_reviewed(reviewed, item_names(loaded))))
-
-    def votes_with_gold(self, data: Any, gold: Any) -> Votes:
-        """On this machine."""
-        votes = self.votes(data, gold)
-        return with_gold(votes if isinstance(votes, Votes) else as_votes(data), self.gold(gold, votes))
