@@ -17,6 +17,7 @@ from playwright.sync_api import sync_playwright
 
 import crowdvote as cv
 from crowdvote._report import page as report_page
+from crowdvote._report.sections import section_of
 
 CLASSES = ["<script>document.title='x'</script>", "猫\u3000犬", '"><img src=missing.png>', "می\u200cشود", "=1+1"]
 LONG_ID = "https://example.org/" + "folder/" * 25
@@ -57,6 +58,12 @@ def visit(chromium):
     yield open_report
     page.close()
     assert problems == []
+
+
+@pytest.fixture
+def without_charts(monkeypatch):
+    """They take most of a small report's time."""
+    monkeypatch.setattr(report_page, "section_of", lambda result, level, *_: section_of(result, level, False))
 
 
 def report_on(folder, votes, **options):
@@ -171,11 +178,13 @@ def test_print_is_legible_and_loses_no_column(visit, awkward, tmp_path):
     table.get_by_label("Rows on a page").select_option("100")
     shown = rows_of(table)
     page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
-    command = [program("pdftohtml"), "-xml", "-stdout", "-i", "-zoom", "10", "-nomerge", tmp_path / "report.pdf"]
+    command = [program("pdftohtml"), "-xml", "-stdout", "-i", "-zoom", "3", "-nomerge", tmp_path / "report.pdf"]
     sheets = ElementTree.fromstring(subprocess.run(command, capture_output=True, check=True).stdout).findall("page")
     zoom = int(sheets[0].get("width")) / 595  # A4, in points
     assert int(sheets[0].get("height")) / zoom == pytest.approx(842, abs=2)
-    assert min(int(font.get("size")) for sheet in sheets for font in sheet.iter("fontspec")) / zoom >= 7.99
+    # Some fallback fonts are embedded as unnamed drawings (Type 3), whose size Poppler only guesses from their widths.
+    fonts = [font for sheet in sheets for font in sheet.iter("fontspec") if "+" in font.get("family")]
+    assert min(int(font.get("size")) for font in fonts) / zoom >= 8
     words = [" ".join("".join(text.itertext()) for text in sheet.iter("text")).split() for sheet in sheets]
     with_rows = [own for own in words if sum(word.startswith("<b>") for word in own) > 20]
     assert len(with_rows) >= 3
@@ -185,9 +194,8 @@ def test_print_is_legible_and_loses_no_column(visit, awkward, tmp_path):
     assert figures - Counter(word for own in words for word in own) == {}
 
 
-def test_an_item_of_a_job_shows_every_question(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(report_page, "_MOST_CHARTED", 0)  # they take most of the time
-    options = {"all_questions": True, "multiple": "|", "scale": "interval", "keep": "text"}
+def test_an_item_of_a_job_shows_every_question(visit, tmp_path, without_charts):
+    options = {"label": ["spam", "stars"], "scale": "interval", "keep": "text"}
     result, path = report_on(tmp_path, ROOT / "examples/reviews.csv", **options)
     page, own = visit(path), pl.read_csv(ROOT / "examples/reviews.csv", infer_schema=False).filter(item="r5")
     labels, votes = search(page, "r5").all()
@@ -202,7 +210,7 @@ def test_an_item_of_a_job_shows_every_question(visit, tmp_path, monkeypatch):
     assert [float(row["difference"]) for row in rows] == pytest.approx(gaps, abs=0.002)
 
 
-def test_counts_of_items_that_two_columns_name(visit, tmp_path):
+def test_counts_of_items_that_two_columns_name(visit, tmp_path, without_charts):
     counts = pl.DataFrame({"doc": ["a", "a", "b|c"], "line": ["1", "2", "1"], "cat": [300, 1, 2], "dog": [4, 5, 0]})
     page = visit(report_on(tmp_path, cv.Votes.from_counts(counts, item="doc,line"))[1])
     assert sorted((row["doc"], row["line"]) for row in downloaded(page.locator("#items"))) == counts[:, :2].rows()
@@ -216,7 +224,7 @@ def large():
     return votes, cv.aggregate(votes, max_iter=3)
 
 
-def test_the_stated_size_is_held_whole(visit, large, tmp_path):
+def test_the_stated_size_is_held_whole(visit, large, tmp_path, without_charts):
     cv.report(large[1], tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 5_000_000
@@ -224,13 +232,13 @@ def test_the_stated_size_is_held_whole(visit, large, tmp_path):
     assert not page.locator("#limits").count()
 
 
-def test_a_page_without_room_keeps_the_worst(visit, large, tmp_path, monkeypatch):
+def test_a_page_without_room_keeps_the_worst(visit, large, tmp_path, monkeypatch, without_charts):
     votes, result = large
-    monkeypatch.setattr(report_page, "_MOST_BYTES", 480_000)
+    monkeypatch.setattr(report_page, "_MOST_BYTES", 300_000)
     monkeypatch.setattr(report_page, "_LEAST_ROOM", 0)
     cv.report(result, tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert (tmp_path / "report.html").stat().st_size < 480_000
+    assert (tmp_path / "report.html").stat().st_size < 300_000
     assert "--annotators annotators.csv" in page.locator("#limits").text_content()
     items, annotators = (
         [int(row[name]) for row in downloaded(page.locator(f"#{name}s"))] for name in votes.columns[:2]

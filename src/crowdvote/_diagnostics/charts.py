@@ -65,8 +65,8 @@ def _classes(axes: Axes, analysis: Analysis) -> None:
         axes.barh(np.arange(len(shown)) + 0.27 * (place - 1), shares[shown], 0.27, label=label, color=colour)
     axes.set_yticks(range(len(shown)), names)
     axes.set(xlabel="share", ylabel="class")
-    axes.locator_params("x", nbins=5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params("x", nbins=4)
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.invert_yaxis()
     axes.figure.legend(loc="outside lower center", ncols=3)
 
