@@ -12,6 +12,9 @@ from ._api.estimating import estimate as estimate
 from ._api.ranking import rank as rank
 from ._ranking.result import Ranking as Ranking
 from ._api.exporting import write_label_studio as write_label_studio
+from ._api.choosing import gold_sample as gold_sample
+from ._api.choosing import next_reviews as next_reviews
+from ._api.choosing import next_votes as next_votes
 from ._api.planning import plan as plan
 from ._core.errors import CrowdvoteError as CrowdvoteError
 from ._core.errors import CrowdvoteWarning as CrowdvoteWarning

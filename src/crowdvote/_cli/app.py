@@ -14,6 +14,7 @@ import crowdvote
 from crowdvote._cli import comparing, labelling, reporting, studying
 from crowdvote._cli import estimating
 from crowdvote._cli import ranking
+from crowdvote._cli import choosing
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.terminal import say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags
@@ -77,6 +78,7 @@ for _command in (
     estimating.estimate,
     ranking.rank,
     reporting.report,
+    choosing.next_command,
     labelling.convert,
     studying.plan,
     studying.simulate,
