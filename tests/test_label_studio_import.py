@@ -20,7 +20,9 @@ def choices(name, to_name, values, extra=""):
 
 def reviews_config(to_name, stars):
     topics = choices("topics", to_name, ["price", "service", "delivery"], 'choice="multiple"')
-    return f'<View><Text name="{to_name}" value="$text"/>{choices("spam", to_name, ["yes", "no"])}{stars}{topics}</View>'
+    return (
+        f'<View><Text name="{to_name}" value="$text"/>{choices("spam", to_name, ["yes", "no"])}{stars}{topics}</View>'
+    )
 
 
 def accepted(path, config):
@@ -42,11 +44,17 @@ def test_an_export_goes_back_with_its_own_tasks_and_controls(run, data, tmp_path
     controls = "".join(choices(name, "review_text", ["Ja", "Nein"]) for name in labels["question"].unique())
     config = f'<View><Text name="review_text" value="$review"/>{controls}</View>'
     tasks = accepted(tmp_path / "tasks.json", config)
-    assert [(task["id"], task["data"]) for task in tasks] == [(own["id"], own["data"]) for own in json.loads(export.read_text())]
+    assert [(task["id"], task["data"]) for task in tasks] == [
+        (own["id"], own["data"]) for own in json.loads(export.read_text())
+    ]
     written = {(name, task["id"], *value["choices"]) for task in tasks for name, value in values(task).items()}
     assert written == set(labels.select("question", "item", "label").rows())
-    assert not LabelInterface(config.replace("Ja", "Yes").replace("Nein", "No")).validate_prediction(tasks[0]["predictions"][0])
-    cv.write_label_studio(cv.aggregate(export, label="is-game-related"), tmp_path / "one.json", export=export, label="is-game-related")
+    assert not LabelInterface(config.replace("Ja", "Yes").replace("Nein", "No")).validate_prediction(
+        tasks[0]["predictions"][0]
+    )
+    cv.write_label_studio(
+        cv.aggregate(export, label="is-game-related"), tmp_path / "one.json", export=export, label="is-game-related"
+    )
     assert values(accepted(tmp_path / "one.json", config)[0]).keys() == {"is-game-related"}
 
 
@@ -73,6 +81,8 @@ def test_a_configuration_gives_the_controls(run, write, tmp_path):
 
 
 def test_without_anything_to_show_nothing_is_written(run, tmp_path):
-    said = run("aggregate", ROOT / "examples/votes.csv", "-o", "labels.csv", "--label-studio", "tasks.json", code=2).stderr
+    said = run(
+        "aggregate", ROOT / "examples/votes.csv", "-o", "labels.csv", "--label-studio", "tasks.json", code=2
+    ).stderr
     assert "--keep" in said
     assert list(tmp_path.iterdir()) == []

@@ -9,13 +9,12 @@ from ._api.comparing import compare as compare
 from ._api.diagnosing import diagnose as diagnose
 from ._api.diagnosing import report as report
 from ._api.estimating import estimate as estimate
-from ._api.ranking import rank as rank
-from ._ranking.result import Ranking as Ranking
 from ._api.exporting import write_label_studio as write_label_studio
 from ._api.choosing import gold_sample as gold_sample
 from ._api.choosing import next_reviews as next_reviews
 from ._api.choosing import next_votes as next_votes
 from ._api.planning import plan as plan
+from ._api.ranking import rank as rank
 from ._core.errors import CrowdvoteError as CrowdvoteError
 from ._core.errors import CrowdvoteWarning as CrowdvoteWarning
 from ._core.errors import InputError as InputError
@@ -40,6 +39,7 @@ from ._methods.weighted import WeightedVote as WeightedVote
 from ._planning.plan import Plan as Plan
 from ._planning.simulation import Simulation as Simulation
 from ._planning.simulation import simulate as simulate
+from ._ranking.result import Ranking as Ranking
 from ._results.consensus import Consensus as Consensus
 from ._votes.job import Job as Job
 from ._votes.votes import Votes as Votes

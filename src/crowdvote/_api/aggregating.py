@@ -159,9 +159,7 @@ def aggregate(
     loader = Loader(table, keep_case, sheet, encoding, workflow)
     tables = (read_table(table) if is_path(table) else table for table in (families, item_priors, costs))
     loaded = loader.votes(votes, gold, reviewed, families, item_priors, costs)
-    return label_votes(
-        model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), *tables)
-    )
+    return label_votes(model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), *tables))
 
 
 def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:

@@ -202,6 +202,15 @@ def compare(
         loaded = as_votes(votes)  # which refuses a Dask table
     loaded, read = loader.with_answers(loaded, gold), partial(loader.gold, votes=loaded)
     scores = compare_loaded(
-        loaded, methods, predictions, read, families=families, costs=costs, goal=goal, ties=ties, seed=seed, resamples=resamples
+        loaded,
+        methods,
+        predictions,
+        read,
+        families=families,
+        costs=costs,
+        goal=goal,
+        ties=ties,
+        seed=seed,
+        resamples=resamples,
     )
     return build_table(_questions(loaded)[0].kind, scores.to_dict())

@@ -116,7 +116,10 @@ def compare(
     table = compare_loaded(votes, names, ready_made, inputs.read_gold, seed=seed, **options)
     if not isinstance(votes, Job):
         emit(table, output, _readable(table))
-        say(*describe_reading(votes.describe(), votes.dropped, votes.notes), _how_scored([votes], False, costs is not None))
+        say(
+            *describe_reading(votes.describe(), votes.dropped, votes.notes),
+            _how_scored([votes], False, costs is not None),
+        )
         return
     if file_or_none(output) is None and sys.stdout.isatty():
         _show_job(table, votes)

@@ -104,7 +104,8 @@ def aggregate(
         str | None, option("--label-studio", metavar="FILE", help="Also write tasks with predictions, to import there.")
     ] = None,
     label_config: Annotated[
-        str | None, option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration.")
+        str | None,
+        option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration."),
     ] = None,
     save_model: Annotated[str | None, option("--save-model", metavar="FILE", help="Save the fitted model.")] = None,
     model: Annotated[str | None, option("--model", metavar="FILE", help="Label with a saved model.")] = None,
@@ -135,7 +136,9 @@ def aggregate(
     if model is not None and inputs.scale is None and is_for_numbers(chosen):
         inputs = replace(inputs, scale="interval")
     label = partial(label_votes if model is None else predict_votes, chosen)
-    tables = {name: read_table(path) for name, path in given(item_priors=item_priors, families=families, costs=costs).items()}
+    tables = {
+        name: read_table(path) for name, path in given(item_priors=item_priors, families=families, costs=costs).items()
+    }
     evidence = Evidence(inputs.read_gold(gold), inputs.read_gold(reviewed), **tables)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdvote._coding.ordering import natural_order
 from crowdvote._core.arrays import Array, chunks, look_up, scramble
 from crowdvote._core.threads import for_each_chunk
 
@@ -111,11 +112,9 @@ class Ids:
 
     def natural_order(self) -> Array:
         """Positions in the order people sort: numbers by value, then text with w2 before w10."""
-        text = pl.col("text")
-        padded = text.str.replace_all("([0-9]+)", "0" * 20 + "${1}").str.replace_all("0*([0-9]{20})", "${1}")
-        keys = [text.cast(pl.Float64, strict=False).fill_nan(None), padded.str.to_lowercase(), text]
-        order = pl.DataFrame({"text": self.text}).select(pl.arg_sort_by(keys, nulls_last=True))
-        return order.to_series().to_numpy()
+        if self.values.dtype.is_integer() and not self.values.has_nulls():
+            return self.values.arg_sort().to_numpy()
+        return natural_order(self.text)
 
     @cached_property
     def keys(self) -> Array:

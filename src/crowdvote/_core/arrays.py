@@ -27,6 +27,12 @@ def look_up(table: Array, codes: Array) -> Array:
     return found
 
 
+def distinct(values: Array) -> Array:
+    """np.unique, which hashes, and is many times slower than this on a million different numbers."""
+    ordered = np.sort(values)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
 def row_max(values: Array) -> Array:
     if values.shape[1] > _NARROW:
         return np.asarray(values.max(axis=1))

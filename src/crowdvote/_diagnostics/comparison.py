@@ -12,7 +12,15 @@ from crowdvote._core.arrays import Array, sum_by_group
 from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._diagnostics.answers import Answers, Predictions, answers_of, has_gold, predicted_answers, true_answers
-from crowdvote._diagnostics.bootstrap import Bootstrap, Measure, Row, with_cost, class_scores, rating_scores, selection_scores
+from crowdvote._diagnostics.bootstrap import (
+    Bootstrap,
+    Measure,
+    Row,
+    class_scores,
+    rating_scores,
+    selection_scores,
+    with_cost,
+)
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.selections import fit_options
 from crowdvote._model.method import Method

@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, chunks, one_hot, sum_by_group
+from crowdvote._core.arrays import Array, chunks, distinct, one_hot, sum_by_group
+from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
 
-_DIRECT_LOOKUP = 2**21
+_DIRECT_LOOKUP = 2**23
+_MOST_VALUES = 2**23  # items x classes, in a block that is worked on densely
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Pairs:
     def occurring(cls, annotator: Array, label: Array, n_annotators: int, n_classes: int) -> "Pairs":
         keyed = (annotator[rows].astype(np.int64) * n_classes + label[rows] for rows in chunks(len(label)))
         if n_annotators * n_classes > _DIRECT_LOOKUP:
-            cells = np.unique(np.concatenate([np.unique(chunk) for chunk in keyed]))
+            cells = distinct(np.concatenate(list(map(distinct, keyed))))
         else:
             occurs = np.zeros(n_annotators * n_classes, bool)
             for chunk in keyed:
@@ -80,9 +82,8 @@ class Pairs:
         return len(self.label)
 
     @property
-    def width(self) -> int:
-        """How many values a method keeps for each item."""
-        return 1 if self.are_numbers else self.n_classes
+    def has_many_classes(self) -> bool:
+        return self.n_classes > MOST_DENSE_CLASSES and not self.are_numbers
 
     @cached_property
     def _columns(self) -> Array:
@@ -224,6 +225,21 @@ class Block:
         """The rows with a single vote and no gold."""
         return np.flatnonzero((self.voices == 1) & (self.gold == MISSING))
 
+    @cached_property
+    def cells(self) -> Cells:
+        labels = self.pairs.label.take(self.vote_pairs)
+        return Cells.of_votes(self.vote_rows, labels, self.matrix.data, self.pairs.n_classes)
+
+    @cached_property
+    def _pieces(self) -> list[Self]:
+        size = max(_MOST_VALUES // self.pairs.n_classes, 1)
+        return [self.subset(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size)]
+
+    def pieces(self) -> list[Self]:
+        """The block, cut up if need be so that a value per item and class is not too many."""
+        is_small = self.pairs.are_numbers or len(self) * self.pairs.n_classes <= _MOST_VALUES
+        return [self] if is_small else self._pieces
+
     @classmethod
     def of_lone_votes(cls, pairs: Pairs) -> "Block":
         """An item for each pair, with that one vote."""
@@ -278,6 +294,8 @@ class Block:
 
 # Gives a block's scores and its probabilities, both items x classes. They may be the same array.
 Scorer = Callable[[Block], tuple[Array, Array]]
+# The same for each of a block's cells.
+CellScorer = Callable[[Block], tuple[Array, Array]]
 # Gives each of a block's items a rating, and the low and high ends of its 95% interval.
 Rater = Callable[[Block], tuple[Array, Array, Array]]
 

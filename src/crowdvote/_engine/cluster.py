@@ -30,16 +30,16 @@ from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
 
 
-def _on_blocks(shard: Shard, function: Callable[[Block], Value]) -> list[Value]:
-    return [function(block) for block in shard.blocks]
+def _on_blocks(shard: Shard, function: Callable[[Block], Value], cuts_up: bool) -> list[Value]:
+    return list(map(function, shard.blocks if cuts_up else shard.whole_blocks))
 
 
 def _with_blocks(shard: Shard, change: Callable[[Block], Block]) -> Shard:
-    return replace(shard, blocks=_on_blocks(shard, change))
+    return replace(shard, whole_blocks=_on_blocks(shard, change, cuts_up=False))
 
 
-def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics]) -> Statistics:
-    return add_up(map(function, shard.blocks))
+def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics], cuts_up: bool) -> Statistics:
+    return add_up(map(function, shard.blocks if cuts_up else shard.whole_blocks))
 
 
 def _partitioned_by_item(frame: Any) -> list[Any]:
@@ -178,7 +178,9 @@ class ClusterCrowd(Crowd):
         return later
 
     def each(self, function: Callable[[Block], Value]) -> list[Value]:
-        return [value for values in compute(*on_shards(self.shards, _on_blocks, function)) for value in values]
+        work = partial(_on_blocks, cuts_up=self.cuts_blocks_up)
+        return [value for values in compute(*on_shards(self.shards, work, function)) for value in values]
 
     def total(self, statistics: Callable[[Block], Statistics]) -> Statistics:
-        return dict(reduce_tasks(add_statistics, on_shards(self.shards, _sum_blocks, statistics)))
+        work = partial(_sum_blocks, cuts_up=self.cuts_blocks_up)
+        return dict(reduce_tasks(add_statistics, on_shards(self.shards, work, statistics)))

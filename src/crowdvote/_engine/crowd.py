@@ -1,5 +1,6 @@
 """All of the blocks, wherever they are kept. A method sees the votes only through this."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.cells import Cells
 from crowdvote._tables.frames import Columns, Kind
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
@@ -46,10 +48,16 @@ class Part(Protocol):
     def blocks(self) -> list[Block]: ...
 
     @property
+    def whole_blocks(self) -> list[Block]: ...
+
+    @property
     def n_classes(self) -> int: ...
 
     def counts(self) -> Array:
         """items x classes: the number of votes."""
+
+    def cells(self) -> Cells:
+        """The same without the zeros."""
 
 
 class PerPart(ABC, Generic[Value]):
@@ -123,6 +131,7 @@ class Crowd(ABC):
     ordered: bool = False
     scale: Scale | None = None
     has_priors: bool = False
+    cuts_blocks_up: bool = True
 
     @property
     @abstractmethod
@@ -152,6 +161,20 @@ class Crowd(ABC):
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         """Put off work on this crowd, if the crowd is sure to be there later."""
 
+    def in_whole_blocks(self) -> Self:
+        """The same crowd for work that keeps nothing per item and class, whose blocks need not be cut up."""
+        whole = copy.copy(self)
+        whole.cuts_blocks_up = False
+        return whole
+
+    def over(self, pairs: Pairs) -> Self:
+        """For a crowd whose blocks have been given other columns. Its `annotators` no longer name theirs."""
+        changed = copy.copy(self)
+        changed.pairs = pairs
+        for counted in ("_counts", "annotator_votes"):
+            vars(changed).pop(counted, None)
+        return changed
+
     def without_priors(self) -> "Crowd":
         return self
 
@@ -165,7 +188,7 @@ class Crowd(ABC):
 
     @cached_property
     def _counts(self) -> Statistics:
-        return self.total(_count)
+        return self.in_whole_blocks().total(_count)
 
     @property
     def pair_votes(self) -> Array:

@@ -13,7 +13,6 @@ from crowdvote._core.threads import for_each_chunk, in_background, in_threads
 from crowdvote._engine.blocks import Block, Pairs
 
 _VOTES_PER_BLOCK = 2**17  # small enough for a block's beliefs to stay in the processor's cache
-_CELLS_PER_BLOCK = 2**23
 
 
 def key_order(keys: Array) -> Array:
@@ -66,8 +65,10 @@ def cut_blocks(
     rank = np.empty(len(keys), np.int32)
     for_each_chunk(lambda rows: rank.put(order[rows], np.arange(rows.start, rows.stop, dtype=np.int32)), len(order))
 
-    # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs.
-    wanted = max(len(item) / max(_VOTES_PER_BLOCK, 4 * len(pairs)), len(order) * pairs.width / _CELLS_PER_BLOCK)
+    # A block returns a row of statistics per pair, so it must hold many more votes than there are pairs. With many
+    # classes nearly every vote is a pair of its own, and the statistics are per annotator and per class.
+    statistics = pairs.n_annotators + pairs.n_classes if pairs.has_many_classes else len(pairs)
+    wanted = len(item) / max(_VOTES_PER_BLOCK, 4 * statistics)
     block_items = most_items or ceil(len(order) / ceil(wanted))
     count, pair_bits = ceil(len(order) / block_items), len(pairs).bit_length()
     dtype = np.uint32 if block_items << pair_bits < 2**32 else np.uint64

@@ -60,7 +60,8 @@ class FamilyBlock(Block):
         return np.asarray(super()._weighted(weights) * self.matrix.data)
 
     def agreement(self, values: Array) -> Array:
-        return self.pairs.own_label(self.scatter(values))
+        named = values[self.vote_rows, self.pairs.label.take(self.vote_pairs)]
+        return np.bincount(self.vote_pairs, named * self.matrix.data, minlength=len(self.pairs))
 
     def gather_squares(self, table: Array) -> Array:
         items, places = group_votes(self, self.family)

@@ -13,6 +13,7 @@ from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
 from crowdvote._io.write import write_draft
@@ -92,8 +93,16 @@ class LocalCrowd(Crowd):
     def reviewed_items(self) -> int:
         return 0 if self.votes.reviewed is None else int(np.count_nonzero(self.votes.reviewed))
 
-    @cached_property
+    @property
     def blocks(self) -> list[Block]:
+        return [piece for block in self.whole_blocks for piece in block.pieces()]
+
+    def in_whole_blocks(self) -> Self:
+        _ = self.whole_blocks  # cut once, for both
+        return super().in_whole_blocks()
+
+    @cached_property
+    def whole_blocks(self) -> list[Block]:
         codes = (column.codes for column in (self.votes.item, self.votes.annotator, self.votes.label))
         item, annotator, label = codes
         per_item = {"gold": self.gold, "priors": self._priors, "reviewed": self.votes.reviewed}
@@ -103,15 +112,18 @@ class LocalCrowd(Crowd):
     def counts(self) -> Array:
         return self.votes.counts()
 
+    def cells(self) -> Cells:
+        return Cells.counting(self.votes.item.codes, self.votes.label.codes, self.votes.n_items, self.n_classes)
+
     def describe(self) -> list[str]:
         return describe_reading(self.votes.describe(), self.votes.dropped, self.votes.notes)
 
     def each(self, function: Callable[[Block], Value]) -> Iterator[Value]:
-        return in_threads(function, self.blocks, len(self.votes))
+        return in_threads(function, self.blocks if self.cuts_blocks_up else self.whole_blocks, len(self.votes))
 
     def with_blocks(self, change: Callable[[Block], Block]) -> Self:
         changed = copy.copy(self)
-        changed.blocks = list(self.each(change))
+        changed.whole_blocks = list(in_threads(change, self.whole_blocks, len(self.votes)))
         return changed
 
     def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:

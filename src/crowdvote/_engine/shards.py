@@ -11,6 +11,7 @@ import polars as pl
 from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.cells import Cells
 from crowdvote._engine.cutting import cut_blocks
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.frames import Table
@@ -140,8 +141,22 @@ class Shard:
     gold: Array | None
     gold_ratings: Array | None
     kept: dict[str, Coded]
-    blocks: list[Block]
+    whole_blocks: list[Block]
     n_classes: int
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [piece for block in self.whole_blocks for piece in block.pieces()]
+
+    def cells(self) -> Cells:
+        item = [block.items.take(block.vote_rows) for block in self.whole_blocks]
+        label = [block.pairs.label.take(block.vote_pairs) for block in self.whole_blocks]
+        return Cells.counting(
+            np.concatenate([np.empty(0, int), *item]),
+            np.concatenate([np.empty(0, int), *label]),
+            len(self.items),
+            self.n_classes,
+        )
 
     def counts(self) -> Array:
         counts = np.zeros((len(self.items), self.n_classes))
@@ -151,7 +166,7 @@ class Shard:
 
     def __sizeof__(self) -> int:
         return (
-            sum(block.matrix.nnz * (4 if type(block) is Block else 12) for block in self.blocks)
+            sum(block.matrix.nnz * (4 if type(block) is Block else 12) for block in self.whole_blocks)
             + 33 * len(self.items)
             + int(self.items.values.estimated_size())
         )

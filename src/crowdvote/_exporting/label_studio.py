@@ -93,8 +93,13 @@ def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
     """From the items' ids and kept columns."""
     tasks: dict[str, dict[str, Any]] = {}
     for decisions in {id(own.decisions.items): own.decisions for own in outcomes}.values():
-        table = build_table("polars", {"item": Coded(decisions.items, np.arange(len(decisions.items))), **decisions.kept})
-        tasks |= {item: {"data": data} for item, data in zip(decisions.items.text, json.loads(table.write_json()), strict=True)}
+        table = build_table(
+            "polars", {"item": Coded(decisions.items, np.arange(len(decisions.items))), **decisions.kept}
+        )
+        tasks |= {
+            item: {"data": data}
+            for item, data in zip(decisions.items.text, json.loads(table.write_json()), strict=True)
+        }
     return tasks
 
 
@@ -118,7 +123,14 @@ def tasks_with_predictions(questions: list[Question], project: Project, method: 
         for item, labels, score in _answers(question, name, control):
             own = results.setdefault(item, [])
             if labels:  # Label Studio writes nothing for a question with nothing ticked
-                own.append({"from_name": name, "to_name": control.to_name, "type": control.type, "value": _value(control, labels)})
+                own.append(
+                    {
+                        "from_name": name,
+                        "to_name": control.to_name,
+                        "type": control.type,
+                        "value": _value(control, labels),
+                    }
+                )
             if score is not None:
                 scores[item] = min(score, scores.get(item, 1.0))
 

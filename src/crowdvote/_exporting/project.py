@@ -63,7 +63,9 @@ class Project:
             tag.attrib["name"]: Control(
                 tag.attrib["toName"],
                 tag.tag.lower(),
-                tuple(own.get("alias") or own.get("value", "") for own in tag.findall(".//Choice") if tag.tag == "Choices"),
+                tuple(
+                    own.get("alias") or own.get("value", "") for own in tag.findall(".//Choice") if tag.tag == "Choices"
+                ),
             )
             for tag in tags
             if tag.attrib.keys() >= {"name", "toName"}

@@ -56,8 +56,7 @@ def _find_companions(block: Block, voice: Array) -> Statistics:
 def _count_meetings(block: Block, voice: Array, suspects: Array) -> Statistics:
     """Shared items and agreements: of the suspects with each other, and of every annotator with all the others."""
     block, items = _by_voice(block, voice)
-    cells = block.vote_rows * block.pairs.n_classes + block.pairs.label.take(block.vote_pairs)
-    shape = len(block) * block.pairs.n_classes, block.pairs.n_annotators
+    cells, shape = np.asarray(block.cells.of_vote), (len(block.cells), block.pairs.n_annotators)
     total = {}
     for name, matrix in (
         ("shared", items.copy()),
@@ -164,7 +163,7 @@ def find_copies(crowd: Crowd, most_disagreement: float = MOST_DISAGREEMENT, numb
     chance = float(((pairs.by_label(crowd.pair_votes) / crowd.n_votes) ** 2).sum())
     if pairs.n_annotators < 4 or chance > 1 - 1e-9 or not most_disagreement:
         return family
-    once, voice = counting_families_once(crowd, family), joined_families(pairs)
+    once, voice = counting_families_once(crowd, family).in_whole_blocks(), joined_families(pairs)
     voice = np.arange(len(family)) if voice is None else voice
     varies = np.bincount(pairs.annotator) > 1  # two who only ever name one class always agree, copies or not
     votes = np.bincount(voice, crowd.annotator_votes * varies, len(family))

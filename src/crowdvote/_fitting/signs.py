@@ -16,9 +16,20 @@ _TELLING_KAPPA = 0.05
 _PLAIN = 4.0  # standard errors
 
 
-def _agreement(counts: Array, sizes: Array) -> Array:
+def _agreement(block: Block) -> Array:
     """The chance that two of an item's votes agree."""
-    return ratio(np.einsum("ik,ik->i", counts, counts) - sizes, sizes * (sizes - 1))
+    if block.pairs.has_many_classes:
+        squares = block.cells.by_row(block.cells.votes**2)
+    else:
+        squares = np.einsum("ik,ik->i", counts := block.tally(), counts)
+    sizes = block.sizes.astype(float)
+    return ratio(squares - sizes, sizes * (sizes - 1))
+
+
+def _class_moments(block: Block, values: Array, rows: Array) -> Array:
+    """`_moments` over the items that `rows` marks, of a value per cell that is 0 for the classes without votes."""
+    cells, own = block.cells, values * rows.take(block.cells.row)
+    return np.stack([np.full(cells.n_classes, np.count_nonzero(rows)), cells.by_class(own), cells.by_class(own**2)])
 
 
 def _moments(values: Array) -> Array:
@@ -33,7 +44,7 @@ def _mean_and_variance(moments: Array) -> tuple[Array, Array]:
 
 def _count_agreement(block: Block, habits: Array | None, chance: float) -> Statistics:
     sizes = block.sizes.astype(float)
-    excess = _agreement(block.tally(), sizes)
+    excess = _agreement(block)
     if habits is None:
         excess -= chance
     else:
@@ -48,24 +59,29 @@ def is_like_chance(crowd: Crowd) -> bool:
     chance = float(uses @ uses)
 
     def shows_nothing(habits: Array | None) -> bool:
-        moments = crowd.total(partial(_count_agreement, habits=habits, chance=chance))["moments"]
+        moments = crowd.in_whole_blocks().total(partial(_count_agreement, habits=habits, chance=chance))["moments"]
         items, (mean, variance) = moments[0, 0], _mean_and_variance(moments)
         error = np.sqrt(variance[0] / max(items, 1))
         return bool(items >= _LEAST_ITEMS and mean[0] < min(3 * error, _TELLING_KAPPA * (1 - chance)))
 
     if chance > 1 - 1e-9 or not shows_nothing(None):
         return False
+    if crowd.anonymous or pairs.has_many_classes:  # among so many, habits hardly lower the agreement
+        return True
     # Annotators with unlike habits agree less than the overall shares suggest, even when they follow the item.
     others = pairs.as_grid(crowd.pair_votes)[pairs.annotator] - one_hot(pairs.label, pairs.n_classes)
-    return crowd.anonymous or shows_nothing(normalised(others + _HABIT_VOTES * uses))
+    return shows_nothing(normalised(others + _HABIT_VOTES * uses))
 
 
 def _count_both_sides(block: Block) -> Statistics:
-    counts, sizes = block.tally(), block.sizes.astype(float)
-    shares, agreement, sampled = counts / sizes[:, None], _agreement(counts, sizes)[:, None], block.sampled
-    sides = {"gold": sampled, "rest": ~sampled}
+    agreement, sides = _agreement(block)[:, None], {"gold": block.sampled, "rest": ~block.sampled}
+    if block.pairs.has_many_classes:
+        by_class = {name: _class_moments(block, block.cells.shares, own) for name, own in sides.items()}
+    else:
+        shares = block.tally() / block.sizes[:, None]
+        by_class = {name: _moments(shares[own]) for name, own in sides.items()}
     return {
-        name: np.hstack([_moments(agreement[own & (sizes > 1)]), _moments(shares[own])]) for name, own in sides.items()
+        name: np.hstack([_moments(agreement[own & (block.sizes > 1)]), by_class[name]]) for name, own in sides.items()
     }
 
 
@@ -73,7 +89,7 @@ def doubt_about_gold(crowd: Crowd) -> str | None:
     """A warning, if the gold items' votes plainly differ from the other items'."""
     if crowd.gold_items < _LEAST_ITEMS / 2:
         return None
-    total = crowd.total(_count_both_sides)
+    total = crowd.in_whole_blocks().total(_count_both_sides)
     gold, rest = total["gold"], total["rest"]
     (ours, _), (theirs, _), (_, variance) = map(_mean_and_variance, (gold, rest, gold + rest))
     fewer = np.minimum(gold[0], rest[0])
@@ -90,18 +106,17 @@ def doubt_about_gold(crowd: Crowd) -> str | None:
     )
 
 
-def _count_repeated(block: Block, classes: Array) -> Statistics:
-    sizes, counts = block.sizes[:, None].astype(float), block.tally()[:, classes]
-    several = sizes[:, 0] > 1
+def _count_repeated(block: Block) -> Statistics:
+    votes, sizes, several = block.cells.votes, block.sizes.take(block.cells.row).astype(float), block.sizes > 1
     return {
-        "again": _moments(ratio(counts * (counts - 1), sizes * (sizes - 1))[several]),
-        "once": _moments((counts / sizes)[several]),
+        "again": _class_moments(block, ratio(votes * (votes - 1), sizes * (sizes - 1)), several),
+        "once": _class_moments(block, votes / sizes, several),
     }
 
 
 def are_more_than_slips(crowd: Crowd, classes: Array) -> Array:
     """Whether each class's votes gather on some items, or with some annotators. Slips would fall anywhere."""
-    total = crowd.total(partial(_count_repeated, classes=classes))
+    total = {name: own[:, classes] for name, own in crowd.in_whole_blocks().total(_count_repeated).items()}
     (again, variance), (once, _) = map(_mean_and_variance, (total["again"], total["once"]))
     variance = np.where(again < once**2, once**2, variance)
     return np.asarray(np.abs(again - once**2) > 2 * np.sqrt(ratio(variance, total["again"][0])) + 1e-12)

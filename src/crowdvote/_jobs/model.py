@@ -70,7 +70,9 @@ class JobModel(Mapping[str, Method]):
     def __repr__(self) -> str:
         return f"<JobModel: {listed(self._models)}>"
 
-    def predict(self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, costs: Any = None) -> JobConsensus:
+    def predict(
+        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, costs: Any = None
+    ) -> JobConsensus:
         """Label new votes on some or all of the questions. A question or an option never seen is an error.
 
         Parameters

@@ -101,6 +101,9 @@ class DawidSkene(_SmoothedModel):
         np.fill_diagonal(imagined, self.prior_accuracy)
         return self.prior_votes * normalised(imagined)
 
+    def dense_values(self, crowd: Crowd) -> float:
+        return 6 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
+
     def start(self, crowd: Crowd) -> Confusions:
         total = crowd.total(count_from_shares)
         return replace(self.update(total, None, crowd), class_shares=starting_shares(total))

@@ -135,6 +135,9 @@ class KMeansVote(IterativeMethod):
     def weighs_costs(self) -> bool:
         return False
 
+    def dense_values(self, crowd: Crowd) -> float:
+        return (len(crowd.classes) + crowd.n_items / 2) * len(crowd.classes) * 2  # each block offers a start per class
+
     def learn(self, crowd: Crowd) -> Clusters:
         from scipy.optimize import linear_sum_assignment
 

@@ -8,13 +8,15 @@ from typing import ClassVar, Literal, cast
 import numpy as np
 
 from crowdvote._core.arrays import TOLERANCE, Array, column_sum, ratio, row_max
-from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
+from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._fitting.parameters import (
     Parameters,
     PerClass,
 )
 from crowdvote._model.method import Method
+from crowdvote._results.by_cells import decide_by_cell_count
 from crowdvote._results.decision import Decisions, decide_by_count
 
 Rule = Literal["mv", "md", "mrd"]
@@ -35,8 +37,24 @@ def apply_rule(rule: Rule, shares: Array, mean_shares: Array) -> Array:
     return scores
 
 
+def apply_rule_to_cells(rule: Rule, cells: Cells, shares: Array, mean_shares: Array) -> Array:
+    """The same scores, for the classes that have votes."""
+    if rule == "mv":
+        return shares
+    means = mean_shares.take(cells.label)
+    at_mean = cells.row_max(shares - means) < TOLERANCE
+    if rule == "mrd" and not mean_shares.all():
+        at_mean |= means[cells.first(shares == cells.row_max(shares).take(cells.row))] == 0
+    return np.where(at_mean.take(cells.row), shares, shares - means if rule == "md" else ratio(shares, means))
+
+
 def _sum_shares(block: Block) -> Statistics:
-    return {"shares": column_sum(block.shares())}
+    is_wide = block.pairs.has_many_classes
+    return {"shares": block.cells.by_class(block.cells.shares) if is_wide else column_sum(block.shares())}
+
+
+def _score_cells(block: Block, rule: Rule, mean_shares: Array) -> tuple[Array, Array]:
+    return apply_rule_to_cells(rule, block.cells, block.cells.shares, mean_shares), block.cells.shares
 
 
 def _score(block: Block, rule: Rule, mean_shares: Array) -> tuple[Array, Array]:
@@ -81,8 +99,13 @@ class MajorityVote(Method):
     def scorer(self, learned: Parameters, pairs: Pairs) -> Scorer:
         return partial(_score, rule="mv", mean_shares=np.empty(0))
 
+    def cell_scorer(self, learned: Parameters, pairs: Pairs) -> CellScorer | None:
+        return partial(_score_cells, rule="mv", mean_shares=np.empty(0)) if pairs.has_many_classes else None
+
     def _decider(self, crowd: Crowd) -> Callable[[Part], Decisions]:
-        return partial(decide_by_count, ties=self.ties, seed=self.seed)
+        return partial(
+            decide_by_cell_count if crowd.pairs.has_many_classes else decide_by_count, ties=self.ties, seed=self.seed
+        )
 
 
 class MeanShares(Parameters):
@@ -96,10 +119,15 @@ class _DistanceRule(Method):
     needs_annotators = False
 
     def learn(self, crowd: Crowd) -> MeanShares:
-        return MeanShares(mean_shares=crowd.total(_sum_shares)["shares"] / crowd.n_items)
+        return MeanShares(mean_shares=crowd.in_whole_blocks().total(_sum_shares)["shares"] / crowd.n_items)
 
     def scorer(self, learned: MeanShares, pairs: Pairs) -> Scorer:
         return partial(_score, rule=self._rule, mean_shares=learned.mean_shares)
+
+    def cell_scorer(self, learned: MeanShares, pairs: Pairs) -> CellScorer | None:
+        return (
+            partial(_score_cells, rule=self._rule, mean_shares=learned.mean_shares) if pairs.has_many_classes else None
+        )
 
     @property
     def weighs_costs(self) -> bool:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from crowdvote._core.arrays import Array, column_sum, leaders, normalised, one_hot, ratio, row_sum
 from crowdvote._core.errors import require_choice
-from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.parameters import (
     Parameters,
@@ -16,9 +17,10 @@ from crowdvote._fitting.parameters import (
     PerClass,
     PerPair,
 )
-from crowdvote._methods.rules import RULES, Rule, apply_rule
+from crowdvote._methods.rules import RULES, Rule, apply_rule, apply_rule_to_cells
 from crowdvote._model.method import Method
 from crowdvote._model.registry import make_method
+from crowdvote._results.by_cells import label_matrix
 from crowdvote._results.decision import Ties, choose
 
 Weights = Literal["precision", "recall", "row", "accuracy"]
@@ -34,6 +36,10 @@ def _count_agreement(block: Block, scorer: Scorer, ties: Ties, seed: int) -> Sta
     return {"counts": block.scatter(labels)}
 
 
+def _count_by_cells(block: Block, scorer: CellScorer, ties: Ties, seed: int) -> Statistics:
+    return {"counts": block.matrix.T @ label_matrix(block, scorer, ties, seed)}
+
+
 class VoteWeights(Parameters):
     """Weights are per pair (a number or a row over the classes), or else per annotator."""
 
@@ -43,9 +49,12 @@ class VoteWeights(Parameters):
     mean_shares: PerClass | None = None
 
 
-def estimate_weights(rule: Weights, counts: Array, pairs: Pairs) -> VoteWeights:
-    """Weights from pairs x classes: how often each pair's vote fell on an item of each first-stage class."""
-    votes, agreed = row_sum(counts), pairs.own_label(counts)
+def estimate_weights(rule: Weights, counts: Any, pairs: Pairs) -> VoteWeights:
+    """Weights from pairs x classes: how often each pair's vote fell on an item of each first-stage class.
+
+    The counts may be sparse, except for the rule "row".
+    """
+    votes, agreed = counts.sum(axis=1), pairs.own_label(counts)
     overall = agreed.sum() / votes.sum()
     if rule == "row":
         average = ratio(pairs.by_label(counts), pairs.by_label(votes)[:, None], np.eye(pairs.n_classes))
@@ -56,7 +65,8 @@ def estimate_weights(rule: Weights, counts: Array, pairs: Pairs) -> VoteWeights:
     if rule == "precision":
         chances, crowd_chances = votes, pairs.by_label(votes)
     else:
-        chances, crowd_chances = pairs.by_annotator(counts)[pairs.annotator, pairs.label], column_sum(counts)
+        by_annotator = sparse.csc_array((np.ones(len(pairs)), pairs.annotator, np.arange(len(pairs) + 1))) @ counts
+        chances, crowd_chances = by_annotator[pairs.annotator, pairs.label], counts.sum(axis=0)
     return VoteWeights(
         pair_weight=ratio(agreed, chances), average=ratio(pairs.by_label(agreed), crowd_chances, overall)
     )
@@ -78,6 +88,21 @@ def _weighted_shares(block: Block, weights: Array) -> Array:
     if weightless.any():
         totals[weightless] = block.tally()[weightless]
     return normalised(totals)
+
+
+def _weighted_cells(block: Block, weights: Array) -> Array:
+    cells = block.cells
+    totals = cells.of_weights(weights.take(block.vote_pairs))
+    return cells.normalised(np.where(cells.by_row(totals).take(cells.row) == 0, cells.votes, totals))
+
+
+def _score_cells(block: Block, weights: Array, rule: Rule, mean_shares: Array) -> tuple[Array, Array]:
+    shares = _weighted_cells(block, weights)
+    return apply_rule_to_cells(rule, block.cells, shares, mean_shares), shares
+
+
+def _sum_cell_shares(block: Block, weights: Array) -> Statistics:
+    return {"shares": block.cells.by_class(_weighted_cells(block, weights))}
 
 
 def _sum_shares(block: Block, weights: Array) -> Statistics:
@@ -161,14 +186,28 @@ class WeightedVote(Method):
     def learn(self, crowd: Crowd) -> VoteWeights:
         base, pairs = self._base(), crowd.pairs
         first = base.learn(crowd)
-        total = crowd.total(partial(_count_agreement, scorer=base.scorer(first, pairs), ties=base.ties, seed=base.seed))
-        learned = estimate_weights(self.weights, total["counts"], pairs)
-        shares = crowd.total(partial(_sum_shares, weights=_pair_weights(learned, pairs)))["shares"] / crowd.n_items
+        by_cell = None if self.weights == "row" else base.cell_scorer(first, pairs)
+        if by_cell is None:
+            count, add = partial(_count_agreement, scorer=base.scorer(first, pairs)), _sum_shares
+        else:
+            count, add, crowd = partial(_count_by_cells, scorer=by_cell), _sum_cell_shares, crowd.in_whole_blocks()
+        counts = crowd.total(partial(count, ties=base.ties, seed=base.seed))["counts"]
+        learned = estimate_weights(self.weights, counts if by_cell is None else sparse.csr_array(counts), pairs)
+        shares = crowd.total(partial(add, weights=_pair_weights(learned, pairs)))["shares"] / crowd.n_items
         return replace(learned, mean_shares=shares, history=first.history, converged=first.converged)
 
     def scorer(self, learned: VoteWeights, pairs: Pairs) -> Scorer:
         weights = _pair_weights(learned, pairs)
         return partial(_score, weights=weights, rule=self.rule, mean_shares=np.asarray(learned.mean_shares))
+
+    def cell_scorer(self, learned: VoteWeights, pairs: Pairs) -> CellScorer | None:
+        if not pairs.has_many_classes or (weights := _pair_weights(learned, pairs)).ndim == 2:
+            return None
+        return partial(_score_cells, weights=weights, rule=self.rule, mean_shares=np.asarray(learned.mean_shares))
+
+    def dense_values(self, crowd: Crowd) -> float:
+        is_sparse = self.weights != "row" and self._base().registered_as in ("auto", *RULES)
+        return self._base().dense_values(crowd) + (0 if is_sparse else 4 * len(crowd.pairs) * len(crowd.classes))
 
 
 @dataclass(kw_only=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._model.tally import Tally
@@ -60,6 +60,14 @@ class FittedModel:
         if (own_codes == np.arange(len(own_codes))).all():
             return scorer
         return partial(_score_in_other_order, scorer=scorer, pairs=pairs, own_codes=own_codes)
+
+    def cell_scorer_for(self, crowd: Crowd, make: Callable[[Any, Pairs], CellScorer | None]) -> CellScorer | None:
+        """None unless the method scores candidates, and the crowd has this model's classes in their order."""
+        if crowd.pairs is self.pairs:
+            return make(self.learned, self.pairs)
+        if (find_classes(self.space.classes, crowd.classes.text) != np.arange(len(crowd.classes))).any():
+            return None
+        return make(*self.aligned(self.annotators.find(crowd.annotators.text), crowd.pairs))
 
     def rater_for(self, crowd: Crowd, make_rater: Callable[[Any, Pairs], Rater]) -> Rater:
         """An ordinal crowd has this model's classes, in their order. An interval one has numbers of its own."""

@@ -22,7 +22,8 @@ from crowdvote._core.errors import (
     warn,
 )
 from crowdvote._core.files import PathLike
-from crowdvote._engine.blocks import Pairs, Rater, Scorer
+from crowdvote._core.memory import require_memory
+from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd, Part
 from crowdvote._fitting.parameters import Parameters
@@ -30,6 +31,7 @@ from crowdvote._model.estimator import Estimator
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.saving import write_model
 from crowdvote._model.tally import Tally, take_tally
+from crowdvote._results.by_cells import decide_by_cell_score
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import TIES, Decisions, Ties, by_least_cost, decide_by_score
 from crowdvote._results.outcome import Outcome
@@ -153,6 +155,14 @@ class Method(Estimator, ABC):
         """On a scale: the function that rates a block of items."""
         return partial(rate_by_probabilities, scorer=self.scorer(learned, pairs))
 
+    def cell_scorer(self, learned: Any, pairs: Pairs) -> CellScorer | None:
+        """With many classes: the same as `scorer` for only the classes that have votes, if no other can win."""
+        return None
+
+    def dense_values(self, crowd: Crowd) -> float:
+        """About how many numbers a fit keeps that grow with the number of classes."""
+        return 0
+
     @classmethod
     def suits(cls, scale: Scale | None) -> bool:
         return cls.takes_interval if scale == "interval" else scale is not None or not cls.needs_scale
@@ -212,7 +222,14 @@ class Method(Estimator, ABC):
         return self
 
     def predict(
-        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None, costs: Any = None,
+        self,
+        votes: Any,
+        *,
+        gold: Any = None,
+        reviewed: Any = None,
+        families: Any = None,
+        item_priors: Any = None,
+        costs: Any = None,
     ) -> Consensus:
         """Label votes with what was learned.
 
@@ -254,7 +271,14 @@ class Method(Estimator, ABC):
         return self._label(crowd, costs)
 
     def fit_predict(
-        self, votes: Any, *, gold: Any = None, reviewed: Any = None, families: Any = None, item_priors: Any = None, costs: Any = None,
+        self,
+        votes: Any,
+        *,
+        gold: Any = None,
+        reviewed: Any = None,
+        families: Any = None,
+        item_priors: Any = None,
+        costs: Any = None,
     ) -> Consensus:
         """Call `fit`, then `predict` on the same votes.
 
@@ -436,6 +460,8 @@ class Method(Estimator, ABC):
                 if crowd.scale
                 else f"{self._title()} is for labels on a scale. Add --scale ordinal or --scale interval."
             )
+        what = f"{self._title()} on {len(crowd.classes):,} classes"
+        require_memory(self.dense_values(crowd), what, "Use mrd or mv, or auto without item priors or a scale.")
         learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered, crowd.scale)
         if not isinstance(learned, self.Learned):
             raise OptionError(f"{type(self).__name__}.learn must return its Learned, not a {type(learned).__name__}.")
@@ -453,6 +479,8 @@ class Method(Estimator, ABC):
 
     def _decider(self, crowd: Crowd) -> Callable[[Part], Decisions]:
         scorer = self._fitted.scorer_for(crowd, self.scorer)
+        if (by_cell := self._fitted.cell_scorer_for(crowd, self.cell_scorer)) is not None:
+            return partial(decide_by_cell_score, scorer=by_cell, dense=scorer, ties=self.ties, seed=self.seed)
         return partial(decide_by_score, scorer=scorer, ties=self.ties, seed=self.seed)
 
     def _remarks(self, crowd: Crowd) -> list[str]:
@@ -505,7 +533,7 @@ def crowd_for(method: Method, data: Any, evidence: Evidence) -> Crowd:
 
 
 def _take_tally(method: Method, learned: Parameters, crowd: Crowd) -> Tally:
-    return take_tally(crowd, method.scorer(learned, crowd.pairs))
+    return take_tally(crowd, method.scorer(learned, crowd.pairs), method.cell_scorer(learned, crowd.pairs))
 
 
 def recipe_of(method: Method) -> dict[str, Any]:

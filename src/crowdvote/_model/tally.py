@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
-from crowdvote._engine.blocks import Block, Pairs, Scorer
+from crowdvote._core.arrays import Array, leaders, normalised, ratio
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.parameters import ArrayGroup, PerClass
+from crowdvote._results.by_cells import label_matrix
 
 
 class Tally(ArrayGroup):
@@ -27,12 +28,17 @@ class Tally(ArrayGroup):
         return ratio(counts, counts.sum(axis=2, keepdims=True), ratio(pooled, pooled.sum(axis=1)[:, None], np.nan))
 
 
-def _count(block: Block, scorer: Scorer) -> Statistics:
-    labels = normalised(leaders(block.with_gold(scorer(block)[0])).astype(float))
-    return {"class_items": column_sum(labels), "votes": block.matrix.T @ sparse.csr_array(labels)}
+def _count(block: Block, scorer: Scorer, by_cell: CellScorer | None) -> Statistics:
+    if by_cell is None:
+        labels = sparse.csr_array(normalised(leaders(block.with_gold(scorer(block)[0])).astype(float)))
+    else:
+        labels = label_matrix(block, by_cell, "abstain", 0)
+    return {"class_items": labels.sum(axis=0), "votes": block.matrix.T @ labels}
 
 
-def take_tally(crowd: Crowd, scorer: Scorer) -> Tally:
-    total = crowd.total(partial(_count, scorer=scorer))
+def take_tally(crowd: Crowd, scorer: Scorer, by_cell: CellScorer | None) -> Tally:
+    total = (crowd if by_cell is None else crowd.in_whole_blocks()).total(
+        partial(_count, scorer=scorer, by_cell=by_cell)
+    )
     cells = sparse.coo_array(total["votes"])
     return Tally(class_items=total["class_items"], pair=cells.row, true=cells.col, votes=cells.data)

@@ -9,6 +9,7 @@ import numpy as np
 
 from crowdvote._coding.ids import MISSING, Coded, Ids, hash_ids
 from crowdvote._core.arrays import Array, leaders, normalised, row_max, row_sum, stable_uniform
+from crowdvote._core.memory import require_memory
 from crowdvote._core.threads import for_each, for_each_chunk
 from crowdvote._engine.blocks import Block, Scorer, certain_of_gold
 from crowdvote._engine.crowd import Part
@@ -79,14 +80,20 @@ class Decisions:
         return self.make_table(_PROBABILITIES)
 
 
-def _share_table(part: Part, which: int) -> Array:
+def _require_room(part: Part, copies: int) -> None:
+    what = f"A value for each of {len(part.items):,} items and {part.n_classes:,} classes"
+    require_memory(copies * len(part.items) * part.n_classes, what, "Use the labels and their confidence alone.")
+
+
+def share_table(part: Part, which: int) -> Array:
+    _require_room(part, copies=2)
     return certain_of_gold(normalised(part.counts()), part.gold)
 
 
 def decide_by_count(part: Part, ties: Ties, seed: int) -> Decisions:
     """Majority vote without blocks. Counts are exact in any order, and cutting blocks would double its time."""
     counts = part.counts()
-    decisions = Decisions.without_votes(part, partial(_share_table, part))
+    decisions = Decisions.without_votes(part, partial(share_table, part))
 
     def fill(rows: slice) -> None:
         own, ids = counts[rows].astype(float), part.items.values[rows]
@@ -110,7 +117,8 @@ def _put_rows(table: Array, positions: Array, rows: Array) -> None:
     table.view(whole_row).ravel()[positions] = np.ascontiguousarray(rows, float).view(whole_row).ravel()
 
 
-def _block_table(part: Part, scorer: Scorer, which: int) -> Array:
+def block_table(part: Part, scorer: Scorer, which: int) -> Array:
+    _require_room(part, copies=1)
     table = np.full((len(part.items), part.n_classes), 1 / part.n_classes)
     on_blocks(lambda block: _put_rows(table, block.items, scorer(block)[which]), part.blocks)
     return certain_of_gold(table, part.gold)
@@ -123,7 +131,7 @@ def by_least_cost(block: Block, scorer: Scorer, costs: Array) -> tuple[Array, Ar
 
 
 def decide_by_score(part: Part, scorer: Scorer, ties: Ties, seed: int) -> Decisions:
-    decisions = Decisions.without_votes(part, partial(_block_table, part, scorer))
+    decisions = Decisions.without_votes(part, partial(block_table, part, scorer))
 
     def fill(block: Block) -> None:
         scores, probabilities = map(block.with_gold, scorer(block))

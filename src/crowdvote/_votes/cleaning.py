@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from crowdvote._coding.ids import Coded, Ids
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, distinct
 from crowdvote._core.buckets import BUCKET_ROWS, Buckets
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.threads import in_threads
@@ -114,7 +114,7 @@ def report_repeats(repeats: int, duplicates: Duplicates, dropped: Counter[str]) 
 
 def count_opinions(item: Coded, label: Coded) -> int:
     """The number of different (item, label) pairs."""
-    return len(np.unique(_pair_keys(item, label)))
+    return len(distinct(_pair_keys(item, label)))
 
 
 def is_free_text(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int]) -> bool:

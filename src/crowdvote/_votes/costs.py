@@ -35,7 +35,11 @@ class Costs:
         with located(self.source):
             if self.rows[_QUESTION].count():
                 raise InputError("it names questions, and the votes were read as one. Remove that column.")
-            if len(odd := pl.concat([self.rows["true"].filter(true == MISSING), self.rows["label"].filter(label == MISSING)])):
+            if len(
+                odd := pl.concat(
+                    [self.rows["true"].filter(true == MISSING), self.rows["label"].filter(label == MISSING)]
+                )
+            ):
                 raise InputError(
                     f"{quoted(odd[0])} is not among the classes ({listed(classes.text)}). "
                     "Correct it, or declare it with --classes."
@@ -43,7 +47,9 @@ class Costs:
             costs, given = 1 - np.eye(len(classes)), self.rows["cost"].to_numpy()
             costs[true, label] = given
             if len(twice := self.rows.filter(costs[true, label] != given)):
-                raise InputError(f"it has two costs for {quoted(twice[0, 1])} when {quoted(twice[0, 0])} is true. Keep one.")
+                raise InputError(
+                    f"it has two costs for {quoted(twice[0, 1])} when {quoted(twice[0, 0])} is true. Keep one."
+                )
         return costs
 
     def by_question(self, classes: Mapping[str, Ids], selections: Mapping[str, tuple[str, ...]]) -> dict[str, "Costs"]:
@@ -94,5 +100,7 @@ def as_costs(costs: Any) -> Costs | None:
             raise InputError("there is no cost in it. Give a row per mistake: true, label, cost.")
         numbers = numbers_in(rows["cost"])
         if len(bad := (rows["true"].is_null() | rows["label"].is_null() | pl.Series(~(numbers >= 0))).arg_true()):
-            raise InputError(f"data row {bad[0] + 1} needs a true class, a label, and a cost that is a number from 0 up.")
+            raise InputError(
+                f"data row {bad[0] + 1} needs a true class, a label, and a cost that is a number from 0 up."
+            )
     return Costs(rows.select("true", "label", pl.Series("cost", numbers), _QUESTION), named.source)

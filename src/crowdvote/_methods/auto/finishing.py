@@ -20,7 +20,7 @@ from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._methods.auto.settings import Settings
 
 LEAST_GOLD = 10  # fewer cannot be split into folds that say anything
-_LEAST_DOUBT, _DOUBT_OF_A_LONE_VOTE, _DOUBT_OF_CHANCE = 0.005, 0.12, 0.95
+LEAST_DOUBT, DOUBT_OF_A_LONE_VOTE, DOUBT_OF_CHANCE = 0.005, 0.12, 0.95
 _TELLING_CORRELATION = 0.01  # at which half of the doubt on dissent applies
 
 
@@ -55,8 +55,8 @@ def finished(
     doubt = Doubt(
         correlation=tempering_of(correlation, settings),
         on_dissent=0.0 if is_corrected else on_dissent,  # gold shows what dissent means
-        least=_DOUBT_OF_CHANCE if like_chance else _LEAST_DOUBT,
-        on_lone_vote=_DOUBT_OF_A_LONE_VOTE,
+        least=DOUBT_OF_CHANCE if like_chance else LEAST_DOUBT,
+        on_lone_vote=DOUBT_OF_A_LONE_VOTE,
     )
     learned = AutoFit(
         family=copies if family is None else counted_from_one(family),

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, require_choice, warn
-from crowdvote._engine.blocks import Pairs, Rater, Scorer
+from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.anchored import AnchoredFit
 from crowdvote._fitting.copies import counting_families_once, find_copies
@@ -17,9 +17,11 @@ from crowdvote._fitting.latent import vote_chances
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._fitting.raters import RaterFit
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold
+from crowdvote._fitting.stand_ins import StandIns
 from crowdvote._methods.auto.finishing import finished
 from crowdvote._methods.auto.format1 import Blend
 from crowdvote._methods.auto.held_out import held_out_logits
+from crowdvote._methods.auto.many import ManyFit
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._methods.auto.settings import Settings
@@ -27,6 +29,11 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
+
+
+def _goes_by_candidates(crowd: Crowd) -> bool:
+    """Item priors and an order give every class a say on every item."""
+    return crowd.pairs.has_many_classes and not (crowd.has_priors or crowd.scale)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -87,12 +94,16 @@ class Auto(IterativeMethod):
     def weighs_costs(self) -> bool:
         return self.goal == "accuracy"
 
-    def learn(self, crowd: Crowd) -> AutoFit | IntervalFit:
+    def learn(self, crowd: Crowd) -> AutoFit | IntervalFit | ManyFit:
         settings = self._settings
         rating = RaterFit(settings.shrinkage, settings.copies, self.max_iter, self.tol)
         if crowd.scale == "interval":
             return IntervalFit.of(crowd, rating.run(crowd))
+        if crowd.scale is None and not crowd.pairs.has_many_classes and (stand_ins := StandIns.of(crowd)):
+            return self._learn_by_stand_ins(crowd, stand_ins)
         found = find_copies(crowd, settings.copies)
+        if _goes_by_candidates(crowd):
+            return ManyFit.of(crowd, found, self.max_iter, self.tol)
         classes = self._learn_classes(crowd, found)
         if crowd.scale is None:
             return classes
@@ -108,34 +119,58 @@ class Auto(IterativeMethod):
         pooled, correlation = fitting.run(settings.anchors)
         return finished(crowd, found, pooled, correlation, settings, partial(held_out_logits, pooling=settings.pooling))
 
-    def scorer(self, learned: AutoFit | Blend, pairs: Pairs) -> Scorer:
+    def _learn_by_stand_ins(self, crowd: Crowd, stand_ins: StandIns) -> AutoFit:
+        grouped, places = stand_ins.crowd(crowd), stand_ins.places
+        learned = self._learn_classes(grouped, find_copies(grouped, self._settings.copies))
+        fits = filter(None, (learned.pooled, learned.corrected))
+        pooled, *corrected = stand_ins.for_everyone(crowd, learned.family, self._settings.pooling, *fits)
+        correction = learned.correction and replace(learned.correction, trust=learned.correction.trust[places])
+        family = learned.family[places] * ~stand_ins.is_light
+        return replace(
+            learned, family=family, pooled=pooled, correction=correction, corrected=next(iter(corrected), None)
+        )
+
+    def scorer(self, learned: AutoFit | Blend | ManyFit, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
+
+    def cell_scorer(self, learned: Parameters, pairs: Pairs) -> CellScorer | None:
+        return learned.cell_scorer(pairs, self.goal == "balanced") if isinstance(learned, ManyFit) else None
+
+    def dense_values(self, crowd: Crowd) -> float:
+        is_dense = crowd.scale != "interval" and not _goes_by_candidates(crowd)
+        return is_dense * 8 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
 
     def rater(self, learned: IntervalFit | OrdinalFit, pairs: Pairs) -> Rater:
         return learned.rater(pairs)
 
     def restore(self, arrays: Mapping[str, Array]) -> Parameters:
         marks: dict[str, type[Parameters]] = {"blend": Blend, "raters.offset": IntervalFit, "values": OrdinalFit}
+        marks["model.echo"] = ManyFit
         return next((kind for mark, kind in marks.items() if mark in arrays), AutoFit).from_arrays(arrays)
 
     def _class_shares(self, fitted: FittedModel) -> Array:
         learned: Any = fitted.learned
+        if isinstance(learned, ManyFit):
+            return learned.model.class_shares
         is_uncorrected = isinstance(learned, AutoFit) and learned.correction is None  # doubt would even the shares out
         return cast(Array, learned.pooled.class_items if is_uncorrected else learned.class_items)
 
     def _confusion_rates(self, fitted: FittedModel) -> Array:
+        if isinstance(fitted.learned, ManyFit):
+            return fitted.learned.rates(fitted.pairs)
         learned, pairs = fitted.over_every_pair()
         return vote_chances(cast(AutoFit | Blend, learned).likelihood(pairs), pairs)
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         learned, remarks = self._fitted.learned, super()._remarks(crowd)
-        if not isinstance(learned, AutoFit | IntervalFit):
+        if not isinstance(learned, AutoFit | IntervalFit | ManyFit):
             return remarks
         if len(members := np.flatnonzero(learned.family)):
             voices, names = len(np.unique(learned.family[members])), self._fitted.annotators.text.gather(members)
             remarks.append(f"{len(members):,} annotators echo others, and count as {voices:,}: {listed(names, 5)}.")
         if learned.gold_items:
-            remarks.append(f"The labels are corrected by what {counted(learned.gold_items, 'gold item')} showed.")
+            what = "confidences" if isinstance(learned, ManyFit) else "labels"
+            remarks.append(f"The {what} are corrected by what {counted(learned.gold_items, 'gold item')} showed.")
         return remarks
 
     def _fit(self, crowd: Crowd) -> None:
