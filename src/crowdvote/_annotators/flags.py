@@ -8,10 +8,10 @@ from crowdvote._engine.blocks import Pairs
 
 TOO_FEW, CONSTANT, GUESSES, BIASED = "too few votes", "always the same answer", "guesses", "biased"
 CHANGED, RUSHES = "changed", "rushes"  # only for votes with times
-_ENOUGH_VOTES = 20
-_GUESSING_KAPPA = 0.16
+ENOUGH_VOTES = 20
+GUESSING_KAPPA = 0.16
 _FALSE_ALARMS = 0.01  # the chance, per annotator, that luck alone shows a lean
-_LEAST_LEAN = 0.1  # extra votes for the class, per item of another class
+LEAST_LEAN = 0.1  # extra votes for the class, per item of another class
 
 
 def _leanings(counts: Array, pairs: Pairs, rows: Array, false_uses: Array, sound: Array) -> Array:
@@ -28,7 +28,7 @@ def _leanings(counts: Array, pairs: Pairs, rows: Array, false_uses: Array, sound
     )
     share, mistakes = np.maximum(as_crowd, as_even), row_sum(false_uses)[:, None]
     lean = ratio(false_uses - share * mistakes, (1 - share) * (row_sum(rows)[:, None] - rows))
-    large = np.nonzero(lean > _LEAST_LEAN)
+    large = np.nonzero(lean > LEAST_LEAN)
     luck = betainc(false_uses[large], (mistakes - false_uses)[large] + 1, share[large])
     clear = np.zeros_like(lean)
     clear[large] = lean[large] * (luck < _FALSE_ALARMS / classes)
@@ -40,7 +40,7 @@ def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     rows, everyone = pairs.by_annotator(counts), np.arange(pairs.n_annotators)
     uses, right = pairs.as_grid(row_sum(counts)), pairs.as_grid(pairs.own_label(counts))
     judged, favourite = row_sum(rows), uses.argmax(axis=1)
-    enough = judged > _ENOUGH_VOTES - 0.5
+    enough = judged > ENOUGH_VOTES - 0.5
 
     elsewhere = judged - rows[everyone, favourite]
     insists = (uses - right)[everyone, favourite] >= 0.8 * elsewhere
@@ -51,7 +51,7 @@ def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     kappa = ratio(ratio(row_sum(right), judged) - chance, 1 - chance, 1.0)
     noise = np.sqrt(ratio(chance, judged * (1 - chance), np.inf))
     usual = float(np.quantile(kappa[enough], 0.75)) if enough.any() else 0.0
-    guesses = enough & (kappa < min(_GUESSING_KAPPA, usual * 0.4)) & (usual - kappa > 2.5 * noise)
+    guesses = enough & (kappa < min(GUESSING_KAPPA, usual * 0.4)) & (usual - kappa > 2.5 * noise)
 
     sound, leanings = ~(constant | guesses), np.zeros_like(rows)
     for _ in range(3):  # those found biased stop setting the standard for the rest

@@ -28,9 +28,17 @@ class Record:
 def block_order(crowd: LocalCrowd) -> Array:
     """Where the blocks' votes stand among the crowd's."""
     votes, rank = crowd.votes, np.zeros(crowd.votes.n_items, np.int64)
-    items = np.concatenate([block.items for block in crowd.blocks])
+    items = np.concatenate([block.items for block in crowd.whole_blocks])
     rank[items] = np.arange(len(items)) * len(crowd.pairs)
     return np.argsort(rank[votes.item.codes] + crowd.pairs.find(votes.annotator.codes, votes.label.codes))
+
+
+def peer_agreement(block: Block) -> Array:
+    """Per vote: the chance that two of its item's other votes agree, or NaN."""
+    cells, rows = block.cells, block.vote_rows
+    agreeing = cells.by_row(cells.votes * (cells.votes - 1))[rows] - 2 * (cells.at_votes(cells.votes) - 1)
+    others = block.sizes[rows] - 1.0
+    return ratio(agreeing, others * (others - 1), np.nan)
 
 
 def _of_classes(block: Block, judge: Judge, accuracy: Array) -> Array:
@@ -45,9 +53,7 @@ def _of_classes(block: Block, judge: Judge, accuracy: Array) -> Array:
     right[judged] = own * (worth[judged] + (1 - own) * slopes[np.arange(len(own)), label[judged]])
     if block.pairs.n_annotators < _ENOUGH_ANNOTATORS:
         worth, right = (values * (block.gold[rows] != MISSING) for values in (worth, right))
-    counts, others = block.tally(), block.sizes[rows] - 1.0
-    agreeing = row_sum(counts * (counts - 1))[rows] - 2 * (counts[rows, label] - 1)
-    return np.stack([who, worth, right, ratio(agreeing, others * (others - 1), np.nan)])
+    return np.stack([who, worth, right, peer_agreement(block)])
 
 
 def record_of_classes(crowd: LocalCrowd, judge: Judge, accuracy: Array) -> Record:

@@ -1,5 +1,7 @@
 """The annotator table."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,10 +9,12 @@ import numpy as np
 from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.flags import flag_annotators
 from crowdvote._annotators.judge import Judge
+from crowdvote._annotators.many import ManyJudge, ManyRecord, record_over_time
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
 from crowdvote._annotators.over_time import with_times
 from crowdvote._annotators.raters import rater_columns
-from crowdvote._annotators.record import record_of_classes, record_of_numbers
+from crowdvote._annotators.record import Record, record_of_classes, record_of_numbers
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
@@ -64,32 +68,62 @@ def interval_columns(crowd: Crowd) -> Columns:
     return with_times(table, crowd, partial(record_of_numbers, severity=np.asarray(table["severity"])))
 
 
-def annotator_columns(crowd: Crowd, judge: Judge) -> Columns:
-    who_voted = _who_voted(crowd)
+@dataclass(frozen=True)
+class _Figures:
+    """Per annotator."""
+
+    judged: Array
+    accuracy: Array
+    worth: Array
+    gold_votes: Array
+    gold_right: Array
+    flags: tuple[Array, Array]  # and the class that each is about
+    confusions: tuple[Array, Array, Array]  # what is said, what was meant, and how often
+    recalls: dict[int, Array]
+    record_of: Callable[[LocalCrowd], Record]
+
+
+def _with_few_classes(crowd: Crowd, judge: Judge) -> _Figures:
     pairs, total = crowd.pairs, crowd.total(judge.count)
     counts, gold = total["against_others"], GoldRecord.of(crowd)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
     recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
     accuracy, worth = _accuracies(crowd, judge, pairs.by_annotator(pairs.own_label(counts)), judged)
-    flags, flag_class = flag_annotators(counts, pairs)
-    record_of = partial(record_of_classes, judge=judge, accuracy=accuracy)
+    flags, record_of = flag_annotators(counts, pairs), partial(record_of_classes, judge=judge, accuracy=accuracy)
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
-        (accuracy, worth), (flags, flag_class) = gold.accuracies(accuracy, worth), gold.flags(flags, flag_class)
-    low, high = wilson_interval(accuracy, worth)
-    said, meant, times = _commonest_confusions(clear, pairs)
-    estimates = {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high}
+        (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(*flags)
+    confusions = _commonest_confusions(clear, pairs)
+    return _Figures(judged, accuracy, worth, gold.votes, gold.right, flags, confusions, dict(enumerate(recalls.T)), record_of)
+
+
+def _with_many_classes(crowd: Crowd, judge: ManyJudge) -> _Figures:
+    record = ManyRecord.of(crowd, judge)
+    total, flags = record.total, record.flags(wilson_interval(judge.accuracy, record.worth)[1])
+    counts = total["judged"], judge.accuracy, record.worth, total["gold_votes"], total["gold_right"]
+    return _Figures(*counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, judge=judge))
+
+
+def judge_of(crowd: Crowd) -> Judge | ManyJudge:
+    return ManyJudge.of(crowd) if crowd.pairs.has_many_classes and not crowd.scale else Judge.of(crowd)
+
+
+def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:
+    who_voted = _who_voted(crowd)
+    own = _with_few_classes(crowd, judge) if isinstance(judge, Judge) else _with_many_classes(crowd, judge)
+    (low, high), (said, meant, times), names = wilson_interval(own.accuracy, own.worth), own.confusions, crowd.classes.text.to_list()
+    estimates = {"accuracy": own.accuracy, "accuracy_low": low, "accuracy_high": high}
     table: dict[str, Coded | Array] = {
         **who_voted,
-        **{name: np.where(judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": gold.votes.astype(np.int64),
-        "gold_accuracy": ratio(gold.right, gold.votes, np.nan),
-        "flag": encode_values([flag or None for flag in flags.tolist()]),
-        "flag_class": Coded(crowd.classes, flag_class),
+        **{name: np.where(own.judged > 0, values, np.nan) for name, values in estimates.items()},
+        "gold_votes": own.gold_votes.astype(np.int64),
+        "gold_accuracy": ratio(own.gold_right, own.gold_votes, np.nan),
+        "flag": encode_values([flag or None for flag in own.flags[0].tolist()]),
+        "flag_class": Coded(crowd.classes, own.flags[1]),
         "often_says": Coded(crowd.classes, said),
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
-        **{f"recall_{name}": recalls[:, place] for place, name in enumerate(crowd.classes.text)},
+        **{f"recall_{names[code]}": values for code, values in own.recalls.items()},
         "echoes": echoes_column(crowd.annotators, judge.family),
         **(rater_columns(crowd) if crowd.scale else {}),
     }
-    return with_times(table, crowd, record_of)
+    return with_times(table, crowd, own.record_of)

@@ -5,6 +5,10 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+from scipy import sparse
+from crowdvote._annotators.many import ManyJudge, candidate_beliefs
+from crowdvote._coding.ids import MISSING
+from crowdvote._engine.cells import Cells
 
 from crowdvote._annotators.judge import judged_beliefs
 from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
@@ -15,7 +19,7 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
 from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._planning.forecast import Forecast
-from crowdvote._planning.plan import PilotPlan, observed_crowd
+from crowdvote._planning.plan import PilotPlan
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
 
@@ -30,19 +34,29 @@ class Analysis:
         self.is_gold = np.zeros(len(self.labels), bool) if self.votes.gold is None else self.votes.gold >= 0
 
     @cached_property
-    def beliefs(self) -> Array:
-        return judged_beliefs(self.crowd, self.outcome.judge)
+    def beliefs(self) -> sparse.csr_array:
+        if isinstance(judge := self.outcome.judge, ManyJudge):
+            return candidate_beliefs(self.crowd, judge)
+        return sparse.csr_array(judged_beliefs(self.crowd, judge))
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.crowd.cells()
+
+    def _by_item(self, values: Array) -> sparse.csr_array:
+        cells = self.cells
+        return sparse.csr_array((values, (cells.items[cells.row], cells.label)), (self.votes.n_items, cells.n_classes))
 
     @cached_property
     def bias(self) -> Bias:
-        return measure_bias(self.crowd, self.beliefs)
+        return measure_bias(self.crowd, self.beliefs, self._by_item(self.cells.votes))
 
     @cached_property
     def class_shares(self) -> dict[str, Array]:
-        counts = self.votes.counts()
-        majority = column_sum(normalised(leaders(counts[counts.any(axis=1)]).astype(float)))
+        cells = self.cells
+        majority = cells.by_class(cells.normalised(cells.leaders(cells.votes).astype(float)))
         labels = np.bincount(self.labels[self.labels >= 0], minlength=self.votes.n_classes)
-        totals = {"vote_share": column_sum(counts), "majority_share": majority, "label_share": labels}
+        totals = {"vote_share": cells.by_class(cells.votes), "majority_share": majority, "label_share": labels}
         return {name: ratio(values, values.sum()) for name, values in totals.items()}
 
     def most_voted(self, count: int) -> Array:
@@ -69,8 +83,25 @@ class Analysis:
     @cached_property
     def chances(self) -> Array:
         """Each label's chance of being right. `auto` judges the labels of every other method."""
-        judged = self._auto
-        return np.where(self.labels >= 0, judged.decisions.probabilities[np.arange(len(self.labels)), self.labels], 0.0)
+        judged, rows = self._auto, np.arange(len(self.labels))
+        if judged is self.outcome:
+            return np.nan_to_num(self.decisions.confidence)
+        by_cell = judged.by_candidate()
+        chances = (judged.decisions.probabilities if by_cell is None else by_cell[1])[rows, self.labels]
+        return np.where(self.is_gold, 1.0, np.where(self.labels >= 0, chances, 0.0))
+
+    def runners_up(self, rows: Array) -> Array:
+        """The best class after the label, or MISSING. With many classes it is one that has votes."""
+        labels = self.labels[rows]
+        if (by_cell := self.outcome.by_candidate()) is None:
+            others = self.decisions.scores[rows]
+            others[np.flatnonzero(labels >= 0), labels[labels >= 0]] = -np.inf
+            return np.where((self.decisions.votes[rows] > 0) & (self.votes.n_classes > 1), others.argmax(axis=1), MISSING)
+        cells, found = sparse.coo_array(by_cell[0]), np.full(len(self.labels), MISSING)
+        rivals = np.flatnonzero(cells.col != self.labels[cells.row])[::-1]
+        order = rivals[np.argsort(cells.data[rivals], kind="stable")]
+        found[cells.row[order]] = cells.col[order]  # the last one written is the best
+        return np.asarray(found[rows])
 
     @cached_property
     def by_doubt(self) -> Array:
@@ -96,7 +127,8 @@ class Analysis:
 
     @cached_property
     def plan(self) -> PilotPlan:
-        classes, shares, confusion = observed_crowd(self.votes, self.beliefs)
+        classes, shares = self.votes.classes, normalised(self.beliefs.sum(axis=0)[None])[0]
+        confusion = normalised((self.beliefs.T @ self._by_item(self.cells.shares)).toarray())
         auto = self if self._auto is self.outcome else Analysis(self._auto)
         accuracy = auto.accuracy
         if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on

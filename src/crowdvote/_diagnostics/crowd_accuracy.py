@@ -12,10 +12,10 @@ def is_all_gold(analysis: Analysis) -> bool:
 
 def crowd_accuracy(analysis: Analysis) -> str:
     voted = analysis.decisions.votes > 0
-    counts, truth = analysis.votes.counts()[voted], np.asarray(analysis.votes.gold)[voted]
-    rows = np.arange(len(truth))
-    single = counts[rows, truth].sum() / counts.sum()
-    majority = normalised(leaders(counts).astype(float))[rows, truth].mean()  # a tie among t classes earns 1/t
+    cells, truth = analysis.cells, np.asarray(analysis.votes.gold)[voted]
+    is_right = cells.label == truth[cells.row]
+    single = cells.votes @ is_right / cells.votes.sum()
+    majority = cells.normalised(cells.leaders(cells.votes).astype(float)) @ is_right / len(truth)  # a tie is shared
     sentence = f"A single vote is right {single:.0%} of the time, and majority vote on {majority:.0%} of the items."
     if analysis.outcome.method == "mv":
         return sentence

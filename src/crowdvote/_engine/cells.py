@@ -67,6 +67,10 @@ class Cells:
         """The sum in each cell of a value per vote."""
         return np.bincount(np.asarray(self.of_vote), weights)
 
+    def at_votes(self, values: Array) -> Array:
+        """Each vote's value, from a value per cell."""
+        return np.asarray(values.take(np.asarray(self.of_vote)))
+
     def row_max(self, values: Array) -> Array:
         largest = values.take(self.starts)
         np.maximum.at(largest, self.row, values)

@@ -122,8 +122,8 @@ def _count(block: CandidateBlock, beliefs: Array, n_habits: int) -> Statistics:
     """A lone vote without gold stands for its own class, and says nothing about its annotator."""
     cells, beliefs, size = block.cells, with_gold(block, beliefs), block.pairs.n_annotators
     checked = block.checked.take(cells.row)
-    weights = checked.take(cells.of_vote) * block.matrix.data
-    wrong = weights * (1 - beliefs).take(cells.of_vote)
+    weights = cells.at_votes(checked) * block.matrix.data
+    wrong = weights * cells.at_votes(1 - beliefs)
     voices, repeats = cells.by_row(cells.votes), cells.votes * np.maximum(cells.votes - 1, 0)
     left = voices.take(cells.row) - cells.votes  # wrong votes, if the cell is right
     return {

@@ -283,24 +283,3 @@ def stated_crowd(
         confusion[others, favoured] = bias
     np.fill_diagonal(confusion, right)
     return list(range(classes)), np.full(classes, 1 / classes) if shares is None else shares, confusion
-
-
-def observed_crowd(votes: Votes, beliefs: Array) -> tuple[list[Any], Array, Array]:
-    """The crowd's classes, class shares and confusion, with `beliefs` as the truth."""
-    shares = normalised(column_sum(beliefs)[None])[0]
-    return votes.classes, shares, normalised(beliefs.T @ normalised(votes.counts()))
-
-
-def require_pilot(votes: Votes) -> None:
-    if votes.scale == "interval":
-        raise InputError(
-            f"{votes.source or 'pilot'}: a plan counts right labels, and an interval scale has no classes. "
-            "If the ratings take few values, use --scale ordinal."
-        )
-    if not 2 <= votes.n_classes <= MOST_CLASSES:
-        raise InputError(f"{votes.source or 'pilot'}: a plan needs 2 to {MOST_CLASSES} classes, not {votes.n_classes}.")
-    if len(votes) <= votes.n_items and votes.gold is None:
-        raise InputError(
-            f"{votes.source or 'pilot'}: with one vote per item, nothing shows how often votes are wrong. "
-            "Add gold, or have several annotators label the same items."
-        )

@@ -1,0 +1,172 @@
+"""Judging annotators where there are many classes. Nothing here is per pair and class."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+
+from crowdvote._annotators.flags import BIASED, CONSTANT, ENOUGH_VOTES, GUESSES, GUESSING_KAPPA, LEAST_LEAN, TOO_FEW
+from crowdvote._annotators.record import Record, peer_agreement
+from crowdvote._coding.ids import MISSING
+from crowdvote._core.arrays import Array, ratio
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import count_once, joined_families
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._fitting.candidates import CandidateBlock, Candidates, Weights, fit_candidates, with_gold
+from crowdvote._fitting.copies import counting_families_once, find_copies
+
+_MOST_RECALLS = 2**25  # annotators x classes
+
+
+@dataclass(frozen=True)
+class ManyJudge:
+    model: Candidates
+    family: Array | None
+
+    @classmethod
+    def of(cls, crowd: Crowd) -> "ManyJudge":
+        found = find_copies(crowd)
+        return cls(fit_candidates(counting_families_once(crowd, found)), joined_families(crowd.pairs, found))
+
+    @property
+    def accuracy(self) -> Array:
+        return np.asarray(special.expit(self.model.usual + self.model.skill))
+
+    def _ready(self, block: Block, habit_pairs: Array) -> tuple[CandidateBlock, Weights]:
+        ready = CandidateBlock.of(count_once(block, self.family), self.model.confusions, habit_pairs)
+        return ready, Weights.of(self.model, habit_pairs)
+
+    def beliefs(self, block: Block, habit_pairs: Array) -> Array:
+        """Per cell."""
+        ready, weights = self._ready(block, habit_pairs)
+        return with_gold(ready, weights.beliefs(ready)[0])
+
+    def verdicts(self, block: Block, habit_pairs: Array) -> Array:
+        """Per vote: the class that gold or the other voices clearly give its item, or MISSING."""
+        ready, weights = self._ready(block, habit_pairs)
+        cells, (logits, rest) = ready.cells, weights.logits(ready)
+        label, row, voices = (cells.at_votes(values) for values in (cells.label, cells.row, cells.votes))
+        largest = np.maximum(cells.row_max(logits), rest)
+        # A family's members each take one whole voice out, which is right if they agree.
+        without = cells.at_votes(logits) - weights.of_votes(ready) / ready.matrix.data - weights.each.take(label)
+        own = np.where(voices > 1.001, np.exp(np.minimum(without - largest.take(row), 0)), 0)
+        odds = np.exp(logits - largest.take(cells.row))
+        best = cells.first(cells.leaders(logits))
+        but_best = odds.copy()
+        but_best[best] = 0
+        second = cells.first(but_best == cells.row_max(but_best).take(cells.row))
+        is_best = np.asarray(cells.of_vote) == best.take(row)
+        rival = np.where(is_best, second.take(row), best.take(row))
+        rival_odds = np.where(is_best, but_best.take(rival), odds.take(rival))
+        remainder = (cells.by_row(but_best) + np.exp(rest - largest)).take(row)
+        half = (own + np.where(is_best, remainder, remainder + odds.take(rival) - cells.at_votes(odds))) / 2
+        verdicts = np.select([own > half, rival_odds > half], [label, cells.label.take(rival)], MISSING)
+        return np.where(block.gold.take(row) == MISSING, verdicts, block.gold.take(row))
+
+
+def _count(block: Block, judge: ManyJudge, habit_pairs: Array) -> Statistics:
+    pairs, rows = block.pairs, block.vote_rows
+    who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
+    judged = ((count_once(block, judge.family).voices > 1) | (block.gold != MISSING)).take(rows)
+    surprise = block.cells.at_votes(judge.beliefs(block, habit_pairs)) - judge.accuracy.take(who)
+    verdicts, on_gold = judge.verdicts(block, habit_pairs), block.sampled.take(rows)
+    clear = np.flatnonzero(verdicts != MISSING)
+    return {
+        "judged": np.bincount(who, judged, size),
+        "information": np.bincount(who, judged * surprise**2, size),
+        "gold_votes": np.bincount(who, on_gold, size),
+        "gold_right": np.bincount(who, on_gold & (label == block.gold.take(rows)), size),
+        "clear": sparse.coo_array((np.ones(len(clear)), (block.vote_pairs[clear], verdicts[clear])), (len(pairs), pairs.n_classes)).tocsr(),
+    }
+
+
+def _first_of_each(who: Array, values: Array, size: int) -> Array:
+    """Per annotator: the position of their largest value, the earliest among equals, or MISSING."""
+    largest, places = np.full(size, -np.inf), np.full(size, MISSING)
+    np.maximum.at(largest, who, values)
+    best = np.flatnonzero(values == largest.take(who))[::-1]
+    places[who[best]] = best
+    return places
+
+
+@dataclass(frozen=True)
+class ManyRecord:
+    """What the annotator table shows."""
+
+    crowd: Crowd
+    judge: ManyJudge
+    total: Statistics
+
+    @classmethod
+    def of(cls, crowd: Crowd, judge: ManyJudge) -> "ManyRecord":
+        count = partial(_count, judge=judge, habit_pairs=np.flatnonzero(judge.model.habit))
+        return cls(crowd, judge, crowd.in_whole_blocks().total(count))
+
+    @property
+    def worth(self) -> Array:
+        """The number of checked votes that each accuracy is worth."""
+        accuracy = self.judge.accuracy
+        return np.minimum(ratio(self.total["information"], accuracy * (1 - accuracy)), self.total["judged"]) + 1
+
+    def _clear(self) -> tuple[Array, Array, Array, Array]:
+        """The annotator, label, true class and number of the votes with a clear verdict."""
+        cells, pairs = sparse.coo_array(self.total["clear"]), self.crowd.pairs
+        return pairs.annotator[cells.row], pairs.label[cells.row], cells.col, cells.data
+
+    def recalls(self) -> dict[int, Array]:
+        """By class. If the table would be too large, only the most voted classes have one."""
+        (who, label, true, times), pairs = self._clear(), self.crowd.pairs
+        most_voted = np.argsort(-pairs.by_label(self.crowd.pair_votes), kind="stable")
+        shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
+        shape = pairs.n_classes, pairs.n_annotators
+        met, hits = (sparse.coo_array((own, (true, who)), shape).tocsr()[shown] for own in (times, times * (label == true)))
+        table, (rows, columns) = np.full(met.shape, np.nan), met.nonzero()
+        table[rows, columns] = hits[rows, columns] / met[rows, columns] if len(rows) else 0
+        return dict(zip(shown.tolist(), table, strict=True))
+
+    def commonest_confusions(self) -> tuple[Array, Array, Array]:
+        who, label, true, times = self._clear()
+        wrong = np.flatnonzero(label != true)
+        places = np.append(wrong, MISSING)[_first_of_each(who[wrong], times[wrong], self.crowd.pairs.n_annotators)]
+        return np.append(label, MISSING)[places], np.append(true, MISSING)[places], np.append(times, 0)[places].astype(np.int64)
+
+    def flags(self, high: Array) -> tuple[Array, Array]:
+        """Each annotator's flag and its class, given the top of their accuracy's interval."""
+        pairs, votes, model, accuracy = self.crowd.pairs, self.crowd.pair_votes, self.judge.model, self.judge.accuracy
+        enough, size = self.total["judged"] >= ENOUGH_VOTES, pairs.n_annotators
+        favourite = _first_of_each(pairs.annotator, votes, size)
+        constant = (votes[favourite] >= 0.95 * self.crowd.annotator_votes) & (accuracy < 0.5)
+        usual = float(np.quantile(accuracy[enough], 0.75)) if enough.any() else 0.0
+        guesses = (accuracy < min(GUESSING_KAPPA, 0.4 * usual)) & (high < usual)
+        leans = np.expm1(model.habit) * model.wrong_labels[pairs.label] * (1 - accuracy[pairs.annotator])
+        leaning = _first_of_each(pairs.annotator, leans, size)
+        biased = leans[leaning] > LEAST_LEAN
+        flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
+        return flags, np.select([flags == CONSTANT, flags == BIASED], [pairs.label[favourite], pairs.label[leaning]], -1)
+
+
+def _of_votes(block: Block, judge: ManyJudge, habit_pairs: Array) -> Array:
+    pairs = block.pairs
+    verdicts = judge.verdicts(block, habit_pairs)
+    right = verdicts == pairs.label.take(block.vote_pairs)
+    return np.stack([pairs.annotator.take(block.vote_pairs), verdicts != MISSING, right, peer_agreement(block)])
+
+
+def record_over_time(crowd: LocalCrowd, judge: ManyJudge) -> Record:
+    work = partial(_of_votes, judge=judge, habit_pairs=np.flatnonzero(judge.model.habit))
+    who, worth, right, peers = np.hstack(list(crowd.in_whole_blocks().each(work)))
+    return Record(who.astype(np.intp), worth, right, peers, 1 / crowd.n_classes)
+
+
+def candidate_beliefs(crowd: LocalCrowd, judge: ManyJudge) -> sparse.csr_array:
+    """items x classes: gold where there is some, and otherwise the judge's view of the classes with votes."""
+    work, parts = partial(judge.beliefs, habit_pairs=np.flatnonzero(judge.model.habit)), []
+    for block, beliefs in zip(crowd.whole_blocks, crowd.in_whole_blocks().each(work), strict=True):
+        cells, gold = block.cells, block.gold_rows
+        is_open = (block.gold == MISSING).take(cells.row)
+        parts.append((cells.normalised(beliefs + 1e-300)[is_open], block.items[cells.row[is_open]], cells.label[is_open]))
+        parts.append((np.ones(len(gold)), block.items[gold], block.gold[gold]))
+    values, items, labels = map(np.concatenate, zip(*parts, strict=True))
+    return sparse.csr_array((values, (items, labels)), (crowd.votes.n_items, crowd.n_classes))
