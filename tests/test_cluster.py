@@ -5,6 +5,7 @@ import signal
 
 import dask
 import dask.dataframe as dd
+import many_classes
 import pandas as pd
 import polars as pl
 import pytest
@@ -82,6 +83,14 @@ def test_a_column_of_questions_on_an_interval_scale(client, data):
     options = {"item": "article", "question": "criterion", "scale": "interval", "keep": "system", "max_iter": 2}
     spread, local = (cv.aggregate(rows, **options) for rows in (dd.from_pandas(table, npartitions=2), table))
     assert_same_job(spread.items.compute(), local.items)
+
+
+@pytest.mark.parametrize("name", ["auto", "mv"])
+def test_many_classes_equal_one_machines(client, name):
+    table = many_classes.Crowd(40, 400, 10).draw(0)[0].to_pandas()
+    options = {"method": name, "gold": {0: 3}} | ({"max_iter": 2, "tol": 0} if name == "auto" else {})
+    spread, local = (cv.aggregate(rows, **options) for rows in (dd.from_pandas(table, npartitions=2), table))
+    assert_same(spread.items.compute(), local.items)
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, votes):

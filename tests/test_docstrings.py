@@ -19,7 +19,15 @@ NEVER_BUILT = (*HANDED, cv.Consensus, cv.Simulation, cv.Votes, cv.agreement.Agre
 NEVER_BUILT += (cv.Job, cv.JobConsensus, cv.JobModel, cv.Ranking)
 # Functions and properties without an underscore that are only for the rest of the package.
 INTERNAL = {"rater", "suits", "restore", "runs_fixed_iterations", "sampled_items", "used_classes", "with_classes"}
-INTERNAL |= {"weighs_costs", "columns", "dropped_rows", "left_out_lines", "reading_lines"}
+INTERNAL |= {
+    "cell_scorer",
+    "dense_values",
+    "weighs_costs",
+    "columns",
+    "dropped_rows",
+    "left_out_lines",
+    "reading_lines",
+}
 
 EXPORTED = {f"{module.__name__}.{name}": getattr(module, name) for module in MODULES for name in module.__all__}
 CLASSES = {name: value for name, value in EXPORTED.items() if inspect.isclass(value) and value.__module__ != "typing"}

@@ -5,14 +5,14 @@ from . import metrics as metrics
 from . import theory as theory
 from ._api.aggregating import aggregate as aggregate
 from ._api.aggregating import load as load
+from ._api.choosing import gold_sample as gold_sample
+from ._api.choosing import next_reviews as next_reviews
+from ._api.choosing import next_votes as next_votes
 from ._api.comparing import compare as compare
 from ._api.diagnosing import diagnose as diagnose
 from ._api.diagnosing import report as report
 from ._api.estimating import estimate as estimate
 from ._api.exporting import write_label_studio as write_label_studio
-from ._api.choosing import gold_sample as gold_sample
-from ._api.choosing import next_reviews as next_reviews
-from ._api.choosing import next_votes as next_votes
 from ._api.planning import plan as plan
 from ._api.ranking import rank as rank
 from ._core.errors import CrowdvoteError as CrowdvoteError

@@ -14,6 +14,7 @@ from crowdvote._fitting.anchored import AnchoredFit
 from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior
 from crowdvote._fitting.pooled import Pooling, likelihood_of
+from crowdvote._fitting.stand_ins import StandIns
 
 _POOLING = Pooling(skill=5.0, habit=30.0, confusion=30.0)
 
@@ -27,8 +28,12 @@ class Judge:
 
     @classmethod
     def of(cls, crowd: Crowd) -> "Judge":
-        pairs, found = crowd.pairs, find_copies(crowd)
-        learned, _ = AnchoredFit(counting_families_once(crowd, found), _POOLING, frees_confusion=True).run()
+        pairs, stand_ins = crowd.pairs, StandIns.of(crowd)
+        fitted = crowd if stand_ins is None else stand_ins.crowd(crowd)
+        found = find_copies(fitted)
+        learned, _ = AnchoredFit(counting_families_once(fitted, found), _POOLING, frees_confusion=True).run()
+        if stand_ins is not None:
+            (learned,), found = stand_ins.for_everyone(crowd, found, _POOLING, learned), stand_ins.families(found)
         mistakes = normalised(learned.confusion * (1 - np.eye(pairs.n_classes)))
         likelihood = likelihood_of(learned, pairs)
         return cls(likelihood, ClassPrior.of(learned), mistakes, joined_families(pairs, found))

@@ -10,7 +10,7 @@ from crowdvote._annotators.flags import BIASED, CONSTANT, ENOUGH_VOTES, GUESSES,
 from crowdvote._annotators.record import Record, peer_agreement
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, ratio
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import count_once, joined_families
 from crowdvote._engine.local import LocalCrowd
@@ -78,7 +78,9 @@ def _count(block: Block, judge: ManyJudge, habit_pairs: Array) -> Statistics:
         "information": np.bincount(who, judged * surprise**2, size),
         "gold_votes": np.bincount(who, on_gold, size),
         "gold_right": np.bincount(who, on_gold & (label == block.gold.take(rows)), size),
-        "clear": sparse.coo_array((np.ones(len(clear)), (block.vote_pairs[clear], verdicts[clear])), (len(pairs), pairs.n_classes)).tocsr(),
+        "clear": sparse.coo_array(
+            (np.ones(len(clear)), (block.vote_pairs[clear], verdicts[clear])), (len(pairs), pairs.n_classes)
+        ).tocsr(),
     }
 
 
@@ -121,7 +123,9 @@ class ManyRecord:
         most_voted = np.argsort(-pairs.by_label(self.crowd.pair_votes), kind="stable")
         shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
         shape = pairs.n_classes, pairs.n_annotators
-        met, hits = (sparse.coo_array((own, (true, who)), shape).tocsr()[shown] for own in (times, times * (label == true)))
+        met, hits = (
+            sparse.coo_array((own, (true, who)), shape).tocsr()[shown] for own in (times, times * (label == true))
+        )
         table, (rows, columns) = np.full(met.shape, np.nan), met.nonzero()
         table[rows, columns] = hits[rows, columns] / met[rows, columns] if len(rows) else 0
         return dict(zip(shown.tolist(), table, strict=True))
@@ -130,7 +134,11 @@ class ManyRecord:
         who, label, true, times = self._clear()
         wrong = np.flatnonzero(label != true)
         places = np.append(wrong, MISSING)[_first_of_each(who[wrong], times[wrong], self.crowd.pairs.n_annotators)]
-        return np.append(label, MISSING)[places], np.append(true, MISSING)[places], np.append(times, 0)[places].astype(np.int64)
+        return (
+            np.append(label, MISSING)[places],
+            np.append(true, MISSING)[places],
+            np.append(times, 0)[places].astype(np.int64),
+        )
 
     def flags(self, high: Array) -> tuple[Array, Array]:
         """Each annotator's flag and its class, given the top of their accuracy's interval."""
@@ -144,7 +152,9 @@ class ManyRecord:
         leaning = _first_of_each(pairs.annotator, leans, size)
         biased = leans[leaning] > LEAST_LEAN
         flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
-        return flags, np.select([flags == CONSTANT, flags == BIASED], [pairs.label[favourite], pairs.label[leaning]], -1)
+        return flags, np.select(
+            [flags == CONSTANT, flags == BIASED], [pairs.label[favourite], pairs.label[leaning]], -1
+        )
 
 
 def _of_votes(block: Block, judge: ManyJudge, habit_pairs: Array) -> Array:
@@ -166,7 +176,9 @@ def candidate_beliefs(crowd: LocalCrowd, judge: ManyJudge) -> sparse.csr_array:
     for block, beliefs in zip(crowd.whole_blocks, crowd.in_whole_blocks().each(work), strict=True):
         cells, gold = block.cells, block.gold_rows
         is_open = (block.gold == MISSING).take(cells.row)
-        parts.append((cells.normalised(beliefs + 1e-300)[is_open], block.items[cells.row[is_open]], cells.label[is_open]))
+        parts.append(
+            (cells.normalised(beliefs + 1e-300)[is_open], block.items[cells.row[is_open]], cells.label[is_open])
+        )
         parts.append((np.ones(len(gold)), block.items[gold], block.gold[gold]))
     values, items, labels = map(np.concatenate, zip(*parts, strict=True))
     return sparse.csr_array((values, (items, labels)), (crowd.votes.n_items, crowd.n_classes))

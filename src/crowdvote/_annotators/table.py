@@ -10,7 +10,6 @@ from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.flags import flag_annotators
 from crowdvote._annotators.judge import Judge
 from crowdvote._annotators.many import ManyJudge, ManyRecord, record_over_time
-from crowdvote._engine.local import LocalCrowd
 from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
 from crowdvote._annotators.over_time import with_times
 from crowdvote._annotators.raters import rater_columns
@@ -21,6 +20,7 @@ from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
 from crowdvote._core.errors import InputError
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
@@ -93,14 +93,18 @@ def _with_few_classes(crowd: Crowd, judge: Judge) -> _Figures:
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
         (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(*flags)
     confusions = _commonest_confusions(clear, pairs)
-    return _Figures(judged, accuracy, worth, gold.votes, gold.right, flags, confusions, dict(enumerate(recalls.T)), record_of)
+    return _Figures(
+        judged, accuracy, worth, gold.votes, gold.right, flags, confusions, dict(enumerate(recalls.T)), record_of
+    )
 
 
 def _with_many_classes(crowd: Crowd, judge: ManyJudge) -> _Figures:
     record = ManyRecord.of(crowd, judge)
     total, flags = record.total, record.flags(wilson_interval(judge.accuracy, record.worth)[1])
     counts = total["judged"], judge.accuracy, record.worth, total["gold_votes"], total["gold_right"]
-    return _Figures(*counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, judge=judge))
+    return _Figures(
+        *counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, judge=judge)
+    )
 
 
 def judge_of(crowd: Crowd) -> Judge | ManyJudge:
@@ -110,7 +114,11 @@ def judge_of(crowd: Crowd) -> Judge | ManyJudge:
 def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:
     who_voted = _who_voted(crowd)
     own = _with_few_classes(crowd, judge) if isinstance(judge, Judge) else _with_many_classes(crowd, judge)
-    (low, high), (said, meant, times), names = wilson_interval(own.accuracy, own.worth), own.confusions, crowd.classes.text.to_list()
+    (low, high), (said, meant, times), names = (
+        wilson_interval(own.accuracy, own.worth),
+        own.confusions,
+        crowd.classes.text.to_list(),
+    )
     estimates = {"accuracy": own.accuracy, "accuracy_low": low, "accuracy_high": high}
     table: dict[str, Coded | Array] = {
         **who_voted,

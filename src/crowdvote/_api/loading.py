@@ -12,7 +12,7 @@ from crowdvote._votes.gold import as_reviewed, item_names, with_gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import job_with_gold
 from crowdvote._votes.options import TableOptions, as_list
-from crowdvote._votes.votes import Votes, as_votes, require_no_options
+from crowdvote._votes.votes import Votes, require_no_options
 
 Loaded = TypeVar("Loaded", bound=Votes | Job)
 

@@ -11,10 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import crowdvote
-from crowdvote._cli import comparing, labelling, reporting, studying
-from crowdvote._cli import estimating
-from crowdvote._cli import ranking
-from crowdvote._cli import choosing
+from crowdvote._cli import choosing, comparing, estimating, labelling, ranking, reporting, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.terminal import say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags

@@ -6,15 +6,15 @@ from typing import cast
 
 import numpy as np
 from scipy import sparse
-from crowdvote._annotators.many import ManyJudge, candidate_beliefs
-from crowdvote._coding.ids import MISSING
-from crowdvote._engine.cells import Cells
 
 from crowdvote._annotators.judge import judged_beliefs
-from crowdvote._core.arrays import Array, column_sum, leaders, normalised, ratio
+from crowdvote._annotators.many import ManyJudge, candidate_beliefs
+from crowdvote._coding.ids import MISSING
+from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._core.errors import quietly
 from crowdvote._diagnostics.accuracy import Accuracy, labelled_again, measure_accuracy
 from crowdvote._diagnostics.bias import Bias, measure_bias
+from crowdvote._engine.cells import Cells
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
 from crowdvote._methods.auto.scoring import AutoFit
@@ -96,7 +96,9 @@ class Analysis:
         if (by_cell := self.outcome.by_candidate()) is None:
             others = self.decisions.scores[rows]
             others[np.flatnonzero(labels >= 0), labels[labels >= 0]] = -np.inf
-            return np.where((self.decisions.votes[rows] > 0) & (self.votes.n_classes > 1), others.argmax(axis=1), MISSING)
+            return np.where(
+                (self.decisions.votes[rows] > 0) & (self.votes.n_classes > 1), others.argmax(axis=1), MISSING
+            )
         cells, found = sparse.coo_array(by_cell[0]), np.full(len(self.labels), MISSING)
         rivals = np.flatnonzero(cells.col != self.labels[cells.row])[::-1]
         order = rivals[np.argsort(cells.data[rivals], kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from crowdvote._annotators.on_gold import ENOUGH_GOLD
-from crowdvote._core.arrays import Array, column_sum, normalised, ratio, row_sum, wilson_interval
+from crowdvote._core.arrays import Array, column_sum, ratio, wilson_interval
 from crowdvote._core.memory import require_memory
 from crowdvote._engine.local import LocalCrowd
 
@@ -93,7 +93,9 @@ def measure_bias(crowd: LocalCrowd, all_beliefs: sparse.csr_array, all_counts: s
     used = is_gold if from_gold else is_gold | (sizes > 1)
     all_beliefs, all_counts = (sparse.csr_array(table * used[:, None]) for table in (all_beliefs, all_counts))
     sizes, items = sizes * used, all_beliefs.sum(axis=0)
-    false_rates = ratio(all_counts.sum(axis=0) - (all_beliefs * all_counts).sum(axis=0), sizes.sum() - sizes @ all_beliefs)
+    false_rates = ratio(
+        all_counts.sum(axis=0) - (all_beliefs * all_counts).sum(axis=0), sizes.sum() - sizes @ all_beliefs
+    )
 
     pull, tested = _contrast(false_rates), _largest(false_rates)
     beliefs, counts = all_beliefs[:, tested].toarray(), all_counts[:, tested].toarray()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from crowdvote._core.arrays import leaders, normalised
 from crowdvote._diagnostics.analysis import Analysis
 
 

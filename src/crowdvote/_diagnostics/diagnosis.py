@@ -146,13 +146,7 @@ class Diagnosis:
     def doubtful(self) -> Any:
         """The items without gold, the likeliest to be wrong first, with each one's next best class."""
         rows = self._analysis.by_doubt
-        others = self.result.scores[rows]
-        labels = self._analysis.labels[rows]
-        others[np.flatnonzero(labels >= 0), labels[labels >= 0]] = -np.inf
-        has_rival = (self._analysis.decisions.votes[rows] > 0) & (self._analysis.votes.n_classes > 1)
-        return self._table(
-            self._items(rows) | {"runner_up": self._classes(np.where(has_rival, others.argmax(axis=1), -1))}
-        )
+        return self._table(self._items(rows) | {"runner_up": self._classes(self._analysis.runners_up(rows))})
 
     @property
     def coverage(self) -> Any:

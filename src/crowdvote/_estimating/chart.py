@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crowdvote._core.drawing import COLOURS, chart_style, short
+from crowdvote._core.drawing import COLOURS, chart_style, short, short_names
 from crowdvote._estimating.question import Estimates
 from crowdvote._estimating.views import group_titles, highest_first, shown_targets
 
@@ -51,7 +51,7 @@ def _draw(axes: Axes, panel: _Panel) -> None:
     if not has.all():
         axes.plot(estimate[~has], places[~has], "x", color=COLOURS[0], label="too little gold for an interval")
     cut = f" (the highest {_MOST_ROWS} of {len(panel.rows):,})" * (len(panel.rows) > _MOST_ROWS)
-    axes.set_yticks(places, [short(name) for name in names])
+    axes.set_yticks(places, short_names(names))
     axes.set(title=panel.title + cut, ylim=(len(names) - 0.3, -0.7), axisbelow=True)
     axes.set_xlabel("mean rating" if panel.estimates.classes is None else "share of the items")
     axes.grid(axis="x", color="0.9")

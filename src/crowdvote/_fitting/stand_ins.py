@@ -64,6 +64,10 @@ class StandIns:
     def crowd(self, crowd: Crowd) -> Crowd:
         return crowd.with_blocks(partial(_regrouped, pairs=self.pairs, columns=self.columns)).over(self.pairs)
 
+    def families(self, found: Array) -> Array:
+        """Each annotator's, from the stand-ins'. A group is nobody's copy."""
+        return np.asarray(found[self.places] * ~self.is_light)
+
     def _spread(self, learned: Pooled, tilt: Array, pairs: Pairs) -> Pooled:
         """`tilt` multiplies each annotator's odds of a right vote."""
         places, columns = self.places, self.columns

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.drawing import COLOURS, chart_style, line_style, short
+from crowdvote._core.drawing import COLOURS, chart_style, line_style, short_names
 
 
 def draw_accuracy(axes: Axes, table: pl.DataFrame, names: Mapping[str, str], target: float) -> None:
@@ -43,6 +43,6 @@ def draw_plan(
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         title = "class" if len(shown) == len(classes) else f"the {len(shown)} largest classes"
         figure.legend(
-            others[0].lines, [short(classes[code]) for code in shown], title=title, loc="outside right center"
+            others[0].lines, short_names(classes[code] for code in shown), title=title, loc="outside right center"
         )
     return figure

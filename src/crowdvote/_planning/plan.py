@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, column_sum, leaders, normalised
+from crowdvote._core.arrays import Array, leaders, normalised
 from crowdvote._core.errors import InputError, OptionError, counted, require_choice, require_number
 from crowdvote._methods.rules import RULES, Rule, apply_rule
 from crowdvote._planning.forecast import Forecast
@@ -283,3 +283,18 @@ def stated_crowd(
         confusion[others, favoured] = bias
     np.fill_diagonal(confusion, right)
     return list(range(classes)), np.full(classes, 1 / classes) if shares is None else shares, confusion
+
+
+def require_pilot(votes: Votes) -> None:
+    if votes.scale == "interval":
+        raise InputError(
+            f"{votes.source or 'pilot'}: a plan counts right labels, and an interval scale has no classes. "
+            "If the ratings take few values, use --scale ordinal."
+        )
+    if not 2 <= votes.n_classes <= MOST_CLASSES:
+        raise InputError(f"{votes.source or 'pilot'}: a plan needs 2 to {MOST_CLASSES} classes, not {votes.n_classes}.")
+    if len(votes) <= votes.n_items and votes.gold is None:
+        raise InputError(
+            f"{votes.source or 'pilot'}: with one vote per item, nothing shows how often votes are wrong. "
+            "Add gold, or have several annotators label the same items."
+        )

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.drawing import COLOURS, chart_style, short
+from crowdvote._core.drawing import COLOURS, chart_style, short, short_names
 
 _MOST_NAMED, _MOST_PANELS, _ACROSS = 60, 12, 3
 
@@ -30,7 +30,7 @@ def _draw(axes: Axes, panel: Panel, measure: str) -> None:
     if count <= _MOST_NAMED:
         axes.hlines(rows, panel.low, panel.high, color=colour, linewidth=1.2)
         axes.plot(panel.strength, rows, "o", color=colour, markersize=4)
-        axes.set_yticks(rows, [short(name, 32) for name in panel.names])
+        axes.set_yticks(rows, short_names(panel.names, 32))
     else:
         axes.fill_betweenx(rows, panel.low, panel.high, step="mid", color=colour, alpha=0.25, linewidth=0)
         axes.plot(panel.strength, rows, color=colour)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._annotators.judge import Judge
-from crowdvote._annotators.table import annotator_columns, interval_columns, judge_of
 from crowdvote._annotators.many import ManyJudge
+from crowdvote._annotators.table import annotator_columns, interval_columns, judge_of
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, warn
@@ -96,13 +96,19 @@ class Outcome:
 
     def by_candidate(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
         """The scores and probabilities of the classes with votes, if those alone decided. Gold plays no part."""
-        scorer = None if self.costs is not None else self.model.fitted_.cell_scorer_for(self.crowd, self.model.cell_scorer)
+        scorer = (
+            None if self.costs is not None else self.model.fitted_.cell_scorer_for(self.crowd, self.model.cell_scorer)
+        )
         if scorer is None:
             return None
-        parts = self.crowd.in_whole_blocks().each(lambda block: (block.items[block.cells.row], block.cells.label, *scorer(block)))
+        parts = self.crowd.in_whole_blocks().each(
+            lambda block: (block.items[block.cells.row], block.cells.label, *scorer(block))
+        )
         items, labels, scores, probabilities = map(np.concatenate, zip(*parts, strict=True))
         shape = self.crowd.votes.n_items, len(self.crowd.classes)
-        return sparse.csr_array((scores, (items, labels)), shape), sparse.csr_array((probabilities, (items, labels)), shape)
+        return sparse.csr_array((scores, (items, labels)), shape), sparse.csr_array(
+            (probabilities, (items, labels)), shape
+        )
 
     @cached_property
     def judged_crowd(self) -> Crowd:

@@ -125,7 +125,7 @@ class Auto(IterativeMethod):
         fits = filter(None, (learned.pooled, learned.corrected))
         pooled, *corrected = stand_ins.for_everyone(crowd, learned.family, self._settings.pooling, *fits)
         correction = learned.correction and replace(learned.correction, trust=learned.correction.trust[places])
-        family = learned.family[places] * ~stand_ins.is_light
+        family = stand_ins.families(learned.family)
         return replace(
             learned, family=family, pooled=pooled, correction=correction, corrected=next(iter(corrected), None)
         )
