@@ -18,6 +18,7 @@ from crowdvote._votes.votes import Votes, as_votes
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha"]
 
 Level = Literal["nominal", "ordinal", "interval"]
+_MOST_PATTERNS = 5000
 _NO_OVERLAP = "undefined, because no item has two votes"
 _ONE_CLASS = "undefined, because all votes that can be compared name one class"
 
@@ -72,17 +73,27 @@ class _Patterns:
         counts = counts[first]
         return cls(counts, counts.sum(axis=1), counts.power(2).sum(axis=1), items.astype(float))
 
-    def estimate(self, statistic: Callable[[Array], float], resamples: int, seed: int) -> Agreement:
-        """`statistic` takes each pattern's number of items. The interval is a bootstrap over items."""
+    def _sample(self, rng: np.random.Generator) -> "_Patterns":
+        items = rng.multinomial(_MOST_PATTERNS, self.items / self.items.sum())
+        drawn = np.flatnonzero(items)
+        return _Patterns(self.counts[drawn], self.sizes[drawn], self.squares[drawn], items[drawn].astype(float))
+
+    def estimate(self, statistic: Callable[["_Patterns", Array], float], resamples: int, seed: int) -> Agreement:
+        """`statistic` takes patterns, and each one's number of items. The interval is a bootstrap over items.
+
+        With very many patterns it is that of a sample of the items, narrowed by the root of the sample's share.
+        """
         require_number("resamples", resamples, 0, whole=True)
         if not len(self.items):
             return Agreement(None, note=_NO_OVERLAP)
-        if np.isnan(value := statistic(self.items)):
+        if np.isnan(value := statistic(self, self.items)):
             return Agreement(None, note=_ONE_CLASS)
         rng, total = np.random.default_rng(seed), int(self.items.sum())
-        draws = np.array(
-            [statistic(rng.multinomial(total, self.items / total)) for _ in range(resamples * (total > 1))]
-        )
+        sample = self._sample(rng) if len(self.items) > _MOST_PATTERNS else self
+        size = int(sample.items.sum())
+        draws = np.array([statistic(sample, rng.multinomial(size, sample.items / size)) for _ in range(resamples * (size > 1))])
+        if sample is not self:
+            draws = value + (draws - statistic(sample, sample.items)) * np.sqrt(size / total)
         if np.isnan(draws).all():
             return Agreement(value)
         low, high = np.nanquantile(draws, [0.025, 0.975])
@@ -135,9 +146,9 @@ def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int =
     require_choice("level", level, ("nominal", "ordinal", "interval"))
     votes = as_votes(votes)
     patterns, numbers = _Patterns.of(votes), _scale(votes, level)
-    counts, sizes = patterns.counts, patterns.sizes
 
-    def alpha(items: Array) -> float:
+    def alpha(patterns: _Patterns, items: Array) -> float:
+        counts, sizes = patterns.counts, patterns.sizes
         totals = items @ counts
         if level == "nominal":
             within, between = sizes**2 - patterns.squares, totals.sum() ** 2 - totals @ totals
@@ -175,9 +186,9 @@ def fleiss_kappa(votes: Any, *, resamples: int = 1000, seed: int = 0) -> Agreeme
     0.62
     """
     patterns = _Patterns.of(as_votes(votes))
-    sizes = patterns.sizes
 
-    def kappa(items: Array) -> float:
+    def kappa(patterns: _Patterns, items: Array) -> float:
+        sizes = patterns.sizes
         shares = (items / sizes) @ patterns.counts / items.sum()
         disagreement = items @ ((sizes**2 - patterns.squares) / (sizes * (sizes - 1))) / items.sum()
         return _one_minus(disagreement, 1 - shares @ shares, shares)

@@ -132,9 +132,8 @@ class Diagnosis:
     def disagreements(self) -> Any:
         """The items on which another class had more votes than the label."""
         rows = np.flatnonzero(self._analysis.decisions.overruled)
-        majority = decide_by_count(
-            LocalCrowd(replace(self._analysis.votes, gold=None, reviewed=None)), "first", 0
-        ).label[rows]
+        cells = self._analysis.cells
+        majority = cells.label[cells.first(cells.leaders(cells.votes))][np.searchsorted(cells.items, rows)]
         return self._table(self._items(rows) | {"majority": self._classes(majority)})
 
     @property
@@ -155,7 +154,7 @@ class Diagnosis:
 
     @cached_property
     def plan(self) -> Plan:
-        """What more votes per item would do for MV, MD and MrD on this crowd."""
+        """What more votes per item would do for auto, MV, MD and MrD on this crowd."""
         return self._analysis.plan
 
     @cached_property
