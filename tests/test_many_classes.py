@@ -9,7 +9,13 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 from crowdvote._core import memory
 from crowdvote._engine import blocks
-from crowdvote._fitting import stand_ins
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._fitting import candidates, stand_ins
+
+
+@pytest.fixture(autouse=True)
+def candidates_even_on_small_crowds(monkeypatch):
+    monkeypatch.setattr(candidates, "MOST_DENSE_VALUES", 0)
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +56,22 @@ def test_blocks_that_are_cut_up_change_nothing(crowd, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_auto_keeps_up_with_majority_vote_and_knows_how_sure_to_be(kind):
+def test_auto_keeps_up_with_majority_vote_and_is_not_too_sure(kind):
     votes, truth = Crowd(500, 3000, **KINDS[kind]).draw(7)
     (accuracy, too_sure), (majority, _) = (scores(votes, truth, method) for method in ("auto", "mv"))
     assert accuracy > majority + (-0.01 if kind in ("equal annotators", "good annotators") else 0.015)
-    assert abs(too_sure) < 0.06
+    assert -0.2 < too_sure < 0.02  # it allows for votes that err together, as real ones do and most of these do not
+
+
+def test_stray_labels_beside_a_few_real_classes_keep_the_dense_model(monkeypatch):
+    monkeypatch.setattr(candidates, "MOST_DENSE_VALUES", 2**17)
+    votes = Crowd(3, 3000, 10).draw(0)[0]
+    stray = votes.with_columns(label=pl.when(pl.col("item") < 40).then(pl.col("item") + 3).otherwise("label"))
+    spread = Crowd(43, 3000, 10).draw(0)[0]
+    assert [candidates.needs_candidates(LocalCrowd(cv.Votes.from_long(own))) for own in (stray, spread)] == [
+        False,
+        True,
+    ]
 
 
 def test_auto_keeps_its_promises(crowd, tmp_path):

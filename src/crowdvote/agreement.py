@@ -91,7 +91,9 @@ class _Patterns:
         rng, total = np.random.default_rng(seed), int(self.items.sum())
         sample = self._sample(rng) if len(self.items) > _MOST_PATTERNS else self
         size = int(sample.items.sum())
-        draws = np.array([statistic(sample, rng.multinomial(size, sample.items / size)) for _ in range(resamples * (size > 1))])
+        draws = np.array(
+            [statistic(sample, rng.multinomial(size, sample.items / size)) for _ in range(resamples * (size > 1))]
+        )
         if sample is not self:
             draws = value + (draws - statistic(sample, sample.items)) * np.sqrt(size / total)
         if np.isnan(draws).all():

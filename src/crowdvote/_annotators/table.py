@@ -21,6 +21,7 @@ from crowdvote._core.errors import InputError
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._fitting.candidates import needs_candidates
 from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
@@ -108,7 +109,7 @@ def _with_many_classes(crowd: Crowd, judge: ManyJudge) -> _Figures:
 
 
 def judge_of(crowd: Crowd) -> Judge | ManyJudge:
-    return ManyJudge.of(crowd) if crowd.pairs.has_many_classes and not crowd.scale else Judge.of(crowd)
+    return ManyJudge.of(crowd) if needs_candidates(crowd) else Judge.of(crowd)
 
 
 def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:

@@ -1,6 +1,5 @@
 """What a result says about its crowd, as tables and figures."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,8 @@ from crowdvote._core.errors import require_choice
 from crowdvote._diagnostics.accuracy import Accuracy
 from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._diagnostics.findings import write_findings
-from crowdvote._engine.local import LocalCrowd
 from crowdvote._planning.plan import Plan
 from crowdvote._results.consensus import Consensus, outcome_of
-from crowdvote._results.decision import decide_by_count
 from crowdvote._tables.frames import Columns, build_table
 
 if TYPE_CHECKING:

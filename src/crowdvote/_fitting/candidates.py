@@ -18,6 +18,7 @@ from crowdvote._fitting.anchored import LONE_VOTE_TRUST
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import ArrayGroup, Parameters, PerAnnotator, PerClass, PerPair
 
+MOST_DENSE_VALUES = 2**21
 _IMAGINED_VOTES = 3.0  # of the usual accuracy
 _IMAGINED_ITEMS = 5.0  # per class, as few items say little of a class's share
 _LEAST_REPEATS, _BY_LUCK = 3, 0.01  # for a habit or a confusion, and the chance of a false one per annotator or class
@@ -142,9 +143,9 @@ def _count_start(block: Block, n_habits: int) -> Statistics:
     return _count(block, block.cells.normalised(block.cells.votes**2), n_habits)
 
 
-def _expect(block: Block, weights: Weights) -> Statistics:
+def _expect(block: Block, weights: Weights, anchor: float) -> Statistics:
     assert isinstance(block, CandidateBlock)
-    return _count(block, weights.beliefs(block)[0], len(weights.habit))
+    return _count(block, (1 - anchor) * weights.beliefs(block)[0] + anchor * block.cells.shares, len(weights.habit))
 
 
 def _count_together(block: Block) -> Statistics:
@@ -155,6 +156,15 @@ def _count_together(block: Block) -> Statistics:
     )
     keys, counts = np.unique(cells.label.take(first) * cells.n_classes + cells.label.take(second), return_counts=True)
     return {"together": sparse.csr_array((counts, np.divmod(keys, cells.n_classes)), (cells.n_classes,) * 2)}
+
+
+def needs_candidates(crowd: Crowd) -> bool:
+    """The dense model does better on real crowds, above all where a few classes get most votes, so it has first turn."""
+    pairs = crowd.pairs
+    if not pairs.has_many_classes or crowd.scale or crowd.has_priors:  # the last two give every class a say
+        return False
+    is_concentrated = np.sort(pairs.by_label(crowd.pair_votes))[-5:].sum() > crowd.n_votes / 2
+    return (len(pairs) + crowd.n_items) * pairs.n_classes > MOST_DENSE_VALUES * (16 if is_concentrated else 1)
 
 
 def _are_clear(counts: Array, expected: Array, tests: int) -> Array:
@@ -200,15 +210,18 @@ def _updated(total: Statistics, pairs: Pairs, habit_pairs: Array, confusions: Co
     )
 
 
-def fit_candidates(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> Candidates:
-    """The crowd counts its families once. The objective is the share of the votes that are right."""
+def fit_candidates(crowd: Crowd, anchor: float = 0.0, max_iter: int = 500, tol: float = 1e-5) -> Candidates:
+    """The crowd counts its families once. The objective is the share of the votes that are right.
+
+    `anchor` is the share of the vote shares in the beliefs that are learned from.
+    """
     habit_pairs, crowd = _find_habits(crowd), crowd.in_whole_blocks()
     confusions = _find_confusions(crowd)
     ready = crowd.with_blocks(partial(CandidateBlock.of, confusions=confusions, habit_pairs=habit_pairs))
     update = partial(_updated, pairs=crowd.pairs, habit_pairs=habit_pairs, confusions=confusions)
 
     def step(learned: Candidates) -> tuple[Candidates, float]:
-        total = ready.total(partial(_expect, weights=Weights.of(learned, habit_pairs)))
+        total = ready.total(partial(_expect, weights=Weights.of(learned, habit_pairs), anchor=anchor))
         return update(total), 1 - float(ratio(total["wrong"].sum(), total["votes"].sum()))
 
     return iterate(step, update(ready.total(partial(_count_start, n_habits=len(habit_pairs)))), max_iter, tol)

@@ -17,6 +17,8 @@ from crowdvote._fitting.parameters import Parameters, PerAnnotator
 from crowdvote._fitting.signs import doubt_about_gold, is_like_chance
 from crowdvote._methods.auto.finishing import DOUBT_OF_A_LONE_VOTE, DOUBT_OF_CHANCE, LEAST_DOUBT, LEAST_GOLD
 
+_ANCHOR = 0.15  # a free fit can drift into giving one large class to another
+
 
 def _count_gold(block: Block, scorer: CellScorer) -> Statistics:
     if not len(sample := block.subset(np.flatnonzero(block.sampled))):
@@ -36,7 +38,7 @@ class ManyFit(Parameters):
     @classmethod
     def of(cls, crowd: Crowd, copies: Array, max_iter: int, tol: float) -> Self:
         model, family = (
-            fit_candidates(counting_families_once(crowd, copies), max_iter, tol),
+            fit_candidates(counting_families_once(crowd, copies), _ANCHOR, max_iter, tol),
             joined_families(crowd.pairs, copies),
         )
         like_chance = is_like_chance(crowd)
@@ -50,7 +52,7 @@ class ManyFit(Parameters):
         )
         if crowd.gold_items < LEAST_GOLD or doubt_about_gold(crowd) is not None:
             return learned
-        scorer = learned.cell_scorer(crowd.pairs, balanced=False)
+        scorer = replace(learned, gold_items=crowd.gold_items).cell_scorer(crowd.pairs, balanced=False)
         items, expected, right = crowd.in_whole_blocks().total(partial(_count_gold, scorer=scorer))["gold"]
         kept = (1 - learned.doubt) * (right + LEAST_GOLD) / (expected + LEAST_GOLD)
         return replace(learned, doubt=max(1 - float(kept), LEAST_DOUBT), gold_items=int(items))
@@ -89,6 +91,8 @@ class _Scorer:
         once, model = count_once(block, self.family), self.learned.model
         beliefs = self.weights.beliefs(CandidateBlock.of(once, model.confusions, self.habit_pairs))[0]
         doubt = np.where(once.voices == 1, max(self.learned.doubt, DOUBT_OF_A_LONE_VOTE), self.learned.doubt)
+        if not self.learned.gold_items:  # gold shows what dissent means
+            doubt = doubt + (1 - doubt) * model.echo * (1 - once.cells.by_row(beliefs * once.cells.shares))
         doubt, shares = doubt.take(once.cells.row), model.class_shares.take(once.cells.label)
         probabilities = (1 - doubt) * beliefs + doubt * shares
         return once.cells.normalised(beliefs / shares if self.balanced else probabilities), probabilities

@@ -12,6 +12,7 @@ from crowdvote._core.errors import counted, listed, require_choice, warn
 from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.anchored import AnchoredFit
+from crowdvote._fitting.candidates import needs_candidates
 from crowdvote._fitting.copies import counting_families_once, find_copies
 from crowdvote._fitting.latent import vote_chances
 from crowdvote._fitting.parameters import Parameters
@@ -29,11 +30,6 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 
 Goal = Literal["accuracy", "balanced"]
-
-
-def _goes_by_candidates(crowd: Crowd) -> bool:
-    """Item priors and an order give every class a say on every item."""
-    return crowd.pairs.has_many_classes and not (crowd.has_priors or crowd.scale)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -102,7 +98,7 @@ class Auto(IterativeMethod):
         if crowd.scale is None and not crowd.pairs.has_many_classes and (stand_ins := StandIns.of(crowd)):
             return self._learn_by_stand_ins(crowd, stand_ins)
         found = find_copies(crowd, settings.copies)
-        if _goes_by_candidates(crowd):
+        if needs_candidates(crowd):
             return ManyFit.of(crowd, found, self.max_iter, self.tol)
         classes = self._learn_classes(crowd, found)
         if crowd.scale is None:
@@ -137,7 +133,7 @@ class Auto(IterativeMethod):
         return learned.cell_scorer(pairs, self.goal == "balanced") if isinstance(learned, ManyFit) else None
 
     def dense_values(self, crowd: Crowd) -> float:
-        is_dense = crowd.scale != "interval" and not _goes_by_candidates(crowd)
+        is_dense = crowd.scale != "interval" and not needs_candidates(crowd)
         return is_dense * 8 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
 
     def rater(self, learned: IntervalFit | OrdinalFit, pairs: Pairs) -> Rater:
