@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+NEWEST_PYTHON := 3.15
+NEWEST := .venv-$(NEWEST_PYTHON)
+
+.PHONY: demo test lint docs newest
 
 demo: .venv/.installed
 	@echo "A simulated crowd that leans towards 'neutral'. Compare auto with mv (majority vote):"
@@ -21,6 +24,15 @@ lint: .venv/.dev
 docs: .venv/.dev
 	rm -rf build/docs
 	$(BIN)/python docs/build_reference.py build/docs
+
+# The main job, from an export to the labels and the report, on the newest Python.
+newest: $(NEWEST)/.installed
+	$(NEWEST)/bin/pytest -q tests/test_jobs.py "tests/test_docs.py::test_page[README.md]" "tests/test_docs.py::test_page[docs/guide.md]"
+
+$(NEWEST)/.installed: pyproject.toml
+	micromamba create --yes --quiet --prefix ./$(NEWEST) --channel conda-forge python=$(NEWEST_PYTHON) pip
+	$(NEWEST)/bin/python -m pip install --quiet --editable . pytest hypothesis pandas pyarrow openpyxl
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

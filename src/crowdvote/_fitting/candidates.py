@@ -159,7 +159,7 @@ def _count_together(block: Block) -> Statistics:
 
 
 def needs_candidates(crowd: Crowd) -> bool:
-    """The dense model does better on real crowds, above all where a few classes get most votes, so it has first turn."""
+    """The dense model does better on real crowds, above all where a few classes get most votes, so it is preferred."""
     pairs = crowd.pairs
     if not pairs.has_many_classes or crowd.scale or crowd.has_priors:  # the last two give every class a say
         return False
