@@ -73,8 +73,7 @@ def _families(families: Any, loaded: Votes | Job) -> Families | None:
     """They are checked once, against the annotators of all the questions."""
     if (kin := as_families(read_table(families) if is_path(families) else families)) is None:
         return None
-    kin.check_against(Ids(pl.concat(votes.annotator.ids.text.rename("") for votes in _questions(loaded)).unique()))
-    return replace(kin, is_for_a_job=True)
+    return kin.checked_once(votes.annotator.ids for votes in _questions(loaded))
 
 
 def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:

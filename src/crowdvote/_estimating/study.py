@@ -37,7 +37,7 @@ def unanswered(loaded: Votes | Job) -> Votes | Job:
 def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[str | None, Predictions]:
     method, blind, questions = make_method("auto", seed=seed), unanswered(loaded), questions_of(loaded)
     if (families := as_families(families)) is not None:
-        families.check_against(Ids(pl.concat(own.annotator.ids.text.rename("") for own in questions.values()).unique()))
+        families = families.checked_once(own.annotator.ids for own in questions.values())
     with quietly():  # the gold makes up for whatever the fit would warn of
         if isinstance(blind, Job):
             outcomes: Mapping[Any, Any] = label_job(blind, method, Evidence(families=families))

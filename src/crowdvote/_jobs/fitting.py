@@ -62,7 +62,7 @@ def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks
         with remarks.on(name):
             crowds[name] = crowd_for(methods[name], votes, Evidence(gold.get(name), reviewed.get(name), shared))
     if families is not None:
-        families.check_against(Ids(pl.concat(crowd.annotators.text.rename("") for crowd in crowds.values()).unique()))
+        families.checked_once(crowd.annotators for crowd in crowds.values())
     return crowds
 
 

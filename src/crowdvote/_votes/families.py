@@ -1,6 +1,7 @@
 """Annotators that the user says share their mistakes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,15 @@ class Families:
     def numbers(self, annotators: Ids) -> Array:
         """Each annotator's family, counting from 1, or 0 for none."""
         if not self.is_for_a_job:
-            self.check_against(annotators)
+            self._check_against(annotators)
         return np.asarray(np.append(encode(self.families).codes + 1, 0)[Ids(self.annotators).find(annotators.text)])
 
-    def check_against(self, annotators: Ids) -> None:
+    def checked_once(self, annotators: Iterable[Ids]) -> "Families":
+        """For a job, given each question's annotators."""
+        self._check_against(Ids(pl.concat(own.text.rename("") for own in annotators).unique()))
+        return replace(self, is_for_a_job=True)
+
+    def _check_against(self, annotators: Ids) -> None:
         if (annotators.find(self.annotators) == MISSING).all():
             raise InputError(
                 f"{self.source}: none of its annotators ({listed(self.annotators, 3)}) is among the votes' "
