@@ -4,15 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import TextIO
 
+import numpy as np
 import polars as pl
 
 from crowdvote._core.errors import InputError, counted
 from crowdvote._io.options import MAX_CELL
+from crowdvote._io.quoted import read_quoted
 from crowdvote._io.sheet import ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
 from crowdvote._io.source import Source
 from crowdvote._tables.columns import NamedColumns
@@ -21,6 +24,7 @@ _SEPARATORS = ",\t;|"
 _FENCE = "```"
 _HEAD_ROWS = 200
 _CHUNK = 2**23
+_LINES_IN_A_CELL = 1000
 _CELLS_PER_BATCH = 2**18
 _LONE_RETURN = re.compile(r"\r(?!\n)")
 Row = tuple[int, list[str]]
@@ -60,6 +64,17 @@ def _find_separator(head: str, chosen: NamedColumns) -> str:
     return best if fits[best][2] else " " if fit(" ")[1] == 1 else ","
 
 
+def _with_quotes_closed(chunk: str, stream: TextIO) -> tuple[bytes, int]:
+    """The chunk as UTF-8, up to the end of a cell with several lines, if that is near, and its count of line feeds."""
+    codes = np.frombuffer(raw := chunk.encode(), np.uint8)
+    quotes, lines = (int(np.count_nonzero(codes == ord(mark))) for mark in '"\n')
+    more: list[str] = []
+    while quotes % 2 and len(more) < _LINES_IN_A_CELL and (line := stream.readline()):
+        more.append(line)
+        quotes += line.count('"')
+    return raw + "".join(more).encode(), lines + len(more)
+
+
 @dataclass(frozen=True)
 class _Body:
     source: Source
@@ -74,18 +89,22 @@ class _Body:
     def scan(self, wanted: list[str]) -> Iterator[pl.DataFrame]:
         places = {name: place for place, name in enumerate(self.names)}
         columns = {name: places[name] for name in wanted}
-        line = self.lines_before
+        line, is_plain = self.lines_before, True
         with self.source.text(self.encoding) as stream:
             for _ in range(line):
                 stream.readline()
             while chunk := stream.read(_CHUNK) + stream.readline():
-                batch = self._split(chunk, line, columns)
+                if is_plain and (batch := self._split(chunk, line, columns)) is not None:
+                    yield batch
+                    line += chunk.count("\n")
+                    continue
+                is_plain, (raw, lines) = False, _with_quotes_closed(chunk, stream)
+                batch = None if self.fenced else read_quoted(raw, self.separator, len(self.names), columns, line + 1)
                 if batch is None:
-                    rest = chain(io.StringIO(chunk, newline=""), stream)
-                    yield from self._parse_rest(rest, line, columns)
-                    return
-                yield batch
-                line += chunk.count("\n")
+                    line += yield from self._parse_chunk(raw.decode(), stream, line, columns)
+                else:
+                    yield batch
+                    line += lines
 
     def _split(self, chunk: str, lines_before: int, columns: dict[str, int]) -> pl.DataFrame | None:
         """The quick way, for whole lines with no quotes and no surprises. None leaves it to the real parser."""
@@ -104,15 +123,25 @@ class _Body:
         blank = "" if self.keep_empty_rows else self.separator
         return batch.filter(lines.str.strip_chars(blank + " ") != "")
 
-    def _parse_rest(self, lines: Iterator[str], lines_before: int, columns: dict[str, int]) -> Iterator[pl.DataFrame]:
-        last_line, width = "", len(self.names)
+    def _parse_chunk(
+        self, chunk: str, stream: TextIO, lines_before: int, columns: dict[str, int]
+    ) -> Generator[pl.DataFrame, None, int]:
+        """Python's parser, up to the end of the chunk's last row. It returns how many lines that was."""
+        last_line, width, taken, own = "", len(self.names), 0, io.StringIO(chunk, newline="")
 
         def remembered() -> Iterator[str]:
-            nonlocal last_line
-            for last_line in lines:  # noqa: UP028
+            nonlocal last_line, taken
+            for last_line in chain(own, iter(stream.readline, "")):
+                taken += 1
                 yield last_line
 
-        parsed = _parse(remembered(), self.separator, lines_before)
+        def rows_of_chunk() -> Iterator[Row]:
+            for row in _parse(remembered(), self.separator, lines_before):
+                yield row
+                if own.tell() == len(chunk):
+                    return
+
+        parsed = rows_of_chunk()
         if self.fenced:
             parsed = (row for row in parsed if row[1] != [_FENCE])
         while rows := list(islice(parsed, max(1, _CELLS_PER_BATCH // width))):
@@ -134,6 +163,7 @@ class _Body:
                 name: pl.Series([row[1][place] for row in rows], dtype=pl.String) for name, place in columns.items()
             }
             yield pl.DataFrame(batch | {ROW: pl.Series([row[0] for row in rows], dtype=pl.Int64)})
+        return taken
 
 
 def open_delimited(source: Source, encoding: str, chosen: NamedColumns) -> Sheet:

@@ -1,5 +1,6 @@
 """Reading votes, gold and item priors from files."""
 
+import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from crowdvote._io.headerless import HEADERLESS, as_qrels, find_headerless, is_q
 from crowdvote._io.options import ReadOptions
 from crowdvote._io.plain import look_again, read_plain
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
-from crowdvote._io.platforms.responses import Response, submit
+from crowdvote._io.platforms.responses import submit
 from crowdvote._io.platforms.sagemaker import votes_of_a_job
 from crowdvote._io.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._io.source import opened
@@ -219,6 +220,18 @@ def checked_options(
     return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
 
 
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Parsed records hold no cycles, and Python would search millions of them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
@@ -227,23 +240,22 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
         names = [sources[0].name] if len(sources) == 1 else list(map(str, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         collector = VoteCollector(options, several_files=len(sources) > 1)
-        responses: list[Response] = []
-        for source in votes_of_a_job(sources, collector):
-            if collector.several_files and source.head(64).strip() in (b"", b"[]"):
-                warn(f"{source.name}: the file is empty, so it was left out.")
-                continue
-            with located(source.name):
-                responses += _read_one(open_document(source, options), collector)
-        if responses:
-            submit(responses, collector, name)
+        with _without_cycle_search():
+            for source in votes_of_a_job(sources, collector):
+                if collector.several_files and source.head(64).strip() in (b"", b"[]"):
+                    warn(f"{source.name}: the file is empty, so it was left out.")
+                    continue
+                with located(source.name):
+                    _read_one(open_document(source, options), collector)
+            submit(collector, name)
         votes = collector.finish(name)
         with located(name):
             look_again(votes, collector)
     return votes
 
 
-def _read_one(document: Document, collector: VoteCollector) -> list[Response]:
-    """Add a table's rows to the collector, or give a platform's responses, whose question is chosen later."""
+def _read_one(document: Document, collector: VoteCollector) -> None:
+    """Add a table's rows to the collector, or gather a platform's responses, whose question is chosen later."""
     stated = None if collector.options.format in CONTAINERS else collector.options.format
     if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
         return read_platform(platform, document, collector)
@@ -252,7 +264,6 @@ def _read_one(document: Document, collector: VoteCollector) -> list[Response]:
         read_headerless(str(layout), as_sheet(document), collector)
     else:
         read_plain(sheet, collector)
-    return []
 
 
 def _texts(values: Iterable[Any]) -> pl.Series:

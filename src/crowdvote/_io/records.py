@@ -1,66 +1,27 @@
 """JSON and JSON Lines: their records, and those records as a table."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import text_of
 from crowdvote._core.errors import InputError
+from crowdvote._core.progress import report_progress
+from crowdvote._io.json_text import elements, is_long_list
+from crowdvote._io.json_text import parse_json as parse_json
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
-from crowdvote._tables.cells import MAX_NESTING
 from crowdvote._tables.columns import role_of
 from crowdvote._tables.unnesting import KEY, type_of
 from crowdvote._tables.unnesting import flattened as flattened
 
 _RECORDS_PER_BATCH = 2**15
-_NOT_BRACKETS = bytes(code for code in range(256) if code not in b'[]{}"')
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-
-
-def _too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MAX_NESTING:
-        return False
-    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_BRACKETS), np.uint8)
-    outside = marks[(np.cumsum(marks == ord('"'), dtype=np.uint8) % 2 == 0) & (marks != ord('"'))]
-    steps = np.where((outside == ord("[")) | (outside == ord("{")), np.int8(1), np.int8(-1))
-    return bool(np.cumsum(steps, dtype=np.int32).max(initial=0) > MAX_NESTING)
-
-
-def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs) and (clashes := [key for key, value in pairs if record[key] is not value]):
-        raise ValueError(f"the key {clashes[0]!r} stands twice in one object")
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_distinct_keys)
-
-
-def parse_json(text: str, place: str | None = None) -> Any:
-    if _too_deep(text):
-        raise InputError(
-            f"{place or 'the JSON'} is nested more than {MAX_NESTING} levels deep, which is the limit. Flatten it."
-        )
-    try:
-        value = _DECODER.decode(text)
-        if _SURROGATE.search(text):
-            json.dumps(value, ensure_ascii=False).encode()  # half of a pair cannot be written anywhere
-    except ValueError as error:
-        cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
-        place = place or (f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "the file")
-        is_cut = "Unterminated" in cause or getattr(error, "pos", 0) >= len(text.rstrip()) - 5
-        advice = ": it may be cut short. Export it again" if is_cut else ". Correct it there, or export it again"
-        raise InputError(f"{place} is not valid JSON ({cause}){advice}.") from None
-    return value
+_RECORDS_PER_REPORT = 2**12
 
 
 @dataclass
@@ -75,6 +36,8 @@ class Records:
         for number, record in self.scan():
             if not isinstance(record, dict):
                 raise InputError(f"{self.unit} {number} is not a JSON object. Give an object per vote or item.")
+            if number % _RECORDS_PER_REPORT == 0:
+                report_progress("Reading", number)
             yield number, record
 
     def rows(self) -> Iterator[tuple[str, dict[Any, Any]]]:
@@ -183,6 +146,8 @@ def open_records(source: Source, encoding: str, fence_at: int = 0) -> Records:
             if line := line.strip().lstrip("\ufeff"):
                 yield number, parse_json(line, f"line {number}")
 
+    if not fence_at and is_long_list(source.path, encoding):
+        return Records(source, lambda: enumerate(elements(source.path, encoding), 1), "record")
     opening = list(islice(filter(None, (line.strip() for _, line in numbered_lines())), 2))
     if len(opening) > 1 and opening[0].startswith("{") and opening[0].endswith("}"):
         return Records(source, lines, "line")

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.errors import InputError, quoted
+from crowdvote._core.progress import report_progress
 from crowdvote._io.options import MAX_CELL
 from crowdvote._io.source import Source
 from crowdvote._tables.cells import pick as pick
@@ -67,6 +68,7 @@ class Sheet:
             for row in batch.iter_rows(named=True):
                 self.position = row.pop(ROW)
                 yield f"{self.unit} {self.position}", row
+            report_progress("Reading", self.position)
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:

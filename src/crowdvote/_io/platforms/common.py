@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.plain import annotator_of_file
 from crowdvote._io.platforms.question_choice import NotAClass
-from crowdvote._io.platforms.tick_boxes import Form, answers_of_boxes
+from crowdvote._io.platforms.tick_boxes import Boxes
 from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import parse_json
 from crowdvote._io.source import Source
@@ -38,7 +38,7 @@ class Response:
     reason: str | None = None  # why it is not a vote
     gold: Mapping[str, Any] = field(default_factory=dict)
     time: Any = None  # sorts an annotator's repeated answers
-    boxes: Form = field(default_factory=dict)  # become answers once all files are read
+    boxes: Boxes = field(default_factory=dict)  # become answers once all files are read
     parts: Sequence["Response"] = ()  # the work on each piece of the item, such as the images of a list
     blank_is_unticked: bool = False  # the platform writes nothing for a question with nothing ticked
     data: Mapping[str, Any] | None = None  # the item's own fields, if the user asks for any
@@ -87,10 +87,3 @@ def split_selection(cell: Any, separator: str, collector: VoteCollector) -> Any:
 
 def chosen_field(record: Mapping[str, Any], wanted: str, option: str) -> Any:
     return record[named_column(list(record), wanted, option)]
-
-
-def with_boxes_read(responses: list[Response], wanted: Sequence[str]) -> list[Response]:
-    if not any(one.boxes for one in responses):
-        return responses
-    ticked = answers_of_boxes([one.boxes for one in responses], wanted)
-    return [replace(one, answers={**one.answers, **own}, boxes={}) for one, own in zip(responses, ticked, strict=True)]

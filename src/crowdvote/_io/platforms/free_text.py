@@ -15,17 +15,18 @@ def _is_prose(value: str) -> bool:
     return value.count(" ") >= 2 or len(value) > _LONG
 
 
-def is_free_text(question: str, answers: Iterable[tuple[Hashable, str]], responses: int) -> bool:
-    """Whether most values are one writer's alone, with another sign of typing. An answer is a writer and a value.
+def is_free_text(question: str, answers: Iterable[tuple[Iterable[Hashable], str, int]], responses: int) -> bool:
+    """Whether most values are one writer's alone, with another sign of typing.
 
+    An answer is its writers (two stand for any more), a value and its uses.
     Writers are counted rather than uses, as some paste the same comment under every task.
     """
     writers: dict[str, set[Hashable]] = {}
     uses: dict[str, int] = {}
-    for who, written in answers:
+    for who, written, times in answers:
         value = written.strip().lower()
-        writers.setdefault(value, set()).add(who)
-        uses[value] = uses.get(value, 0) + 1
+        writers.setdefault(value, set()).update(who)
+        uses[value] = uses.get(value, 0) + times
     own = [value for value, people in writers.items() if len(people) == 1]
     if 2 * len(own) <= len(writers) or all(map(_NUMBER.fullmatch, writers)):
         return False

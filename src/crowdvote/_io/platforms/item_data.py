@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -10,8 +10,10 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.ballots import id_text
-from crowdvote._io.platforms.common import Response, decoded_answer
+from crowdvote._io.platforms.common import decoded_answer
+from crowdvote._io.platforms.gathering import Gathering
+from crowdvote._io.platforms.table import Responses, by_distinct, distinct_rows
+from crowdvote._io.sheet import pick
 from crowdvote._tables.columns import plain
 
 _Path = tuple[str, ...]
@@ -38,6 +40,31 @@ def item_data(collector: VoteCollector, *records: Any, prefix: str = "") -> dict
     return data
 
 
+def may_be_wanted(names: Iterable[str], collector: VoteCollector, prefix: str = "") -> list[str]:
+    """The fields, among some that hold no objects, for which --keep or --question may stand."""
+    asked = collector.options.asked
+    wanted = [*asked.keep, *([] if asked.question is None else [asked.question])]
+
+    def fits(name: str) -> bool:
+        return any(plain(name) == plain(one) or _ends_in(name, one) for one in wanted)
+
+    return [name for name in names if fits(name) or (name.lower().startswith(prefix) and fits(name[len(prefix) :]))]
+
+
+def data_of_rows(
+    rows: pl.DataFrame, names: Sequence[str], read: Callable[[dict[str, Any]], Any], collector: VoteCollector
+) -> pl.Series | None:
+    """The Gathering's code for what `read` makes of each row's cells in these columns."""
+    if not wants_data(collector):
+        return None
+    cells = pick(rows, list(dict.fromkeys(names))) if names else pl.DataFrame({"": pl.repeat(0, len(rows), eager=True)})
+    return by_distinct(cells, lambda row: Gathering.of(collector).data(read(row)), pl.UInt32)
+
+
+def _ends_in(name: str, wanted: str) -> bool:
+    return re.search(rf"(\.|__){re.escape(wanted)}$", name) is not None
+
+
 def _paths(data: Mapping[str, Any], above: _Path = ()) -> Iterator[_Path]:
     for name, value in data.items():
         yield (*above, name)
@@ -51,7 +78,7 @@ def _find(paths: Sequence[_Path], wanted: str, option: str) -> _Path:
     if exact := [path for path, name in names.items() if name == wanted]:
         return exact[0]
     found = [path for path, name in names.items() if plain(name) == plain(wanted)]
-    found = found or [path for path, name in names.items() if re.search(rf"(\.|__){re.escape(wanted)}$", name)]
+    found = found or [path for path, name in names.items() if _ends_in(name, wanted)]
     # A field can stand both by itself and inside the object that it came from.
     if found and all(path[-len(found[0]) :] == found[0] for path in found):
         return found[0]
@@ -66,19 +93,21 @@ def _cell(data: Mapping[str, Any] | None, path: _Path) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def field_values(responses: Sequence[Response], names: Sequence[str], option: str) -> dict[str, list[str | None]]:
+def field_values(responses: Responses, names: Sequence[str], option: str) -> dict[str, pl.Series]:
     """Each response's text in each of the named fields."""
-    distinct = {id(one.data): one.data for one in responses if one.data}
-    paths = sorted({path: 0 for data in distinct.values() for path in _paths(data)}, key=len)
+    firsts, which = distinct_rows(responses.rows.select("data"))
+    codes = responses.rows["data"].gather(firsts)
+    distinct: list[Mapping[str, Any]] = [{} if code is None else responses.data[code] for code in codes]
+    outlines = {tuple(data) if dict not in map(type, data.values()) else id(data): data for data in distinct}
+    paths = sorted({path: 0 for data in outlines.values() for path in _paths(data)}, key=len)
     found = {name: _find(paths, name, option) for name in names}
-    return {name: [_cell(one.data, path) for one in responses] for name, path in found.items()}
+    return {
+        name: pl.Series([_cell(data, path) for data in distinct], dtype=pl.String).gather(which)
+        for name, path in found.items()
+    }
 
 
-def add_kept(responses: list[Response], collector: VoteCollector) -> None:
-    described = [part for one in responses for part in (one, *one.parts) if part.data and part.item is not None]
+def add_kept(responses: Responses, collector: VoteCollector) -> None:
+    described = responses.where(pl.col("data").is_not_null() & pl.col("item").is_not_null())
     columns = field_values(described, collector.options.asked.keep, "--keep")
-    collector.add_kept(
-        pl.Series([id_text(one.item) for one in described], dtype=pl.String),
-        pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)),
-        pl.Series([one.place for one in described], dtype=pl.String),
-    )
+    collector.add_kept(described.rows["item"], pl.DataFrame(columns), described.places())

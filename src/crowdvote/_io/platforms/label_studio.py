@@ -1,5 +1,6 @@
 """Label Studio: JSON, JSON-MIN, CSV and TSV, and the files of a cloud storage target."""
 
+import marshal
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,16 @@ from crowdvote._io.platforms.common import (
     decoded,
     named_questions,
 )
-from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.label_studio_answers import answers_of_columns, answers_of_results, holds_regions
+from crowdvote._io.platforms.gathering import ROWS_PER_BATCH, Gathering, Row, id_text
+from crowdvote._io.platforms.item_data import item_data, may_be_wanted, wants_data
+from crowdvote._io.platforms.label_studio_answers import (
+    answers_of_columns,
+    answers_of_results,
+    holds_regions,
+    is_region,
+)
 from crowdvote._io.platforms.question_choice import find_asked
+from crowdvote._io.platforms.table import SCHEMA, WHOLE, Form
 from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
 from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
@@ -25,6 +33,8 @@ from crowdvote._tables.columns import named_column, plain
 TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"
 _ONE_ACCOUNT = "warned of one Label Studio account"
+_MOST_KNOWN = 50_000  # lists of results
+_BULKY = ("annotations", "completions", "drafts", "predictions")
 _BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "history"}
 
 
@@ -47,12 +57,15 @@ def _person(who: Any) -> Any:
     return who.get("email") or who.get("id") if isinstance(who, dict) else who
 
 
-def _is_repeat(document: Document, collector: VoteCollector, task: Any, annotation: Any, *others: Any) -> bool:
+def _owner(document: Document, collector: VoteCollector) -> str | None:
     """Copies of a project share their ids, so an answer that one person left unchanged in theirs is no repeat."""
-    owner = document.source.name if collector.options.columns.annotator == FILE_AS_ANNOTATOR else None
-    key = ("label studio", *map(str, (owner, task, annotation, *others)))
-    is_repeat = annotation is not None and key in collector.seen
-    collector.seen.add(key)
+    return document.source.name if collector.options.columns.annotator == FILE_AS_ANNOTATOR else None
+
+
+def _is_repeat(seen: set[object], owner: str | None, task: Any, annotation: Any, time: Any, who: Any) -> bool:
+    key = f"{owner}\0{task}\0{annotation}\0{time}\0{who}"
+    is_repeat = annotation is not None and key in seen
+    seen.add(key)
     return is_repeat
 
 
@@ -65,9 +78,12 @@ def _reason(annotation: dict[str, Any]) -> str | None:
     return _GROUND_TRUTH if annotation.get("ground_truth") else None
 
 
-def _parts(whole: Response, results: list[dict[str, Any]], data: Any) -> list[Response]:
+def _lists(data: Any) -> list[list[Any]]:
+    return [value for value in data.values() if isinstance(value, list)] if isinstance(data, dict) else []
+
+
+def _parts(whole: Response, results: list[dict[str, Any]], lists: list[list[Any]]) -> list[Response]:
     """A response for each entry of the task's list, which a perItem control asks about one by one."""
-    lists = [value for value in data.values() if isinstance(value, list)] if isinstance(data, dict) else []
     by_index: dict[int, list[dict[str, Any]]] = {index: [] for index in range(len(lists[0]) if len(lists) == 1 else 0)}
     for result in results:
         if result.get("item_index") is not None:
@@ -88,8 +104,22 @@ def _with_answers(response: Response, results: list[dict[str, Any]]) -> Response
     return replace(response, answers=answers, gold=answers if response.reason == _GROUND_TRUTH else {})
 
 
-def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
-    wanted = collector.options.columns.item
+def _gist(results: list[dict[str, Any]]) -> bytes:
+    """All that the answers depend on, unless some results are regions, which others refer to by id."""
+    gist: list[Any] = []
+    for one in results:
+        gist += (one.get("from_name", ...), one.get("value", ...), one.get("type"), one.get("item_index"))
+    return marshal.dumps(gist, 2)  # later versions write equal values in several ways
+
+
+def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set[Any]]:
+    """Gives the annotators, and the items that they answered."""
+    wanted, gathering, seen = collector.options.columns.item, Gathering.of(collector), collector.seen
+    owner, file, no_form = _owner(records, collector), gathering.file, gathering.form(Form())
+    unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, collector)) if wants_data(collector) else None
+    known: dict[bytes, int] = {}  # the forms of ordinary annotations, by their gist
+    rows: list[Row] = []
+    people, items = set(), set()
     for place, record in records.rows():
         is_alone = "result" in record and "task" in record
         task = (
@@ -103,19 +133,46 @@ def _full(records: Records, collector: VoteCollector) -> Iterator[Response]:
         )
         if item is None and wanted is None:
             raise InputError(f"{place} has no task id. Name its data key with --item: {listed(task.get('data', ()))}.")
-        data = item_data(collector, task.get("data"), task.get("meta"), task)
-        yield Response(place, item, None, reason=NO_ROW, data=data)
+        data = None
+        if unwanted is not None:
+            slim = {name: None if name in unwanted and isinstance(own, list) else own for name, own in task.items()}
+            data = item_data(collector, task.get("data"), task.get("meta"), slim)
+        name, number = id_text(item), str(task.get("id"))
+        described, lists = gathering.data(data), _lists(task.get("data"))
+        rows.append((file, place, name, None, NO_ROW, no_form, described, WHOLE, None, None, None, None, None, 1))
+        has_parts = len(lists) == 1 and bool(lists[0])
         for annotation in annotations:
-            who, results = _person(annotation.get("completed_by")), annotation.get("result") or []
-            reason, time = _reason(annotation), annotation.get("updated_at") or annotation.get("created_at")
-            if _is_repeat(records, collector, task.get("id"), annotation.get("id"), time, who):
+            get = annotation.get
+            who, results, created = get("completed_by"), get("result") or [], get("created_at")
+            person = str(who) if type(who) is int else id_text(who := _person(who))
+            is_marked = get("reviews") or get("was_cancelled") or get("skipped") or get("ground_truth")
+            reason, time = _reason(annotation) if is_marked else None, get("updated_at") or created
+            if _is_repeat(seen, owner, number, get("id"), time, who):
                 reason = "exported twice"
-            timing = Timing(annotation.get("created_at") or time, length=annotation.get("lead_time"))
+            if person is not None:
+                people.add(person)
+                items.add(name)
+            is_ordinary = reason != _GROUND_TRUTH and not has_parts
+            if (form := known.get(gist := _gist(results))) is not None and is_ordinary and type(time) is str:
+                moment, length = str(created or time), None if (length := get("lead_time")) is None else str(length)
+                rows.append(
+                    (file, place, name, person, reason, form, described, WHOLE, time, None, moment, None, length, 1)
+                )
+                continue
+            timing = Timing(created or time, length=get("lead_time"))
             whole = Response(
                 place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data, timing=timing
             )
             whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
-            yield replace(whole, parts=_parts(whole, results, task.get("data")))
+            whole.parts = _parts(whole, results, lists)
+            rows += gathering.rows_of(whole, file)
+            if is_ordinary and not whole.parts and len(known) < _MOST_KNOWN and not any(map(is_region, results)):
+                known[gist] = rows[-1][list(SCHEMA).index("form")]
+        if len(rows) >= ROWS_PER_BATCH:
+            gathering.add_rows(rows)
+            rows = []
+    gathering.add_rows(rows)
+    return people, items
 
 
 def _require_task_ids(rows: list[dict[str, Any]], item: str, annotator: str, data: list[str]) -> None:
@@ -152,7 +209,7 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
-        if _is_repeat(document, collector, row.get(item), number, time, who):
+        if _is_repeat(collector.seen, _owner(document, collector), row.get(item), number, time, who):
             reason = "exported twice"
         data = item_data(collector, row, prefix="_data_")
         yield Response(
@@ -169,11 +226,10 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
         )
 
 
-def _warn_of_one_account(found: list[Response], collector: VoteCollector) -> None:
+def _warn_of_one_account(annotators: set[Any], own: set[Any], collector: VoteCollector) -> None:
     """People who each run their own Label Studio all have the same user id."""
     people, items = collector.memory.setdefault("label studio accounts", (set(), set()))
-    people.update(str(one.annotator) for one in found if one.annotator is not None)
-    own = {str(one.item) for one in found if one.annotator is not None}
+    people.update(annotators)
     if len(people) == 1 and len(own & items) > 1 and _ONE_ACCOUNT not in collector.seen:
         collector.seen.add(_ONE_ACCOUNT)
         warn(
@@ -184,11 +240,13 @@ def _warn_of_one_account(found: list[Response], collector: VoteCollector) -> Non
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    found = list(
-        _full(document, collector)
-        if isinstance(document, Records) and _is_full(document)
-        else _flat(document, collector)
-    )
+    found: list[Response] = []
+    if isinstance(document, Records) and _is_full(document):
+        people, items = _add_full(document, collector)
+    else:
+        found = list(_flat(document, collector))
+        people = {id_text(one.annotator) for one in found} - {None}
+        items = {id_text(one.item) for one in found if one.annotator is not None}
     if collector.options.columns.annotator != FILE_AS_ANNOTATOR:
-        _warn_of_one_account(found, collector)
+        _warn_of_one_account(people, items, collector)
     return iter(found)

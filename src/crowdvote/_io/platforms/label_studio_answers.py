@@ -44,8 +44,12 @@ def _answer(value: Any) -> Any:
     return Chosen(map(_path, chosen)) if isinstance(chosen, list) else chosen
 
 
+def is_region(result: dict[str, Any]) -> bool:
+    return str(result.get("type")).endswith("labels")
+
+
 def answers_of_results(results: list[dict[str, Any]]) -> dict[str, Any]:
-    regions = {result.get("id") for result in results if str(result.get("type")).endswith("labels")} - {None}
+    regions = {result.get("id") for result in results if is_region(result)} - {None}
     answers: dict[str, list[Any]] = {}
     for result in results:
         if "from_name" in result:

@@ -1,12 +1,14 @@
 """Amazon Mechanical Turk batch results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from crowdvote._coding.ids import Ids
 from crowdvote._core.errors import InputError, listed
@@ -19,17 +21,18 @@ from crowdvote._io.platforms.common import (
     decoded_answer,
     named_questions,
     split_selection,
-    with_boxes_read,
 )
-from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.gathering import Gathering, needed_batches
+from crowdvote._io.platforms.item_data import data_of_rows, item_data, may_be_wanted
 from crowdvote._io.platforms.question_choice import find_question
+from crowdvote._io.platforms.table import Form, by_distinct, distinct_rows, forms_with_boxes_read
 from crowdvote._io.platforms.tick_boxes import Box
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import flattened
-from crowdvote._io.sheet import Sheet, joined_key
+from crowdvote._io.sheet import ROW, Sheet, joined_key, pick
 from crowdvote._tables.columns import named_column, plain
 
 TITLE = "MTurk batch results"
+_USUAL_TIME = r"^[A-Z][a-z]{2} [A-Z][a-z]{2} [0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9] [A-Z]{3} [12][0-9]{3}$"
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -43,6 +46,21 @@ def _time(text: str | None) -> float | None:
         moment = datetime.strptime(f"{month} {day} {clock} {year} +0000", "%b %d %H:%M:%S %Y %z")
         return moment.timestamp() - 3600 * zone.endswith("DT")
     return None
+
+
+def _times(cells: pl.Series) -> pl.Series:
+    """`_time` of each cell."""
+    text = pl.when(pl.first().str.contains(_USUAL_TIME)).then(pl.first())
+    moment = (text.str.slice(4, 15) + text.str.slice(23)).str.to_datetime(
+        "%b %d %H:%M:%S %Y", strict=False, cache=False
+    )
+    seconds = moment.dt.epoch("s") - 3600 * (text.str.slice(21, 2) == "DT").cast(pl.Int64)
+    times = cells.to_frame().select(seconds.cast(pl.Float64)).to_series()
+    if len(rest := (times.is_null() & cells.is_not_null()).arg_true()):
+        times.scatter(
+            rest, by_distinct(cells.gather(rest).to_frame("cell"), lambda row: _time(row["cell"]), pl.Float64)
+        )
+    return times
 
 
 def _fields(row: dict[str, Any], columns: dict[str, str], place: str) -> dict[str, Any]:
@@ -119,46 +137,104 @@ def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
     return columns
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    sheet = as_sheet(document)
-    worker, status, time = sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime")
-    accepted, length = sheet.column("AcceptTime"), sheet.column("WorkTimeInSeconds")
-    rows, columns = list(sheet.rows()), sheet.prefixed("Answer.")
-    all_fields = [_fields(row, columns, place) for place, row in rows]
+def _forms(sheet: Sheet, rows: pl.DataFrame, collector: VoteCollector) -> tuple[list[Form], pl.Series]:
+    """The distinct forms, and which of them each row has."""
+    columns = sheet.prefixed("Answer.")
+    cells = pick(rows, list(columns.values()))
+    firsts, which = distinct_rows(cells) if columns else distinct_rows(rows.select(pl.col(ROW) * 0))
+    distinct = pick(rows, [*columns.values(), ROW])[firsts].iter_rows(named=True)
+    all_fields = [_fields(row, columns, f"{sheet.unit} {row[ROW]}") for row in distinct]
     boxes = _boxes(all_fields)
-    assignments = [
-        Response(
-            place,
-            None,
-            row[worker],
-            _answers(fields, boxes, collector),
-            "rejected" if (row.get(status) or "").strip().lower() == "rejected" else None,
-            time=_time(row.get(time)),
-            boxes={box: fields[name] for name, box in boxes.items() if name in fields},
-            data=item_data(collector, row, prefix="input."),
-            timing=Timing(row.get(time), None if length else row.get(accepted), row.get(length)),
-        )
-        for (place, row), fields in zip(rows, all_fields, strict=True)
-    ]
-    item, labels = collector.options.columns.item, named_questions(collector)
-    has_several = item is not None and item not in sheet.names and re.search("[*,]", item)
+    return [
+        Form(_answers(own, boxes, collector), boxes={box: own[name] for name, box in boxes.items() if name in own})
+        for own in all_fields
+    ], which
+
+
+def _assignments(sheet: Sheet, rows: pl.DataFrame) -> dict[str, pl.Series | None]:
+    """Who did each row, and when."""
+    names = ("AssignmentStatus", "SubmitTime", "AcceptTime", "WorkTimeInSeconds")
+    status, time, accepted, length = (rows.get_column(sheet.column(name) or "", default=None) for name in names)
+
+    def reason(row: dict[str, Any]) -> str | None:
+        return "rejected" if (row["status"] or "").strip().lower() == "rejected" else None
+
+    return {
+        "annotator": rows[sheet.require("WorkerId")],
+        "reason": None if status is None else by_distinct(status.to_frame("status"), reason, pl.String),
+        "time_number": None if time is None else _times(time),
+        "moment": time,
+        "started": accepted if length is None else None,
+        "length": length,
+    }
+
+
+def _data(sheet: Sheet, rows: pl.DataFrame, own: dict[str, str], collector: VoteCollector) -> pl.Series | None:
+    """`own` has the columns that stand for a pattern of --keep. A column that was not read is there, but empty."""
+    blank = dict.fromkeys(sheet.names)
+
+    def read(row: dict[str, Any]) -> Any:
+        data = item_data(collector, blank | row, prefix="input.")
+        return item_data(collector, {name: row[column] for name, column in own.items()}, data) if own else data
+
+    return data_of_rows(rows, [*may_be_wanted(sheet.names, collector, "input."), *own.values()], read, collector)
+
+
+def _add_several_items(sheet: Sheet, rows: pl.DataFrame, item: str, collector: VoteCollector) -> None:
+    gathering, (forms, which) = Gathering.of(collector), _forms(sheet, rows, collector)
+    forms = forms_with_boxes_read(forms, np.bincount(which).tolist(), ())
+    questions = list({name: 0 for form in forms for name in form.answers})
+    patterns = dict.fromkeys(label.partition("=")[0] for label in named_questions(collector))
+    pairings = {pattern: _pairing(sheet, item, pattern, questions, collector) for pattern in patterns}
+    columns = list(next(iter(pairings.values())))
+    kept = {name: _kept_columns(sheet, name, len(columns)) for name in collector.options.asked.keep}
+    count = pick(rows, columns).select(pl.sum_horizontal(pl.all().is_not_null()).clip(1)).to_series()
+    shared, each_item = _assignments(sheet, rows) | {"items": count, ROW: rows[ROW]}, []
+    for number, column in enumerate(columns):
+        answers = ({name: form.answers.get(pairing[column]) for name, pairing in pairings.items()} for form in forms)
+        codes = pl.Series([gathering.form(Form(own)) for own in answers], dtype=pl.UInt32)
+        data = _data(sheet, rows, {name: found[number] for name, found in kept.items() if found}, collector)
+        cells = shared | {"item": rows[column], "form": codes.gather(which), "data": data}
+        each_item.append(pl.DataFrame({name: own for name, own in cells.items() if own is not None}))
+    table = pl.concat(each_item)[np.arange(len(rows) * len(columns)).reshape(len(columns), -1).T.ravel()]
+    gathering.add_columns(table, sheet.unit, **table.drop(ROW).to_dict())
+
+
+def _needed(sheet: Sheet, has_several: bool, collector: VoteCollector) -> list[str]:
+    item = collector.options.columns.item
+    length = sheet.column("WorkTimeInSeconds") or sheet.column("AcceptTime")
+    names = [sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime"), length]
+    names += [*sheet.prefixed("Answer.").values(), *may_be_wanted(sheet.names, collector, "input.")]
+    if has_several or (item is None and collector.several_files):
+        names += sheet.prefixed("Input.").values()
+    for name in (item, *(part.strip() for part in item.split(","))) if item else ("HITId",):
+        with suppress(InputError):  # a wrong name is reported once the rows are known to be sound
+            names.append(_input_column(sheet, name) if item else sheet.column(name))
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def responses(document: Document, collector: VoteCollector) -> Iterable[Response]:
+    sheet, gathering, item = as_sheet(document), Gathering.of(collector), collector.options.columns.item
+    has_several = item is not None and item not in sheet.names and re.search("[*,]", item) is not None
+    names = _needed(sheet, has_several, collector)
+    empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String()) | {ROW: pl.Int64()})
+    rows = pl.concat([empty, *needed_batches(sheet, names)])
+    sheet.position = rows[ROW][-1] if len(rows) else 0
     if has_several and collector.options.asked.all_questions:
         raise InputError("with several items in a HIT, give --label once for each question, such as 'Answer.q*'.")
-    if item is None or not labels or not has_several:
-        keys = _item_columns(sheet, collector)
-        yield from (replace(one, item=joined_key(row, keys)) for one, (_, row) in zip(assignments, rows, strict=True))
-        return
-    assignments = with_boxes_read(assignments, ())
-    questions = list({name: 0 for one in assignments for name in one.answers})
-    patterns = dict.fromkeys(label.partition("=")[0] for label in labels)
-    pairings = {pattern: _pairing(sheet, item, pattern, questions, collector) for pattern in patterns}
-    columns_of_items = list(next(iter(pairings.values())))
-    kept = {name: _kept_columns(sheet, name, len(columns_of_items)) for name in collector.options.asked.keep}
-    for one, (_, row) in zip(assignments, rows, strict=True):
-        timing = one.timing and one.timing._replace(items=sum(row[name] is not None for name in columns_of_items) or 1)
-        for number, column in enumerate(columns_of_items):
-            answers = {pattern: one.answers.get(pairing[column]) for pattern, pairing in pairings.items()}
-            own = {name: row[found[number]] for name, found in kept.items() if found}
-            yield replace(
-                one, item=row[column], answers=answers, data=item_data(collector, own, one.data), timing=timing
-            )
+    if item is not None and has_several and named_questions(collector):
+        _add_several_items(sheet, rows, item, collector)
+        return ()
+    forms, which = _forms(sheet, rows, collector)
+    keys = _item_columns(sheet, collector)
+    gathering.add_columns(
+        rows,
+        sheet.unit,
+        item=rows[keys[0]]
+        if len(keys) == 1
+        else by_distinct(pick(rows, keys), lambda row: joined_key(row, keys), pl.String),
+        form=pl.Series(list(map(gathering.form, forms)), dtype=pl.UInt32).gather(which),
+        data=_data(sheet, rows, {}, collector),
+        **_assignments(sheet, rows),
+    )
+    return ()

@@ -1,6 +1,6 @@
 """Finding the platform that wrote a file, and running its reader."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Protocol
 
 from crowdvote._core.errors import CrowdvoteError, InputError
@@ -23,6 +23,7 @@ from crowdvote._io.platforms import (
     zooniverse,
 )
 from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, file_as_annotator
+from crowdvote._io.platforms.gathering import Gathering
 
 
 class Platform(Protocol):
@@ -30,7 +31,8 @@ class Platform(Protocol):
 
     def recognises(self, document: Document, collector: VoteCollector) -> bool: ...
 
-    def responses(self, document: Document, collector: VoteCollector) -> Iterator[Response]: ...
+    def responses(self, document: Document, collector: VoteCollector) -> Iterable[Response]:
+        """Those that it does not add to the Gathering itself, as columns."""
 
 
 PLATFORMS: dict[str, Platform] = {
@@ -56,10 +58,13 @@ def find_platform(document: Document, collector: VoteCollector) -> Platform | No
     return next((platform for platform in PLATFORMS.values() if platform.recognises(document, collector)), None)
 
 
-def read_platform(platform: Platform, document: Document, collector: VoteCollector) -> list[Response]:
+def read_platform(platform: Platform, document: Document, collector: VoteCollector) -> None:
     collector.note(f"Read as {platform.TITLE}.")
+    gathering = Gathering.of(collector)
+    gathering.start(document.source)
+    before = gathering.count
     try:
-        responses = list(platform.responses(document, collector))
+        gathering.add(platform.responses(document, collector))
     except CrowdvoteError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # any field may be absent or of any type
@@ -73,8 +78,5 @@ def read_platform(platform: Platform, document: Document, collector: VoteCollect
         collector.note(
             f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name."
         )
-    for response in responses:
-        response.place = f"{document.source.name}: {response.place}"
-        if annotator == FILE_AS_ANNOTATOR:
-            response.annotator = file_as_annotator(document.source, collector)
-    return responses
+    if annotator == FILE_AS_ANNOTATOR and gathering.count > before:
+        file_as_annotator(document.source, collector)

@@ -5,31 +5,32 @@ from unicodedata import normalize
 from crowdvote._core.errors import InputError, located, quoted
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.platforms.ballots import Option, about, gold_on, labels_of, tell_of_blanks, votes_on
-from crowdvote._io.platforms.common import Response as Response
-from crowdvote._io.platforms.common import named_questions, with_boxes_read
+from crowdvote._io.platforms.common import named_questions
+from crowdvote._io.platforms.gathering import Gathering
 from crowdvote._io.platforms.item_data import add_kept
 from crowdvote._io.platforms.question_choice import Questions
+from crowdvote._io.platforms.table import Responses, forms_with_boxes_read
 from crowdvote._io.platforms.whole_job import submit_job
 
 
-def _spellings(option: str, responses: list[Response], question: str, keep_case: bool) -> Option:
+def _spellings(option: str, responses: Responses, question: str, keep_case: bool) -> Option:
     """How the answers write an option. Spellings that would be merged into one class are one option."""
 
     def key(text: str) -> str:
         return normalize("NFC", text if keep_case else text.lower()).strip()
 
-    answers = [one.answers.get(question) for one in responses]
+    answers = [one.answers.get(question) for one in responses.used]
     labels = {label for answer in answers for label in labels_of(answer) if isinstance(label, str)}
     if key(option) not in map(key, labels):
         raise InputError(f"nobody selected {quoted(option)} for {quoted(question)}. Check its spelling.")
-    labels |= {label for one in responses for label in labels_of(one.gold.get(question)) if isinstance(label, str)}
+    labels |= {label for one in responses.used for label in labels_of(one.gold.get(question)) if isinstance(label, str)}
     return {label for label in labels if key(label) == key(option)}
 
 
-def _submit_one(responses: list[Response], collector: VoteCollector, source: str) -> None:
+def _submit_one(responses: Responses, collector: VoteCollector, source: str) -> None:
     wanted = collector.options.columns.label
     with located(source):
-        question, named = Questions(part.answers for one in responses for part in (one, *one.parts)).choose(wanted)
+        question, named = Questions(form.answers for form in responses.used).choose(wanted)
         responses = about(responses, question)
         option = None if named is None else _spellings(named, responses, question, collector.options.keep_case)
     collector.where = f"the answer to {quoted(question)}"
@@ -40,9 +41,15 @@ def _submit_one(responses: list[Response], collector: VoteCollector, source: str
     collector.add_gold(*gold_on(responses, question, option))
 
 
-def submit(responses: list[Response], collector: VoteCollector, source: str) -> None:
+def submit(collector: VoteCollector, source: str) -> None:
     """Choose the questions, across all files at once, and add their votes, gold and kept columns."""
-    responses = with_boxes_read(responses, named_questions(collector))
+    if not (gathering := Gathering.of(collector)).count:
+        return
+    collector.seen.clear()
+    responses = gathering.finish()
+    if any(form.boxes for form in responses.forms):
+        times = [use.times for use in responses.uses()]
+        responses = responses.with_forms(forms_with_boxes_read(responses.used, times, named_questions(collector)))
     (submit_job if collector.options.asked.is_job else _submit_one)(responses, collector, source)
     if collector.options.asked.keep:
         with located(source):

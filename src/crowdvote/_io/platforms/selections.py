@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from crowdvote._coding.encoding import encode
@@ -11,9 +12,18 @@ from crowdvote._coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io import spelling
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.ballots import FEW_BLANKS, Option, answer_to, labels_of, require_classes_only
-from crowdvote._io.platforms.common import Response, Ticks
+from crowdvote._io.platforms.ballots import (
+    FEW_BLANKS,
+    Option,
+    answer_to,
+    labels_of,
+    of_votes,
+    require_classes_only,
+    total,
+)
+from crowdvote._io.platforms.common import Ticks
 from crowdvote._io.platforms.question_choice import selected
+from crowdvote._io.platforms.table import IS_GIVEN, Responses, Use
 from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.cleaning import require_few_classes
 
@@ -22,7 +32,7 @@ class _Split(list[Any]):
     """An answer that held the separator. It may still be a sentence that somebody typed."""
 
 
-def split_at(responses: list[Response], question: str, separator: str) -> list[Response]:
+def split_at(responses: Responses, question: str, separator: str) -> Responses:
     """With the question's answers and gold cut at the separator."""
 
     def cut(form: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -32,33 +42,36 @@ def split_at(responses: list[Response], question: str, separator: str) -> list[R
         pieces = (value.split(separator) if isinstance(value, str) else [value] for value in values)
         return {**form, question: _Split(piece for some in pieces for piece in some)}
 
-    return [replace(one, answers=cut(one.answers), gold=cut(one.gold)) for one in responses]
+    return responses.with_forms(replace(one, answers=cut(one.answers), gold=cut(one.gold)) for one in responses.used)
 
 
-def is_selection(responses: list[Response], question: str) -> bool:
-    answers = [answer_to(one, question) for one in responses if one.reason is None]
+def is_selection(responses: Responses, question: str) -> bool:
+    answers = [answer_to(use.form, question) for use in responses.given]
     if any(isinstance(answer, Ticks | _Split) or len(selected(answer)) > 1 for answer in answers):
         return True
     # A lone check box: one value, or nothing.
     values = {label for answer in answers for label in labels_of(answer)}
-    return len(values) == 1 and answers.count([]) > FEW_BLANKS * len(answers)
+    blanks = [use for use, answer in zip(responses.given, answers, strict=True) if answer == []]
+    return len(values) == 1 and total(blanks) > FEW_BLANKS * total(responses.given)
 
 
-def options_of(responses: list[Response], question: str, collector: VoteCollector) -> dict[str, Option]:
+def options_of(responses: Responses, question: str, collector: VoteCollector) -> dict[str, Option]:
     """Those of --classes if any is ticked. Else in natural order, each spelled as it would be as a class."""
-    forms = (one.answers if one.reason is None else one.gold for one in responses)
-    forms_of_gold = (one.gold for one in responses if one.reason is None)
-    ticks = [label for form in (*forms, *forms_of_gold) for label in labels_of(form.get(question))]
-    written = pl.Series([label for label in ticks if isinstance(label, str)], dtype=pl.String)
+    forms = [(use, use.form.answers) for use in responses.given]
+    forms += [(use, use.form.gold) for use in responses.uses(~IS_GIVEN)]
+    forms = sorted(forms, key=lambda entry: entry[0].first) + [(use, use.form.gold) for use in responses.given]
+    ticks = [(label, use.times) for use, form in forms for label in labels_of(form.get(question))]
+    written = pl.Series([label for label, _ in ticks if isinstance(label, str)], dtype=pl.String)
+    times = np.array([times for label, times in ticks if isinstance(label, str)], np.int64)
     tidied = spelling.tidy(written)
     is_option = tidied.is_not_null() & ~spelling.is_marker(tidied, collector.options)
-    tidied, written = tidied.filter(is_option), written.filter(is_option)
+    tidied, written, times = tidied.filter(is_option), written.filter(is_option), times[is_option.to_numpy()]
     declared = collector.options.classes
     if declared is not None and (find_classes(declared_classes(declared), tidied) == MISSING).all():
         declared = None  # they are another question's
     notes: list[str] = []
     merged = spelling.merge_spellings(
-        encode(tidied), notes, None, replace(collector.options, classes=declared), collector.several_files
+        encode(tidied), notes, times, replace(collector.options, classes=declared), collector.several_files
     )
     collector.note(*notes)
     options: dict[str, Option] = {}
@@ -84,15 +97,15 @@ def find_option(options: Mapping[str, Option], wanted: str, question: str, keep_
     return wanted if wanted in options else list(options)[keys.index(key)]
 
 
-def ticked_by(responses: list[Response], question: str, options: Mapping[str, Option]) -> list[list[str] | None]:
+def ticked_by(responses: Responses, question: str, options: Mapping[str, Option]) -> pl.Series:
     """Each response's options, or None if it has no answer. What is no option is a marker of no answer."""
     names = {label: name for name, option in options.items() for label in option}
 
-    def ticked(one: Response) -> list[str] | None:
-        if one.reason is not None or (answer := answer_to(one, question)) is None:
+    def ticked(use: Use) -> list[str] | None:
+        if (answer := answer_to(use.form, question)) is None:
             return None
-        require_classes_only(labels := labels_of(answer), one, question)
+        require_classes_only(labels := labels_of(answer), responses, use.first, question)
         found = [names[label] for label in labels if label in names]
         return None if labels and not found else found
 
-    return list(map(ticked, responses))
+    return of_votes(responses, list(map(ticked, responses.given)), pl.List(pl.String))

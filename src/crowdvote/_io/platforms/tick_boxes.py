@@ -6,7 +6,7 @@ from typing import Any
 from crowdvote._io.platforms.question_choice import find_asked
 
 Box = tuple[str, str]  # its name and its value
-Form = Mapping[Box, Any]  # true or false, perhaps as text
+Boxes = Mapping[Box, Any]  # true or false, perhaps as text
 _UNNAMED = "options"
 _ANSWERED = 0.9  # of forms, for boxes to pass as radio buttons
 
@@ -15,7 +15,7 @@ def _is_ticked(state: Any) -> bool:
     return str(state).lower() == "true"
 
 
-def _radio_groups(boxes: list[Box], forms: Sequence[Form]) -> Iterator[list[Box]]:
+def _radio_groups(boxes: list[Box], forms: Sequence[Boxes], times: Sequence[int]) -> Iterator[list[Box]]:
     """Runs of boxes of which no form ticks two, and nearly every form ticks one."""
     runs: list[tuple[list[Box], set[int]]] = []
     for box in boxes:
@@ -25,30 +25,36 @@ def _radio_groups(boxes: list[Box], forms: Sequence[Form]) -> Iterator[list[Box]
         runs[-1][0].append(box)
         runs[-1][1].update(ticks)
     for run, ticks in runs:
-        if len(run) > 1 and len(ticks) >= _ANSWERED * sum(any(box in form for box in run) for form in forms):
+        shown = sum(count for form, count in zip(forms, times, strict=True) if any(box in form for box in run))
+        if len(run) > 1 and sum(times[number] for number in ticks) >= _ANSWERED * shown:
             yield run
 
 
-def _questions(by_name: Mapping[str, list[Box]], forms: Sequence[Form]) -> dict[str, dict[Box, str]]:
+def _questions(
+    by_name: Mapping[str, list[Box]], forms: Sequence[Boxes], times: Sequence[int]
+) -> dict[str, dict[Box, str]]:
     """Each question's boxes, and the option that each stands for."""
     questions = {name: {box: box[1] for box in boxes} for name, boxes in by_name.items() if len(boxes) > 1}
     alone = [boxes[0] for boxes in by_name.values() if len(boxes) == 1]
     valueless = {(name, value): name for name, value in alone if value.lower() in ("on", name.lower())}
     if len(valueless) > 1:
         questions.setdefault(_UNNAMED, {}).update(valueless)
-    groups = list(_radio_groups([box for box in alone if len(valueless) == 1 or box not in valueless], forms))
+    groups = list(_radio_groups([box for box in alone if len(valueless) == 1 or box not in valueless], forms, times))
     for group in groups:
         is_only = len(groups) == 1 and _UNNAMED not in questions
         questions[_UNNAMED if is_only else "+".join(name for name, _ in group)] = {box: box[1] for box in group}
     return questions
 
 
-def answers_of_boxes(forms: Sequence[Form], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Each form's answers. A box in no group is true or false, and so is one that --label names."""
+def answers_of_boxes(forms: Sequence[Boxes], times: Sequence[int], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """The answers of forms that were each sent so many `times`.
+
+    A box in no group is true or false, and so is one that --label names.
+    """
     by_name: dict[str, list[Box]] = {}
     for box in {box: 0 for form in forms for box in form}:
         by_name.setdefault(box[0], []).append(box)
-    questions = _questions(by_name, forms)
+    questions = _questions(by_name, forms, times)
     alone = {".".join(boxes[0]): boxes[0] for boxes in by_name.values() if len(boxes) == 1}
     grouped = {box for options in questions.values() for box in options}
     flags = {name: box for name, box in alone.items() if box not in grouped}

@@ -2,23 +2,31 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import Response, decoded, is_true, named_questions
-from crowdvote._io.platforms.item_data import item_data, wants_data
+from crowdvote._io.platforms.gathering import Gathering, needed_batches
+from crowdvote._io.platforms.item_data import item_data, may_be_wanted, wants_data
 from crowdvote._io.platforms.question_choice import find_asked, is_named
-from crowdvote._io.platforms.timing import Timing
-from crowdvote._io.sheet import Sheet
+from crowdvote._io.platforms.table import Form, by_distinct, distinct_rows
+from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._tables.columns import plain
 
 TITLE = "Zooniverse classifications"
 _UNKNOWN = "unknown answer label"  # what the exporter writes when it cannot find an answer's text
+_USUAL_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9]\.[0-9]{3}Z$"
+_MOST_KNOWN = 50_000  # cells of annotations
+_MEASURE = r'"(x|y|[xy][12]|r|r[xy]|width|height|angle|rotation)": ?-?(?:0|[1-9][0-9]{0,20})(?:\.[0-9]+)?([,}])'
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -71,14 +79,25 @@ def _subject(cell: str | None, place: str) -> dict[str, Any]:
     return {name: [one.get(name) for one in subjects] for fields in subjects for name in fields}
 
 
-def _timing(metadata: str | None, created: str | None) -> Timing:
-    """The metadata's times are by the volunteer's own clock, which may be wrong. Only their difference is used."""
-    found = [re.search(rf'"{name}_at":\s*"([^"]+)"', metadata or "") for name in ("started", "finished")]
+def _length(times: dict[str, str | None]) -> float | None:
     with suppress(ValueError, TypeError):
-        started, finished = (datetime.fromisoformat(one[1] if one else "") for one in found)
+        started, finished = (datetime.fromisoformat(time or "") for time in times.values())
         if finished >= started:
-            return Timing(created, length=(finished - started).total_seconds())
-    return Timing(created)
+            return (finished - started).total_seconds()
+    return None
+
+
+def _lengths(metadata: pl.Series) -> pl.Series:
+    """The metadata's times are by the volunteer's own clock, which may be wrong. Only their difference is used."""
+    times = pl.DataFrame({name: metadata.str.extract(rf'"{name}_at":\s*"([^"]+)"') for name in ("started", "finished")})
+    usual = pl.when(pl.all().str.contains(_USUAL_TIME)).then(pl.all())
+    moments = times.select(usual.str.to_datetime("%Y-%m-%dT%H:%M:%S.%3fZ", time_unit="ms", strict=False, cache=False))
+    gaps = (moments["finished"] - moments["started"]).dt.total_milliseconds()
+    seconds = gaps.to_numpy() / 1000
+    lengths = pl.Series(np.where(seconds >= 0, seconds, np.nan), nan_to_null=True)
+    if len(rest := gaps.is_null().arg_true()):
+        lengths.scatter(rest, by_distinct(times[rest], _length, pl.Float64))
+    return lengths.cast(pl.String)
 
 
 def _is_unknown(answer: Any) -> bool:
@@ -104,43 +123,99 @@ def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counte
             )
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    sheet, options = as_sheet(document), collector.options
-    needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.columns.item or "subject_ids")
-    user, workflow, version, annotations, subject = map(sheet.require, needed)
-    gold_flag, metadata, time = map(sheet.column, ("gold_standard", "metadata", "created_at"))
-    wanted = None if options.workflow is None else {part.strip() for part in options.workflow.split(",")}
-    present: Counter[str] = Counter()
-    versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
-    early = unknown = 0
-    labels = named_questions(collector)
-    for place, row in sheet.rows():
-        present[name := f"{row[workflow]}:{row[version]}"] += 1
-        if wanted is not None and wanted.isdisjoint((name, row[workflow])):
-            yield Response(place, None, None, reason="other workflow")
-            continue
-        versions[name] += 1
-        tasks = list(_tasks(decoded(row[annotations], place) or []))
+@dataclass
+class _Reader:
+    sheet: Sheet
+    collector: VoteCollector
+    wanted: set[str] | None  # workflows and versions
+    wordings: dict[str, dict[str, None]]
+    known: dict[tuple[str, bool, str | None], tuple[int, bool]] = field(default_factory=dict)
+
+    def _place(self, row: int) -> str:
+        self.sheet.position = row
+        return f"{self.sheet.unit} {row}"
+
+    def _form(self, version: str, is_gold: bool, cell: str | None, row: int) -> tuple[int, bool]:
+        """Its code, and whether the exporter lost an answer that is asked for."""
+        tasks, labels = list(_tasks(decoded(cell, self._place(row)) or [])), named_questions(self.collector)
         for task in tasks:
-            wording = task.get("task_label") or f"(untitled, in version {name.partition(':')[2].partition('.')[0]})"
-            if not (wanted and name in wanted):  # versions named one by one are the user's own judgement
-                wordings.setdefault(task["task"], {})[wording] = None
+            wording = task.get("task_label") or f"(untitled, in version {version.partition(':')[2].partition('.')[0]})"
+            if not (self.wanted and version in self.wanted):  # versions named one by one are the user's own judgement
+                self.wordings.setdefault(task["task"], {})[wording] = None
         answers = _answers(tasks, labels)
         lost = [question for question, answer in answers.items() if _is_unknown(answer)]
         answers |= dict.fromkeys(lost)
-        unknown += bool(lost) and (not labels or any(is_named(question, labels) for question in lost))
-        early += bool(re.search(r'"live_project":\s*false', row.get(metadata) or ""))
-        reason, gold = ("gold standard, used as gold", answers) if is_true(row.get(gold_flag)) else (None, {})
-        data = (
-            item_data(collector, _subject(row.get(sheet.column("subject_data")), place), row)
-            if wants_data(collector)
-            else None
-        )
-        timing = _timing(row.get(metadata), row.get(time))
-        yield Response(place, row[subject], row[user], answers, reason, gold, row.get(time), data=data, timing=timing)
+        code = Gathering.of(self.collector).form(Form(answers, answers if is_gold else {}))
+        return code, bool(lost) and (not labels or any(is_named(question, labels) for question in lost))
+
+    def forms(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """`_form` of each row's version, gold flag and annotations. Drawings that differ only in place are alike."""
+        firsts, which = distinct_rows(rows.drop(ROW))
+        rows = rows[firsts]
+        masked = rows.with_columns(pl.col("cell").str.replace_all(_MEASURE, '"${1}":0.5${2}'))
+        firsts, alike = distinct_rows(masked.drop(ROW))
+        if len(self.known) > _MOST_KNOWN:
+            self.known.clear()
+        found = []
+        for key, cells in zip(masked.drop(ROW)[firsts].iter_rows(), rows[firsts].iter_rows(), strict=True):
+            if key not in self.known:
+                self.known[key] = self._form(*cells)
+            found.append(self.known[key])
+        return pl.DataFrame(found, schema={"form": pl.UInt32, "is_lost": pl.Boolean}, orient="row")[alike.gather(which)]
+
+    def data(self, rows: pl.DataFrame, names: list[str]) -> pl.Series:
+        """From these columns. The others are there, but empty."""
+        firsts, which = distinct_rows(pick(rows, names) if names else rows.select(pl.col(ROW) * 0))
+        codes, blank, column = [], dict.fromkeys(self.sheet.names), self.sheet.column("subject_data")
+        for row in pick(rows, [*names, ROW])[firsts].iter_rows(named=True):
+            subject = _subject(row.get(column or ""), self._place(row.pop(ROW)))
+            codes.append(Gathering.of(self.collector).data(item_data(self.collector, subject, blank | row)))
+        return pl.Series(codes, dtype=pl.UInt32).gather(which)
+
+
+def _counts(names: pl.Series) -> dict[str, int]:
+    return dict(zip(names.unique(maintain_order=True), names.unique_counts(), strict=True))
+
+
+def responses(document: Document, collector: VoteCollector) -> Iterable[Response]:
+    sheet, options, gathering = as_sheet(document), collector.options, Gathering.of(collector)
+    needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.columns.item or "subject_ids")
+    user, workflow, version, annotations, subject = required = list(map(sheet.require, needed))
+    optional = list(map(sheet.column, ("gold_standard", "metadata", "created_at")))
+    described = [sheet.column("subject_data"), *may_be_wanted(sheet.names, collector)] if wants_data(collector) else []
+    data_columns = [name for name in dict.fromkeys(described) if name is not None]
+    wanted = None if options.workflow is None else {part.strip() for part in options.workflow.split(",")}
+    present: Counter[str] = Counter()
+    versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
+    reader, early, unknown = _Reader(sheet, collector, wanted, wordings), 0, 0
+    for batch in needed_batches(sheet, [*required, *optional, *data_columns]):
+        names = batch[workflow].fill_null("None") + ":" + batch[version].fill_null("None")
+        present.update(_counts(names))
+        is_wanted = names.is_not_null()
+        if wanted is not None:
+            is_wanted = names.is_in(list(wanted)) | batch[workflow].is_in(list(wanted)).fill_null(False)
+        rows, names = batch.filter(is_wanted), names.filter(is_wanted)
+        versions.update(_counts(names))
+        nothing = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        flags, metadata, time = (nothing if name is None else rows[name] for name in optional)
+        is_gold = by_distinct(flags.to_frame("flag"), lambda row: is_true(row["flag"]), pl.Boolean)
+        forms = reader.forms(pl.DataFrame({"name": names, "gold": is_gold, "cell": rows[annotations], ROW: rows[ROW]}))
+        unknown += int(forms["is_lost"].sum())
+        early += int(metadata.str.contains(r'"live_project":\s*false').sum())
+        cells = forms.select(
+            "form", item=rows[subject], annotator=rows[user], time_text=time, moment=time, length=_lengths(metadata),
+            reason=pl.when(is_gold).then(pl.lit("gold standard, used as gold")),
+            data=reader.data(rows, data_columns) if wants_data(collector) else None,
+        )  # fmt: skip
+        if len(rows) < len(batch):
+            cells = cells[batch.select(pl.when(is_wanted).then(is_wanted.cum_sum() - 1)).to_series()].with_columns(
+                pl.col("form").fill_null(gathering.form(Form())),
+                reason=pl.when(is_wanted).then("reason").otherwise(pl.lit("other workflow")),
+            )
+        gathering.add_columns(batch, sheet.unit, **cells.to_dict())
     if present and not versions:
         raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
-    _require_one_question(wordings, versions, labels)
+    _require_one_question(wordings, versions, named_questions(collector))
     if unknown:
         warn(
             f"{document.source.name}: left out {counted(unknown, 'answer')} that the exporter could not name, "
@@ -148,3 +223,4 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         )
     if early:
         collector.note(f"Included {counted(early, 'classification')} made before the project's launch.")
+    return ()
