@@ -9,6 +9,7 @@ import polars as pl
 
 from crowdvote._coding.ids import text_of
 from crowdvote._core.progress import report_progress
+from crowdvote._core.threads import in_background
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response
 from crowdvote._io.platforms.table import HAS_PARTS, PART, SCHEMA, WHOLE, Form, Responses
@@ -18,6 +19,7 @@ from crowdvote._io.source import Source
 
 Row = tuple[Any, ...]  # as in SCHEMA
 ROWS_PER_BATCH = 2**12
+_BYTES_PER_ROW = 100  # of a narrow table, which is as much work
 
 
 def id_text(value: Any) -> str | None:
@@ -139,8 +141,12 @@ class Gathering:
 
 
 def needed_batches(sheet: Sheet, names: Iterable[str | None]) -> Iterator[pl.DataFrame]:
-    """Only these columns, of which None is one that the sheet lacks."""
-    for batch in sheet.batches([name for name in names if name is not None]):
+    """Only these columns, of which None is one that the sheet lacks. A large text file is read a batch ahead."""
+    batches = sheet.batches([name for name in names if name is not None])
+    rows = sheet.source.path.stat().st_size // _BYTES_PER_ROW if sheet.unit == "line" else 0
+    coming = in_background(lambda: next(batches, None), rows)
+    while (batch := coming()) is not None:
+        coming = in_background(lambda: next(batches, None), rows)
         if len(batch):
             yield batch
             report_progress("Reading", batch[ROW][-1])
