@@ -10,19 +10,23 @@ import numpy as np
 from crowdvote._coding.ids import MISSING, Coded, Ids, hash_ids
 from crowdvote._core.arrays import Array, leaders, normalised, row_max, row_sum, stable_uniform
 from crowdvote._core.memory import require_memory
-from crowdvote._core.threads import for_each, for_each_chunk
+from crowdvote._core.threads import for_each
 from crowdvote._engine.blocks import Block, Scorer, certain_of_gold
 from crowdvote._engine.crowd import Part
 
 Ties = Literal["random", "first", "abstain"]
 TIES = ("random", "first", "abstain")
+_ITEMS_AT_ONCE = 2**15
 _SCORES, _PROBABILITIES = 0, 1
 
 
 def choose(scores: Array, keys_of: Callable[[Array], Array], ties: Ties, seed: int) -> tuple[Array, Array]:
     """Each item's class (MISSING where it abstains) and whether it was tied. `keys_of` hashes some rows' ids."""
-    leading = leaders(scores)
-    count, label = np.zeros(len(scores), np.int16), np.zeros(len(scores), np.int16)
+    return _choose_among(leaders(scores), keys_of, ties, seed)
+
+
+def _choose_among(leading: Array, keys_of: Callable[[Array], Array], ties: Ties, seed: int) -> tuple[Array, Array]:
+    count, label = np.zeros(len(leading), np.int16), np.zeros(len(leading), np.int16)
     for column in leading.T:
         count += column
         label += count == 0
@@ -96,14 +100,18 @@ def decide_by_count(part: Part, ties: Ties, seed: int) -> Decisions:
     decisions = Decisions.without_votes(part, partial(share_table, part))
 
     def fill(rows: slice) -> None:
-        own, ids = counts[rows].astype(float), part.items.values[rows]
-        shares = certain_of_gold(normalised(own), None if part.gold is None else part.gold[rows])
-        label, tied = choose(shares, lambda some: hash_ids(ids.gather(some)), ties, seed)
-        empty = (row_sum(own) == 0) & (decisions.label[rows] == MISSING)
-        label[empty], tied[empty] = MISSING, False
-        decisions.record(rows, (label, tied), shares, own)
+        own, ids, gold = counts[rows].T.astype(np.int32, "C"), part.items.values[rows], decisions.label[rows]
+        votes, most = own.sum(axis=0), own.max(axis=0)
+        is_open = (gold == MISSING) & (votes > 0)
+        label, tied = _choose_among(((own == most) & is_open).T, lambda some: hash_ids(ids.gather(some)), ties, seed)
+        np.divide(most, votes, out=decisions.confidence[rows], where=is_open & (label != MISSING))
+        known = np.flatnonzero(gold != MISSING)
+        decisions.overruled[rows][known] = own[gold[known], known] < most[known]
+        decisions.label[rows], decisions.tied[rows], decisions.votes[rows] = np.where(is_open, label, gold), tied, votes
 
-    for_each_chunk(fill, len(counts))
+    for_each(
+        fill, (slice(start, start + _ITEMS_AT_ONCE) for start in range(0, len(counts), _ITEMS_AT_ONCE)), len(counts)
+    )
     return decisions
 
 
