@@ -1,13 +1,16 @@
 """The paper's nine real crowd data sets, listed in `NAMES`. Each is downloaded once, checked, and cached."""
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from crowdvote._core.addresses import inside
 from crowdvote._core.errors import InputError, require_choice
 from crowdvote._core.files import PathLike, make_folder
 from crowdvote._io import upstream
@@ -19,6 +22,7 @@ from crowdvote._votes.votes import Votes
 __all__ = ["NAMES", "Dataset", "load"]
 
 _Tables = tuple[pl.DataFrame, pl.DataFrame]
+_PAUSES = (0.5, 1.5)  # seconds between the tries of a download
 _RESPONSE = ["annotator", "item", "label"]
 
 
@@ -98,21 +102,53 @@ def _trec(answers: Path, truth: Path) -> _Tables:
     return votes, gold.filter(pl.col("item").is_in(votes["item"].implode()))
 
 
-_UNCONFIRMED = "; this attribution is unconfirmed"
 _SNOW = "Snow, O'Connor, Jurafsky and Ng (2008)"
 _CROWDSCALE = "CrowdScale 2013 shared task, from the CEKA collection"
 _SETS: dict[str, tuple[Callable[..., _Tables], str]] = {
     "music_genre": (_music, "Rodrigues, Pereira and Ribeiro (2013)"),
     "valence5": (partial(_binned, low=-100, vote_width=40, gold_width=40), _SNOW),
-    "dogs": (_with_headers, f"Zhou, Platt, Basu and Mao (2012){_UNCONFIRMED}"),
+    "dogs": (_with_headers, "Zhou, Platt, Basu and Mao (2012)"),
     "saj2013": (_ceka, _CROWDSCALE),
     "wordsim5": (partial(_binned, low=0, vote_width=2, gold_width=0.8), _SNOW),
-    "trec2010": (_trec, "Buckley, Lease and Smucker (2010)"),
-    "weather_sent": (_weather, f"Venanzi, Teacy, Rogers and Jennings (2015){_UNCONFIRMED}"),
+    "trec2010": (_trec, "Buckley, Lease and Smucker (2010); this attribution is unconfirmed"),
+    "weather_sent": (_weather, "Venanzi, Teacy, Rogers and Jennings (2015)"),
     "fej2013": (_ceka, _CROWDSCALE),
-    "adult2": (_ceka, f"The CEKA collection, after Ipeirotis, Provost and Wang (2010){_UNCONFIRMED}"),
+    "adult2": (_ceka, "Ipeirotis's Get-Another-Label repository (AdultContent2), from the CEKA collection"),
 }
 NAMES = tuple(_SETS)
+
+
+def _status_of(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _may_pass(error: Exception) -> bool:
+    status = _status_of(error)
+    return status is None or status >= 500 or status in (408, 429)
+
+
+def _fetch(originals: Any, file: str) -> Path:
+    """Pooch's own retries would also wait for a file that is gone."""
+    for pause in _PAUSES:
+        try:
+            return Path(originals.fetch(file))
+        except OSError as error:
+            if not _may_pass(error):
+                raise
+        time.sleep(pause)
+    return Path(originals.fetch(file))
+
+
+def _failure(error: Exception) -> str:
+    """What went wrong, and the first thing to try."""
+    status, tries = _status_of(error), len(_PAUSES) + 1
+    if not isinstance(error, OSError):
+        return "does not match its checksum. Try again,"
+    if status is None:
+        return f"could not be downloaded in {tries} tries ({error.strerror or type(error).__name__}). Try again online,"
+    if _may_pass(error):
+        return f"is unavailable for now (HTTP {status} after {tries} tries). Try again later,"
+    return f"is {'no longer there' if status in (404, 410) else 'refused'} (HTTP {status}). Find a copy and"
 
 
 def _download(name: str) -> Path:
@@ -132,11 +168,10 @@ def _download(name: str) -> Path:
     paths = []
     for file, (address, _) in files.items():
         try:
-            paths.append(Path(originals.fetch(file)))
+            paths.append(_fetch(originals, file))
         except (OSError, ValueError) as error:
-            cause = "could not be downloaded" if isinstance(error, OSError) else "does not match its checksum"
             raise InputError(
-                f"{name}: {address} {cause}. Try again online, put that file in {folder / 'original'}, "
+                f"{name}: {address} {_failure(error)} put that file in {folder / 'original'}, "
                 f"or give --data a folder with {name}/labels.csv and {name}/gold.csv."
             ) from None
     votes, gold = _SETS[name][0](*paths)
@@ -178,6 +213,6 @@ def load(name: str, *, duplicates: Duplicates = "last", folder: PathLike | None 
     (2, [('a', 'pug')])
     """
     require_choice("name", name, NAMES)
-    home = _download(name) if folder is None else Path(folder) / name
-    votes, gold = read(home / "labels.csv", duplicates=duplicates), read_gold(home / "gold.csv")
+    home = _download(name) if folder is None else inside(folder, name)
+    votes, gold = read(inside(home, "labels.csv"), duplicates=duplicates), read_gold(inside(home, "gold.csv"))
     return Dataset(name, votes, pl.DataFrame({"item": gold.items, "label": gold.labels}), _SETS[name][1])

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,12 +11,15 @@ import typer
 
 import crowdvote
 from crowdvote._cli import choosing, comparing, estimating, labelling, ranking, reporting, studying
+from crowdvote._cli.help import Command, Group
 from crowdvote._cli.inputs import as_command
-from crowdvote._cli.terminal import say, showing_progress
-from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, with_flags
+from crowdvote._cli.signals import stop_as_on_ctrl_c
+from crowdvote._cli.terminal import hide_secrets_of, say, showing_progress
+from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, quoted, with_flags
 
 app = typer.Typer(
-    help=crowdvote.__doc__,
+    cls=Group,
+    help="Turn several annotators' votes into one label per item, even when the crowd is biased. Start with aggregate.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -47,6 +49,7 @@ def _name_of(command: Callable[..., None]) -> str:
 def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        hide_secrets_of(arguments.values())
         try:
             with warnings.catch_warnings(record=True) as caught, showing_progress():
                 warnings.simplefilter("always", CrowdvoteWarning)
@@ -57,6 +60,9 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
         except (CrowdvoteError, OSError) as error:
             readings = error.readings if isinstance(error, InputError) else ()
             say(f"Error: {with_flags(error)}", *(as_command(_name_of(command), arguments, own) for own in readings))
+            raise typer.Exit(2) from None
+        except UnicodeEncodeError as error:  # bytes of an argument or a file's name that Python could not decode
+            say(f"Error: {quoted(error.object)} is not {error.encoding.upper()} text. Correct it, or rename it.")
             raise typer.Exit(2) from None
         except MemoryError:
             say("Error: out of memory. Use a simpler method, such as mrd, or fewer votes at a time.")
@@ -81,9 +87,9 @@ for _command in (
     studying.simulate,
     studying.reproduce,
 ):
-    app.command(_name_of(_command))(_with_plain_messages(_command))
+    app.command(_name_of(_command), cls=Command)(_with_plain_messages(_command))
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed then too
+    stop_as_on_ctrl_c()
     app(prog_name="crowdvote")

@@ -1,16 +1,16 @@
 """`--engine dask`: reaching a cluster, and the folder of Parquet parts that its workers write."""
 
 import logging
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from crowdvote._core.errors import CrowdvoteError, OptionError, OutputError
-from crowdvote._core.files import check_outputs, holds, whole_file
+from crowdvote._cli.signals import shielding_children
+from crowdvote._core.addresses import PathLike
+from crowdvote._core.errors import CrowdvoteError, OptionError
+from crowdvote._core.parts import check_folder, whole_folder
 from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
@@ -20,24 +20,18 @@ if TYPE_CHECKING:
     from crowdvote._votes.job import Job
 
 
-def check_output(output: str | None, inputs: list[str | None]) -> Path:
+def check_output(output: str | None, inputs: list[str | None]) -> str:
     if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
         raise OptionError('--engine dask needs the dask extra. In the clone, run: pip install ".[dask]"')
     if output is None or not output.lower().endswith(".parquet"):
         raise OptionError("With --engine dask the workers write a folder of Parquet parts. Give -o NAME.parquet.")
-    folder = Path(output)
-    if not folder.is_dir():
-        check_outputs([folder], inputs)
-    elif any(holds(folder, Path(path)) or holds(Path(path), folder) for path in inputs if path and Path(path).exists()):
-        raise OutputError(f"{folder}: this is also an input. Choose another name for the output.")
-    elif not all(part.is_file() and part.match("part-[0-9][0-9][0-9][0-9][0-9].parquet") for part in folder.iterdir()):
-        raise OutputError(f"{folder}: this folder holds files that are not an earlier result. Choose another name.")
-    return folder.absolute()
+    check_folder(output, inputs)
+    return output
 
 
 @contextmanager
 def dask_votes(
-    paths: list[str], options: "ReadOptions", scheduler: str | None, output: Path
+    paths: list[str], options: "ReadOptions", scheduler: str | None, scratch: PathLike, beside: list[str]
 ) -> "Iterator[DaskVotes | Job]":
     from distributed import Client, KilledWorker, LocalCluster
 
@@ -46,11 +40,11 @@ def dask_votes(
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
-        staging = stack.enter_context(tempfile.TemporaryDirectory(prefix=".crowdvote-", dir=output.parent))
-        finish_reading = read_partitions(paths, options, Path(staging))
+        finish_reading = read_partitions(paths, options, scratch, beside)
         report_progress("Reaching the cluster", 0)
         local = {"n_workers": usable_cores(), "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        target = scheduler or stack.enter_context(LocalCluster(silence_logs=logging.CRITICAL, **local))
+        with shielding_children():
+            target = scheduler or stack.enter_context(LocalCluster(silence_logs=logging.CRITICAL, **local))
         try:
             stack.enter_context(Client(target, timeout=10)).wait_for_workers(1, timeout=60)
         except (OSError, ValueError) as error:
@@ -63,11 +57,7 @@ def dask_votes(
             ) from None
 
 
-def write_parts(outcome: "Outcome", folder: Path, probabilities: bool) -> None:
+def write_parts(outcome: "Outcome", folder: str, scratch: PathLike, probabilities: bool) -> None:
     report_progress("Writing", 0)
-    with whole_file(folder) as draft:
-        outcome.write_items(draft, str(folder), probabilities)
-        if folder.is_dir():
-            shutil.rmtree(folder.resolve())
-        elif folder.exists():
-            folder.resolve().unlink()
+    with whole_folder(folder, scratch) as draft:
+        outcome.write_items(cast(Path, draft), folder, probabilities)  # the workers take an address too

@@ -1,12 +1,13 @@
 """The options that every command which reads votes shares."""
 
+import copy
 import csv
 import functools
 import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
 import typer
 
@@ -34,7 +35,7 @@ def comma_list(text: str) -> list[str]:
     return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), [])
 
 
-_FILES = "Votes: files, folders or archives. - is standard input."
+_FILES = "Votes: files, folders, archives or addresses such as s3://bucket/key. - is standard input."
 Paths = Annotated[list[str], typer.Argument(metavar="INPUT", help=_FILES, show_default=False)]
 Output = Annotated[
     str | None, option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file.")
@@ -168,10 +169,20 @@ def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> 
     return f"  {shlex.join(words)}  # {reading.counts}"
 
 
-def reads_votes(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Inputs` in place of the command's `inputs` parameter."""
+def _hidden(parameter: inspect.Parameter) -> inspect.Parameter:
+    kind, settings = get_args(parameter.annotation)
+    settings = copy.copy(settings)
+    settings.hidden = True
+    return parameter.replace(annotation=Annotated[kind, settings])
+
+
+def reads_votes(command: Callable[..., None], only: Collection[str] | None = None) -> Callable[..., None]:
+    """Show Typer the fields of `Inputs` in place of the command's `inputs` parameter. Help may list `only` some."""
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "inputs"]
-    shared = list(inspect.signature(Inputs).parameters.values())
+    shared = [
+        parameter if only is None or name in only else _hidden(parameter)
+        for name, parameter in inspect.signature(Inputs).parameters.items()
+    ]
     parameters = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own + shared]
 
     @functools.wraps(command)

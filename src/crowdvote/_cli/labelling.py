@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli import cluster
@@ -26,9 +25,11 @@ from crowdvote._cli.inputs import (
 )
 from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
+from crowdvote._core.addresses import address_of, on_disk
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
+from crowdvote._core.parts import scratch_beside
 
 if TYPE_CHECKING:
     from crowdvote._votes.job import Job
@@ -70,7 +71,8 @@ def _project(output: str | None, config: str | None, paths: list[str], on_dask: 
         raise OptionError("--label-studio writes one file, on one machine. Leave out --engine dask.")
     require_json(output)
     project = Project()
-    if files := [path for path in paths if Path(path).is_file() or Path(path).is_dir()]:  # a pipe can be read only once
+    # A pipe can be read only once.
+    if files := [path for path in paths if address_of(path) or on_disk(path).is_file() or on_disk(path).is_dir()]:
         project.read_export(files)
     if config is not None:
         project.read_config(config)
@@ -143,7 +145,8 @@ def aggregate(
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
             folder = cluster.check_output(output, sources)
-            votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, folder))
+            scratch, beside = stack.enter_context(scratch_beside(folder)), list(filter(None, sources[len(paths) :]))
+            votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, scratch, beside))
             result = label(votes, evidence)
         else:
             result = label(inputs.read(paths, None, gold, reviewed, families, costs), evidence)
@@ -158,7 +161,7 @@ def aggregate(
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:
-            cluster.write_parts(outcome_of(result), folder, probabilities)
+            cluster.write_parts(outcome_of(result), folder, scratch, probabilities)
         elif file_or_none(output) is not None:
             emit(result.to_table(probabilities=probabilities), output)
     if file_or_none(output) is None:  # last, so that a reader who closes the pipe does not undo the files

@@ -1,6 +1,7 @@
 """The command that ranks items from pairwise votes."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any
 
 from crowdvote._cli.inputs import Inputs, Output, Paths, option, reads_votes
@@ -22,7 +23,7 @@ def _reading(inputs: Inputs) -> dict[str, Any]:
     return stated | {"label": labels[0]}
 
 
-@reads_votes
+@partial(reads_votes, only=(*_READING, "label"))
 def rank(
     paths: Paths,
     inputs: Inputs,

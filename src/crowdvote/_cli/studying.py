@@ -1,9 +1,10 @@
 """The commands that simulate, plan and reproduce the paper."""
 
+import tempfile
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -21,9 +22,11 @@ from crowdvote._cli.inputs import (
 from crowdvote._cli.labelling import say_what_was_read
 from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none
 from crowdvote._cli.terminal import say
+from crowdvote._core.addresses import address_of, inside, on_disk
 from crowdvote._core.errors import OptionError, counted, quoted, require_choice
-from crowdvote._core.files import whole_file
+from crowdvote._core.files import make_folder, try_writing, whole_file
 from crowdvote._core.progress import report_progress
+from crowdvote._core.stores import Stored
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -47,13 +50,19 @@ def _numbers(flag: str, text: str | None) -> list[float] | None:
 def simulate(
     output: Output = None,
     gold: Annotated[str | None, option("--gold", metavar="FILE", help="Also write the true labels here.")] = None,
-    items: Annotated[int | None, option(help="1,000 by default.")] = None,
-    classes: Annotated[int | None, option(help="5 by default.")] = None,
-    annotators: Annotated[int, option(help="The size of the crowd.")] = 6,
-    votes_per_item: Annotated[int | None, option(help="By default, every annotator votes on every item.")] = None,
-    relevance: Annotated[float, option(help="How many times likelier the truth is than any one mistake.")] = 5.0,
-    bias_degree: Annotated[float, option(help="From 0 (none) to 1 (the target is as likely as the truth).")] = 0.0,
-    biased_share: Annotated[float, option(help="The share of annotators who are biased.")] = 1.0,
+    items: Annotated[int | None, option(metavar="N", help="1,000 by default.")] = None,
+    classes: Annotated[int | None, option(metavar="N", help="5 by default.")] = None,
+    annotators: Annotated[int, option(metavar="N", help="The size of the crowd.")] = 6,
+    votes_per_item: Annotated[
+        int | None, option(metavar="N", help="By default, every annotator votes on every item.")
+    ] = None,
+    relevance: Annotated[
+        float, option(metavar="NUMBER", help="How many times likelier the truth is than any one mistake.")
+    ] = 5.0,
+    bias_degree: Annotated[
+        float, option(metavar="NUMBER", help="From 0 (none) to 1 (the target is as likely as the truth).")
+    ] = 0.0,
+    biased_share: Annotated[float, option(metavar="NUMBER", help="The share of annotators who are biased.")] = 1.0,
     target_class: Annotated[
         str | None, option(metavar="CLASS", help="The favoured class; the first by default.")
     ] = None,
@@ -143,10 +152,12 @@ def plan(
     reliability: Annotated[
         str | None, option(metavar="P", help="Without a pilot: the chance that a vote is right, or one per class.")
     ] = None,
-    bias: Annotated[float | None, option(help="The chance that a vote wrongly names the first class.")] = None,
+    bias: Annotated[
+        float | None, option(metavar="NUMBER", help="The chance that a vote wrongly names the first class.")
+    ] = None,
     class_distribution: Distribution = None,
-    target: Annotated[float, option(help="The accuracy to reach.")] = 0.9,
-    max_votes: Annotated[int, option(help="The table's last number of votes per item.")] = 25,
+    target: Annotated[float, option(metavar="NUMBER", help="The accuracy to reach.")] = 0.9,
+    max_votes: Annotated[int, option(metavar="N", help="The table's last number of votes per item.")] = 25,
     output: Output = None,
     plot: Annotated[str | None, option(metavar="FILE", help="Draw it in a .png, .svg or .pdf file.")] = None,
 ) -> None:
@@ -195,8 +206,22 @@ def plan(
     )
 
 
+@contextmanager
+def _local_folder(output: str) -> "Iterator[Path]":
+    """The folder itself, or one whose files then go to that address."""
+    if address_of(output) is None:
+        yield on_disk(output)
+        return
+    make_folder(output)
+    try_writing(inside(output, "trial"))
+    with tempfile.TemporaryDirectory(prefix="crowdvote-") as folder:
+        yield Path(folder)
+        for file in Path(folder).iterdir():
+            Stored(str(inside(output, file.name)), is_output=True).upload(file)
+
+
 def reproduce(
-    output: Annotated[Path, option("-o", "--output", metavar="DIR", help="The folder to write to.")],
+    output: Annotated[str, option("-o", "--output", metavar="DIR", help="The folder to write to.")],
     names: Annotated[
         list[str] | None,
         typer.Argument(
@@ -206,7 +231,7 @@ def reproduce(
         ),
     ] = None,
     data: Annotated[
-        Path | None, option(metavar="DIR", help="Holds <set>/labels.csv and gold.csv. Otherwise they are downloaded.")
+        str | None, option(metavar="DIR", help="Holds <set>/labels.csv and gold.csv. Otherwise they are downloaded.")
     ] = None,
     quick: Annotated[bool, option("--quick", help="1 replication in place of 20 x 20.")] = False,
     extra: Annotated[bool, option("--extra", help="Add wmd, wmrd and auto to the experiments.")] = False,
@@ -215,5 +240,7 @@ def reproduce(
     """Regenerate the paper's figures and tables."""
     from crowdvote._study import reproduce as study
 
-    written = study.reproduce(names or [], output, data, 1 if quick else 20, extra, seed)
+    with _local_folder(output) as folder:
+        sets = cast("Path | None", data)  # only `datasets.load` uses it, and takes an address too
+        written = study.reproduce(names or [], folder, sets, 1 if quick else 20, extra, seed)
     say(f"Wrote {', '.join(written)} to {output}.")

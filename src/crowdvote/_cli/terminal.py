@@ -3,11 +3,12 @@
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from crowdvote._core import progress
+from crowdvote._core.addresses import shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUIET_SECONDS = 0.5
 _bars: "list[Progress]" = []
+_secret_addresses: list[str] = []
 
 
 def harmless(text: str) -> str:
@@ -27,9 +29,17 @@ def _clear_progress() -> None:
         _bars.pop().stop()
 
 
+def hide_secrets_of(arguments: Iterable[object]) -> None:
+    """Any message may quote an argument."""
+    values = (value for own in arguments for value in (own if isinstance(own, list | tuple) else [own]))
+    _secret_addresses[:] = [value for value in values if isinstance(value, str) and shown(value) != value]
+
+
 def say(*lines: str) -> None:
     _clear_progress()
     for line in lines:
+        for address in _secret_addresses:
+            line = line.replace(address, shown(address))
         print(harmless(line), file=sys.stderr)
 
 
@@ -59,16 +69,16 @@ def show_table(table: "pl.DataFrame", most: int | None = 20) -> None:
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Draw a bar on a terminal, once the work has turned out to be long."""
-    started, shown = time.monotonic(), ("", False)
+    started, drawn = time.monotonic(), ("", False)
 
     def listen(stage: str, done: int, total: int | None) -> None:
-        nonlocal shown
-        if time.monotonic() - started < _QUIET_SECONDS or (total is None and shown[1] and _bars):
+        nonlocal drawn
+        if time.monotonic() - started < _QUIET_SECONDS or (total is None and drawn[1] and _bars):
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-        if stage != shown[0] or not _bars:
+        if stage != drawn[0] or not _bars:
             _clear_progress()
             count = "{task.completed:,}" + ("" if total is None else " of {task.total:,}")
             bar = Progress(
@@ -78,7 +88,7 @@ def showing_progress() -> Iterator[None]:
             bar.add_task(stage, total=total)
             bar.start()
             _bars.append(bar)
-        shown = (stage, total is not None and done < total)
+        drawn = (stage, total is not None and done < total)
         _bars[0].update(_bars[0].task_ids[0], completed=done)
 
     token = progress.listener.set(listen if sys.stderr.isatty() else None)

@@ -1,6 +1,7 @@
 """Coding a column of ids or labels as integers. For the simple rules this is most of the run time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import numpy as np
@@ -83,10 +84,23 @@ def first_appearances(codes: Array) -> Array:
     return np.sort(first[:-1][first[:-1] < len(codes)])
 
 
+@contextmanager
+def whole_characters() -> Iterator[None]:
+    """Python's text may hold a lone surrogate, which UTF-8, and so Polars, cannot."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{quoted(error.object)} holds a lone surrogate, which is not a character. "
+            "Read it again in the right encoding, or correct it."
+        ) from None
+
+
 def _is_empty(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+@whole_characters()
 def encode_values(values: Sequence[Any]) -> Coded:
     """Code a list of Python values, in which None and NaN are empty cells."""
     present = np.array([not _is_empty(value) for value in values], bool)
@@ -96,6 +110,7 @@ def encode_values(values: Sequence[Any]) -> Coded:
     return Coded(coded.ids, codes)
 
 
+@whole_characters()
 def encode_pandas(column: Any) -> Coded:
     import pandas as pd
 

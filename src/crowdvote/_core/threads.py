@@ -9,6 +9,7 @@ from functools import cache
 from typing import TypeVar
 
 from crowdvote._core.arrays import chunks
+from crowdvote._core.forks import require_threads
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -27,6 +28,7 @@ def _pool(process: int) -> ThreadPoolExecutor:  # a forked child has none of its
 
 def _stays_here(votes: int) -> bool:
     """A pool's own thread must not wait for the pool."""
+    require_threads()
     return votes < WORTH_THREADS or threading.current_thread().name.startswith("crowdvote")
 
 

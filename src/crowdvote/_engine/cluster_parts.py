@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import compress, count
 from typing import Any, NoReturn
 
 import dask
@@ -13,9 +13,12 @@ import polars as pl
 
 from crowdvote._coding.ids import Coded, Ids, from_text
 from crowdvote._coding.keys import with_parts
-from crowdvote._core.errors import UnavailableError
+from crowdvote._core.addresses import PathLike, inside, shown
+from crowdvote._core.errors import OutputError, UnavailableError
+from crowdvote._core.parts import names_in, next_part, part_name
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
+from crowdvote._io.write import write_table
 from crowdvote._tables.frames import Columns, Kind, build_table
 from crowdvote._votes.dask_votes import KEPT
 from crowdvote._votes.job import QUESTION
@@ -40,12 +43,13 @@ class _TableOfKind:
         return build_table(self.kind, columns)
 
 
-def _write(table: pl.DataFrame, item_type: pl.DataType | None, parts: tuple[str, ...], path: Path) -> None:
+def _write(table: pl.DataFrame, item_type: pl.DataType | None, parts: tuple[str, ...], path: PathLike) -> bool:
     if parts:
         items = Coded(with_parts(Ids(table["item"]), parts), np.arange(len(table)))
         table = build_table("polars", {**table.to_dict(), "item": items})
     if len(table):
-        table.with_columns([] if item_type is None else from_text(table["item"], item_type)).write_parquet(path)
+        write_table(table.with_columns([] if item_type is None else from_text(table["item"], item_type)), path)
+    return len(table) > 0
 
 
 @dataclass(frozen=True)
@@ -89,14 +93,16 @@ class OnWorkers(PerPart[Value]):
             meta = pd.DataFrame(columns=list(dtypes)).astype(dtypes)
             return dask.dataframe.from_delayed(tables, meta, verify_meta=False)
 
-    def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
+    def write(self, columns: Callable[[Value], Columns], draft: PathLike, name: str) -> None:
         """The output is a folder of Parquet parts, which follow any that are there."""
-        draft.mkdir(exist_ok=True)
-        first = max((int(part.stem.removeprefix("part-")) + 1 for part in draft.iterdir()), default=0)
-        tables, write = enumerate(self._tasks(columns, _TableOfKind("polars")), first), dask.delayed(_write)
-        compute(
-            *(
-                write(table, self.item_type, self.item_parts, draft / f"part-{number:05}.parquet")
-                for number, table in tables
+        tables = self._tasks(columns, _TableOfKind("polars"))
+        names, write = map(part_name, count(next_part(draft))), dask.delayed(_write)
+        tasks = {
+            part: write(table, self.item_type, self.item_parts, inside(draft, part))
+            for part, table in zip(names, tables, strict=False)
+        }
+        if set(compress(tasks, compute(*tasks.values()))) - set(names_in(draft)):
+            raise OutputError(
+                f"{shown(name)}: what the workers wrote cannot be seen from here. Write to a disk or a store that "
+                "all of them share."
             )
-        )

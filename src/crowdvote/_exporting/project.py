@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from crowdvote._coding.ids import text_of
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, located
-from crowdvote._core.files import PathLike
+from crowdvote._core.files import PathLike, local_copy
 from crowdvote._io.document import open_document
 from crowdvote._io.options import ReadOptions
 from crowdvote._io.records import Records
@@ -54,11 +54,12 @@ class Project:
 
     def read_config(self, path: PathLike) -> None:
         try:
-            tags = list(ElementTree.fromstring(Path(path).read_bytes()).iter())
+            with local_copy(path) as file:
+                tags = list(ElementTree.fromstring(file.read_bytes()).iter())
         except OSError as error:
-            raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
+            raise InputError(f"{shown(path)}: cannot be read ({error.strerror or error}). Check the path.") from None
         except ElementTree.ParseError as error:
-            raise InputError(f"{path}: this is not a labelling configuration in XML ({error}).") from None
+            raise InputError(f"{shown(path)}: this is not a labelling configuration in XML ({error}).") from None
         self.controls = {
             tag.attrib["name"]: Control(
                 tag.attrib["toName"],
@@ -70,8 +71,8 @@ class Project:
             for tag in tags
             if tag.attrib.keys() >= {"name", "toName"}
         }
-        shown = (tag.get("value", "") for tag in tags if "name" in tag.attrib)
-        self.fields = tuple(dict.fromkeys(name for value in shown for name in re.findall(r"\$(\w+)", value)))
+        values = (tag.get("value", "") for tag in tags if "name" in tag.attrib)
+        self.fields = tuple(dict.fromkeys(name for value in values for name in re.findall(r"\$(\w+)", value)))
 
     def tasks_of(self, items: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Each item's task, by the id or by the field of the data that names the most of them."""

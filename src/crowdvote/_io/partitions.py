@@ -12,17 +12,21 @@ import dask.dataframe
 import polars as pl
 
 from crowdvote._coding.ids import Coded, as_text
+from crowdvote._core.addresses import PathLike, address_of, inside, shown
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, listed, located
 from crowdvote._core.progress import report_progress
+from crowdvote._core.stores import Stored
 from crowdvote._io import spelling
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, open_document
 from crowdvote._io.options import ReadOptions
+from crowdvote._io.parquet import ParquetFile
 from crowdvote._io.plain import grid_of, long_batches
 from crowdvote._io.platforms.registry import find_platform
 from crowdvote._io.sheet import Sheet, pick
 from crowdvote._io.source import Source, opened
+from crowdvote._io.write import write_table
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.layout import find_layout
@@ -39,21 +43,31 @@ ROWS_PER_PARTITION = 2**20
 class _Slice:
     """Rows of a Parquet file that a worker can reach."""
 
-    path: Path
-    columns: list[int]
+    file: ParquetFile
+    source: str
+    columns: list[str]
     names: list[str]  # in the Dask frame
     start: int
     dtypes: list[pl.DataType]
 
 
-def _slices_of(path: Path, names: list[str], new_names: Sequence[str]) -> list[_Slice]:
-    table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    schema, length = table.collect_schema(), table.select(pl.len()).collect().item()
-    columns, dtypes = [schema.names().index(name) for name in names], [schema[name] for name in names]
+def _slices_of(place: PathLike, source: Source, columns: list[str], names: Sequence[str]) -> list[_Slice]:
+    file = ParquetFile(Stored(address) if (address := address_of(place)) else Path(place).resolve())
+    schema, length = file.shape()
+    dtypes = [schema[name] for name in columns]
     return [
-        _Slice(path.resolve(), columns, list(new_names), start, dtypes)
-        for start in range(0, length, ROWS_PER_PARTITION)
+        _Slice(file, source.name, columns, list(names), start, dtypes) for start in range(0, length, ROWS_PER_PARTITION)
     ]
+
+
+def _within_reach(source: Source, staging: PathLike, numbers: Iterator[int]) -> PathLike:
+    """Workers that write to a store need not see this machine's disk."""
+    if source.stored is not None:
+        return source.stored.address
+    if address_of(staging) is None:
+        return source.path
+    Stored(address := str(inside(staging, f"{next(numbers)}.parquet")), is_output=True).upload(source.path)
+    return address
 
 
 def _answers(layout: Long) -> list[str]:
@@ -61,14 +75,18 @@ def _answers(layout: Long) -> list[str]:
     return [name for name in layout.columns if name not in (*layout.item, layout.annotator)]
 
 
-def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: Iterator[int]) -> Iterator[_Slice]:
+def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers: Iterator[int]) -> Iterator[_Slice]:
     document = open_document(source, collector.options)
     is_plain = collector.options.format in (None, "long", *CONTAINERS) and find_platform(document, collector) is None
     layout = None
     if isinstance(document, Sheet) and is_plain:
         sheet = document.with_constants(source.keys)
         first = cache(lambda: sheet.head(2**15))
-        layout = find_layout(grid_of(sheet, first, several_files=False), collector.options.request)
+        # A look at the rows of every stored file would fetch much of what the workers are to read.
+        known = collector.memory.setdefault("stored layouts", {}) if source.stored else {}
+        if (shape := (*sheet.names, *sheet.types.items())) not in known:
+            known[shape] = find_layout(grid_of(sheet, first, several_files=False), collector.options.request)
+        layout = known[shape]
     if not isinstance(layout, Long) or layout.steps or layout.anonymous:
         raise InputError(
             "Dask reads Parquet or CSV with a row per vote and its annotator. Run `crowdvote convert` on it first."
@@ -81,8 +99,8 @@ def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: It
     if asked.is_job and _answers(layout) != _answers(first_layout):
         raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
     is_as_it_is &= not (asked.is_job or asked.keep)
-    if source.head(4) == b"PAR1" and source.path == Path(source.name) and is_as_it_is:
-        yield from _slices_of(source.path, layout.columns, ROLES)
+    if source.head(4) == b"PAR1" and (source.stored or source.path == source.origin) and is_as_it_is:
+        yield from _slices_of(_within_reach(source, staging, numbers), source, layout.columns, ROLES)
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
     sources = kept_sources(sheet.names, asked.keep)
@@ -97,10 +115,10 @@ def _slices(source: Source, collector: VoteCollector, staging: Path, numbers: It
             if sources
             else []
         )
-        path, numbered = staging / f"{(number := next(numbers))}.parquet", list(map(str, range(len(columns))))
-        pl.DataFrame(dict(zip(numbered, columns, strict=True))).write_parquet(path)
+        path, numbered = inside(staging, f"{(number := next(numbers))}.parquet"), list(map(str, range(len(columns))))
+        write_table(pl.DataFrame(dict(zip(numbered, columns, strict=True))), path)
         report_progress("Staging batches", number)
-        yield from _slices_of(path, numbered, [column.name for column in columns])
+        yield from _slices_of(path, source, numbered, [column.name for column in columns])
 
 
 def _keeps_type(dtype: pl.DataType) -> bool:
@@ -108,8 +126,8 @@ def _keeps_type(dtype: pl.DataType) -> bool:
 
 
 def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
-    table = pl.scan_parquet(part.path, glob=False, hive_partitioning=False).select(pl.nth(part.columns))
-    columns = zip(schema.items(), table.slice(part.start, ROWS_PER_PARTITION).collect(), strict=True)
+    with located(part.source):
+        columns = zip(schema.items(), part.file.rows(part.columns, part.start, ROWS_PER_PARTITION), strict=True)
     rows = pl.DataFrame(
         {
             name: column if _keeps_type(dtype) or name.startswith(KEPT) else spelling.tidy(as_text(column))
@@ -131,20 +149,23 @@ def _respell(
     return labels
 
 
-def read_partitions(paths: Sequence[str], options: ReadOptions, staging: Path) -> Callable[[], DaskVotes | Job]:
+def read_partitions(
+    paths: Sequence[str], options: ReadOptions, staging: PathLike, beside: Sequence[PathLike] = ()
+) -> Callable[[], DaskVotes | Job]:
     """`staging` is a folder that the workers can reach. Call the result once they are there: a job needs them."""
     parts: list[_Slice] = []
     numbers = count(1)
-    with opened(paths) as sources:
+    with opened(paths, fetch_parquet=False) as found:
+        sources = [source for source in found if not source.is_among(beside)] or found
         collector = VoteCollector(options, several_files=len(sources) > 1)
         for source in sources:
             with located(source.name):
                 parts += _slices(source, collector, staging, numbers)
-    name = ", ".join(paths[:3])
+    name = ", ".join(map(shown, paths[:3]))
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
     kinds = zip(parts[0].names, zip(*(part.dtypes for part in parts), strict=True), strict=True)
-    types = {role: found[0] if len(set(found)) == 1 else pl.String() for role, found in kinds}
+    types = {role: own[0] if len(set(own)) == 1 else pl.String() for role, own in kinds}
     schema = {role: dtype if _keeps_type(dtype) else pl.String() for role, dtype in types.items()}
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 import polars as pl
@@ -235,7 +234,7 @@ def _without_cycle_search() -> Iterator[None]:
 def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
-        others = [source for source in found if source.path.resolve() not in {Path(path).resolve() for path in beside}]
+        others = [source for source in found if not source.is_among(beside)]
         sources = others or found
         names = [sources[0].name] if len(sources) == 1 else list(map(str, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")

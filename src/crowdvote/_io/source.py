@@ -14,13 +14,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import IO, TextIO
+from typing import IO, TextIO, TypeVar
 from urllib.parse import unquote
 
-from crowdvote._core.errors import InputError, OptionError, quoted, warn
-from crowdvote._core.files import PathLike
+from crowdvote._core.addresses import address_of, inside, on_disk, shown
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, quoted, warn
+from crowdvote._core.files import PathLike, identity
+from crowdvote._core.parts import INCOMPLETE
+from crowdvote._core.stores import Stored
 from crowdvote._io.options import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_MEMBERS
 
+_File = TypeVar("_File")
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest)(\.gz)?$", re.I)
 _PROSE = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|notice|codebook|guidelines|instructions)\b.*\.txt"
@@ -28,6 +32,7 @@ _PROSE = re.compile(
     re.I,
 )
 _CHUNK = 2**22
+_PARQUET = b"PAR1"
 _NOT_TEXT = "this is not a text file, nor Parquet or xlsx. Save the votes as CSV or xlsx."
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -44,12 +49,19 @@ class Source:
     name: str  # as the user knows it
     path: Path  # where its plain bytes are
     keys: dict[str, str] = field(default_factory=dict, compare=False)  # from folders called COLUMN=VALUE
+    origin: PathLike | None = field(default=None, compare=False, repr=False)  # the file or address that it came from
+    stored: Stored | None = field(default=None, repr=False)  # Parquet that was left in its store, and has no `path`
+
+    def is_among(self, paths: Sequence[PathLike]) -> bool:
+        return bool(paths) and self.origin is not None and identity(self.origin) in set(map(identity, paths))
 
     @property
     def stem(self) -> str:
         return _DATA_FILE.sub("", Path(self.name).name)
 
     def head(self, size: int) -> bytes:
+        if self.stored is not None:
+            return _PARQUET if size == len(_PARQUET) else self.stored.head(size)
         with self.path.open("rb") as stream:
             return stream.read(size)
 
@@ -58,41 +70,48 @@ class Source:
 
 
 @contextmanager
-def opened(paths: Sequence[PathLike]) -> Iterator[list[Source]]:
-    """The plain files behind `paths`. Whatever had to be unpacked is removed afterwards."""
+def opened(paths: Sequence[PathLike], *, fetch_parquet: bool = True) -> Iterator[list[Source]]:
+    """The plain files behind `paths`. Whatever had to be fetched or unpacked is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="crowdvote-") as folder:
         scratch = (Path(folder, str(number)) for number in count())
         sources: list[Source] = []
         for path in paths:
             try:
-                sources += _plain_files(path, scratch)
+                sources += _plain_files(path, scratch, fetch_parquet)
             except DAMAGED_ARCHIVE as error:
                 raise InputError(
-                    f"{path}: the archive is cut short, damaged or locked ({error}). Fetch it again."
+                    f"{shown(path)}: the archive is cut short, damaged or locked ({error}). Fetch it again."
                 ) from None
             except (OSError, ValueError) as error:
-                if isinstance(error, InputError):
+                if isinstance(error, CrowdvoteError):
                     raise
                 cause = getattr(error, "strerror", None) or error
-                raise InputError(f"{path}: cannot be read ({cause}). Check the path.") from None
+                raise InputError(f"{shown(path)}: cannot be read ({cause}). Check the path.") from None
         yield sources
 
 
-def _plain_files(name: PathLike, scratch: Iterator[Path]) -> list[Source]:
-    path = Path(name)
-    if path.is_dir():
-        files = [file for file in sorted(path.rglob("*"), key=_numbers_in_order) if file.is_file()]
-        found = [
-            Source(str(file), file, _folder_keys(file.relative_to(path).as_posix()))
-            for file in files
-            if _is_data(file.relative_to(path).as_posix())
+def _plain_files(name: PathLike, scratch: Iterator[Path], fetch_parquet: bool) -> list[Source]:
+    if address := address_of(name):
+        stored = Stored(address)
+        if stored.kind(required=True) == "folder":
+            return [_gunzipped(source, scratch) for source in _stored_folder(stored, scratch, fetch_parquet)]
+        source = _stored_file(address, next(scratch), {}, fetch_parquet)
+        if source.stored is None:
+            stored.download(source.path)
+    elif (path := on_disk(name)).is_dir():
+        files = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
+        return [
+            _gunzipped(Source(str(path / file), path / file, _folder_keys(file), path / file), scratch)
+            for file in _data_files(files, str(path))
         ]
-        return [_gunzipped(source, scratch) for source in _some(found, str(path), len(files))]
-    source = Source(str(name), path)
-    if name == "-" or not path.is_file():  # a pipe can be read only once
+    elif name == "-" or not path.is_file():  # a pipe can be read only once
         source = Source("standard input" if name == "-" else str(name), next(scratch))
         with source.path.open("wb") as copy:
             shutil.copyfileobj(sys.stdin.buffer if name == "-" else path.open("rb"), copy)
+    else:
+        source = Source(str(name), path, origin=path)
+    if source.stored is not None:
+        return [source]
     source = _gunzipped(source, scratch)
     if source.head(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
         return [source]
@@ -117,6 +136,28 @@ def _plain_files(name: PathLike, scratch: Iterator[Path]) -> list[Source]:
     return _some(found, source.name, len(members))
 
 
+def _data_files(files: list[str], folder: str) -> list[str]:
+    if any(PurePosixPath(file).name == INCOMPLETE for file in files) and any("part-" in file for file in files):
+        raise InputError(f"{folder}: it holds {INCOMPLETE}, so its writing has not finished. Write it again.")
+    return _some(sorted(filter(_is_data, files), key=_numbers_in_order), folder, len(files))
+
+
+def _stored_file(address: str, copy: Path, keys: dict[str, str], fetch_parquet: bool) -> Source:
+    stored = Stored(address)
+    stays = not (fetch_parquet or stored.is_on_web) and stored.head(len(_PARQUET)) == _PARQUET
+    return Source(shown(address), copy, keys, address, stored if stays else None)
+
+
+def _stored_folder(folder: Stored, scratch: Iterator[Path], fetch_parquet: bool) -> list[Source]:
+    sources = {
+        file: _stored_file(str(inside(folder.address, file)), next(scratch), _folder_keys(file), fetch_parquet)
+        for file in _data_files(folder.files(), shown(folder.address))
+    }
+    copies = {file: source.path for file, source in sources.items() if source.stored is None}
+    folder.download_files(list(copies), list(copies.values()))
+    return list(sources.values())
+
+
 def _folder_keys(inner_path: str) -> dict[str, str]:
     folders = (part.partition("=") for part in PurePosixPath(inner_path).parts[:-1])
     return {
@@ -137,7 +178,7 @@ def _is_data(inner_path: str) -> bool:
     return not hidden and (_DATA_FILE.search(inner_path) is not None or PurePosixPath(inner_path).name.isdecimal())
 
 
-def _some(found: list[Source], container: str, files: int) -> list[Source]:
+def _some(found: list[_File], container: str, files: int) -> list[_File]:
     if not found:
         raise InputError(f"{container}: there is no CSV, TSV, JSON, Parquet or xlsx file in it. Name the votes' file.")
     if len(found) < files:
@@ -146,7 +187,7 @@ def _some(found: list[Source], container: str, files: int) -> list[Source]:
 
 
 def _gunzipped(source: Source, scratch: Iterator[Path]) -> Source:
-    if source.head(2) != b"\x1f\x8b":
+    if source.stored is not None or source.head(2) != b"\x1f\x8b":
         return source
     return replace(source, path=_unpack(gzip.open(source.path), next(scratch), source))
 

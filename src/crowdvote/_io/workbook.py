@@ -1,5 +1,7 @@
 """xlsx workbooks."""
 
+import io
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -80,19 +82,24 @@ def write_workbook(table: pl.DataFrame, path: Path, name: str) -> None:
             f"{name}: a sheet holds {_MOST_ROWS:,} rows, {_MOST_COLUMNS:,} columns and {_LONGEST_CELL:,} "
             "characters per cell, and this table needs more. Write CSV or Parquet."
         )
-    with path.open("wb") as stream, xlsxwriter.Workbook(stream) as book:
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        for place, column in enumerate(table):
-            sheet.write_string(0, place, column.name, bold)
-            # Excel keeps 15 digits of a number, which would change a long id.
-            exact = column.dtype.is_float() or (column.dtype.is_integer() and column.abs().lt(10**15).all())
-            is_text = not exact and column.dtype != pl.Boolean
-            for row, value in enumerate(column.cast(pl.String) if is_text else column, 1):
-                if value is None:
-                    continue
-                if is_text and value.startswith("<r>"):  # XlsxWriter would take it for its own rich text
-                    sheet.write_rich_string(row, place, value[0], value[1], value[2:])
-                else:
-                    (sheet.write_string if is_text else sheet.write)(row, place, value)
-        sheet.freeze_panes(1, 0)
-        sheet.autofit()
+    # In memory, as XlsxWriter leaves its temporary files behind when a write fails.
+    book = xlsxwriter.Workbook(packed := io.BytesIO(), {"in_memory": True})
+    sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+    for place, column in enumerate(table):
+        sheet.write_string(0, place, column.name, bold)
+        # Excel keeps 15 digits of a number, which would change a long id.
+        exact = column.dtype.is_float() or (column.dtype.is_integer() and column.abs().lt(10**15).all())
+        is_text = not exact and column.dtype != pl.Boolean
+        for row, value in enumerate(column.cast(pl.String) if is_text else column, 1):
+            if value is None:
+                continue
+            if is_text and value.startswith("<r>"):  # XlsxWriter would take it for its own rich text
+                sheet.write_rich_string(row, place, value[0], value[1], value[2:])
+            elif isinstance(value, float) and not math.isfinite(value):  # a sheet has no such numbers
+                sheet.write_string(row, place, str(value))
+            else:
+                (sheet.write_string if is_text else sheet.write)(row, place, value)
+    sheet.freeze_panes(1, 0)
+    sheet.autofit()
+    book.close()
+    path.write_bytes(packed.getbuffer())

@@ -5,15 +5,15 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crowdvote._coding.ids import Ids
+from crowdvote._core.addresses import shown
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError
-from crowdvote._core.files import PathLike, whole_file
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError
+from crowdvote._core.files import PathLike, local_copy, whole_file
 from crowdvote._model import format1
 from crowdvote._model.fitted import FittedModel
 from crowdvote._votes.classes import LabelSpace
@@ -115,13 +115,13 @@ def _read_one(archive: zipfile.ZipFile, header: dict[str, Any], version: int, fo
 
 def read_model(path: PathLike) -> Saved | SavedJob:
     try:
-        with zipfile.ZipFile(Path(path)) as archive:
+        with local_copy(path) as file, zipfile.ZipFile(file) as archive:
             header = json.loads(archive.read("model.json"))
             if header["format"] != FORMAT:
                 raise KeyError("format")
             if (version := header["version"]) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path}: the model has format version {version}, and this crowdvote reads up "
+                    f"{shown(path)}: the model has format version {version}, and this crowdvote reads up "
                     f"to {FORMAT_VERSION}. Upgrade crowdvote."
                 )
             if "questions" not in header:
@@ -132,9 +132,9 @@ def read_model(path: PathLike) -> Saved | SavedJob:
             if not questions or not all(set(options) <= questions.keys() for options in selections.values()):
                 raise KeyError("questions")
             return SavedJob(questions, selections)
-    except InputError:
+    except CrowdvoteError:
         raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
+        raise InputError(f"{shown(path)}: cannot be read ({error.strerror or error}). Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError):
-        raise InputError(f"{path}: this is not a whole crowdvote model. Save it again.") from None
+        raise InputError(f"{shown(path)}: this is not a whole crowdvote model. Save it again.") from None

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode, encode_pandas, encode_values
+from crowdvote._coding.encoding import encode, encode_pandas, encode_values, whole_characters
 from crowdvote._coding.ids import Coded, Ids, as_text
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, listed, quoted
@@ -112,13 +112,17 @@ class Table:
         vars(part)["_frame"] = self._frame.iloc[rows] if self.kind == "pandas" else self._frame[rows]
         return part
 
+    @whole_characters()
     def text(self) -> pl.DataFrame:
         """Every column as text, for telling what it holds. Lists and records become JSON."""
         return pl.DataFrame({name: self._text(name) for name in self.names})
 
     def _text(self, name: str) -> pl.Series:
-        if self.kind != "pandas" and (column := self._column(name)).dtype == pl.String:
-            return column.set(column.str.strip_chars() == "", None)  # type: ignore[no-any-return]  # no need to code it
+        column = self._column(name)
+        if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.type is str:
+            column = pl.Series(column.array.__arrow_array__())
+        if isinstance(column, pl.Series) and column.dtype == pl.String:
+            return column.set(column.str.strip_chars() == "", None)  # no need to code it
         if self.kind != "pandas" and column.dtype == pl.Duration:
             return as_text(lengths_in(column))
         return self.coded_or_json(name).to_text()
@@ -131,6 +135,7 @@ class Table:
             cells = (cell for name in names for cell in self._column(name).to_list())
             return encode(pl.Series(list(map(_as_json, cells)), dtype=pl.String))
 
+    @whole_characters()
     def uncoded(self, name: str) -> pl.Series:
         """A column whose cells mostly differ, as text, numbers or times."""
         column = self._column(name)
@@ -188,6 +193,8 @@ def _to_polars(data: Any) -> pl.DataFrame:
         raise InputError("only aggregate, fit and predict take a Dask table. Call .compute() on it first.")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
+    if type(data).__name__.endswith("Consensus"):
+        raise InputError("this takes the votes, and was given a result. Pass result.votes.")
     try:
         if isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__"):
             return pl.DataFrame(data)
@@ -269,7 +276,14 @@ def _pandas_column(column: Coded | Array | pl.Series) -> Any:
     if not isinstance(column, Coded):
         return column
     values = pd.Series(column.ids.native if column.ids.from_pandas else column.ids.to_list())
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub" and (column.codes < 0).any():
-        values = values.convert_dtypes()  # a gap would turn plain integers into floats
+    if len(values) == len(column.codes) and np.array_equal(column.codes, np.arange(len(values))):
+        return values.copy()  # as a result's items are. Taking them one by one is far slower.
+    if (column.codes < 0).any():
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = values.sparse.to_dense()
+        if isinstance(values.dtype, pd.IntervalDtype) and values.dtype.subtype.kind in "iu":
+            values = values.astype(object)  # intervals of integers cannot hold a gap
+        elif isinstance(values.dtype, np.dtype) and values.dtype.kind in "iub":
+            values = values.convert_dtypes()  # a gap would turn plain integers into floats
     taken = values.array.take(column.codes, allow_fill=True)
     return pd.Series(taken, dtype=values.dtype, copy=False)
