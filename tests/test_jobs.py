@@ -148,3 +148,24 @@ def test_the_summary_suggests_a_scale_only_for_labels_that_look_like_one(table):
     assert "scale=" in cv.aggregate(table, label="stars", method="mv").summary()
     assert "scale=" not in cv.aggregate(table, label="spam", method="mv").summary()
     assert "scale=" not in cv.aggregate(table, label="stars", method="mv", scale="ordinal").summary()
+
+
+def test_later_votes_in_another_file_reach_their_question(write):
+    options = {"all_questions": True, "multiple": "|", "keep": "text"}
+    before = cv.read(REVIEWS, **options)
+    for later in (
+        "item,annotator,spam,stars,topics\nr0,new,,2,price\n",
+        "question,item,annotator,label\nstars,r0,new,2\n",
+    ):
+        job = cv.read([REVIEWS, write("later.csv", later)], **options)
+        assert list(job) == QUESTIONS
+        assert [len(job[name]) - len(before[name]) for name in ("spam", "stars")] == [0, 1]
+
+
+def test_a_saved_selection_is_not_passed_over(result, table):
+    with pytest.raises(cv.InputError, match="'topics' lists options"):
+        result.model.predict(table)
+
+
+def test_a_list_of_columns_names_the_item():
+    assert cv.read(ROOT / "examples/judges.csv", item=["prompt", "system"]).n_items == 300

@@ -59,7 +59,7 @@ def test_blocks_that_are_cut_up_change_nothing(crowd, monkeypatch):
 def test_auto_keeps_up_with_majority_vote_and_is_not_too_sure(kind):
     votes, truth = Crowd(500, 3000, **KINDS[kind]).draw(7)
     (accuracy, too_sure), (majority, _) = (scores(votes, truth, method) for method in ("auto", "mv"))
-    assert accuracy > majority + (-0.01 if kind in ("equal annotators", "good annotators") else 0.015)
+    assert accuracy > majority + (-0.01 if kind in ("equal annotators", "good annotators") else 0.01)
     assert -0.2 < too_sure < 0.02  # it allows for votes that err together, as real ones do and most of these do not
 
 

@@ -70,7 +70,8 @@ def test_row_order_changes_nothing(name, votes, data):
 def test_many_blocks_on_threads_give_the_result_of_one(name, monkeypatch):
     votes, _ = noisy(1, items=400)
     whole = cv.aggregate(votes, method=name, gold={0: 1, 5: 2})
-    monkeypatch.setattr(cutting, "_CELLS_PER_BLOCK", 200)
+    monkeypatch.setattr(cutting, "_VOTES_PER_BLOCK", 400)
+    monkeypatch.setattr("crowdvote._engine.blocks._MOST_VALUES", 200)
     monkeypatch.setattr(threads, "WORTH_THREADS", 0)
     assert_frame_equal(cv.aggregate(votes, method=name, gold={0: 1, 5: 2}).items, whole.items)
 

@@ -1,14 +1,12 @@
 """Scoring methods, and labels from elsewhere, against gold."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from crowdvote._api.loading import Loader
-from crowdvote._coding.ids import Ids
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._diagnostics.answers import Predictions
 from crowdvote._diagnostics.bootstrap import Bootstrap

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import quietly, warn
 from crowdvote._engine.choice import Evidence

@@ -153,6 +153,10 @@ class VoteCollector:
             return Coded(with_parts(column.ids, list(self.item_parts), self.item_parts), column.codes)
         return typed(spelling.tidied(column, role, self.notes), self._types[role])
 
+    @property
+    def has_kept(self) -> bool:
+        return bool(self._kept)
+
     def _kept_columns(self, item: Coded) -> dict[str, Coded]:
         if not self._kept:
             if self.options.asked.keep:

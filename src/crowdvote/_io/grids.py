@@ -41,8 +41,19 @@ def with_questions(rows: pl.DataFrame, question: str | None, collector: VoteColl
     return rows.with_columns(names).filter(names.is_not_null())
 
 
+def kept_in(sheet: Sheet, collector: VoteCollector) -> tuple[str, ...]:
+    """What to keep from this file. Later votes need not repeat what an earlier file says of the items."""
+    try:
+        kept_sources(sheet.names, collector.options.asked.keep)
+    except InputError:
+        if not collector.has_kept:
+            raise
+        return ()
+    return collector.options.asked.keep
+
+
 def add_kept(sheet: Sheet, collector: VoteCollector, items: pl.Series, rows: pl.DataFrame) -> None:
-    if keep := collector.options.asked.keep:
+    if keep := kept_in(sheet, collector):
         places = f"{sheet.source.name}: {sheet.unit} " + rows[ROW].cast(pl.String)
         cells = kept_cells(pick(rows, kept_sources(sheet.names, keep)), keep)
         collector.add_kept(items, cells, places, sheet.types)

@@ -12,6 +12,7 @@ from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import ONLY_QUESTION, Types, VoteCollector
 from crowdvote._io.grids import (
     add_kept,
+    kept_in,
     number_items,
     read_grid,
     require_new_votes,
@@ -196,7 +197,7 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long, grid: Grid |
     }
     for name in layout.passed_over:
         collector.leave_out(name, "bookkeeping")
-    kept = kept_sources(sheet.names, collector.options.asked.keep)
+    kept = kept_sources(sheet.names, kept_in(sheet, collector))
     spare = [] if layout.anonymous else [name for name in sheet.names if name not in (*layout.columns, *kept)]
     times = find_time_columns(spare, lambda: (sheet if grid is None or layout.steps else grid).head(SAMPLE_ROWS))
     for rows, batch in long_batches(sheet, collector, layout, [*kept, *times.names.values()]):

@@ -5,9 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-import polars as pl
-
-from crowdvote._coding.ids import Ids
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, OptionError, listed, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._engine.choice import Evidence

@@ -163,6 +163,8 @@ def _read(model: JobModel, table: Any) -> Job:
     scale: Scale | None = "interval" if is_for_numbers(model) else None
     if QUESTION in names:
         asked = Asked(question=QUESTION, scale=scale)
+    elif selections := [name for name in model.selections if name in names]:
+        raise InputError(f"{listed(selections)} lists options. Read the votes first, with --multiple as for the fit.")
     elif labels := tuple(name for name in model if name in names):
         asked = Asked(labels=labels, scale=scale)
     else:

@@ -9,7 +9,7 @@ from crowdvote._core.errors import InputError, listed, with_flags
 from crowdvote._tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._tables.kept import only_kept
 from crowdvote._tables.long_checks import checked_long
-from crowdvote._tables.pairwise import require_not_pairwise
+from crowdvote._tables.pairwise import compared_columns, require_not_pairwise
 from crowdvote._tables.shapes import Grid, Layout, Long, Request
 from crowdvote._tables.suggestions import suggest
 from crowdvote._tables.unnesting import Unnested
@@ -21,6 +21,8 @@ def suggesting(grid: Grid, request: Request) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if sides := compared_columns(grid.names):
+            error.args = (f"{with_flags(error)} To rank what {listed(sides)} compare, use `crowdvote rank`.",)
         if "the limit" not in with_flags(error) and not (
             request.labels or request.question or "--keep" in with_flags(error)
         ):

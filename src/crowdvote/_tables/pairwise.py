@@ -123,11 +123,15 @@ def find_pair_columns(names: Sequence[str], request: PairRequest) -> PairColumns
     return PairColumns(*sides, label, annotator, item, taken.get("question"), tuple(notes))
 
 
+def compared_columns(names: Sequence[str]) -> tuple[str, str] | None:
+    """The two sides, if the table also says which won."""
+    sides = _sides(names)
+    return sides if sides and _label([name for name in names if name not in sides], *sides) else None
+
+
 def require_not_pairwise(names: Sequence[str]) -> None:
     """Of a table for which nobody named an item column."""
-    if any(role_of(name) == "item" for name in names) or (sides := _sides(names)) is None:
-        return
-    if _label([name for name in names if name not in sides], *sides):
+    if not any(role_of(name) == "item" for name in names) and (sides := compared_columns(names)):
         raise InputError(
             f"each row compares two items ({listed(sides)}), and there is no item column. To rank them, use "
             "`crowdvote rank` (in Python, crowdvote.rank). To label each pair, name its columns with --item A,B."

@@ -44,7 +44,7 @@ def question_column(cells: pl.DataFrame, request: Request, item: Sequence[str]) 
         if name in taken or plain(leaf(name)) not in QUESTION_WORDS:
             continue
         questions = cells[name].n_unique()
-        if role_of(leaf(name)) != "item":
+        if role_of(leaf(name)) != "item" or {"question", "item", "label"} <= set(cells.columns):  # as we write it
             return name
         others = item or [own for own in cells.columns if own != name and role_of(own) == "item"][:1]
         if others and questions <= _MOST_QUESTIONS:

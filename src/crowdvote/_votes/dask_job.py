@@ -112,8 +112,7 @@ class _Kind:
             return np.zeros(len(labels), bool) if declared is None else find_classes(declared, labels) != MISSING
 
         is_on = ~off_scale(Ids(text), declared, votes.scale) | is_declared(text)
-        has_gaps = cells.has_nulls() and not (votes.scale and is_on.all())
-        if separator is not None and (is_alone or has_gaps or text.str.contains(separator, literal=True).any()):
+        if separator is not None and (is_alone or text.str.contains(separator, literal=True).any()):
             return cls(True, bool(is_declared(ticks_of(text, separator)[1].ids.text).any()))
         return cls(False, bool(is_on.any()))
 

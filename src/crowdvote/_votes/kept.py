@@ -38,7 +38,8 @@ def kept_by_item(
             where = f" ({at})" if (at := place(int(odd[0]))) else ""
             raise InputError(
                 f"item {quoted(item.at(odd).to_text()[0])} has both {quoted(values[0])} and {quoted(values[1])} in "
-                f"column {quoted(name)}{where}. Give --keep only columns that have one value per item."
+                f"column {quoted(name)}{where}. Give --keep only columns that have one value per item. "
+                "If the column is part of what names an item, give --item A,B."
             )
         own = name
         while own in _OUTPUT or (own != name and (own in columns or own in parts)):

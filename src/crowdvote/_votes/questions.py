@@ -82,7 +82,7 @@ class JobBuilder:
                     rest[name] = own
         several = {name for name, own in rest.items() if self._is_selection(own, len(rest))}
         if self.asked.multiple is not None and (single := [name for name in rest if name not in several]):
-            self.notes.append(f"Read as a single choice, as no cell lists several or none: {listed(single)}.")
+            self.notes.append(f"Read as a single choice, as no cell lists several: {listed(single)}.")
         off = [name for name, own in rest.items() if not self._fits(own, name in several)]
         off = off if len(off) < len(rest) or (options and self.classes is not None) else []
         if plain := [name for name in off if self.classes is not None or name not in several]:
@@ -171,10 +171,7 @@ class JobBuilder:
         if (separator := self.asked.multiple) is None or is_settled:
             return False
         text = own.label.ids.text
-        if questions == 1 or text.str.contains(separator, literal=True).any() or containers_in(text):
-            return True
-        is_rating = self.asked.scale is not None and self._on_scale(own).all()
-        return not is_rating and bool((own.candidates & (own.label.codes < 0)).any())
+        return questions == 1 or text.str.contains(separator, literal=True).any() or bool(containers_in(text))
 
     def _own_items(self, own: Answers) -> tuple[Coded, Coded, dict[str, Coded]]:
         item, annotator = self._who(own)
