@@ -3,6 +3,7 @@
 from typing import Any
 
 from crowdvote._api.aggregating import aggregate
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._core.options import given
@@ -69,7 +70,7 @@ def diagnose(
 
 def require_page(path: PathLike) -> None:
     if not str(path).lower().endswith((".html", ".htm")):
-        raise OutputError(f"{path}: the report is a web page. End its name with .html.")
+        raise OutputError(f"{shown(path)}: the report is a web page. End its name with .html.")
 
 
 def report(

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._exporting.label_studio import Question, tasks_with_predictions
@@ -30,7 +31,7 @@ def _questions(result: Consensus, name: str | None, project: Project) -> list[Qu
 
 def require_json(path: PathLike) -> None:
     if not str(path).lower().endswith(".json"):
-        raise OutputError(f"{path}: Label Studio imports predictions from JSON. End its name with .json.")
+        raise OutputError(f"{shown(path)}: Label Studio imports predictions from JSON. End its name with .json.")
 
 
 def write_tasks(result: Consensus, draft: Path, project: Project, question: str | None) -> None:

@@ -6,6 +6,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from crowdvote._cli.terminal import say
 
+_REPEATED = "crowdvote.repeated flags"
+
 
 def _without_types(parameters: list[Any]) -> None:
     for parameter in parameters:
@@ -21,8 +23,12 @@ class Command(TyperCommand):
                 parameter.multiple or getattr(parameter, "is_flag", False)
             )
             if takes_one and sum(word in parameter.opts for word in words) > 1:
-                say(f"Warning: {parameter.opts[-1]} takes one value, so only the last is used.")
+                ctx.meta.setdefault(_REPEATED, []).append(parameter.opts[-1])
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        super().invoke(ctx)  # an error stands alone
+        say(*(f"Warning: {flag} takes one value, so only the last was used." for flag in ctx.meta.get(_REPEATED, ())))
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _without_types(self.get_params(ctx))

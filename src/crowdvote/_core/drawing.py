@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import OutputError, is_plain
 from crowdvote._core.files import PathLike, whole_file
 
@@ -92,7 +93,7 @@ def short_names(labels: Iterable[object], most: int = 24) -> list[str]:
 
 def image_format(path: PathLike) -> str:
     if (suffix := Path(path).suffix.lower()) not in (".png", ".svg", ".pdf"):
-        raise OutputError(f"{path}: its ending names no image format. Use .png, .svg or .pdf.")
+        raise OutputError(f"{shown(path)}: its ending names no image format. Use .png, .svg or .pdf.")
     return suffix[1:]
 
 

@@ -9,8 +9,10 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 import polars as pl
 
+from crowdvote._coding.encoding import whole_characters
 from crowdvote._coding.ids import loose_spelling, text_of
 from crowdvote._coding.keys import joined
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._io.collector import VoteCollector
@@ -236,7 +238,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
         others = [source for source in found if not source.is_among(beside)]
         sources = others or found
-        names = [sources[0].name] if len(sources) == 1 else list(map(str, paths))
+        names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         collector = VoteCollector(options, several_files=len(sources) > 1)
         with _without_cycle_search():
@@ -265,6 +267,7 @@ def _read_one(document: Document, collector: VoteCollector) -> None:
         read_plain(sheet, collector)
 
 
+@whole_characters()
 def _texts(values: Iterable[Any]) -> pl.Series:
     return pl.Series([text_of(value) for value in as_list(values) if value is not None], dtype=pl.String)
 

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
+from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice
 from crowdvote._core.files import PathLike
 from crowdvote._engine.blocks import Pairs
@@ -43,7 +44,7 @@ def make_method(name: str, **options: Any) -> Method:
 def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
     if recipe["method"] not in METHODS:
         raise InputError(
-            f"{path}: its method, {quoted(recipe['method'])}, is not registered here. "
+            f"{shown(path)}: its method, {quoted(recipe['method'])}, is not registered here. "
             "Import the module that registers it, then load the model."
         )
     inner = {name: _from_recipe(value, path) for name, value in recipe["inner_methods"].items()}
@@ -70,5 +71,5 @@ def restored(saved: Saved, path: PathLike) -> Method:
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path}: the model is damaged ({error}). Save it again.") from None
+        raise InputError(f"{shown(path)}: the model is damaged ({error}). Save it again.") from None
     return method

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdvote._coding.encoding import whole_characters
 from crowdvote._coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, listed, quoted, warn
@@ -14,6 +15,7 @@ from crowdvote._votes.options import as_list
 from crowdvote._votes.scale import Scale, nearest, numbers_in, scale_values
 
 
+@whole_characters()
 def declared_classes(classes: Iterable[Any]) -> Ids:
     ids = Ids.of(as_list(classes))
     if not len(ids) or ids.text.is_duplicated().any() or (ids.text == "").any():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode
+from crowdvote._coding.encoding import encode, whole_characters
 from crowdvote._coding.ids import MISSING, Coded, Ids, from_text, numbered, text_of
 from crowdvote._coding.keys import join_coded
 from crowdvote._core.arrays import Array
@@ -55,6 +55,7 @@ class Rows:
         return first
 
 
+@whole_characters()
 def marks_missing(text: pl.Series, markers: list[Any]) -> pl.Series:
     return text.is_in(pl.Series(list(map(text_of, markers)), dtype=pl.String).implode())
 
