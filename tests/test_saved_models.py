@@ -35,8 +35,10 @@ def test_an_old_model_can_be_saved_again(path, tmp_path):
     np.testing.assert_array_equal(new.predict(votes).scores, old.predict(votes).scores)
 
 
-@pytest.mark.parametrize("path", sorted(MODELS.glob("v3/*.model")), ids=lambda path: path.stem)
-def test_scales_and_jobs_predict_as_they_did(path, tmp_path):
+@pytest.mark.parametrize(
+    "path", sorted(MODELS.glob("v3/**/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_scales_jobs_and_many_classes_predict_as_they_did(path, tmp_path):
     expected = json.loads((path.parent / "expected.json").read_text())
     votes = expected["votes"]
     if path.stem == "job":
