@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -42,7 +43,9 @@ def test_scales_jobs_and_many_classes_predict_as_they_did(path, tmp_path):
     expected = json.loads((path.parent / "expected.json").read_text())
     votes = expected["votes"]
     if path.stem == "job":
-        votes = cv.aggregate(expected["job"], label=["spam", "stars", "topics"], multiple="|", method="mv").votes
+        single = cv.aggregate(expected["job"], label=["spam", "stars"], method="mv").votes
+        options = cv.aggregate(expected["job"], label="topics", multiple="|", method="mv").votes
+        votes = replace(options, questions={**single, **options})
     cv.load(path).save(tmp_path / "again")
     for model in (cv.load(path), cv.load(tmp_path / "again")):
         assert_frame_equal(model.predict(votes).items, pl.DataFrame(expected["items"][path.stem]), check_dtypes=False)

@@ -140,6 +140,11 @@ class JobModel(Mapping[str, Method]):
 
 
 def _with_known_options(model: JobModel, job: Job) -> Job:
+    if single := [name for name in job if name in model.selections]:
+        raise InputError(
+            f"{listed(single)} is a multiple selection in the model, and was read here as a single choice. "
+            "Give --multiple. If no cell lists several options, choose that question alone with --label."
+        )
     if unknown := [name for name in job if name not in model]:
         raise InputError(
             f"the model was fitted on the questions {listed(model)}, and does not know {listed(unknown)}. "

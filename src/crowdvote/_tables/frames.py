@@ -119,7 +119,7 @@ class Table:
 
     def _text(self, name: str) -> pl.Series:
         column = self._column(name)
-        if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.type is str:
+        if getattr(column.dtype, "storage", None) == "pyarrow" and str(column.dtype) in ("str", "string"):
             column = pl.Series(column.array.__arrow_array__())
         if isinstance(column, pl.Series) and column.dtype == pl.String:
             return column.set(column.str.strip_chars() == "", None)  # no need to code it
