@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from crowdvote._api.loading import Loader
+from crowdvote._api.loading import Loader, table_from
 from crowdvote._core.errors import InputError, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
 from crowdvote._engine.choice import Evidence
-from crowdvote._io.read import is_path, read_table
 from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
 from crowdvote._methods import make_method
 from crowdvote._methods.auto.method import Goal
@@ -16,11 +15,8 @@ from crowdvote._methods.weighted import Weights
 from crowdvote._model.method import Method, unfitted
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
-from crowdvote._tables.columns import NamedColumns
-from crowdvote._votes.asked import Asked, names_in, one_or_several
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.job import Job
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.scale import Scale
 
 
@@ -153,11 +149,13 @@ def aggregate(
     """
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
     model = _choose_method(method, common | options)
-    label, labels = one_or_several(label)
-    asked = Asked(all_questions, labels, question, multiple, names_in(keep), scale)
-    table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
-    loader = Loader(table, keep_case, sheet, encoding, workflow)
-    tables = (read_table(table) if is_path(table) else table for table in (families, item_priors, costs))
+    loader = Loader.of(
+        format=format, item=item, annotator=annotator, label=label,
+        all_questions=all_questions, question=question, multiple=multiple, scale=scale, keep=keep,
+        duplicates=duplicates, classes=classes, missing=missing,
+        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
+    )  # fmt: skip
+    tables = map(table_from, (families, item_priors, costs))
     loaded = loader.votes(votes, gold, reviewed, families, item_priors, costs)
     return label_votes(model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), *tables))
 

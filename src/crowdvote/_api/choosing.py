@@ -7,13 +7,10 @@ from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import Loader
 from crowdvote._choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
 from crowdvote._core.errors import InputError, OptionError, require_number
-from crowdvote._estimating.study import questions_of
 from crowdvote._results.consensus import Consensus
-from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.frames import build_table, library_of
-from crowdvote._votes.asked import Asked, names_in, one_or_several
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.options import TableOptions
+from crowdvote._votes.job import questions_of
 from crowdvote._votes.scale import Scale
 
 
@@ -160,10 +157,12 @@ def gold_sample(
     """
     if isinstance(seed, bool) or not hasattr(seed, "__index__"):
         raise OptionError(f"seed must be a whole number, not {seed!r}.")
-    one, several = one_or_several(label)
-    asked = Asked(all_questions, several, question, multiple, names_in(keep), scale)
-    reading = TableOptions.of(format, NamedColumns(item, annotator, one), duplicates, classes, missing, asked)
-    loader = Loader(reading, keep_case, sheet, encoding, workflow)
+    loader = Loader.of(
+        format=format, item=item, annotator=annotator, label=label,
+        all_questions=all_questions, question=question, multiple=multiple, scale=scale, keep=keep,
+        duplicates=duplicates, classes=classes, missing=missing,
+        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
+    )  # fmt: skip
     _check(result, n, loader != Loader() or gold is not None or reviewed is not None)
     if isinstance(result, Consensus):
         questions = answered_votes(result)

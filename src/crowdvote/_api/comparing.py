@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._api.loading import Loader
+from crowdvote._api.loading import Loader, table_from
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._diagnostics.answers import Predictions
 from crowdvote._diagnostics.bootstrap import Bootstrap
@@ -18,16 +18,14 @@ from crowdvote._model.method import Method
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._results.rating import RATING_COLUMNS
-from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.frames import Table, build_table, library_of
-from crowdvote._votes.asked import Asked, one_or_several
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import Gold, as_gold, item_names
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable, gold_by_question
-from crowdvote._votes.options import TableOptions, as_list
+from crowdvote._votes.options import as_list
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes, as_votes
 
@@ -54,7 +52,7 @@ def _predictions(name: str, source: Any, loaded: Votes | Job, read: Callable[[An
     if isinstance(source, int | float):
         raise OptionError("predictions maps a name to labels, as in {'my model': {item: label}}.")
     source = source.items if isinstance(source, Consensus) else source
-    if not any(votes.scale for votes in _questions(loaded)) or (table := _with_ratings(source)) is None:
+    if not any(votes.scale for votes in questions_of(loaded).values()) or (table := _with_ratings(source)) is None:
         return {question: Predictions(own) for question, own in _by_question(name, read(source), loaded).items()}
     plain = table.drop(RATING_COLUMNS, strict=False)
     ratings = _by_question(name, plain.with_columns(label=table["rating"]), loaded) if table["rating"].count() else {}
@@ -63,19 +61,15 @@ def _predictions(name: str, source: Any, loaded: Votes | Job, read: Callable[[An
     }
 
 
-def _questions(loaded: Votes | Job) -> list[Votes]:
-    return list(loaded.values()) if isinstance(loaded, Job) else [loaded]
-
-
 def _families(families: Any, loaded: Votes | Job) -> Families | None:
     """They are checked once, against the annotators of all the questions."""
-    if (kin := as_families(read_table(families) if is_path(families) else families)) is None:
+    if (kin := as_families(table_from(families))) is None:
         return None
-    return kin.checked_once(votes.annotator.ids for votes in _questions(loaded))
+    return kin.checked_once(votes.annotator.ids for votes in questions_of(loaded).values())
 
 
 def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
-    if (given := as_costs(read_table(costs) if is_path(costs) else costs)) is None:
+    if (given := as_costs(table_from(costs))) is None:
         return {}
     if isinstance(loaded, Votes):
         if loaded.scale == "interval":
@@ -190,12 +184,14 @@ def compare(
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")
-    label, labels = one_or_several(label)
-    asked = Asked(all_questions, labels, question, multiple, scale=scale)
-    table = TableOptions.of(format, NamedColumns(item, annotator, label), duplicates, classes, missing, asked)
-    loader = Loader(table, keep_case, sheet, encoding, workflow)
+    loader = Loader.of(
+        format=format, item=item, annotator=annotator, label=label,
+        all_questions=all_questions, question=question, multiple=multiple, scale=scale,
+        duplicates=duplicates, classes=classes, missing=missing,
+        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
+    )  # fmt: skip
     loaded = loader.votes(votes, gold, families, costs, *predictions.values())
-    if not all(isinstance(own, Votes) for own in _questions(loaded)):
+    if not all(isinstance(own, Votes) for own in questions_of(loaded).values()):
         loaded = as_votes(votes)  # which refuses a Dask table
     loaded, read = loader.with_answers(loaded, gold), partial(loader.gold, votes=loaded)
     scores = compare_loaded(
@@ -210,4 +206,4 @@ def compare(
         seed=seed,
         resamples=resamples,
     )
-    return build_table(_questions(loaded)[0].kind, scores.to_dict())
+    return build_table(next(iter(questions_of(loaded).values())).kind, scores.to_dict())

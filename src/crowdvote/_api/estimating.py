@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crowdvote._api.loading import Loader
+from crowdvote._api.loading import Loader, table_from
 from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number, with_flags
 from crowdvote._estimating.question import GoldDrawn
-from crowdvote._estimating.study import Study, questions_of, unanswered
-from crowdvote._io.read import is_path, read_table
-from crowdvote._tables.columns import NamedColumns
+from crowdvote._estimating.study import Study, unanswered
 from crowdvote._tables.frames import library_of
-from crowdvote._votes.asked import Asked, names_in, one_or_several
+from crowdvote._votes.asked import names_in
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.job import Job
-from crowdvote._votes.options import TableOptions
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
@@ -54,7 +51,7 @@ def study_of(
         with quietly():  # for the second time
             alone = Loader().with_answers(unanswered(answered), None, reviewed)
         marks = {name: votes.reviewed for name, votes in questions_of(alone).items()}
-    return Study.of(answered, marks, by, read_table(families) if is_path(families) else families, gold_drawn, seed)
+    return Study.of(answered, marks, by, table_from(families), gold_drawn, seed)
 
 
 def estimate(
@@ -141,13 +138,15 @@ def estimate(
         raise OptionError("--width is for the groups' own intervals. Leave it out with differences=True.")
     if library_of(votes) == "dask":
         raise InputError("estimate works on one machine. Call .compute() on the Dask table first.")
-    only, labels = one_or_several(label)
-    asked = Asked(all_questions, labels, question, multiple, (), scale)
-    table = TableOptions.of(format, NamedColumns(item, annotator, only), duplicates, classes, missing, asked)
-    loader = Loader(table, keep_case, sheet, encoding, workflow)
+    loader = Loader.of(
+        format=format, item=item, annotator=annotator, label=label,
+        all_questions=all_questions, question=question, multiple=multiple, scale=scale,
+        duplicates=duplicates, classes=classes, missing=missing,
+        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
+    )  # fmt: skip
 
     def read(kept: tuple[str, ...]) -> Any:
-        keeping = replace(loader, table=replace(table, asked=replace(asked, keep=kept)))
+        keeping = replace(loader, table=replace(loader.table, asked=replace(loader.table.asked, keep=kept)))
         return keeping.votes(votes, gold, reviewed, families)
 
     loaded = read_grouped(read, names_in(keep), () if isinstance(votes, Votes | Job) else names)

@@ -1,18 +1,29 @@
 """Votes and gold from whatever the user has: paths, tables or `Votes`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._engine.choice import coded_votes
-from crowdvote._io.read import checked_options, is_path, read_gold, read_job_gold, read_with
+from crowdvote._io.read import checked_options, is_path, read_gold, read_job_gold, read_table, read_with
+from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.shapes import LAYOUTS
+from crowdvote._votes.asked import Asked, names_in, one_or_several
+from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.gold import as_reviewed, item_names, with_gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import job_with_gold
 from crowdvote._votes.options import TableOptions, as_list
+from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes, require_no_options
+
+
+def table_from(source: Any) -> Any:
+    """Families, costs or item priors: read if they are a path, and otherwise as they are."""
+    return read_table(source) if is_path(source) else source
+
 
 Loaded = TypeVar("Loaded", bound=Votes | Job)
 
@@ -24,6 +35,33 @@ class Loader:
     sheet: str | None = None
     encoding: str | None = None
     workflow: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        format: str | None,
+        item: str | None,
+        annotator: str | None,
+        label: str | Iterable[str] | None,
+        all_questions: bool,
+        question: str | None,
+        multiple: str | None,
+        scale: Scale | None,
+        duplicates: Duplicates | None,
+        classes: Iterable[Any] | None,
+        missing: Iterable[Any],
+        keep_case: bool,
+        sheet: str | None,
+        encoding: str | None,
+        workflow: str | None,
+        keep: str | Iterable[str] = (),
+    ) -> "Loader":
+        """From the reading keywords that the one-call functions share."""
+        one, several = one_or_several(label)
+        asked = Asked(all_questions, several, question, multiple, names_in(keep), scale)
+        table = TableOptions.of(format, NamedColumns(item, annotator, one), duplicates, classes, missing, asked)
+        return cls(table, keep_case, sheet, encoding, workflow)
 
     def votes(self, data: Any, *answers: Any) -> Any:
         """Coded votes for either engine, without gold. A file of `answers` in the votes' folder does not vote."""

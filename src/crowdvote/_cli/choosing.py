@@ -48,10 +48,10 @@ def next_command(
     from crowdvote._api.loading import Loader
     from crowdvote._choosing import advice, choice
     from crowdvote._engine.choice import Evidence
-    from crowdvote._estimating.study import questions_of
     from crowdvote._io.read import read_table
     from crowdvote._methods import make_method
     from crowdvote._tables.frames import build_table
+    from crowdvote._votes.job import questions_of
 
     wanted = given(**{"--votes": votes, "--reviews": reviews, "--gold-sample": gold_sample})
     if len(wanted) != 1:

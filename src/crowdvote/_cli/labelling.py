@@ -1,6 +1,5 @@
 """The commands that turn votes into labels or a plain table."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -172,9 +171,11 @@ def aggregate(
 @reads_votes
 def convert(paths: Paths, inputs: Inputs, output: Output = None) -> None:
     """Write any supported input as item, annotator, label."""
+    from crowdvote._votes.job import questions_of
+
     check_tables([output], paths)
     votes = inputs.read(paths)
     table = votes.to_table()
-    anonymous = any(own.anonymous for own in (votes.values() if isinstance(votes, Mapping) else [votes]))
+    anonymous = any(own.anonymous for own in questions_of(votes).values())
     emit(table.with_columns(annotator=None).cast({"annotator": str}) if anonymous else table, output)
     say_what_was_read(votes)

@@ -44,7 +44,12 @@ class _Worded(Exception):
     """A message is written with the command's flags, which it shows as Python's keywords."""
 
     def __str__(self) -> str:
-        return _QUOTED_OR_FLAG.sub(_as_keyword, with_flags(self))
+        return with_keywords(with_flags(self))
+
+
+def with_keywords(message: str) -> str:
+    """The message as Python shows it."""
+    return _QUOTED_OR_FLAG.sub(_as_keyword, message)
 
 
 def with_flags(problem: BaseException | str) -> str:

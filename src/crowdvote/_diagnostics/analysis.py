@@ -1,6 +1,5 @@
 """The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -22,6 +21,7 @@ from crowdvote._planning.forecast import Forecast
 from crowdvote._planning.plan import PilotPlan
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+from crowdvote._votes.gold import without_answers
 
 _FEWEST_PLANNED, _MOST_PLANNED = 15, 40  # votes per item in the plan's table
 
@@ -78,7 +78,7 @@ class Analysis:
 
     @cached_property
     def without_gold(self) -> Outcome:
-        return labelled_again(self.outcome, replace(self.votes, gold=None, reviewed=None, gold_ratings=None))
+        return labelled_again(self.outcome, without_answers(self.votes))
 
     @cached_property
     def chances(self) -> Array:

@@ -1,7 +1,7 @@
 """Methods' scores against gold that no fit sees, on one question or on each of a job's."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -28,7 +28,8 @@ from crowdvote._results.consensus import outcome_of
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
-from crowdvote._votes.job import QUESTION, YES, Job
+from crowdvote._votes.gold import without_answers
+from crowdvote._votes.job import QUESTION, YES, Job, by_title
 from crowdvote._votes.scale import nearest, scale_values
 from crowdvote._votes.votes import Votes
 
@@ -67,10 +68,9 @@ class Comparison:
     def of_job(self, job: Job, predictions: Mapping[str, Mapping[str, Predictions]]) -> pl.DataFrame:
         """Those rows for each question that has gold. A multiple selection's own come before its options'."""
         _require_gold(any(has_gold(votes).any() for votes in job.values()), job.source)
-        selection_of = {option: name for name, options in job.selections.items() for option in options}
         rows: list[Row] = []
-        for name in dict.fromkeys(selection_of.get(question, question) for question in job):
-            questions = {question: job[question] for question in job.selections.get(name, (name,))}
+        for name, own_names in by_title(job).items():
+            questions = {question: job[question] for question in own_names}
             if not any(has_gold(votes).any() for votes in questions.values()):
                 continue
             answers = self._answers(questions, predictions)
@@ -82,7 +82,7 @@ class Comparison:
 
     def _crowd(self, votes: Votes) -> LocalCrowd:
         families = None if self.families is None else self.families.numbers(votes.annotator.ids)
-        return LocalCrowd(replace(votes, gold=None, reviewed=None, gold_ratings=None), None, families)
+        return LocalCrowd(without_answers(votes), None, families)
 
     def _answers(self, questions: dict[str, Votes], predictions: Mapping[str, Mapping[str, Predictions]]) -> ByQuestion:
         """On one question, or on the options of one selection, which are fitted together."""

@@ -13,10 +13,6 @@ from crowdvote._votes.votes import Votes
 _MOST_STEPS = 11  # as from 0 to 10
 
 
-def without_answers(votes: Votes) -> Votes:
-    return replace(votes, gold=None, reviewed=None, gold_ratings=None)
-
-
 @dataclass(frozen=True)
 class Predictions:
     """From a fit that saw no gold, so that they are as good for the gold items as for the others."""

@@ -10,7 +10,7 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import quietly, warn
 from crowdvote._engine.choice import Evidence
-from crowdvote._estimating.evidence import Answers, Predictions, without_answers
+from crowdvote._estimating.evidence import Answers, Predictions
 from crowdvote._estimating.groups import groups_of
 from crowdvote._estimating.question import COUNTS, Estimates, GoldDrawn
 from crowdvote._jobs.fitting import label_job
@@ -19,12 +19,9 @@ from crowdvote._methods import make_method
 from crowdvote._results.consensus import outcome_of
 from crowdvote._tables.frames import Columns, Kind, build_table
 from crowdvote._votes.families import as_families
-from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.gold import without_answers
+from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.votes import Votes
-
-
-def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
-    return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
 
 
 def unanswered(loaded: Votes | Job) -> Votes | Job:

@@ -15,7 +15,7 @@ from crowdvote._jobs.stacking import all_names, constant, height, stacked_tables
 from crowdvote._results.decision import Decisions
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import Columns, Kind, build_table
-from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.job import QUESTION, Job, by_title
 from crowdvote._votes.scale import likely_scale
 
 _MOST_LINES = 12
@@ -124,10 +124,9 @@ class JobOutcome:
         return [*lines[:_MOST_LINES], *self.job.notes, *self.job.left_out_lines()]
 
     def summary_lines(self) -> list[str]:
-        selection_of = {name: title for title, names in self.job.selections.items() for name in names}
-        titles = list(dict.fromkeys(selection_of.get(name, name) for name in self.outcomes))
+        titles = list(by_title(self.job).items())
         lines = [*self._reading_lines(), f"Labelled {counted(len(self.outcomes), 'question')} with {self.method}:"]
-        lines += [self._line(title, self.job.selections.get(title, (title,))) for title in titles[:_MOST_LINES]]
+        lines += [self._line(title, names) for title, names in titles[:_MOST_LINES]]
         lines += [f"  And {len(titles) - _MOST_LINES:,} more."] * (len(titles) > _MOST_LINES)
         plain = {name: own.crowd for name, own in self.outcomes.items() if not own.crowd.scale}
         if scales := {name: scale for name, crowd in plain.items() if (scale := likely_scale(crowd.classes))}:

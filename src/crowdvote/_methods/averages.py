@@ -13,6 +13,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.parameters import Parameters
+from crowdvote._fitting.units import numbers_of
 from crowdvote._model.method import Method
 
 
@@ -21,22 +22,18 @@ class AverageFit(Parameters):
     is_bounded: bool
 
 
-def _numbers(block: Block) -> Array:
-    return np.asarray(np.asarray(block.pairs.values)[block.pairs.label.take(block.vote_pairs)])
-
-
 def _mean(block: Block) -> Array:
-    return np.asarray(np.bincount(block.vote_rows, _numbers(block)) / block.sizes)
+    return np.asarray(np.bincount(block.vote_rows, numbers_of(block)) / block.sizes)
 
 
 def _median(block: Block) -> Array:
-    numbers, starts = _numbers(block), block.matrix.indptr[:-1]
+    numbers, starts = numbers_of(block), block.matrix.indptr[:-1]
     numbers = numbers[np.lexsort((numbers, block.vote_rows))]
     return np.asarray((numbers[starts + (block.sizes - 1) // 2] + numbers[starts + block.sizes // 2]) / 2)
 
 
 def _scatter_about_mean(block: Block) -> Statistics:
-    misses = _numbers(block) - _mean(block)[block.vote_rows]
+    misses = numbers_of(block) - _mean(block)[block.vote_rows]
     return {"squares": np.array(misses @ misses), "freedom": np.array(len(misses) - len(block))}
 
 

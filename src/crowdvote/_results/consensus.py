@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import OptionError, UnavailableError
+from crowdvote._core.errors import UnavailableError, with_keywords
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.votes import Votes
@@ -184,7 +184,7 @@ class Consensus:
         >>> "6 votes" in result.summary()
         True
         """
-        return "\n".join(str(OptionError(line)) for line in self._outcome.summary_lines())
+        return "\n".join(map(with_keywords, self._outcome.summary_lines()))
 
     def __repr__(self) -> str:
         return self.summary()

@@ -161,3 +161,7 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
         votes = votes.with_classes(classes)
     known = Known(votes.gold, votes.reviewed, votes.gold_ratings).with_more(gold, votes.item.ids, rows, space_of(votes))
     return replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings)
+
+
+def without_answers(votes: Votes) -> Votes:
+    return replace(votes, gold=None, reviewed=None, gold_ratings=None)

@@ -148,3 +148,14 @@ class Job(Mapping[str, Votes]):
         codes = np.repeat(np.arange(len(self), dtype=np.int32), list(map(len, self.values())))
         columns = {name: stacked([part[name] for part in parts]) for name in parts[0]}
         return build_table(next(iter(self.values())).kind, {QUESTION: Coded(Ids.of(self), codes)} | columns)
+
+
+def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
+    return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
+
+
+def by_title(job: Job) -> dict[str, tuple[str, ...]]:
+    """The questions as they were asked, in order: a selection with its options, and any other with itself."""
+    selection_of = {name: title for title, names in job.selections.items() for name in names}
+    titles = (selection_of.get(name, name) for name in job)
+    return {title: job.selections.get(title, (title,)) for title in titles}
