@@ -7,6 +7,7 @@ others are scored, so a set needs more than 30. `--settings` chooses constants w
 import argparse
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from accuracy import show
 
 import crowdvote as cv
 from crowdvote._fitting.raters import Shrinkage
+from crowdvote._methods.auto.line import Freedom
 from crowdvote._methods.auto.settings import Settings
 from crowdvote._methods.averages import Mean, Median
 
@@ -54,10 +56,10 @@ class RatedSet:
             error=(pl.col("label").cast(pl.Float64) - truth).abs().mean(),
         ).row(0, named=True)
 
-    def with_gold(self, draws: int) -> dict[str, float]:
+    def with_gold(self, method: cv.extend.Method, draws: int) -> dict[str, float]:
         if len(self.gold) <= GOLD:
             return {}
-        means = pl.DataFrame([self.score(cv.Auto(), GOLD, draw) for draw in range(draws)]).mean()
+        means = pl.DataFrame([self.score(method, GOLD, draw) for draw in range(draws)]).mean()
         return {f"{name}, gold": value for name, value in means.row(0, named=True).items()}
 
 
@@ -84,10 +86,11 @@ def auto_with(**changes: object) -> cv.Auto:
     return type("Trial", (cv.Auto,), {"_settings": Settings(**changes)})()
 
 
-def held_out(sets: list[RatedSet], trials: list[dict], measure: str) -> pl.DataFrame:
-    """Each family's score under the trial that is best on the other families."""
-    scores = np.array([[own.score(auto_with(**trial))[measure] for own in sets] for trial in trials])
-    families, rows = np.array([own.family if measure == "rmse" else own.name for own in sets]), []
+def held_out(sets: list[RatedSet], trials: list[dict], measure: str, draws: int = 0) -> pl.DataFrame:
+    """Each family's score under the trial that is best on the other families. With `draws`, the fits get gold."""
+    score = partial(RatedSet.with_gold, draws=draws) if draws else RatedSet.score
+    scores = np.array([[score(own, auto_with(**trial))[measure] for own in sets] for trial in trials])
+    families, rows = np.array([own.name if measure == "error" else own.family for own in sets]), []
     for place, own in enumerate(sets):
         best = int(scores[:, families != families[place]].mean(axis=1).argmin())
         rows.append({"dataset": own.name, "chosen": str(*trials[best].values()), measure: scores[best, place]})
@@ -108,6 +111,10 @@ def main() -> None:
         grid = product((15.0, 60.0, 240.0), (0.003, 0.01, 0.03, 0.1))
         show(held_out(rated, [{"shrinkage": Shrinkage(*values)} for values in grid], "rmse"))
         show(held_out(ordered + in_steps, [{"borrowed": share} for share in (0.0, 0.2, 1 / 3, 0.5, 0.7)], "error"))
+        trials = [{"freedom": Freedom(*values)} for values in product((0.0, 0.75, 2.0, 5.0), (0.0, 2.5, 8.0))]
+        sets = [own for own in rated + [replace(own, scale="interval") for own in ordered] if len(own.gold) > GOLD]
+        table = held_out(sets, trials, "rmse, gold", options.draws)
+        show(with_mean(table.filter(pl.col("dataset").is_in([own.name for own in rated])).to_dicts()))
         return
     crowds = [
         simulated("3 votes an item", 1),
@@ -116,7 +123,7 @@ def main() -> None:
         simulated("5 near copies", 4, copies=5),
     ]
     for sets in (rated, in_steps, crowds):
-        rows = [{"dataset": own.name} | own.score(cv.Auto()) | own.with_gold(options.draws) for own in sets]
+        rows = [{"dataset": own.name} | own.score(cv.Auto()) | own.with_gold(cv.Auto(), options.draws) for own in sets]
         show(with_mean(rows).drop("error", "error, gold"))
     for sets in (ordered, in_steps):
         plain = [{"mean's": own.score(Mean())["error"], "median's": own.score(Median())["error"]} for own in sets]

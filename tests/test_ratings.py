@@ -73,6 +73,22 @@ def test_gold_corrects_the_scale(stretch, shift):
     assert 0.88 < coverage(rated[40:], truth[40:]) < 0.995
 
 
+def test_gold_bends_the_scale_where_a_straight_line_cannot_follow():
+    bent = np.maximum(TRUTH, 0) * 2  # the experts give nothing to the worse half
+    plain, errors, covered = rate(TABLE)[:, 0], [], []
+    for given in np.arange(len(bent)).reshape(8, -1):
+        rated = np.delete(rate(TABLE, gold=dict(zip(given.tolist(), bent[given], strict=True))), given, axis=0)
+        errors.append(rmse(rated[:, 0], np.delete(bent, given)))
+        covered.append(coverage(rated, np.delete(bent, given)))
+    assert np.mean(errors) < 0.9 * rmse(np.polyval(np.polyfit(plain, bent, 1), plain), bent)
+    assert 0.9 <= np.mean(covered) <= 0.98
+
+
+def test_gold_can_show_that_the_plain_mean_was_right():
+    plain = means(TABLE)
+    assert rmse(rate(TABLE, gold=first(plain, 30))[30:, 0], plain[30:]) < 0.2 * rmse(rate(TABLE)[30:, 0], plain[30:])
+
+
 @pytest.mark.parametrize("count", [1, 2])
 def test_very_little_gold_does_no_harm(count):
     rated = rate(TABLE, gold=first(TRUTH, count))[count:]

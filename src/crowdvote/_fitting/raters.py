@@ -40,13 +40,13 @@ class Raters(Parameters):
     item_variance: float
     repeats: float  # the voices beyond each item's first. Only they show how noisy a vote is.
 
-    def estimate(self, block: Block, pairs: Pairs) -> tuple[Array, Array]:
-        """Each item's value and its variance, in standard units. The block counts families once."""
+    def estimate(self, block: Block, pairs: Pairs) -> tuple[Array, Array, Array]:
+        """Each item's value, its variance and the plain mean, in standard units. The block counts families once."""
         slope, noise = pairs.with_average(self.slope, 1.0), pairs.with_average(self.noise, self.usual_noise)
         voters, votes = _matrices(block, self.units.standard(numbers_of(block)), pairs.n_annotators)
         values, precision = _posterior(voters, votes, self.offset, slope, noise, self.item_variance)
         # One imagined disagreement, or a few votes that happen to agree would look exact.
-        return values, 1 / precision + 1 / ((self.repeats + 1) * block.voices)
+        return values, 1 / precision + 1 / ((self.repeats + 1) * block.voices), votes.sum(axis=1) / block.voices
 
 
 def _matrices(block: Block, numbers: Array, width: int) -> tuple[sparse.csr_array, sparse.csr_array]:

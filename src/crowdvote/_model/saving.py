@@ -1,4 +1,4 @@
-"""A saved model: a zip of model.json and a .npy file per array. This writes format 3, and reads every format."""
+"""A saved model: a zip of model.json and a .npy file per array. This writes format 4, and reads every format."""
 
 import json
 import zipfile
@@ -20,7 +20,7 @@ from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import SCALES
 
 FORMAT = "crowdvote model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class Auto(IterativeMethod):
         settings = self._settings
         rating = RaterFit(settings.shrinkage, settings.copies, self.max_iter, self.tol)
         if crowd.scale == "interval":
-            return IntervalFit.of(crowd, rating.run(crowd))
+            return IntervalFit.of(crowd, rating.run(crowd), settings.freedom)
         if crowd.scale is None and not crowd.pairs.has_many_classes and (stand_ins := StandIns.of(crowd)):
             return self._learn_by_stand_ins(crowd, stand_ins)
         found = find_copies(crowd, settings.copies)
@@ -103,7 +103,7 @@ class Auto(IterativeMethod):
         classes = self._learn_classes(crowd, found)
         if crowd.scale is None:
             return classes
-        numbers = IntervalFit.of(crowd, rating.run(crowd, found), uses_gold=doubt_about_gold(crowd) is None)
+        numbers = IntervalFit.of(crowd, rating.run(crowd, found), settings.freedom, doubt_about_gold(crowd) is None)
         # The count of right gold was for the likeliest class, and the label is now the median.
         classes = replace(classes, gold_right=None, converged=classes.converged and numbers.converged)
         values = np.asarray(crowd.pairs.values)

@@ -12,7 +12,7 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.families import count_once, joined_families
 from crowdvote._fitting.parameters import Parameters, PerClass
 from crowdvote._fitting.raters import Raters
-from crowdvote._methods.auto.line import Line, learn_line
+from crowdvote._methods.auto.line import Freedom, Line, learn_line
 from crowdvote._methods.auto.scoring import AutoFit, balance
 from crowdvote._results.rating import rate_by_probabilities
 
@@ -22,15 +22,15 @@ Estimator = Callable[[Block], tuple[Array, Array]]
 def _estimate(
     block: Block, raters: Raters, line: Line | None, pairs: Pairs, family: Array | None
 ) -> tuple[Array, Array]:
-    estimate = raters.estimate(count_once(block, family), pairs)
-    return estimate if line is None else line.apply(*estimate)
+    values, variances, plain = raters.estimate(count_once(block, family), pairs)
+    return (values, variances) if line is None else line.apply(values, variances, plain)
 
 
-def _on_gold(block: Block, estimator: Estimator) -> Array:
+def _on_gold(block: Block, raters: Raters, pairs: Pairs, family: Array | None) -> Array:
     sample = block.subset(np.flatnonzero(block.sampled))
     if sample.gold_ratings is None:
-        return np.empty((3, 0))
-    return np.stack([*estimator(sample), sample.gold_ratings])
+        return np.empty((4, 0))
+    return np.stack([*raters.estimate(count_once(sample, family), pairs), raters.units.standard(sample.gold_ratings)])
 
 
 class IntervalFit(Parameters):
@@ -38,15 +38,14 @@ class IntervalFit(Parameters):
     line: Line | None = None
 
     @classmethod
-    def of(cls, crowd: Crowd, raters: Raters, uses_gold: bool = True) -> Self:
+    def of(cls, crowd: Crowd, raters: Raters, freedom: Freedom, uses_gold: bool = True) -> Self:
         """The raters never saw the random gold, so their estimates of it are as good as those of the other items."""
-        plain, line = cls(raters=raters), None
+        line = None
         if uses_gold and crowd.gold_items:
-            parts = raters.units.without_wild_items(crowd).each(
-                partial(_on_gold, estimator=plain.estimator(crowd.pairs))
-            )
-            values, variances, truth = np.hstack(list(parts))
-            line = learn_line(values, variances, raters.units.standard(truth)) if len(truth) else None
+            family = joined_families(crowd.pairs, raters.family)
+            on_gold = partial(_on_gold, raters=raters, pairs=crowd.pairs, family=family)
+            values, variances, plain, truth = np.hstack(list(raters.units.without_wild_items(crowd).each(on_gold)))
+            line = learn_line(values, variances, plain, truth, freedom) if len(truth) else None
         return cls(raters=raters, line=line, history=raters.history, converged=raters.converged)
 
     @property

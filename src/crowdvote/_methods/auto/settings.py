@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from crowdvote._fitting.copies import MOST_DISAGREEMENT
 from crowdvote._fitting.pooled import Pooling
 from crowdvote._fitting.raters import Shrinkage
+from crowdvote._methods.auto.line import Freedom
 
 
 @dataclass(frozen=True)
@@ -17,5 +18,6 @@ class Settings:
     tempering: float = 2.0  # times the correlation, which a fit understates by fitting part of it
     doubt_on_dissent: float = 1.0
     widths: tuple[float, ...] = (0.1, 0.4, 1.6)  # of the correction's prior; none leaves it out
-    shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the next are tried by benchmarks/ratings.py
+    shrinkage: Shrinkage = field(default_factory=Shrinkage)  # this and the rest are tried by benchmarks/ratings.py
+    freedom: Freedom = field(default_factory=Freedom)
     borrowed: float = 1 / 3
