@@ -32,7 +32,7 @@ def without_quick_ways(monkeypatch):
     monkeypatch.setattr(delimited, "read_quoted", lambda *_: None)
     monkeypatch.setattr(delimited, "_CHUNK", 2**23)
     monkeypatch.setattr(json_text, "_CHUNK", 2**30)
-    monkeypatch.setattr(json_text, "_quickly", lambda _: json_text._UNSURE)
+    monkeypatch.setattr(json_text, "_quickly", lambda *_: json_text._UNSURE)
 
 
 def test_both_csv_parsers_agree_on_odd_and_damaged_text(tmp_path, monkeypatch):
@@ -89,6 +89,33 @@ def test_real_exports_whole_and_cut_short(name, options, data, tmp_path, monkeyp
     assert [type(one) for one in quick] == [tuple, str]
     without_quick_ways(monkeypatch)
     assert quick == [outcome(contents, path, **options) for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ('"was_cancelled":false', '"was_cancelled":true'),
+        ('"ground_truth":false', '"ground_truth":true'),
+        ('"reviews":[]', '"reviews":[{"accepted":false}]'),
+        ('"reviews":[]', '"skipped":true'),
+        ('"reviews":[],', ""),
+        ('"completed_by":', '"completed_by":1,"completed_by":'),
+        ('"lead_time":', '"lead_time":"7.5","spare":'),
+        ('"annotations":', '"completions":'),
+        ('"annotations":[', '"annotations":[null,'),
+        ('"choices":[', f'"choices":[{10**30}],"other":['),
+    ],
+)
+def test_an_unusual_annotation_late_in_a_label_studio_export(usual, odd, tmp_path, monkeypatch):
+    (write, question), path = EXPORTS["label-studio.json"], tmp_path / "v.json"
+    write(path, 1200)
+    plain = outcome(contents, path, label=question)
+    path.write_text(odd.join(path.read_text("utf-8").rsplit(usual, 1)), "utf-8")
+    monkeypatch.setattr(json_text, "_CHUNK", 2**14)
+    quick = outcome(contents, path, label=question)
+    assert (quick == plain) == (odd in ("", '"completions":'))
+    without_quick_ways(monkeypatch)
+    assert quick == outcome(contents, path, label=question)
 
 
 @pytest.mark.parametrize("name", EXPORTS)

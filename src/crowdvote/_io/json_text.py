@@ -21,6 +21,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _SPACE = b" \t\r\n"
 _UNSURE = object()
+_ANY_JSON = msgspec.json.Decoder()
 
 
 def _brackets(raw: bytes) -> tuple[Array, Array]:
@@ -58,10 +59,10 @@ def _colons(raw: bytes) -> int:
     return raw.count(b":") if len(raw) < 2**12 else int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord(":")))
 
 
-def _quickly(raw: bytes) -> Any:
+def _quickly(raw: bytes, decoder: msgspec.json.Decoder[Any] = _ANY_JSON) -> Any:
     """msgspec lets a repeated key overwrite the first. The value, written again, then has fewer colons."""
     with suppress(msgspec.MsgspecError, ValueError):
-        value = msgspec.json.decode(raw)
+        value = decoder.decode(raw)
         if _colons(msgspec.json.encode(value)) == _colons(raw) and not _ESCAPED_COLON.search(raw):
             return value
     return _UNSURE
@@ -95,8 +96,9 @@ def is_long_list(path: Path, encoding: str) -> bool:
         return stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip(_SPACE).startswith(b"[")
 
 
-def _pieces(path: Path) -> Iterator[list[Any]]:
+def _pieces(path: Path, usual: Any) -> Iterator[list[Any]]:
     """The file's list as shorter lists. A piece that parses was cut in the right place."""
+    decoders = [_ANY_JSON] if usual is None else [msgspec.json.Decoder(list[usual | str]), _ANY_JSON]
     with path.open("rb") as stream:
         rest, skipped = stream.read(3).removeprefix(codecs.BOM_UTF8), 0
         while more := stream.read(max(_CHUNK, len(rest))):
@@ -106,16 +108,21 @@ def _pieces(path: Path) -> Iterator[list[Any]]:
                 break
             if len(ends := places[depths == 1]) > 1:  # the first is the list's own bracket
                 piece = rest[: ends[-1] + 1] + b"]"
-                yield (parse_json(piece.decode()) if (found := _quickly(piece)) is _UNSURE else found)[skipped:]
+                while (found := _quickly(piece, decoders[0])) is _UNSURE and len(decoders) > 1:
+                    del decoders[0]  # in a file of mixed layouts, trying both each time would be slower than either
+                yield (parse_json(piece.decode()) if found is _UNSURE else found)[skipped:]
                 rest, skipped = b'[""' + rest[ends[-1] + 1 :], 1  # a stand-in, so that the comma is checked too
         yield parse_json(rest.decode(errors="replace"))[skipped:]
 
 
-def elements(path: Path, encoding: str) -> Iterator[Any]:
-    """The values in a file that is one list, of which only a few are in memory at a time."""
+def elements(path: Path, encoding: str, usual: Any = None) -> Iterator[Any]:
+    """The values in a file that is one list, of which only a few are in memory at a time.
+
+    Some may come as the `usual` type, if that holds all of their content.
+    """
     done = 0
     with suppress(InputError):
-        for piece in _pieces(path):
+        for piece in _pieces(path, usual):
             yield from piece
             done += len(piece)
         return

@@ -31,17 +31,22 @@ class Records:
     unit: str
     is_keyed: bool = False
     position: int = 0  # the last record that `rows` gave
+    scan_as: Callable[[Any], Iterator[tuple[int, Any]]] | None = None  # with a type for the usual record
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, record in self.scan():
+        return self._checked(self.scan())
+
+    def _checked(self, records: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, record in records:
             if not isinstance(record, dict):
                 raise InputError(f"{self.unit} {number} is not a JSON object. Give an object per vote or item.")
             if number % _RECORDS_PER_REPORT == 0:
                 report_progress("Reading", number)
             yield number, record
 
-    def rows(self) -> Iterator[tuple[str, dict[Any, Any]]]:
-        for number, record in self:
+    def rows(self, usual: Any = None) -> Iterator[tuple[str, dict[Any, Any]]]:
+        """In a long file, records that fit the TypedDict `usual` may be parsed as that, which is faster."""
+        for number, record in self._checked(self.scan() if self.scan_as is None else self.scan_as(usual)):
             self.position = number
             yield f"{self.unit} {number}", record
 
@@ -146,8 +151,11 @@ def open_records(source: Source, encoding: str, fence_at: int = 0) -> Records:
             if line := line.strip().lstrip("\ufeff"):
                 yield number, parse_json(line, f"line {number}")
 
+    def streamed(usual: Any = None) -> Iterator[tuple[int, Any]]:
+        return enumerate(elements(source.path, encoding, usual), 1)
+
     if not fence_at and is_long_list(source.path, encoding):
-        return Records(source, lambda: enumerate(elements(source.path, encoding), 1), "record")
+        return Records(source, streamed, "record", scan_as=streamed)
     opening = list(islice(filter(None, (line.strip() for _, line in numbered_lines())), 2))
     if len(opening) > 1 and opening[0].startswith("{") and opening[0].endswith("}"):
         return Records(source, lines, "line")

@@ -230,9 +230,15 @@ def find_encoding(source: Source, stated: str | None) -> str:
 def _undecodable_line(source: Source, encoding: str) -> int | None:
     try:
         "".encode(encoding)
-        decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+        codecs.getincrementaldecoder(encoding)()
     except (LookupError, ValueError):
         raise OptionError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift-jis.") from None
+    # Counting lines takes longer than decoding them, so it waits until there is a fault to place.
+    return _first_fault(source, encoding, counts_lines=False) and _first_fault(source, encoding, counts_lines=True)
+
+
+def _first_fault(source: Source, encoding: str, counts_lines: bool) -> int | None:
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
     with source.path.open("rb") as stream:
         while True:
             chunk = stream.read(_CHUNK)
@@ -244,7 +250,7 @@ def _undecodable_line(source: Source, encoding: str) -> int | None:
                 raise InputError(_NOT_TEXT)
             if not chunk:
                 return None
-            line += text.count("\n")
+            line += text.count("\n") if counts_lines else 0
 
 
 def _has_utf8_letters(source: Source) -> bool:

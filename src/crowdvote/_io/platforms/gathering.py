@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -17,8 +17,8 @@ from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
 
-Row = tuple[Any, ...]  # as in SCHEMA
-ROWS_PER_BATCH = 2**12
+Cells = list[Any]  # rows as in SCHEMA, end to end, so that a column is a slice
+CELLS_PER_BATCH = 2**12 * len(SCHEMA)
 _BYTES_PER_ROW = 100  # of a narrow table, which is as much work
 
 
@@ -36,8 +36,14 @@ def time_order(time: Any) -> tuple[str | None, float | None]:
     return time if isinstance(time, str) else None, None
 
 
-def _frame(rows: Sequence[Row]) -> pl.DataFrame:
-    return pl.DataFrame({name: [row[place] for row in rows] for place, name in enumerate(SCHEMA)}, schema=SCHEMA)
+def _frame(cells: Cells) -> pl.DataFrame:
+    """A length may still be a float, which Polars writes as text much faster than Python."""
+    return pl.DataFrame(
+        [
+            pl.Series(name, cells[place :: len(SCHEMA)], dtype, strict=name != "length")
+            for place, (name, dtype) in enumerate(SCHEMA.items())
+        ]
+    )
 
 
 class Gathering:
@@ -48,7 +54,7 @@ class Gathering:
         self._forms: list[Form] = []
         self._codes: dict[bytes, int] = {}
         self._data: list[Mapping[str, Any]] = []
-        self._pieces: list[pl.DataFrame | tuple[int, list[Response]] | list[Row]] = []
+        self._pieces: list[pl.DataFrame | tuple[int, list[Response]] | Cells] = []
 
     @classmethod
     def of(cls, collector: VoteCollector) -> "Gathering":
@@ -78,16 +84,17 @@ class Gathering:
             self._data.append(data)
         return len(self._data) - 1
 
-    def rows_of(self, response: Response, file: int, kind: int = WHOLE) -> Iterator[Row]:
+    def cells_of(self, response: Response, file: int, kind: int = WHOLE) -> Cells:
         one, timing = response, response.timing or Timing(response.time)
         form = Form(one.answers, one.gold, one.boxes, one.blank_is_unticked, one.only_for, one.like_data)
-        yield (
+        cells = [
             file, one.place, id_text(one.item), id_text(one.annotator), one.reason, self.form(form),
             self.data(one.data), HAS_PARTS if one.parts else kind, *time_order(one.time),
             cell_text(timing.moment), cell_text(timing.started), cell_text(timing.length), timing.items,
-        )  # fmt: skip
+        ]  # fmt: skip
         for part in one.parts:
-            yield from self.rows_of(part, file, PART)
+            cells += self.cells_of(part, file, PART)
+        return cells
 
     def add(self, responses: Iterable[Response]) -> None:
         """They stay objects until the end, as a later file can change what an earlier one's item is."""
@@ -95,12 +102,12 @@ class Gathering:
             self._pieces.append((self.file, found))
             self.count += len(found)
 
-    def add_rows(self, rows: list[Row]) -> None:
+    def add_cells(self, cells: Cells) -> None:
         if not self._pieces or not isinstance(last := self._pieces[-1], list):
             self._pieces.append(last := [])
-        last += rows
-        self.count += len(rows)
-        if len(last) >= ROWS_PER_BATCH:
+        last += cells
+        self.count += len(cells) // len(SCHEMA)
+        if len(last) >= CELLS_PER_BATCH:
             self._pieces[-1] = _frame(last)
 
     def add_columns(self, rows: pl.DataFrame, unit: str, **columns: pl.Series | pl.Expr | None) -> None:
@@ -113,24 +120,24 @@ class Gathering:
         self.count += len(rows)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
-        rows: list[Row] = []
+        cells: Cells = []
         self._pieces.reverse()
         while self._pieces:
             piece = self._pieces.pop()
             if isinstance(piece, pl.DataFrame):
-                yield from (_frame(rows), piece) if rows else (piece,)
-                rows = []
+                yield from (_frame(cells), piece) if cells else (piece,)
+                cells = []
             elif isinstance(piece, list):
-                rows += piece
+                cells += piece
             else:
                 file, responses = piece
                 responses.reverse()
                 while responses:
-                    rows += self.rows_of(responses.pop(), file)
-                    if len(rows) >= ROWS_PER_BATCH:
-                        yield _frame(rows)
-                        rows = []
-        yield _frame(rows)
+                    cells += self.cells_of(responses.pop(), file)
+                    if len(cells) >= CELLS_PER_BATCH:
+                        yield _frame(cells)
+                        cells = []
+        yield _frame(cells)
 
     def finish(self) -> Responses:
         rows = pl.concat(list(self._frames()))

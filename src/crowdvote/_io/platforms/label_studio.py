@@ -1,9 +1,11 @@
 """Label Studio: JSON, JSON-MIN, CSV and TSV, and the files of a cloud storage target."""
 
-import marshal
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypedDict
+
+import msgspec
 
 from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, VoteCollector
@@ -15,7 +17,7 @@ from crowdvote._io.platforms.common import (
     decoded,
     named_questions,
 )
-from crowdvote._io.platforms.gathering import ROWS_PER_BATCH, Gathering, Row, id_text
+from crowdvote._io.platforms.gathering import CELLS_PER_BATCH, Cells, Gathering, cell_text, id_text
 from crowdvote._io.platforms.item_data import item_data, may_be_wanted, wants_data
 from crowdvote._io.platforms.label_studio_answers import (
     answers_of_columns,
@@ -34,7 +36,11 @@ TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"
 _ONE_ACCOUNT = "warned of one Label Studio account"
 _MOST_KNOWN = 50_000  # lists of results
+_ABSENT = b""  # which no JSON holds
+_PACK = msgspec.msgpack.Encoder().encode
 _BULKY = ("annotations", "completions", "drafts", "predictions")
+_FIELDS = ("id", "completed_by", "result", "created_at", "updated_at", "lead_time")  # of an annotation
+_MARKS = ("reviews", "was_cancelled", "skipped", "ground_truth")
 _BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "history"}
 
 
@@ -62,20 +68,31 @@ def _owner(document: Document, collector: VoteCollector) -> str | None:
     return document.source.name if collector.options.columns.annotator == FILE_AS_ANNOTATOR else None
 
 
-def _is_repeat(seen: set[object], owner: str | None, task: Any, annotation: Any, time: Any, who: Any) -> bool:
-    key = f"{owner}\0{task}\0{annotation}\0{time}\0{who}"
-    is_repeat = annotation is not None and key in seen
-    seen.add(key)
-    return is_repeat
+def _is_repeat(seen: set[object], task: str, annotation: Any, time: Any, person: str | None) -> bool:
+    size = len(seen)
+    seen.add(f"{task}\0{annotation}\0{time}\0{person}")
+    return len(seen) == size and annotation is not None
 
 
-def _reason(annotation: dict[str, Any]) -> str | None:
-    reviews = [review for review in annotation.get("reviews") or () if isinstance(review, dict)]
-    if annotation.get("was_cancelled") or annotation.get("skipped"):
+def _reason(reviews: Any, was_cancelled: Any, skipped: Any, ground_truth: Any) -> str | None:
+    reviews = [review for review in reviews or () if isinstance(review, dict)]
+    if was_cancelled or skipped:
         return "skipped"
     if reviews and sorted(reviews, key=lambda review: review.get("created_at") or "")[-1].get("accepted") is False:
         return "rejected in review"
-    return _GROUND_TRUTH if annotation.get("ground_truth") else None
+    return _GROUND_TRUTH if ground_truth else None
+
+
+def _usual_task(tasks: list[dict[str, Any]]) -> Any:
+    """A type for tasks whose annotations have the same keys as the first. It parses faster than dictionaries do."""
+    lists = (task["annotations"] for task in tasks if isinstance(task.get("annotations"), list))
+    keys = next((one for own in lists for one in own if isinstance(one, dict)), None)
+    if not keys or not all(key.isidentifier() and not key.startswith("_") for key in keys):
+        return None
+    absent = {name: None for name in _FIELDS + _MARKS if name not in keys}
+    annotation: Any = msgspec.defstruct("Annotation", keys, namespace=absent, forbid_unknown_fields=True)
+    fields = {key: Any for task in tasks for key in task} | {"annotations": list[annotation]}
+    return TypedDict("Task", fields, total=False)  # type: ignore[operator]
 
 
 def _lists(data: Any) -> list[list[Any]]:
@@ -108,8 +125,11 @@ def _gist(results: list[dict[str, Any]]) -> bytes:
     """All that the answers depend on, unless some results are regions, which others refer to by id."""
     gist: list[Any] = []
     for one in results:
-        gist += (one.get("from_name", ...), one.get("value", ...), one.get("type"), one.get("item_index"))
-    return marshal.dumps(gist, 2)  # later versions write equal values in several ways
+        gist += (one.get("from_name", _ABSENT), one.get("value", _ABSENT), one.get("type"), one.get("item_index"))
+    try:
+        return _PACK(gist)
+    except OverflowError:  # a whole number of more than 64 bits
+        return repr(gist).encode()
 
 
 def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set[Any]]:
@@ -118,9 +138,11 @@ def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set
     owner, file, no_form = _owner(records, collector), gathering.file, gathering.form(Form())
     unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, collector)) if wants_data(collector) else None
     known: dict[bytes, int] = {}  # the forms of ordinary annotations, by their gist
-    rows: list[Row] = []
+    cells: Cells = []
     people, items = set(), set()
-    for place, record in records.rows():
+    names = _FIELDS + _MARKS
+    fields_of, keeps_annotations = attrgetter(*names), unwanted is not None and "annotations" not in unwanted
+    for place, record in records.rows(None if keeps_annotations else _usual_task(records.first)):
         is_alone = "result" in record and "task" in record
         task = (
             record if not is_alone else record["task"] if isinstance(record["task"], dict) else {"id": record["task"]}
@@ -137,41 +159,41 @@ def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set
         if unwanted is not None:
             slim = {name: None if name in unwanted and isinstance(own, list) else own for name, own in task.items()}
             data = item_data(collector, task.get("data"), task.get("meta"), slim)
-        name, number = id_text(item), str(task.get("id"))
+        name, number = id_text(item), f"{owner}\0{task.get('id')}"
         described, lists = gathering.data(data), _lists(task.get("data"))
-        rows.append((file, place, name, None, NO_ROW, no_form, described, WHOLE, None, None, None, None, None, 1))
+        cells += (file, place, name, None, NO_ROW, no_form, described, WHOLE, None, None, None, None, None, 1)
         has_parts = len(lists) == 1 and bool(lists[0])
         for annotation in annotations:
-            get = annotation.get
-            who, results, created = get("completed_by"), get("result") or [], get("created_at")
+            key, who, results, created, time, length, reviews, cancelled, skipped, is_truth = (
+                fields_of(annotation) if isinstance(annotation, msgspec.Struct) else map(annotation.get, names)
+            )
+            results, time = results or [], time or created
             person = str(who) if type(who) is int else id_text(who := _person(who))
-            is_marked = get("reviews") or get("was_cancelled") or get("skipped") or get("ground_truth")
-            reason, time = _reason(annotation) if is_marked else None, get("updated_at") or created
-            if _is_repeat(seen, owner, number, get("id"), time, who):
+            is_marked = reviews or cancelled or skipped or is_truth
+            reason = _reason(reviews, cancelled, skipped, is_truth) if is_marked else None
+            if _is_repeat(seen, number, key, time, person):
                 reason = "exported twice"
             if person is not None:
                 people.add(person)
                 items.add(name)
             is_ordinary = reason != _GROUND_TRUTH and not has_parts
             if (form := known.get(gist := _gist(results))) is not None and is_ordinary and type(time) is str:
-                moment, length = str(created or time), None if (length := get("lead_time")) is None else str(length)
-                rows.append(
-                    (file, place, name, person, reason, form, described, WHOLE, time, None, moment, None, length, 1)
-                )
+                start, length = str(created or time), length if type(length) is float else cell_text(length)
+                cells += (file, place, name, person, reason, form, described, WHOLE, time, None, start, None, length, 1)
                 continue
-            timing = Timing(created or time, length=get("lead_time"))
+            timing = Timing(created or time, length=length)
             whole = Response(
                 place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data, timing=timing
             )
             whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
             whole.parts = _parts(whole, results, lists)
-            rows += gathering.rows_of(whole, file)
+            cells += (own_cells := gathering.cells_of(whole, file))
             if is_ordinary and not whole.parts and len(known) < _MOST_KNOWN and not any(map(is_region, results)):
-                known[gist] = rows[-1][list(SCHEMA).index("form")]
-        if len(rows) >= ROWS_PER_BATCH:
-            gathering.add_rows(rows)
-            rows = []
-    gathering.add_rows(rows)
+                known[gist] = own_cells[list(SCHEMA).index("form")]
+        if len(cells) >= CELLS_PER_BATCH:
+            gathering.add_cells(cells)
+            cells = []
+    gathering.add_cells(cells)
     return people, items
 
 
@@ -209,7 +231,7 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
-        if _is_repeat(collector.seen, _owner(document, collector), row.get(item), number, time, who):
+        if _is_repeat(collector.seen, f"{_owner(document, collector)}\0{row.get(item)}", number, time, id_text(who)):
             reason = "exported twice"
         data = item_data(collector, row, prefix="_data_")
         yield Response(
