@@ -108,11 +108,11 @@ def one_hot(codes: Array, width: int) -> Array:
     return table
 
 
-def cross_count(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+def cross_count(rows: Array, columns: Array, shape: tuple[int, int], dtype: type[np.integer] = np.int64) -> Array:
     """How often each (row, column) occurs."""
-    counts = np.zeros(shape[0] * shape[1], np.int64)
+    counts = np.zeros(shape[0] * shape[1], dtype)
     for part in chunks(len(rows)):
-        np.add.at(counts, rows[part].astype(np.int64) * shape[1] + columns[part], 1)
+        np.add.at(counts, rows[part].astype(np.int64) * shape[1] + columns[part], dtype(1))
     return counts.reshape(shape)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from crowdvote._coding.ids import Ids
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
@@ -110,7 +110,8 @@ class LocalCrowd(Crowd):
         return cut_blocks(item, annotator, label, self.pairs, self.items.keys, per_item, self._block_items)
 
     def counts(self) -> Array:
-        return self.votes.counts()
+        shape = self.votes.n_items, self.n_classes
+        return cross_count(self.votes.item.codes, self.votes.label.codes, shape, np.int32)  # half the memory to fill
 
     def cells(self) -> Cells:
         return Cells.counting(self.votes.item.codes, self.votes.label.codes, self.votes.n_items, self.n_classes)

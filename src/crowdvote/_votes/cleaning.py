@@ -31,8 +31,7 @@ def complete_rows(item: Coded, annotator: Coded, label: Coded, candidates: Array
     """Of the `candidates`, the rows with all three cells. The others are added to `dropped`."""
     kept = candidates.copy()
     for reason, column in (("no item", item), ("no label", label), ("no annotator", annotator)):
-        empty = kept & (column.codes < 0)
-        if count := int(np.count_nonzero(empty)):
+        if column.codes.min(initial=0) < 0 and (count := int(np.count_nonzero(empty := kept & (column.codes < 0)))):
             dropped[reason] += count
             kept &= ~empty
     return kept
