@@ -31,7 +31,7 @@ def contents(path, **options):
 def without_quick_ways(monkeypatch):
     monkeypatch.setattr(delimited, "read_quoted", lambda *_: None)
     monkeypatch.setattr(delimited, "_CHUNK", 2**23)
-    monkeypatch.setattr(json_text, "_CHUNK", 2**30)
+    monkeypatch.setattr(json_text, "_CHUNK", 2**21)
     monkeypatch.setattr(json_text, "_quickly", lambda *_: json_text._UNSURE)
 
 
@@ -63,10 +63,12 @@ def test_both_csv_parsers_agree_on_odd_and_damaged_text(tmp_path, monkeypatch):
     ["1", "NaN", "1e999", "9" * 30, r'"\ud800"', r'"\udc00"', r'"\\\"]}\\"', '{"a": "x1", "a": "y1"}', "1,", "[1", '"',
      r'{"a": "x1", "a": "\u003a"}', "[" * 70 + "]" * 70, "1}] [{"],
 )  # fmt: skip
-def test_a_streamed_list_is_the_whole_list_or_has_its_fault(odd, tmp_path, monkeypatch):
+@pytest.mark.parametrize("at_once", [1, 3, 64])
+def test_a_streamed_list_is_the_whole_list_or_has_its_fault(odd, at_once, tmp_path, monkeypatch):
     path, records = tmp_path / "v.json", [json.dumps({"n": [number, '}],"é\\']}) for number in range(30)]
     path.write_text("[" + ",\n".join([*records[:20], f'{{"odd": {odd}}}', *records[20:]]) + "]\n", "utf-8")
     monkeypatch.setattr(json_text, "_CHUNK", 50)
+    monkeypatch.setattr(json_text, "_CHUNKS_AT_ONCE", at_once)
     streamed = outcome(lambda: list(json_text.elements(path, "utf-8")))
     without_quick_ways(monkeypatch)
     assert repr(streamed) == repr(outcome(json_text.parse_json, path.read_text("utf-8")))

@@ -16,7 +16,8 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError
 from crowdvote._tables.cells import MAX_NESTING
 
-_CHUNK = 2**17  # small enough for its objects to stay in the processor's cache
+_CHUNK = 2**15  # small enough for its objects to stay in the processor's cache
+_CHUNKS_AT_ONCE = 16  # when looking for their ends, so that NumPy has enough to do in each call
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _SPACE = b" \t\r\n"
@@ -90,29 +91,38 @@ def parse_json(text: str, place: str | None = None) -> Any:
 
 def is_long_list(path: Path, encoding: str) -> bool:
     """Whether `elements` can stream the file, and that is worth it."""
-    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig") or path.stat().st_size <= 8 * _CHUNK:
+    is_long = path.stat().st_size > 2 * _CHUNKS_AT_ONCE * _CHUNK
+    if not is_long or codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
         return False
     with path.open("rb") as stream:
         return stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip(_SPACE).startswith(b"[")
 
 
-def _pieces(path: Path, usual: Any) -> Iterator[list[Any]]:
-    """The file's list as shorter lists. A piece that parses was cut in the right place."""
-    decoders = [_ANY_JSON] if usual is None else [msgspec.json.Decoder(list[usual | str]), _ANY_JSON]
+def _cut_up(path: Path) -> Iterator[bytes]:
+    """The file's list as shorter lists. All but the first open with a stand-in for those before."""
     with path.open("rb") as stream:
-        rest, skipped = stream.read(3).removeprefix(codecs.BOM_UTF8), 0
-        while more := stream.read(max(_CHUNK, len(rest))):
+        opening, rest = b"", stream.read(3).removeprefix(codecs.BOM_UTF8)
+        while more := stream.read(max(_CHUNKS_AT_ONCE * _CHUNK, len(rest))):
             rest += more
             places, depths = _brackets(rest)
+            depths += bool(opening)
             if depths.max(initial=0) > MAX_NESTING:
-                break
-            if len(ends := places[depths == 1]) > 1:  # the first is the list's own bracket
-                piece = rest[: ends[-1] + 1] + b"]"
-                while (found := _quickly(piece, decoders[0])) is _UNSURE and len(decoders) > 1:
-                    del decoders[0]  # in a file of mixed layouts, trying both each time would be slower than either
-                yield (parse_json(piece.decode()) if found is _UNSURE else found)[skipped:]
-                rest, skipped = b'[""' + rest[ends[-1] + 1 :], 1  # a stand-in, so that the comma is checked too
-        yield parse_json(rest.decode(errors="replace"))[skipped:]
+                raise InputError("it is nested too deeply")
+            ends, start = places[depths == 1][0 if opening else 1 :] + 1, 0  # without the list's bracket
+            for end in ends[np.diff(ends // _CHUNK, append=-1) != 0].tolist():
+                yield b"".join([opening, rest[start:end], b"]"])
+                opening, start = b'[""', end  # so that the comma is checked too
+            rest = rest[start:]
+        yield opening + rest
+
+
+def _pieces(path: Path, usual: Any) -> Iterator[list[Any]]:
+    """A piece that parses was cut in the right place."""
+    decoders = [_ANY_JSON] if usual is None else [msgspec.json.Decoder(list[usual | str]), _ANY_JSON]
+    for number, piece in enumerate(_cut_up(path)):
+        while (found := _quickly(piece, decoders[0])) is _UNSURE and len(decoders) > 1:
+            del decoders[0]  # in a file of mixed layouts, trying both each time would be slower than either
+        yield (parse_json(piece.decode(errors="replace")) if found is _UNSURE else found)[bool(number) :]
 
 
 def elements(path: Path, encoding: str, usual: Any = None) -> Iterator[Any]:
