@@ -37,9 +37,9 @@ def test_values_are_numbered_as_they_first_appear(kind, lost_bits, numbers):
     column = pl.Series(values, dtype=pl.String) if kind is pl.Series else kind([values[:3], values[3:]], pa.string())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pl.Series, "hash", lambda part: pl.Series(real_hash(part).to_numpy() >> lost_bits << lost_bits))
-        distinct, codes = hashing.code_by_hashing(column)
+        distinct, in_polars, codes = hashing.code_by_hashing(column)
     expected = list(dict.fromkeys(values))
-    assert pl.Series(distinct).to_list() == expected
+    assert pl.Series(distinct).to_list() == in_polars.to_list() == expected
     assert codes.tolist() == [expected.index(value) for value in values]
 
 

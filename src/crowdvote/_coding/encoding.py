@@ -28,8 +28,8 @@ def encode(column: pl.Series) -> Coded:
     elif column.dtype == pl.String and not _is_varied(column):
         codes = _with_gaps(column.cast(pl.Categorical(pl.Categories.random())).to_physical())
     else:
-        values, codes = code_by_hashing(column)
-        return _without_null(Coded(Ids(values.rechunk()), codes))
+        _, values, codes = code_by_hashing(column)
+        return _without_null(Coded(Ids(values), codes))
     first_rows = first_appearances(codes)
     new_codes = np.zeros(codes.max() + 1, np.int32)
     new_codes[codes[first_rows]] = np.arange(len(first_rows))
@@ -71,9 +71,11 @@ def _small_integers(column: pl.Series) -> Array | None:
     return _with_gaps(column) if low >= 0 and high < min(2 * len(column) + 2**16, 2**31) else None
 
 
-def _is_varied(column: pl.Series) -> bool:
-    """Whether one hash table of all the values would outgrow the processor's cache."""
-    return len(column) > 32 * _SAMPLE and column.gather_every(len(column) // _SAMPLE).n_unique() > 0.97 * _SAMPLE
+def _is_varied(column: Any) -> bool:
+    """Whether one hash table of all the values, in Polars or Arrow, would outgrow the processor's cache."""
+    if len(column) <= 32 * _SAMPLE:
+        return False
+    return pl.Series(column[:: len(column) // _SAMPLE]).n_unique() > 0.97 * _SAMPLE
 
 
 def first_appearances(codes: Array) -> Array:
@@ -126,13 +128,13 @@ def encode_pandas(column: Any) -> Coded:
         )
     if in_arrow and column.dtype.type is str:
         text = column.array.__arrow_array__()
-        if _is_varied(pl.Series(text[: 64 * _SAMPLE])):
-            values, codes = code_by_hashing(text)
+        if _is_varied(text[: 64 * _SAMPLE]):
+            values, in_polars, codes = code_by_hashing(text)
         else:
             encoded = text.dictionary_encode().combine_chunks()
             indices = encoded.indices.fill_null(MISSING) if encoded.null_count else encoded.indices
-            values, codes = encoded.dictionary, indices.to_numpy()
-        ids = Ids(pl.Series(values).rechunk(), pd.Index(pd.array(values, dtype=column.dtype)))
+            values, in_polars, codes = encoded.dictionary, pl.Series(encoded.dictionary), indices.to_numpy()
+        ids = Ids(in_polars, pd.Index(pd.array(values, dtype=column.dtype)))
         return _without_null(Coded(ids, codes))
     is_numpy = isinstance(column.dtype, np.dtype)
     if is_numpy and column.dtype.kind in "iu" and len(column):

@@ -1,5 +1,6 @@
 """Coding a column with very many distinct values, such as item ids, in time proportional to its length."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,39 +11,48 @@ from crowdvote._core.buckets import BUCKET_ROWS, Buckets
 from crowdvote._core.threads import for_each, for_each_chunk, in_background, in_threads
 
 _HALF = np.uint64(32)
+_MOST_CONVERTED = 2**24  # rows that are kept in Polars from one pass to the next, at 16 bytes each
 
 
-def code_by_hashing(column: Any) -> tuple[Any, Array]:
-    """The distinct values in order of first appearance, null among them, and each row's place there.
+def code_by_hashing(column: Any) -> tuple[Any, pl.Series, Array]:
+    """The distinct values in order of first appearance, null among them, as given and in Polars, and each row's place.
 
-    `column` and the values are Polars series or Arrow arrays. Converting the whole column would double its memory.
+    `column` is a Polars series or an Arrow array. Converting a long one whole would double its memory.
     """
-    first_rows = _first_rows_by_hash(column)
+    converted: dict[int, pl.Series] = {}
+
+    def in_polars(rows: slice) -> pl.Series:
+        part = converted[rows.start] if rows.start in converted else pl.Series(column[rows])
+        if rows.stop <= _MOST_CONVERTED:
+            converted[rows.start] = part
+        return part
+
+    first_rows = _first_rows_by_hash(in_polars, len(column))
     values, codes = _numbered(column, first_rows)
     given = pl.Series(values).rechunk()
 
     def differing(rows: slice) -> Array:
-        differs = pl.Series(column[rows]).ne_missing(given.gather(codes[rows].view(np.uint32)))
+        differs = in_polars(rows).ne_missing(given.gather(codes[rows].view(np.uint32)))
         return np.asarray(differs.arg_true().to_numpy() + rows.start)
 
     # Different values can share a hash, so every row is compared with the value that it was given.
     strays = np.concatenate(list(in_threads(differing, chunks(len(codes)), len(codes))))
     if not len(strays):
-        return values, codes
+        return values, given, codes
     is_stray = np.zeros(len(codes), bool)
     is_stray[strays] = True
     table = pl.DataFrame({"value": pl.Series(column.filter(is_stray)), "row": strays})
     first_rows[strays] = table.select(pl.col("row").first().over("value")).to_series().to_numpy()
-    return _numbered(column, first_rows)
+    values, codes = _numbered(column, first_rows)
+    return values, pl.Series(values).rechunk(), codes
 
 
-def _first_rows_by_hash(column: Any) -> Array:
+def _first_rows_by_hash(part: Callable[[slice], pl.Series], length: int) -> Array:
     """For each row, the first row with the same hash. An entry is a hash with its row in the low bits."""
-    length = len(column)
     row_mask, count = np.uint64(2 ** length.bit_length() - 1), 2 ** (length // BUCKET_ROWS).bit_length()
 
     def deal(rows: slice) -> tuple[Array, Array]:
-        hashes = pl.Series(column[rows]).hash().to_numpy()
+        hashes = part(rows).hash().to_numpy()
         return (hashes & ~row_mask) | np.arange(rows.start, rows.stop, dtype=np.uint64), hashes & np.uint64(count - 1)
 
     def pair_with_first(bucket: int) -> None:
