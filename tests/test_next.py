@@ -111,7 +111,7 @@ def test_an_empty_label_column_still_yields_to_a_gold_column(run, write, small):
 def test_a_job_comes_back_without_empty_cells_counting_as_no(run, tmp_path, name, flag, back):
     reading = (REVIEWS, "--label", "topics", "--multiple", "|", "--keep", "text", "--method", "mv")
     run("next", *reading, flag, 9, "-o", name)
-    assert "no gold label" in run("aggregate", *reading, back, name, code=2).stderr
+    assert "no label in it" in run("aggregate", *reading, back, name, code=2).stderr
     answered = fill_in(tmp_path / name, ["yes", "no"]).select("question", "item")
     before, after = (
         set(table_in(run("next", *reading, *known, "--reviews", 9999)).select("question", "item").rows())

@@ -98,6 +98,17 @@ def test_mturk_hits_with_many_items_and_batches(write):
     assert votes_of(batches, duplicates="keep") == ["x/W0/A", "x/W0/B"]
 
 
+def test_votes_returned_under_a_hit_id_reach_its_item(write):
+    batch = write("batch.csv", mturk("Input.t Answer.q", ["x", "cat"], hit="H1"))
+    table = write("more.csv", "item,annotator,label\nH1,ann,dog\nother,ann,cat\n")
+    assert sorted(votes_of([table, batch])) == ["other/ann/cat", "x/W0/cat", "x/ann/dog"]
+    again = write("again.csv", mturk("Input.item Answer.q", ["H1", "dog"], hit="H2"))
+    assert votes_of([batch, again], duplicates="keep") == ["x/W0/cat", "x/W0/dog"]
+    wider = write("wider.csv", mturk("Input.item Input.t Answer.q", ["H1", "x", "dog"], hit="H2"))
+    with pytest.warns(cv.CrowdvoteWarning, match="the same item would count as two"):
+        cv.read([batch, wider])
+
+
 def annotation(number, who, choice, **extra):
     result = [{"id": "r", "from_name": "mood", "type": "choices", "value": {"choices": [choice]}}]
     return {"id": number, "completed_by": who, "result": result, "updated_at": f"2024-01-{number:02}"} | extra

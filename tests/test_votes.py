@@ -124,7 +124,7 @@ def test_gold_can_name_a_class_nobody_voted_for():
         (lambda: cv.aggregate(frame(LONG * 2), duplicates="error"), "more than once"),
         (lambda: cv.aggregate(frame(LONG).with_columns(label=pl.concat_list("label"))), "holds lists"),
         (lambda: cv.aggregate(frame(LONG), gold={"x": "yes", "y": "no"}), "no gold label"),
-        (lambda: cv.aggregate(frame(LONG), gold={"item": ["x", "x"], "label": [1, 2]}), "more than one gold"),
+        (lambda: cv.aggregate(frame(LONG), gold={"item": ["x", "x"], "label": [1, 2]}), "more than one label"),
         (lambda: cv.aggregate(np.zeros((3, 3))), "no names"),
         (lambda: cv.aggregate(42), "not a table"),
         (lambda: cv.aggregate(pd.DataFrame({"item": [1, "1"], "worker": 1, "label": 1})), "both as text"),

@@ -34,18 +34,18 @@ class ManyJudge:
     def accuracy(self) -> Array:
         return np.asarray(special.expit(self.model.usual + self.model.skill))
 
-    def _ready(self, block: Block, habit_pairs: Array) -> tuple[CandidateBlock, Weights]:
-        ready = CandidateBlock.of(count_once(block, self.family), self.model.confusions, habit_pairs)
-        return ready, Weights.of(self.model, habit_pairs)
+    def _ready(self, block: Block) -> tuple[CandidateBlock, Weights]:
+        ready = CandidateBlock.of(count_once(block, self.family), self.model.confusions, self.model.habit_pairs)
+        return ready, Weights.of(self.model, self.model.habit_pairs)
 
-    def beliefs(self, block: Block, habit_pairs: Array) -> Array:
+    def beliefs(self, block: Block) -> Array:
         """Per cell."""
-        ready, weights = self._ready(block, habit_pairs)
+        ready, weights = self._ready(block)
         return with_gold(ready, weights.beliefs(ready)[0])
 
-    def verdicts(self, block: Block, habit_pairs: Array) -> Array:
+    def verdicts(self, block: Block) -> Array:
         """Per vote: the class that gold or the other voices clearly give its item, or MISSING."""
-        ready, weights = self._ready(block, habit_pairs)
+        ready, weights = self._ready(block)
         cells, (logits, rest) = ready.cells, weights.logits(ready)
         label, row, voices = (cells.at_votes(values) for values in (cells.label, cells.row, cells.votes))
         largest = np.maximum(cells.row_max(logits), rest)
@@ -66,12 +66,12 @@ class ManyJudge:
         return np.where(block.gold.take(row) == MISSING, verdicts, block.gold.take(row))
 
 
-def _count(block: Block, judge: ManyJudge, habit_pairs: Array) -> Statistics:
+def _count(block: Block, judge: ManyJudge) -> Statistics:
     pairs, rows = block.pairs, block.vote_rows
     who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
     judged = ((count_once(block, judge.family).voices > 1) | (block.gold != MISSING)).take(rows)
-    surprise = block.cells.at_votes(judge.beliefs(block, habit_pairs)) - judge.accuracy.take(who)
-    verdicts, on_gold = judge.verdicts(block, habit_pairs), block.sampled.take(rows)
+    surprise = block.cells.at_votes(judge.beliefs(block)) - judge.accuracy.take(who)
+    verdicts, on_gold = judge.verdicts(block), block.sampled.take(rows)
     clear = np.flatnonzero(verdicts != MISSING)
     return {
         "judged": np.bincount(who, judged, size),
@@ -103,7 +103,7 @@ class ManyRecord:
 
     @classmethod
     def of(cls, crowd: Crowd, judge: ManyJudge) -> "ManyRecord":
-        count = partial(_count, judge=judge, habit_pairs=np.flatnonzero(judge.model.habit))
+        count = partial(_count, judge=judge)
         return cls(crowd, judge, crowd.in_whole_blocks().total(count))
 
     @property
@@ -157,22 +157,22 @@ class ManyRecord:
         )
 
 
-def _of_votes(block: Block, judge: ManyJudge, habit_pairs: Array) -> Array:
+def _of_votes(block: Block, judge: ManyJudge) -> Array:
     pairs = block.pairs
-    verdicts = judge.verdicts(block, habit_pairs)
+    verdicts = judge.verdicts(block)
     right = verdicts == pairs.label.take(block.vote_pairs)
     return np.stack([pairs.annotator.take(block.vote_pairs), verdicts != MISSING, right, peer_agreement(block)])
 
 
 def record_over_time(crowd: LocalCrowd, judge: ManyJudge) -> Record:
-    work = partial(_of_votes, judge=judge, habit_pairs=np.flatnonzero(judge.model.habit))
+    work = partial(_of_votes, judge=judge)
     who, worth, right, peers = np.hstack(list(crowd.in_whole_blocks().each(work)))
     return Record(who.astype(np.intp), worth, right, peers, 1 / crowd.n_classes)
 
 
 def candidate_beliefs(crowd: LocalCrowd, judge: ManyJudge) -> sparse.csr_array:
     """items x classes: gold where there is some, and otherwise the judge's view of the classes with votes."""
-    work, parts = partial(judge.beliefs, habit_pairs=np.flatnonzero(judge.model.habit)), []
+    work, parts = judge.beliefs, []
     for block, beliefs in zip(crowd.whole_blocks, crowd.in_whole_blocks().each(work), strict=True):
         cells, gold = block.cells, block.gold_rows
         is_open = (block.gold == MISSING).take(cells.row)

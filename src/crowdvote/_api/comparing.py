@@ -20,7 +20,7 @@ from crowdvote._results.decision import Ties
 from crowdvote._results.rating import RATING_COLUMNS
 from crowdvote._tables.frames import Table, build_table, library_of
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.costs import Costs, as_costs
+from crowdvote._votes.costs import Costs, as_costs, refuse_costs_on_interval
 from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import Gold, as_gold, item_names
 from crowdvote._votes.job import Job, questions_of
@@ -72,8 +72,7 @@ def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
     if (given := as_costs(table_from(costs))) is None:
         return {}
     if isinstance(loaded, Votes):
-        if loaded.scale == "interval":
-            raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
+        refuse_costs_on_interval(loaded.scale)
         return {"": given}
     classes = {name: votes.label.ids for name, votes in loaded.items() if votes.scale != "interval"}
     return given.by_question(classes, loaded.selections)

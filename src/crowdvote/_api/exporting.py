@@ -11,6 +11,7 @@ from crowdvote._exporting.label_studio import Question, tasks_with_predictions
 from crowdvote._exporting.project import Project
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._votes.job import by_title
 from crowdvote._votes.options import as_list
 
 
@@ -20,13 +21,10 @@ def _questions(result: Consensus, name: str | None, project: Project) -> list[Qu
         if name not in project.controls and title in project.controls and option:
             return [Question(title, {option: outcome_of(result)})]
         return [Question(name, {None: outcome_of(result)})]
-    selection_of = {own: title for title, names in result.votes.selections.items() for own in names}
-    questions: dict[str, Question] = {}
-    for own in result.questions:
-        title = selection_of.get(own, own)
-        part = own[len(title) + 1 :] if own in selection_of else None
-        questions.setdefault(title, Question(title, {})).parts[part] = outcome_of(result[own])
-    return list(questions.values())
+    return [
+        Question(title, {None if own == title else own[len(title) + 1 :]: outcome_of(result[own]) for own in names})
+        for title, names in by_title(result.votes).items()
+    ]
 
 
 def require_json(path: PathLike) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._engine.choice import coded_votes
-from crowdvote._io.read import checked_options, is_path, read_gold, read_job_gold, read_table, read_with
+from crowdvote._io.read import are_paths, checked_options, is_path, read_gold, read_job_gold, read_table, read_with
 from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.shapes import LAYOUTS
 from crowdvote._votes.asked import Asked, names_in, one_or_several
@@ -66,7 +66,7 @@ class Loader:
     def votes(self, data: Any, *answers: Any) -> Any:
         """Coded votes for either engine, without gold. A file of `answers` in the votes' folder does not vote."""
         table, for_files = self.table, given(sheet=self.sheet, encoding=self.encoding, workflow=self.workflow)
-        if is_path(data) or (isinstance(data, list | tuple) and data and all(map(is_path, data))):
+        if are_paths(data):
             shared = table.layout, table.columns, table.duplicates, table.classes, table.missing
             options = checked_options(*shared, keep_case=self.keep_case, asked=table.asked, **for_files)
             return read_with(as_list(data), options, list(filter(is_path, answers)))

@@ -6,7 +6,7 @@ from typing import Any
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.options import given
 from crowdvote._io.comparisons import read_comparisons
-from crowdvote._io.read import checked_options, is_path
+from crowdvote._io.read import are_paths, checked_options
 from crowdvote._ranking.result import Ranking
 from crowdvote._ranking.standings import METHODS
 from crowdvote._tables.columns import NamedColumns
@@ -77,7 +77,7 @@ def rank(
     require_choice("method", method, METHODS)
     named = NamedColumns(item, annotator, label)
     options = PairOptions(PairRequest(left, right, named, question), winners, duplicates, keep_case)
-    if is_path(pairs) or (isinstance(pairs, list | tuple) and pairs and all(map(is_path, pairs))):
+    if are_paths(pairs):
         reading = checked_options(
             format, named, None, None, missing, keep_case=keep_case, sheet=sheet, encoding=encoding
         )

@@ -15,8 +15,7 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.labelling import say_what_was_read
-from crowdvote._cli.outputs import check_tables, emit
+from crowdvote._cli.outputs import check_tables, emit, say_what_was_read
 from crowdvote._cli.terminal import say
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._core.options import given

@@ -17,7 +17,7 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import counted
 from crowdvote._core.options import given
@@ -106,8 +106,7 @@ def compare(
 ) -> None:
     """Score every method against gold, which no fit sees."""
     from crowdvote._api.comparing import compare_loaded
-    from crowdvote._votes.job import Job
-    from crowdvote._votes.wording import describe_reading
+    from crowdvote._votes.job import Job, questions_of
 
     check_tables([output], [*paths, gold, families, costs, *(predictions or ())])
     votes = inputs.read(paths, gold, families, costs, *(predictions or ()))
@@ -116,13 +115,9 @@ def compare(
     table = compare_loaded(votes, names, ready_made, inputs.read_gold, seed=seed, **options)
     if not isinstance(votes, Job):
         emit(table, output, _readable(table))
-        say(
-            *describe_reading(votes.describe(), votes.dropped, votes.notes),
-            _how_scored([votes], False, costs is not None),
-        )
-        return
-    if file_or_none(output) is None and sys.stdout.isatty():
+    elif file_or_none(output) is None and sys.stdout.isatty():
         _show_job(table, votes)
     else:
         emit(table, output)
-    say(*votes.reading_lines(), _how_scored(list(votes.values()), True, costs is not None))
+    say_what_was_read(votes)
+    say(_how_scored(list(questions_of(votes).values()), isinstance(votes, Job), costs is not None))

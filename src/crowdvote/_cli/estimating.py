@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli.inputs import FamiliesFile, GoldFile, Inputs, Output, Paths, ReviewedFile, Seed, option, reads_votes
-from crowdvote._cli.labelling import say_what_was_read
-from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import OptionError, counted
 from crowdvote._core.files import whole_file

@@ -22,7 +22,7 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import check_tables, emit, file_or_none
+from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import say
 from crowdvote._core.addresses import address_of, on_disk
 from crowdvote._core.errors import OptionError, require_choice
@@ -31,19 +31,7 @@ from crowdvote._core.options import given
 from crowdvote._core.parts import scratch_beside
 
 if TYPE_CHECKING:
-    from crowdvote._votes.job import Job
-    from crowdvote._votes.votes import Votes
-
-
-def say_what_was_read(votes: "Votes | Job") -> None:
-    from crowdvote._votes.job import Job
-    from crowdvote._votes.wording import describe_reading
-
-    say(
-        *votes.reading_lines()
-        if isinstance(votes, Job)
-        else describe_reading(votes.describe(), votes.dropped, votes.notes)
-    )
+    pass
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Where a command's table goes: a file, a pipe or the screen."""
+"""Where a command's table goes: a file, a pipe or the screen. What was read goes to the screen."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +9,9 @@ from crowdvote._core.files import check_outputs
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.votes import Votes
 
 
 def file_or_none(output: str | None) -> str | None:
@@ -54,3 +57,14 @@ def emit(table: "pl.DataFrame", output: str | None, on_screen: "pl.DataFrame | N
         show_table(table)
     else:
         show_table(on_screen, most=None)
+
+
+def say_what_was_read(votes: "Votes | Job") -> None:
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.wording import describe_reading
+
+    say(
+        *votes.reading_lines()
+        if isinstance(votes, Job)
+        else describe_reading(votes.describe(), votes.dropped, votes.notes)
+    )

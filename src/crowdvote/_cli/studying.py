@@ -19,8 +19,7 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.labelling import say_what_was_read
-from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none
+from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import say
 from crowdvote._core.addresses import address_of, inside, on_disk
 from crowdvote._core.errors import OptionError, counted, quoted, require_choice

@@ -5,7 +5,7 @@ crowd's wrong votes do, apart from the habits and the confusions that clearly oc
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse, special
@@ -39,6 +39,10 @@ class Candidates(Parameters):
     habit: PerPair  # the log of how many times likelier the label is among their wrong votes
     echo: float  # the chance that a wrong vote repeats another on its item
     confusions: Confusions
+
+    @cached_property
+    def habit_pairs(self) -> Array:
+        return np.flatnonzero(self.habit)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -65,6 +65,7 @@ class VoteCollector:
         self._kept: list[pl.DataFrame] = []
         self._kept_types: dict[str, set[pl.DataType]] = defaultdict(set)
         self._stamps: list[Stamps] = []
+        self._aliases: list[pl.DataFrame] = []
         self._rows = 0
 
     def note(self, *notes: str) -> None:
@@ -127,6 +128,18 @@ class VoteCollector:
         rows = pl.DataFrame({"item": spelling.tidy(items), "label": spelling.tidy(labels)})
         self._gold[question if self.options.asked.is_job else None].append(rows.drop_nulls())
 
+    def add_aliases(self, aliases: pl.Series, items: pl.Series) -> None:
+        """Other names for these items, which another file may use."""
+        rows = pl.DataFrame({"alias": aliases, "item": items}).unique(maintain_order=True)
+        rows = pl.DataFrame([spelling.tidy(column) for column in rows]).drop_nulls()
+        self._aliases.append(rows.join(rows, left_on="alias", right_on="item", how="anti", maintain_order="left"))
+
+    def _by_own_name(self, items: pl.Series) -> pl.Series:
+        if not self._aliases:
+            return items
+        known = pl.concat(self._aliases).unique("alias", keep="first", maintain_order=True)
+        return items.replace(known["alias"], known["item"])
+
     def add_selection(self, question: str, names: Iterable[str]) -> None:
         """Record that these yes-or-no questions are the options of one."""
         self._selections[question] = tuple(dict.fromkeys([*self._selections.get(question, ()), *names]))
@@ -151,7 +164,13 @@ class VoteCollector:
         column = self._encoders.pop(role).finish()
         if role == "item" and self.item_parts:
             return Coded(with_parts(column.ids, list(self.item_parts), self.item_parts), column.codes)
-        return typed(spelling.tidied(column, role, self.notes), self._types[role])
+        column = spelling.tidied(column, role, self.notes)
+        if role == "item" and self._aliases:
+            own = encode(self._by_own_name(column.ids.text))
+            if count := len(column.ids) - len(own.ids):
+                self.note(f"Matched {counted(count, 'item')} across the files by their HITId.")
+            column = column.recoded(own.ids, own.codes)
+        return typed(column, self._types[role])
 
     @property
     def has_kept(self) -> bool:
@@ -163,7 +182,8 @@ class VoteCollector:
                 raise InputError("it has no columns that describe the items. Leave out --keep.")
             return {}
         rows = pl.concat(self._kept, how="diagonal")
-        items = Coded(item.ids, item.ids.find(rows[_ITEM] if self.item_parts else spelling.tidy(rows[_ITEM])))
+        names = rows[_ITEM] if self.item_parts else self._by_own_name(spelling.tidy(rows[_ITEM]))
+        items = Coded(item.ids, item.ids.find(names))
         columns = {name: typed(encode(rows[name]), types) for name, types in self._kept_types.items()}
         return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
 

@@ -45,6 +45,11 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def are_paths(data: object) -> bool:
+    """Whether it is a path, or a list of them."""
+    return is_path(data) or (isinstance(data, list | tuple) and bool(data) and all(map(is_path, data)))
+
+
 class _Reading(TypedDict, total=False):
     format: str | None
     item: str | None

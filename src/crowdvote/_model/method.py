@@ -38,7 +38,7 @@ from crowdvote._results.outcome import Outcome
 from crowdvote._results.rating import decide_and_rate, only_rate, rate_by_probabilities, refuse_classes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.costs import Costs, as_costs
+from crowdvote._votes.costs import Costs, as_costs, refuse_costs_on_interval
 from crowdvote._votes.scale import Scale
 
 _MOST_RATES = 10**8
@@ -492,8 +492,7 @@ class Method(Estimator, ABC):
         return remarks
 
     def _cost_matrix(self, crowd: Crowd, costs: Costs) -> Array:
-        if crowd.scale == "interval":
-            raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
+        refuse_costs_on_interval(crowd.scale)
         if not self.weighs_costs:
             raise OptionError(
                 f"As it is set, {self._title()} does not choose by its probabilities, so it cannot weigh --costs. "

@@ -10,7 +10,7 @@ import polars as pl
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, listed, located, quoted
+from crowdvote._core.errors import InputError, OptionError, listed, located, quoted
 from crowdvote._tables.columns import plain
 from crowdvote._tables.frames import Table
 from crowdvote._votes.classes import find_classes
@@ -86,6 +86,11 @@ def _cells(data: Any) -> dict[str, pl.Series]:
     if not names.keys() >= set(_COLUMNS):
         raise InputError(f"the header has {listed(table.names)}. Call its columns 'true', 'label' and 'cost'.")
     return {name: table.coded(names[name]).to_text() for name in (*_COLUMNS, _QUESTION) if name in names}
+
+
+def refuse_costs_on_interval(scale: str | None) -> None:
+    if scale == "interval":
+        raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
 
 
 def as_costs(costs: Any) -> Costs | None:

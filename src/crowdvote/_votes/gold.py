@@ -33,11 +33,11 @@ class Gold:
         clashes = rows.filter(pl.col("item").is_duplicated()).sort("item")
         if len(clashes):
             raise InputError(
-                f"{source}: item {quoted(clashes['item'][0])} has more than one gold label "
+                f"{source}: item {quoted(clashes['item'][0])} has more than one label "
                 f"({listed(clashes['label'][:2])}). Keep one label per item."
             )
         if not len(rows):
-            raise InputError(f"{source}: there is no gold label in it. Give a row per item, with its label.")
+            raise InputError(f"{source}: there is no label in it. Give a row per item, with its label.")
         return cls(rows["item"], rows["label"], source)
 
 
@@ -47,7 +47,7 @@ def gold_columns(names: Sequence[str], item: str | None = None) -> tuple[str, st
     if len(names) == 2 and not any(map(role_of, rest)):
         item, label = item or rest.pop(0), label or rest.pop(0)
     if item is None or label is None:
-        raise InputError(f"the header has {listed(names)}. Call the gold's columns 'item' and 'label'.")
+        raise InputError(f"the header has {listed(names)}. Call its columns 'item' and 'label'.")
     return item, label
 
 
@@ -111,7 +111,8 @@ def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
             f"({listed(some_items, 3)}). Use the same item ids in both."
         )
     if unmatched := len(gold.items) - matched:
-        warn(f"{gold.source}: left out {counted(unmatched, 'gold item')} that the votes do not have.")
+        what = counted(unmatched, "reviewed item" if gold.reviewed else "gold item")
+        warn(f"{gold.source}: left out {what} that the votes do not have.")
 
 
 def as_reviewed(reviewed: Any, item: str | None = None) -> Gold | None:

@@ -208,7 +208,7 @@ def gold_by_question(job: Job, gold: Any, *, reviewed: bool = False) -> dict[str
                 items, labels = pl.concat([one.items for one in both]), pl.concat([one.labels for one in both])
                 answers[name] = replace(Gold.of(items, labels, source), reviewed=reviewed or own.reviewed)
         if not answers:
-            raise InputError("there is no gold label in it. Give a row per item, with its label.")
+            raise InputError("there is no label in it. Give a row per item, with its label.")
     return answers
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import Ids
-from crowdvote._core.errors import InputError, listed
+from crowdvote._core.errors import InputError, listed, warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import (
@@ -133,6 +133,11 @@ def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
     # The same content has another HITId in each batch.
     columns = sorted(sheet.prefixed("Input.").values()) if collector.several_files else []
     columns = columns or [sheet.require("HITId")]
+    if len(columns) != len(first := collector.memory.setdefault("mturk item columns", columns)):
+        warn(
+            f"{sheet.source.name}: its items are named by {listed(columns)}, and an earlier batch's by "
+            f"{listed(first)}, so the same item would count as two. Name one column that both have with --item."
+        )
     collector.note(f"Items are named by {listed(columns)}. To use one Input column, pass --item.")
     return columns
 
@@ -227,12 +232,15 @@ def responses(document: Document, collector: VoteCollector) -> Iterable[Response
         return ()
     forms, which = _forms(sheet, rows, collector)
     keys = _item_columns(sheet, collector)
+    items = rows[keys[0]]
+    if len(keys) > 1:
+        items = by_distinct(pick(rows, keys), lambda row: joined_key(row, keys), pl.String)
+    if item is None and keys != [hit := sheet.require("HITId")]:
+        collector.add_aliases(rows[hit], items)  # read alone, this batch names its items by HITId
     gathering.add_columns(
         rows,
         sheet.unit,
-        item=rows[keys[0]]
-        if len(keys) == 1
-        else by_distinct(pick(rows, keys), lambda row: joined_key(row, keys), pl.String),
+        item=items,
         form=pl.Series(list(map(gathering.form, forms)), dtype=pl.UInt32).gather(which),
         data=_data(sheet, rows, {}, collector),
         **_assignments(sheet, rows),

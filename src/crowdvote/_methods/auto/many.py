@@ -58,10 +58,8 @@ class ManyFit(Parameters):
         return replace(learned, doubt=max(1 - float(kept), LEAST_DOUBT), gold_items=int(items))
 
     def _scorer(self, pairs: Pairs, balanced: bool) -> "_Scorer":
-        habit_pairs = np.flatnonzero(self.model.habit)
-        return _Scorer(
-            self, Weights.of(self.model, habit_pairs), habit_pairs, joined_families(pairs, self.family), balanced
-        )
+        weights = Weights.of(self.model, self.model.habit_pairs)
+        return _Scorer(self, weights, joined_families(pairs, self.family), balanced)
 
     def cell_scorer(self, pairs: Pairs, balanced: bool) -> CellScorer:
         return self._scorer(pairs, balanced).by_cell
@@ -83,13 +81,12 @@ class ManyFit(Parameters):
 class _Scorer:
     learned: ManyFit
     weights: Weights
-    habit_pairs: Array
     family: Array | None
     balanced: bool
 
     def by_cell(self, block: Block) -> tuple[Array, Array]:
         once, model = count_once(block, self.family), self.learned.model
-        beliefs = self.weights.beliefs(CandidateBlock.of(once, model.confusions, self.habit_pairs))[0]
+        beliefs = self.weights.beliefs(CandidateBlock.of(once, model.confusions, model.habit_pairs))[0]
         doubt = np.where(once.voices == 1, max(self.learned.doubt, DOUBT_OF_A_LONE_VOTE), self.learned.doubt)
         if not self.learned.gold_items:  # gold shows what dissent means
             doubt = doubt + (1 - doubt) * model.echo * (1 - once.cells.by_row(beliefs * once.cells.shares))
