@@ -228,3 +228,33 @@ def test_a_wide_table_of_whole_numbers_says_that_it_may_be_counts(write):
     hint = "If its numbers are counts of votes and not labels, pass --format counts."
     assert hint in cv.read(write("numbers.csv", "item,cat,dog\na,3,1\nb,0,2\nc,2,2\n")).notes
     assert hint not in cv.read(write("words.csv", "item,ana,bo\na,x,y\nb,y,y\n")).notes
+
+
+def test_a_stray_number_on_an_ordinal_scale_draws_a_warning(write):
+    path = write("v.csv", "item,annotator,label\na,ann,1\na,bob,2\nb,ann,99\nb,bob,4\nc,ann,5\nc,bob,5\n")
+    with pytest.warns(cv.CrowdvoteWarning, match=r"'99' lies far from the other labels \(1 to 5\)"):
+        cv.read(path, scale="ordinal")
+    assert cv.aggregate(path, scale="ordinal", missing=["99"]).items["rating"].max() <= 5
+
+
+@pytest.mark.parametrize(("name", "what"), [("labels.csv", "labels that crowdvote wrote"), ("gold.csv", "gold")])
+def test_a_result_or_gold_among_the_annotators_files_draws_a_warning(name, what, write, tmp_path):
+    files = [write(f"{who}.csv", "item,label\na,cat\nb,dog\n") for who in ("ann", "bob")]
+    labels = cv.aggregate(files).items
+    (labels.select("item", "label") if what == "gold" else labels).write_csv(tmp_path / name)
+    with pytest.warns(cv.CrowdvoteWarning, match=f"{name}: this looks like {what}, but counts as an annotator"):
+        cv.read(tmp_path)
+
+
+def test_cells_of_a_workbook_that_have_no_value_draw_a_warning(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["item", "ann", "bob"], ["a", "cat", "=B2"], ["b", "dog", "#N/A"], ["c", "dog", "dog"]):
+        book.active.append(row)
+    book.save(tmp_path / "v.xlsx")
+    with pytest.warns(cv.CrowdvoteWarning, match="read 2 cells with an error .* starting at C2"):
+        assert len(cv.read(tmp_path / "v.xlsx")) == 4
+
+
+def test_annotators_who_differ_only_in_case_draw_a_warning(write):
+    with pytest.warns(cv.CrowdvoteWarning, match="'Ann', 'ann' count as different annotators"):
+        assert cv.read(write("v.csv", "item,annotator,label\na,Ann,cat\na,ann,dog\na,bob,dog\n")).n_annotators == 3

@@ -168,6 +168,7 @@ def test_an_output_never_replaces_an_input(server, bucket, run):
     output = f"{bucket}/votes.csv"
     for source in (output, output.replace("s3:", "s3a:"), bucket, f"simplecache::{output}"):
         assert "also an input" in run("convert", source, "-o", output, code=2).stderr
+    assert "also an input" in run("convert", output, "-o", f"{bucket}//votes.csv", code=2).stderr
     assert server.cat_file(output) == VOTES.read_bytes()
 
 

@@ -1,6 +1,7 @@
 """Files at an address, through fsspec. Whatever goes wrong there becomes one plain error."""
 
 import os
+import posixpath
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -103,7 +104,7 @@ class Stored:
     def identity(self) -> str:
         """The same for every spelling of the address, such as s3a:// for s3://."""
         with Stored(links_of(self.address)[-1]).reached() as (store, key):
-            return f"{type(store).__name__}:{key.strip('/')}"
+            return f"{type(store).__name__}:{posixpath.normpath(key).strip('/')}"  # some servers read a//b as a/b
 
     def kind(self, *, required: bool = False) -> Literal["file", "folder"] | None:
         with self.reached() as (store, key):

@@ -165,7 +165,9 @@ class VoteCollector:
         if role == "item" and self.item_parts:
             return Coded(with_parts(column.ids, list(self.item_parts), self.item_parts), column.codes)
         column = spelling.tidied(column, role, self.notes)
-        if role == "item" and self._aliases:
+        if role == "annotator":
+            spelling.warn_of_namesakes(column.ids.text)
+        elif self._aliases:
             own = encode(self._by_own_name(column.ids.text))
             if count := len(column.ids) - len(own.ids):
                 self.note(f"Matched {counted(count, 'item')} across the files by their HITId.")

@@ -8,7 +8,7 @@ from functools import cache
 import polars as pl
 
 from crowdvote._coding.keys import joined
-from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import ONLY_QUESTION, Types, VoteCollector
 from crowdvote._io.grids import (
     add_kept,
@@ -69,12 +69,22 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
         )
     collector.anonymous, collector.is_plain = is_anonymous, True
     if isinstance(layout, Long):
+        if layout.by_file:
+            _warn_if_not_votes(sheet)
         collector.memory.setdefault("long tables", []).append((sheet, layout))
         return read_long(sheet, collector, layout, grid)
     if isinstance(layout, Wide):
         with suggesting(replace(grid, is_one_annotators=True), request):
             require_new_votes(rows(), layout, collector)
     return read_grid(sheet, collector, rows(), layout)
+
+
+def _warn_if_not_votes(sheet: Sheet) -> None:
+    """A folder with a file per annotator often holds the gold, or an earlier run's labels, too."""
+    is_result = {"confidence", "votes", "tied"}.issubset(sheet.names)
+    if is_result or role_of(sheet.source.stem) == "gold":
+        what = "labels that crowdvote wrote" if is_result else "gold"
+        warn(f"{sheet.source.name}: this looks like {what}, but counts as an annotator. Name only the files of votes.")
 
 
 def look_again(read: Votes | Job, collector: VoteCollector) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import MISSING, WHOLE_FLOAT, Coded, Ids, loose_spelling
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import counted, listed, quoted
+from crowdvote._core.errors import counted, listed, quoted, warn
 from crowdvote._io.options import ReadOptions
 from crowdvote._votes.classes import declared_classes, find_classes
 
@@ -42,6 +42,12 @@ def tidied(column: Coded, role: str, notes: list[str]) -> Coded:
     if changed := int((spellings != column.ids.text).sum()):
         notes.append(f"Tidied the spaces or Unicode form of {counted(changed, role)}.")
     return respell(column, spellings)
+
+
+def warn_of_namesakes(annotators: pl.Series) -> None:
+    """Ids may differ by case alone, so unlike labels they are not merged."""
+    if len(twins := annotators.filter(annotators.str.to_lowercase().is_duplicated())):
+        warn(f"{listed(twins, 4)} count as different annotators. If some are one person, spell them alike.")
 
 
 def merge_whole_floats(label: Coded, notes: list[str]) -> Coded:

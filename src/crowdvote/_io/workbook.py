@@ -53,7 +53,7 @@ def _load(source: Source, wanted: str | None) -> pl.DataFrame:
         if len(tables) > 1:
             raise InputError(f"the workbook has several sheets: {listed(tables)}. Choose one with --sheet.")
         name = next(iter(tables), max(grids, key=lambda name: len(grids[name]), default=None))
-        return pl.DataFrame() if name is None else as_written(grids[name], source.path, name)
+        return pl.DataFrame() if name is None else as_written(grids[name], source, name)
     except (fastexcel.FastExcelError, OSError, LookupError, SyntaxError, *DAMAGED_ARCHIVE) as error:
         raise InputError(f"the workbook is damaged ({str(error).splitlines()[0]}). Save it again.") from None
 

@@ -1,4 +1,4 @@
-"""What a sheet's XML says and its parser drops: merged cells, and the last digits of long numbers."""
+"""What a sheet's XML says and its parser drops: merged cells, errors, and the last digits of long numbers."""
 
 import re
 import zipfile
@@ -7,9 +7,17 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from crowdvote._core.errors import counted, warn
+from crowdvote._io.source import Source
+
 _PLACE = rb"([A-Z]{1,3})([0-9]{1,7})"
 _FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?r=["\']([A-Z]{1,3})[0-9]+["\'][^>]*(?<!/)>\s*<(?!/)')
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell [^>]*?ref=["\']' + _PLACE + b":" + _PLACE)
+_NO_VALUE = re.compile(  # an error such as #N/A, or a formula that no spreadsheet has worked out
+    rb'<(?:\w+:)?c (?=[^>]*?r=["\']([A-Z]{1,3}[0-9]{1,7}))(?:[^>]*t=["\']e["\']'
+    rb'|(?![^>]*t=["\']str)[^>]*><(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?'
+    rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)?</(?:\w+:)?c>)"
+)
 _LONG_NUMBER = re.compile(
     rb'<(?:\w+:)?c (?![^>]*t=["\'][^n])[^>]*?r=["\']'
     + _PLACE
@@ -33,9 +41,14 @@ def _xml_of(path: Path, name: str) -> bytes:
         return archive.read(str(PurePosixPath("/xl", target)).lstrip("/"))
 
 
-def as_written(grid: pl.DataFrame, path: Path, name: str) -> pl.DataFrame:
+def as_written(grid: pl.DataFrame, source: Source, name: str) -> pl.DataFrame:
     """The `grid` with long numbers in full, and a cell that is merged downwards in each of its rows."""
-    xml = _xml_of(path, name)
+    xml = _xml_of(source.path, name)
+    if blanks := _NO_VALUE.findall(xml):
+        warn(
+            f"{source.name}: read {counted(len(blanks), 'cell')} with an error or an uncalculated formula as empty, "
+            f"starting at {blanks[0].decode()}. Correct the workbook in a spreadsheet and save it."
+        )
     numbers, merges = _LONG_NUMBER.findall(xml), _MERGED.findall(xml)
     if not (numbers or merges):
         return grid

@@ -7,6 +7,7 @@ import polars as pl
 from crowdvote._coding.ids import loose_spelling
 from crowdvote._core.errors import listed, quoted, warn
 
+_STRAY = 5.0  # times the range of the other numbers
 _MARKERS = {
     "na",
     "n/a",
@@ -58,3 +59,17 @@ def warn_of_doubtful_classes(classes: pl.Series, source: str) -> None:
     numbers = classes.filter(classes.cast(pl.Float64, strict=False).is_not_null())
     if len(twins := numbers.filter(loose_spelling(numbers).is_duplicated())):
         warn(f"{source}: {listed(twins)} counted as different classes. If they are one, spell them alike.")
+
+
+def warn_of_stray_number(classes: pl.Series, source: str) -> None:
+    """`classes` are an ordinal scale's numbers, in order. Every rating leans a little towards each of them."""
+    if len(classes) < 4:
+        return
+    numbers = classes.cast(pl.Float64).to_numpy()
+    for end, rest in ((0, numbers[1:]), (-1, numbers[:-1])):
+        if abs(rest - numbers[end]).min() > _STRAY * (rest[-1] - rest[0]):
+            warn(
+                f"{source}: {quoted(classes[end])} lies far from the other labels ({rest[0]:g} to {rest[-1]:g}), and "
+                f"will pull every rating towards it. If it is a slip or marks a missing answer, pass "
+                f"--missing={classes[end]}; if it is a class, --classes says so."
+            )

@@ -20,7 +20,7 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.asked import Asked, names_in
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.markers import warn_of_doubtful_classes, warn_of_stray_number
 from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import Rows, is_numbered, rows_of
@@ -410,6 +410,8 @@ def assemble(
         label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
         if declared is None:
             label = in_numeric_order(label)
+            if scale == "ordinal":
+                warn_of_stray_number(label.ids.text, where)
         else:
             label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
         votes = replace(votes, label=label, scale=scale, ordered=declared is not None)
