@@ -6,6 +6,7 @@ import polars as pl
 
 from crowdvote._coding.ids import loose_spelling
 from crowdvote._core.errors import listed, quoted, warn
+from crowdvote._votes.scale import numbers_in
 
 _STRAY = 5.0  # times the range of the other numbers
 _MARKERS = {
@@ -65,7 +66,7 @@ def warn_of_stray_number(classes: pl.Series, source: str) -> None:
     """`classes` are an ordinal scale's numbers, in order. Every rating leans a little towards each of them."""
     if len(classes) < 4:
         return
-    numbers = classes.cast(pl.Float64).to_numpy()
+    numbers = numbers_in(classes)
     for end, rest in ((0, numbers[1:]), (-1, numbers[:-1])):
         if abs(rest - numbers[end]).min() > _STRAY * (rest[-1] - rest[0]):
             warn(
