@@ -18,10 +18,12 @@ from accuracy import show
 from on_disk import write_crowd
 from speed import TEN, measure
 
+import crowdvote as cv
 from crowdvote._methods import FOR_CLASSES, METHODS
 
 CASES = {name: METHODS[name] for name in FOR_CLASSES} | {
-    "ebcc, 10 iterations": (METHODS["ebcc"][0], TEN | {"n_init": 1})
+    "wawa": (cv.WeightedVote, {"base": "mv", "weights": "accuracy"}),  # by its public class, which timed_fit.py needs
+    "ebcc, 10 iterations": (METHODS["ebcc"][0], TEN | {"n_init": 1}),
 }
 SIZES = 10**6, 10**7
 
