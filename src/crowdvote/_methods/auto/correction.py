@@ -27,7 +27,7 @@ class Terms:
 
     logs: Array  # 2 x items x classes: the log probabilities, and the log smoothed vote shares
     shares: Array  # items x (1 and the common classes): a constant, and the centred vote shares
-    voters: sparse.csr_array  # (items x classes) x annotators
+    voters: sparse.coo_array | sparse.csr_array  # (items x classes) x annotators. Only picking rows needs CSR.
     common: Array
 
     @classmethod
@@ -36,7 +36,7 @@ class Terms:
         logs = np.stack([log(probabilities), log(normalised(counts + imagined_votes))])
         shares = np.column_stack([np.ones(len(block)), counts[:, common] / voices[:, None] - 1 / pairs.n_classes])
         cells = rows * pairs.n_classes + pairs.label.take(block.vote_pairs), pairs.annotator.take(block.vote_pairs)
-        voters = sparse.csr_array((block.matrix.data / np.sqrt(voices)[rows], cells), (counts.size, pairs.n_annotators))
+        voters = sparse.coo_array((block.matrix.data / np.sqrt(voices)[rows], cells), (counts.size, pairs.n_annotators))
         return cls(logs, shares, voters, common)
 
     def at(self, rows: Array) -> "Terms":
@@ -50,6 +50,14 @@ class Terms:
         return np.asarray(logits + (self.voters @ trust).reshape(logits.shape))
 
 
+def _curvatures(terms: Terms) -> Array:
+    """Of the log likelihood in each coefficient, before any is changed."""
+    chances = softmax(terms.logs[0].copy())[0]
+    spreads, centred = chances * (1 - chances), terms.logs - (terms.logs * chances).sum(axis=2, keepdims=True)
+    of_weights, of_shifts = (centred**2 * chances).sum(axis=(1, 2)), terms.shares.T**2 @ spreads[:, terms.common]
+    return np.concatenate([of_weights, of_shifts.ravel(), terms.voters.T.power(2) @ spreads.ravel()])
+
+
 def _regress(terms: Terms, truth: Array, width: float) -> tuple[Array, Array, Array]:
     """The most probable weights, shifts and trust, when each has a normal prior with deviation `width`."""
     from scipy.optimize import minimize
@@ -58,9 +66,10 @@ def _regress(terms: Terms, truth: Array, width: float) -> tuple[Array, Array, Ar
     own = replace(terms, voters=terms.voters[:, active])
     shape, by_voter = (terms.shares.shape[1], len(terms.common)), own.voters.T.tocsr()
     ends = [2, 2 + shape[0] * shape[1]]
+    steps = 1 / np.sqrt(_curvatures(own) + width**-2)  # the search is far shorter with each coefficient in these units
 
     def split(scaled: Array) -> tuple[Array, Array, Array]:
-        values = scaled * width
+        values = scaled * steps
         return values[:2], values[2 : ends[1]].reshape(shape), values[ends[1] :]
 
     def loss(scaled: Array) -> tuple[float, Array]:
@@ -73,7 +82,8 @@ def _regress(terms: Terms, truth: Array, width: float) -> tuple[Array, Array, Ar
             (own.shares.T @ errors[:, own.common]).ravel(),
             by_voter @ errors.ravel(),
         )
-        return float(normalisers.sum() - fitted + scaled @ scaled / 2), width * np.concatenate(slopes) + scaled
+        pull = scaled * (steps / width) ** 2
+        return float(normalisers.sum() - fitted + scaled @ pull / 2), steps * np.concatenate(slopes) + pull
 
     # Run to the end, or the order of the items would show in the labels.
     best = minimize(loss, np.zeros(ends[1] + len(active)), jac=True, method="L-BFGS-B", options={"ftol": 1e-13})
@@ -99,9 +109,8 @@ class Correction(ArrayGroup):
         terms = Terms.of(block, self.before.apply(probabilities), self.common, self.imagined_votes)
         mixed = np.zeros_like(probabilities)
         for place, share in enumerate(self.mix):
-            mixed += (
-                share * softmax(terms.logits(self.weights[:, place], self.shifts[..., place], self.trust[:, place]))[0]
-            )
+            logits = terms.logits(self.weights[:, place], self.shifts[..., place], self.trust[:, place])
+            mixed += share * softmax(logits)[0]
         return self.after.apply(mixed)
 
 
@@ -119,12 +128,14 @@ def learn_correction(sample: Block, probabilities: Array, widths: tuple[float, .
     common = np.sort(np.argsort(-presence.round(9), kind="stable")[:_MOST_CLASSES])
     before = calibrate(probabilities, truth)
     terms = Terms.of(sample, before.apply(probabilities), common, _IMAGINED_VOTES)
+    terms = replace(terms, voters=terms.voters.tocsr())
     folds, foreseen = _folds(terms, truth), np.empty((len(widths), *probabilities.shape))
     for fold in np.unique(folds):
         shown, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        on_shown, on_hidden = terms.at(shown), terms.at(hidden)
         for place, width in enumerate(widths):
-            coefficients = _regress(terms.at(shown), truth[shown], width)
-            foreseen[place, hidden] = softmax(terms.at(hidden).logits(*coefficients))[0]
+            coefficients = _regress(on_shown, truth[shown], width)
+            foreseen[place, hidden] = softmax(on_hidden.logits(*coefficients))[0]
     fits = log(foreseen[:, np.arange(len(truth)), truth]).sum(axis=1) + np.log(_PRIOR_ODDS[: len(widths)])
     mix = softmax(fits[None])[0][0]
     mixed = np.tensordot(mix, foreseen, 1)
