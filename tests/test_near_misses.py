@@ -85,3 +85,27 @@ def test_a_closed_pipe_keeps_the_other_outputs(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert (process.returncode, cv.load(tmp_path / "m").classes_) == (0, ["negative", "neutral", "positive"])
+
+
+@pytest.mark.parametrize("separator", "\t,;|")
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("last", ["fine", 'a 5" nail'], ids=["quick parser", "slow parser"])
+def test_rows_between_stray_quotes_draw_a_warning(write, separator, end, last):
+    rows = ["item,annotator,label,text", "1,a,x,ok", '1,b,x,"he said', "2,a,y,ok", '2,b,y,so"', f"3,a,y,{last}", ""]
+    with pytest.warns(cv.CrowdvoteWarning, match="quotes join lines 3 to 5 into one row"):
+        cv.read(write("v.txt", end.join(rows).replace(",", separator)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cell_of_several_lines_draws_no_warning(write):
+    text = 'item,annotator,label,text\n1,a,x,"one, two\nthree"\n,,,\n1,b,x,"a\nb, c, d, e"\n'
+    assert votes_of(write("v.csv", text)) == ["1/a/x", "1/b/x"]
+    assert votes_of(write("v.csv", 'item,annotator,label,text\n1,a,x,"ok"\n,,,\n1,b,x,"ok"\n')) == ["1/a/x", "1/b/x"]
+
+
+def test_names_beside_their_labels_are_not_votes(write):
+    path = write("v.csv", "item,worker1,label1,worker2,label2\n1,ann,x,bob,x\n2,ann,y,bob,y\n3,bob,x,ann,y\n")
+    refuses(path, "seem to name who gave the votes in 'label1', 'label2'")
+    assert cv.read(path, annotator="label1,label2").classes == ["x", "y"]
+    scores = "item,rater1,rater2,mean_score,gold_score\na,1.5,1.7,1.6,2\nb,3.1,3.5,3.3,3\nc,2.2,2.0,2.1,2\n"
+    assert cv.read(write("v.csv", scores), scale="interval").n_annotators == 2

@@ -13,7 +13,7 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
-from crowdvote._core.errors import InputError, counted
+from crowdvote._core.errors import InputError, counted, warn
 from crowdvote._io.options import MAX_CELL
 from crowdvote._io.quoted import read_quoted
 from crowdvote._io.sheet import ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
@@ -101,10 +101,26 @@ class _Body:
                 is_plain, (raw, lines) = False, _with_quotes_closed(chunk, stream)
                 batch = None if self.fenced else read_quoted(raw, self.separator, len(self.names), columns, line + 1)
                 if batch is None:
-                    line += yield from self._parse_chunk(raw.decode(), stream, line, columns)
+                    lines = yield from self._parse_chunk(raw.decode(), stream, line, columns)
                 else:
                     yield batch
-                    line += lines
+                if batch is None or len(batch) < lines:
+                    self._warn_of_swallowed_rows(raw, line)
+                line += lines
+
+    def _warn_of_swallowed_rows(self, raw: bytes, lines_before: int) -> None:
+        """In a file written without quoting, two stray quotes make one cell of all the rows between them."""
+        mark, gaps = self.separator.encode(), len(self.names) - 1
+        if not gaps or any(text.count(mark) != gaps for text in io.BytesIO(raw) if text.strip()):
+            return
+        for line, cells in _parse(io.StringIO(raw.decode(), newline=""), self.separator, lines_before, strict=False):
+            if any("\n" in cell and self.separator in cell for cell in cells):
+                last = line + "".join(cells).count("\n")
+                warn(
+                    f"{self.source.name}: quotes join lines {line} to {last} into one row, though each looks like a "
+                    'row of its own. If they are, put the cells that hold a quote in quotes, and write it as "".'
+                )
+                return
 
     def _split(self, chunk: str, lines_before: int, columns: dict[str, int]) -> pl.DataFrame | None:
         """The quick way, for whole lines with no quotes and no surprises. None leaves it to the real parser."""

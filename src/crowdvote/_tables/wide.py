@@ -223,6 +223,17 @@ def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     )
 
 
+def _paired_labels(names: list[str], people: list[str]) -> list[str]:
+    """For headers such as worker1, label1, worker2, label2: the label columns, if each of `people` has one."""
+
+    def mark(name: str) -> tuple[str, ...]:
+        return tuple(word for word in words_of(name) if role_of(word) is None)
+
+    labels = {mark(name): name for name in names if name not in people and hints_at(name, "label")}
+    is_paired = all(hints_at(name, "annotator") and mark(name) in labels for name in people)
+    return [labels[mark(name)] for name in people] if is_paired else []
+
+
 def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid, ratings: bool) -> None:
     votes = pick(cells, annotators)
     if grid.index_is_unclear:
@@ -237,6 +248,11 @@ def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str
     if by_question(annotators):
         raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
     in_rows, in_columns, _ = grid_agreement(votes.head(_SAMPLE))
+    if in_rows == 0 and (answers := _paired_labels(cells.columns, annotators)):
+        raise InputError(
+            f"{listed(annotators, 6)} seem to name who gave the votes in {listed(answers, 6)}. "
+            "To keep those names, give each vote a row of its own."
+        )
     if not ratings and in_rows == 0 and len(cells) >= 8 and in_columns > 0:
         raise InputError(f"{listed(annotators, 6)} never agree, so they do not look like votes.")
     if (
