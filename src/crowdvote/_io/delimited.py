@@ -101,10 +101,11 @@ class _Body:
                 is_plain, (raw, lines) = False, _with_quotes_closed(chunk, stream)
                 batch = None if self.fenced else read_quoted(raw, self.separator, len(self.names), columns, line + 1)
                 if batch is None:
-                    lines = yield from self._parse_chunk(raw.decode(), stream, line, columns)
+                    rows, lines = yield from self._parse_chunk(raw.decode(), stream, line, columns)
                 else:
+                    rows = len(batch)
                     yield batch
-                if batch is None or len(batch) < lines:
+                if rows < lines:
                     self._warn_of_swallowed_rows(raw, line)
                 line += lines
 
@@ -141,8 +142,8 @@ class _Body:
 
     def _parse_chunk(
         self, chunk: str, stream: TextIO, lines_before: int, columns: dict[str, int]
-    ) -> Generator[pl.DataFrame, None, int]:
-        """Python's parser, up to the end of the chunk's last row. It returns how many lines that was."""
+    ) -> Generator[pl.DataFrame, None, tuple[int, int]]:
+        """Python's parser, up to the end of the chunk's last row. It returns how many rows and lines that was."""
         last_line, width, taken, own = "", len(self.names), 0, io.StringIO(chunk, newline="")
 
         def remembered() -> Iterator[str]:
@@ -157,10 +158,11 @@ class _Body:
                 if own.tell() == len(chunk):
                     return
 
-        parsed = rows_of_chunk()
+        parsed, n_rows = rows_of_chunk(), 0
         if self.fenced:
             parsed = (row for row in parsed if row[1] != [_FENCE])
         while rows := list(islice(parsed, max(1, _CELLS_PER_BATCH // width))):
+            n_rows += len(rows)
             line, cells = rows[-1]
             if not last_line.endswith(("\n", "\r")) and len(cells) < self.least_width and any(cells):
                 raise InputError(
@@ -179,7 +181,7 @@ class _Body:
                 name: pl.Series([row[1][place] for row in rows], dtype=pl.String) for name, place in columns.items()
             }
             yield pl.DataFrame(batch | {ROW: pl.Series([row[0] for row in rows], dtype=pl.Int64)})
-        return taken
+        return n_rows, taken
 
 
 def open_delimited(source: Source, encoding: str, chosen: NamedColumns) -> Sheet:
