@@ -18,9 +18,14 @@ from crowdvote._methods import FOR_CLASSES
 CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in FOR_CLASSES}
 
 
+def table_of(folder: Path, name: str) -> Path:
+    """NAME.csv, which may be gzipped."""
+    return next(folder.glob(f"{name}.csv*"))
+
+
 def load(folder: Path) -> tuple[cv.Votes, pl.DataFrame]:
-    rows = cv.read(folder / "labels.csv").to_table().sample(fraction=1, shuffle=True, seed=0)
-    return cv.Votes.from_long(rows), pl.read_csv(folder / "gold.csv", infer_schema=False)
+    rows = cv.read(table_of(folder, "labels"), label="label").to_table().sample(fraction=1, shuffle=True, seed=0)
+    return cv.Votes.from_long(rows), pl.read_csv(table_of(folder, "gold"), infer_schema=False)
 
 
 def score(result: cv.Consensus, gold: pl.DataFrame) -> dict[str, float]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING as NO_DEFAULT
 from dataclasses import dataclass, field, fields, replace
 from types import NoneType, UnionType
-from typing import Annotated, Any, Self, Union, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -130,6 +130,8 @@ class Parameters(ArrayGroup):
     >>> Trust(trust=np.array([0.9, 0.5]), usual=0.7).trust.flags.writeable
     False
     """
+
+    variant: ClassVar[str | None] = None  # its name in a saved model, if its method has several models
 
     history: Array = field(default_factory=lambda: np.empty(0))  # the objective at each iteration
     converged: bool = True

@@ -409,7 +409,7 @@ class Method(Estimator, ABC):
         """Whether its labels follow from its probabilities. If not, costs would silently undo its own rule."""
         return True
 
-    def restore(self, arrays: Mapping[str, Array]) -> Parameters:
+    def restore(self, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
         """What was learned, from a saved model's arrays."""
         return self.Learned.from_arrays(arrays)
 

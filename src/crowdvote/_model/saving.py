@@ -1,4 +1,4 @@
-"""A saved model: a zip of model.json and a .npy file per array. This writes format 4, and reads every format."""
+"""A saved model: a zip of model.json and a .npy file per array. This writes format 5, and reads every format."""
 
 import json
 import zipfile
@@ -20,7 +20,7 @@ from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import SCALES
 
 FORMAT = "crowdvote model"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Saved:
     """A file's content, in the present format."""
 
     recipe: dict[str, Any]  # method, options, and a recipe for each option that is itself a method
+    variant: str | None  # which of its models the method fitted. Formats 1 to 4 do not say.
     annotators: Ids
     space: LabelSpace
     anonymous: bool
@@ -63,6 +64,7 @@ def _contents(recipe: dict[str, Any], fitted: FittedModel) -> tuple[dict[str, An
     has_classes = fitted.space.scale != "interval"  # whose "classes" are the votes themselves
     header = {
         **recipe,
+        "variant": fitted.learned.variant,
         "classes": _plain_ids(fitted.space.classes) if has_classes else [],
         "ordered": fitted.space.ordered,
         "scale": fitted.space.scale,
@@ -110,7 +112,8 @@ def _read_one(archive: zipfile.ZipFile, header: dict[str, Any], version: int, fo
         raise ValueError(scale)
     recipe = {key: header[key] for key in ("method", "options", "inner_methods")}
     space = LabelSpace(Ids.of(header["classes"]), bool(header["ordered"]), scale)
-    return Saved(recipe, Ids.of(header["annotators"]), space, bool(header["anonymous"]), cells, arrays)
+    variant = header["variant"] if version >= 5 else None
+    return Saved(recipe, variant, Ids.of(header["annotators"]), space, bool(header["anonymous"]), cells, arrays)
 
 
 def read_model(path: PathLike) -> Saved | SavedJob:

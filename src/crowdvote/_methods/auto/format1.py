@@ -55,6 +55,8 @@ class _Likelihood(TableLikelihood):
 
 
 class Blend(Parameters):
+    variant = "blend"
+
     even: Member  # with equally likely classes
     free: Member  # with learned class shares
     blend: Array  # the shares of those two and of the weighted votes

@@ -29,6 +29,8 @@ def _count_gold(block: Block, scorer: CellScorer) -> Statistics:
 
 
 class ManyFit(Parameters):
+    variant = "candidates"
+
     family: PerAnnotator  # counting from 1, with 0 for none
     model: Candidates
     doubt: float  # the share of belief that goes back to the classes' shares

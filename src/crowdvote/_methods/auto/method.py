@@ -139,9 +139,11 @@ class Auto(IterativeMethod):
     def rater(self, learned: IntervalFit | OrdinalFit, pairs: Pairs) -> Rater:
         return learned.rater(pairs)
 
-    def restore(self, arrays: Mapping[str, Array]) -> Parameters:
+    def restore(self, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
         marks: dict[str, type[Parameters]] = {"blend": Blend, "raters.offset": IntervalFit, "values": OrdinalFit}
         marks["model.echo"] = ManyFit
+        if variant is not None:
+            return {kind.variant: kind for kind in (AutoFit, *marks.values())}[variant].from_arrays(arrays)
         return next((kind for mark, kind in marks.items() if mark in arrays), AutoFit).from_arrays(arrays)
 
     def _class_shares(self, fitted: FittedModel) -> Array:

@@ -34,6 +34,8 @@ def _on_gold(block: Block, raters: Raters, pairs: Pairs, family: Array | None) -
 
 
 class IntervalFit(Parameters):
+    variant = "bent interval"
+
     raters: Raters
     line: Line | None = None
 
@@ -80,6 +82,8 @@ class IntervalFit(Parameters):
 
 class OrdinalFit(AutoFit):
     """The model of classes knows each annotator's confusions, and the model of numbers knows what is near."""
+
+    variant = "pooled ordinal"
 
     numbers: IntervalFit
     values: PerClass

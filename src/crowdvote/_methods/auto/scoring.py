@@ -13,6 +13,8 @@ from crowdvote._methods.auto.doubt import Doubt, vote_strengths
 
 
 class AutoFit(Parameters):
+    variant = "pooled"
+
     family: PerAnnotator  # counting from 1, with 0 for none
     pooled: Pooled
     doubt: Doubt
