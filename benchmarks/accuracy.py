@@ -36,6 +36,7 @@ def score(result: cv.Consensus, gold: pl.DataFrame) -> dict[str, float]:
     return {
         "accuracy": both["credit"].mean(),
         "a_mean": both.group_by("label_true").agg(pl.col("credit").mean())["credit"].mean(),
+        "confidence": both["confidence"].mean(),
         "calibration_error": calibration_error(both["confidence"].to_numpy(), both["credit"].to_numpy()),
     }
 

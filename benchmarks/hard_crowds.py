@@ -69,6 +69,17 @@ def control_item(seed: int, control_votes: int = 10_000) -> tuple:
     return pl.concat([control, votes.filter(pl.col("item") > 0)]), gold
 
 
+def experts_and_guessers(seed: int) -> tuple:
+    """1 to 7 independent annotators who are 80% to 98% right, beside 1 to 12 who guess, in 2 to 5 classes."""
+    rng = np.random.default_rng([seed, 22])
+    classes, experts, guessers = rng.integers([2, 1, 1], [6, 8, 13])
+    shares = rng.dirichlet(np.full(classes, rng.choice([2.0, 20.0])))
+    truth = rng.choice(classes, rng.choice([100, 300, 1000]), p=shares)
+    accuracy = np.append(rng.uniform(0.8, 0.98, experts), np.full(guessers, 1 / classes))
+    item, who = np.divmod(np.arange(len(truth) * len(accuracy)), len(accuracy))
+    return _tables(item, who, _noisy(rng, truth[item], accuracy[who], classes), truth)
+
+
 HARD_CROWDS = {
     "two classes at 500:1": partial(one_coin, shares=[500, 1], items=10_000, each=5, accuracy=0.75),
     "three classes at 200:10:1": partial(one_coin, shares=[200, 10, 1], items=5000, each=3, accuracy=0.85),

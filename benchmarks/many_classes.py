@@ -1,18 +1,12 @@
-"""Accuracy and calibration with many classes, on simulated crowds: both models of `auto`, and majority vote.
-
-The dense model is left out where it would take minutes.
-"""
+"""Accuracy and calibration with many classes, on simulated crowds: `auto` beside majority vote."""
 
 import argparse
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
-from accuracy import score, show
-from default import real_sets
+from accuracy import show
 
 import crowdvote as cv
 
@@ -65,11 +59,6 @@ KINDS = {
 }
 
 
-def by_candidates(is_used: bool):
-    """Overrules `auto`'s own choice of model."""
-    return patch("crowdvote._methods.auto.method.needs_candidates", lambda crowd: is_used)
-
-
 def scores(votes: pl.DataFrame, truth: np.ndarray, method: str) -> tuple[float, float]:
     """Accuracy, and how far the mean confidence is above it."""
     items = cv.aggregate(votes, method=method).items
@@ -77,43 +66,20 @@ def scores(votes: pl.DataFrame, truth: np.ndarray, method: str) -> tuple[float, 
     return accuracy, items["confidence"].mean() - accuracy
 
 
-def on_real_sets(data: Path) -> None:
-    """None of them has many classes, so this is a hard trial for the model of candidates."""
-    rows = []
-    for own in (own for own in real_sets(data) if own.votes.n_classes >= 5 and len(own.gold) >= 100):
-        row = {"dataset": own.name, "classes": own.votes.n_classes, "mv": score(own.majority, own.gold)["accuracy"]}
-        for name, is_used in (("by candidates", True), ("dense", False)):
-            with by_candidates(is_used):
-                found = score(cv.aggregate(own.votes), own.gold)
-            row |= {name: found["accuracy"], f"{name}, calibration error": found["calibration_error"]}
-        rows.append(row)
-    table = pl.DataFrame(rows)
-    show(pl.concat([table, table.mean().with_columns(dataset=pl.lit("mean"))], how="vertical_relaxed"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--data", type=Path, help="try it on the real sets with five classes or more instead")
-    options = parser.parse_args()
+    seed = parser.parse_args().seed
     warnings.simplefilter("ignore")
-    if options.data:
-        return on_real_sets(options.data)
-    for classes, items in ((30, 500), (30, 5000), (100, 2000), (1000, 2000), (1000, 20_000)):
+    for classes, items in ((20, 2000), (100, 2000), (1000, 20_000)):
         rows = []
         for name, kind in KINDS.items():
-            votes, truth = Crowd(classes, items, **kind).draw(options.seed)
-            row = {"crowd": name, "mv": scores(votes, truth, "mv")[0]}
-            with by_candidates(True):
-                row["by candidates"], row["too sure by"] = scores(votes, truth, "auto")
-            if classes <= 100:
-                with by_candidates(False):
-                    row["dense"], row["dense, too sure by"] = scores(votes, truth, "auto")
-            rows.append(row)
+            votes, truth = Crowd(classes, items, **kind).draw(seed)
+            accuracy, too_sure = scores(votes, truth, "auto")
+            rows.append({"crowd": name, "mv": scores(votes, truth, "mv")[0], "auto": accuracy, "too sure by": too_sure})
         table = pl.DataFrame(rows)
         print(f"{classes:,} classes, {items:,} items")
         show(pl.concat([table, table.mean().with_columns(crowd=pl.lit("mean"))]))
-    return None
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Micro-F1 on multiple selections: `auto` beside majority vote, Dawid-Skene, and `auto` on each option alone.
+"""Micro-F1 on multiple selections: `auto` beside majority vote and Dawid-Skene.
 
 python benchmarks/selections.py [--data FOLDER] [--seeds 3] [--gold 30] [--only NAME ...]
 
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from accuracy import table_of
 from scipy.special import expit, logit
 
 import crowdvote as cv
@@ -77,7 +78,7 @@ SEEN = {
 
 
 def _real(folder: Path, _seed: int) -> tuple[Path, pl.DataFrame]:
-    return folder / "labels.csv", pl.read_csv(folder / "gold.csv").fill_null("")
+    return table_of(folder, "labels"), pl.read_csv(table_of(folder, "gold")).fill_null("")
 
 
 def _ticked(items: pl.DataFrame, question: str) -> set[tuple[object, str]]:
@@ -91,12 +92,9 @@ def scores(votes: Path | pl.DataFrame, truth: pl.DataFrame, n_gold: int, seed: i
     results = {
         name: cv.aggregate(votes, multiple="|", method=name, gold=gold) for name in ("mv", "dawid-skene", "auto")
     }
-    questions = results["auto"].questions
-    labelled = {name: {question: result[question] for question in questions} for name, result in results.items()}
-    labelled["auto alone"] = {question: cv.aggregate(result.votes) for question, result in labelled["mv"].items()}
     found = {}
-    for name, by_option in labelled.items():
-        ticks = set().union(*(_ticked(result.items, question) for question, result in by_option.items()))
+    for name, result in results.items():
+        ticks = set().union(*(_ticked(result[question].items, question) for question in result.questions))
         ticks = {tick for tick in ticks if tick[0] in hidden}
         found[name] = 2 * len(ticks & right) / (len(ticks) + len(right))
     return found

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import cache, partial
 from pathlib import Path
 
 import default
@@ -43,8 +44,9 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def real_sets(data):
-    return default.real_sets(data)
+def real_set(data):
+    """Gives a real set by its name."""
+    return cache(partial(default.RealSet.named, data))
 
 
 @pytest.fixture

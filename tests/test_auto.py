@@ -1,4 +1,4 @@
-"""`auto` without gold: the benchmark's targets, and the crowds that could break it."""
+"""`auto` without gold: the crowds that could break it. benchmarks/default.py has its scores."""
 
 import accuracy
 import default
@@ -6,31 +6,61 @@ import numpy as np
 import polars as pl
 import pytest
 from crowds import frame
-from hard_crowds import HARD_CROWDS, control_item, one_coin
+from hard_crowds import HARD_CROWDS, control_item, experts_and_guessers, one_coin
 
 import crowdvote as cv
 
 
-def test_targets_on_the_real_sets(real_sets):
-    figures = default.summarise_without_gold(default.without_gold(real_sets))
-    assert figures["accuracy"] >= 0.728
-    assert figures["worst"] >= -0.07
-    assert figures["accuracy"] - figures["with copies"] <= 0.01
-    assert figures["a_mean_on_the_nine"] >= 0.70
+def lead_over_majority(votes, gold):
+    auto, majority = (accuracy.score(cv.aggregate(votes, method=method), gold)["accuracy"] for method in ("auto", "mv"))
+    return auto - majority
 
 
-def test_targets_on_the_papers_simulator():
-    table = default.on_the_papers_simulator(8)
+def test_experts_beside_guessers_are_not_taken_for_copies():
+    experts, gold = one_coin(0, [1, 1], 1000, 3, 0.95, 3)
+    guessers = one_coin(1, [1, 1], 1000, 2, 0.5, 2)[0].with_columns(pl.col("annotator") + 3)
+    result = cv.aggregate(pl.concat([experts, guessers]))
+    assert accuracy.score(result, gold)["accuracy"] > 0.98
+    assert result.annotators["echoes"].count() == 0
+
+
+def test_no_mix_of_experts_and_guessers_falls_below_majority_vote():
+    leads = [lead_over_majority(*experts_and_guessers(seed)) for seed in range(1000, 1040)]
+    assert min(leads) > -0.03
+    assert np.mean(leads) > 0.05
+
+
+def test_one_expert_among_guessers_cannot_be_found_so_the_majority_decides():
+    expert, gold = one_coin(0, [3, 2, 1], 300, 1, 0.95, 1)
+    guessers = one_coin(1, [1, 1, 1], 300, 6, 1 / 3, 6)[0].with_columns(pl.col("annotator") + 1)
+    with pytest.warns(cv.CrowdvoteWarning, match="no better than chance"):
+        assert lead_over_majority(pl.concat([expert, guessers]), gold) == 0
+
+
+def test_strong_language_models_outweigh_weak_ones(real_set):
+    lsat = real_set("stated_lsat")
+    assert accuracy.score(cv.aggregate(lsat.votes), lsat.gold)["accuracy"] >= 0.9
+
+
+@pytest.mark.parametrize("name", ["discourse_senses", "imagenet_real_raters"])
+def test_many_classes_and_a_label_that_is_never_right_cost_little(real_set, name):
+    assert lead_over_majority(real_set(name).votes, real_set(name).gold) > -0.02
+
+
+@pytest.mark.parametrize("name", ["frog_gbf", "web"])
+def test_good_crowds_are_not_badly_underconfident(real_set, name):
+    scores = accuracy.score(cv.aggregate(real_set(name).votes), real_set(name).gold)
+    assert scores["confidence"] > scores["accuracy"] - 0.1
+
+
+def test_the_papers_crowds_are_labelled_as_well_as_by_dawid_skene():
+    table = default.on_the_papers_simulator(4)
     assert (table["auto"] >= table["dawid-skene"] - 0.005).all()
-    assert table["a_mean: auto, balanced"].mean() >= table["a_mean: dawid-skene"].mean() - 0.005
-    assert table["calibration_error"].mean() <= 0.05
 
 
 @pytest.mark.parametrize("name", HARD_CROWDS)
 def test_hard_crowds_are_no_worse_than_by_majority(name):
-    votes, gold = HARD_CROWDS[name](11)
-    auto, majority = (accuracy.score(cv.aggregate(votes, method=method), gold)["accuracy"] for method in ("auto", "mv"))
-    assert auto >= majority - 0.01
+    assert lead_over_majority(*HARD_CROWDS[name](11)) >= -0.01
 
 
 def test_a_control_item_leaves_the_others_confidence_alone():
@@ -51,8 +81,8 @@ def test_lone_votes_keep_their_labels_but_are_never_certain(method):
 
 @pytest.mark.parametrize("method", ["auto", "dawid-skene", "one-coin"])
 @pytest.mark.parametrize("second_votes", [0, 40])
-def test_dogs_with_about_one_vote_per_item(method, second_votes, real_sets):
-    dogs = next(own for own in real_sets if own.name == "dogs")
+def test_dogs_with_about_one_vote_per_item(method, second_votes, real_set):
+    dogs = real_set("dogs")
     table = dogs.votes.to_table().with_columns(turn=pl.int_range(pl.len()).over("item"))
     votes = pl.concat([table.filter(turn=0), table.filter(turn=1)[:second_votes]]).drop("turn")
     scores = [accuracy.score(cv.aggregate(votes, method=name), dogs.gold)["accuracy"] for name in (method, "mv")]

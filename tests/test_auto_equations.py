@@ -3,157 +3,124 @@
 from itertools import permutations
 
 import numpy as np
-import pytest
 from hard_crowds import two_camps
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import crowdvote as cv
 
-VOTES, GOLD = two_camps(3, sound=3, misled=3, accuracy=0.75, items=50)
-VOTES = VOTES.filter((VOTES["item"] + VOTES["annotator"]) % 5 > 0)
-TRUTH, ITEMS, PEOPLE, K, STEPS = GOLD["label"].to_numpy(), 50, 6, 3, 3
-FAMILY, ONE = [0, 1, 2, 3, 3, 5], np.eye(K)
-SKILL, HABIT, POOLING, TEMPERING, DISSENT, WIDTHS = 2, 15, 50, 2, 1.0, (0.1, 0.4, 1.6)
-
+VOTES, GOLD = two_camps(1, sound=4, misled=3, accuracy=0.8, items=60)
+VOTES = VOTES.filter((VOTES["item"] + VOTES["annotator"]) % 5 > 1)
+TRUTH, ITEMS, PEOPLE, K, STEPS, GOLD_ITEMS = GOLD["label"].to_numpy(), 60, 7, 3, 3, 15
+ONE = np.eye(K)
 CAST = [[(j, y) for item, j, y in VOTES.rows() if item == i] for i in range(ITEMS)]
-# (1)
-BALLOTS = [[(j, y, 1 / sum(FAMILY[j] == FAMILY[other] for other, _ in own)) for j, y in own] for own in CAST]
-N = np.array([sum(w for *_, w in own) for own in BALLOTS])
-F = np.array([sum(w * ONE[y] for _, y, w in own) for own in BALLOTS]) / N[:, None]
+N = np.array([len(votes) for votes in CAST])
+SHARES = np.array([sum(ONE[y] for _, y in votes) for votes in CAST]) / N[:, None]
 
 
 def scaled(values):
     return values / values.sum(axis=-1, keepdims=True)
 
 
-CROWD = scaled(F.T @ F + 0.8 * ONE + 0.2 * scaled(F.sum(axis=0) + 1))  # (2)
+def counted(beliefs):
+    counts = np.zeros((PEOPLE, K, K))
+    for votes, belief in zip(CAST, beliefs, strict=True):
+        for j, y in votes:
+            counts[j, :, y] += belief
+    return counts
 
 
-def expected_matrix(counts, shares):  # (3)
-    rows, usual = counts.sum(axis=1), shares @ np.diag(CROWD)
-
-    def odds(right):
-        return (right + SKILL * usual) / (rows.sum() - right + SKILL * (1 - usual))
-
-    def matrix(skill, habit):
-        return scaled(CROWD * habit * np.where(ONE, skill, 1))
-
-    skill = odds(np.trace(counts)) / odds(rows @ np.diag(CROWD))
-    imagined = HABIT * shares @ CROWD
-    habit = (counts.sum(axis=0) + imagined) / (rows @ matrix(skill, 1) + imagined)
-    return matrix(odds(np.trace(counts)) / odds(rows @ np.diag(matrix(1, habit))), habit)
+def log_likelihoods(tables):
+    return np.array([sum(np.log(tables[j, :, y]) for j, y in votes) for votes in CAST])
 
 
-def confusion(counts, shares, pooling):  # (4)
-    return (counts + pooling * expected_matrix(counts, shares)) / (counts.sum(axis=1)[:, None] + pooling)
+def fit_skills():  # (1)
+    skill, habit, beliefs = np.full(PEOPLE, 0.5), np.full((PEOPLE, K), 1 / K), SHARES
+    for _ in range(STEPS + 1):
+        counts = counted((beliefs + SHARES) / 2)
+        known = np.einsum("jkk->jk", counts) * skill[:, None] / (skill[:, None] + (1 - skill[:, None]) * habit)
+        guesses = counts.sum(axis=1) - known
+        skill = (known.sum(axis=1) + 2 * (known.sum() + 0.8) / (N.sum() + 1)) / (counts.sum(axis=(1, 2)) + 2)
+        habit = scaled(guesses + 5 + 5 * K * scaled(guesses.sum(axis=0) + 1))
+        tables = skill[:, None, None] * ONE + (1 - skill[:, None, None]) * habit[:, None]
+        beliefs = special.softmax(log_likelihoods(tables), axis=1)
+    return tables, skill
 
 
-def update(beliefs):
-    counts, shares = np.zeros((PEOPLE, K, K)), scaled(beliefs.sum(axis=0) + 1)
-    for i, own in enumerate(BALLOTS):
-        for j, y, w in own:
-            counts[j, :, y] += w * beliefs[i]
-    rows = counts.sum(axis=2)
-    expected = np.array([expected_matrix(own, shares) for own in counts]) * rows[..., None]
-    chi_squares, ample = (counts**2 / expected).sum(axis=2) - rows, rows > 5
-    spread = (chi_squares[ample] / (K - 1) - 1).sum() / (rows[ample] - 1).sum()
-    estimate = np.clip(0.5 / max(spread, 1e-9) - 1, 5, POOLING)
-    return counts, shares, POOLING * (estimate / POOLING) ** (ITEMS / (ITEMS + 20_000))
+def evidence(counts, prior):
+    return (special.gammaln(prior + counts) - special.gammaln(prior)).sum() + (
+        special.gammaln(prior.sum(axis=2)) - special.gammaln((prior + counts).sum(axis=2))
+    ).sum()
 
 
-def logits(i, counts, shares, pooling):  # (5)
-    return np.log(shares) + sum(w * np.log(confusion(counts[j], shares, pooling)[:, y]) for j, y, w in BALLOTS[i])
+def fit_confusions():  # (2)
+    beliefs, grid = SHARES, 2.0 ** np.arange(1, 13)
+    for _ in range(STEPS + 1):
+        counts = counted(beliefs)
+        accuracy = (np.trace(beliefs.T @ SHARES) + 0.8) / (ITEMS + 1)
+        unbiased = accuracy * ONE + (1 - accuracy) * (1 - ONE) / (K - 1)
+        crowd = scaled(beliefs.T @ SHARES + unbiased * K / 2)
+        sizes = counts.sum(axis=(0, 2)) + 1
+        weights = sizes**-0.5 / np.average(sizes**-0.5, weights=sizes)
+        votes, right = counts.sum(axis=2) @ weights, np.einsum("jkk,k->j", counts, weights)
+        usual = counts.sum(axis=2) @ (weights * np.diagonal(crowd))
+        odds = [(hits + 2 * accuracy) / (votes - hits + 2 * (1 - accuracy)) for hits in (right, usual)]
+        expected = scaled(crowd * (odds[0] / odds[1])[:, None, None] ** ONE)
+        shrinkage = np.exp(special.softmax([evidence(counts, size * expected) for size in grid]) @ np.log(grid))
+        tables, shares = scaled(counts + shrinkage * expected), scaled(beliefs.sum(axis=0) + 1)
+        beliefs = special.softmax(log_likelihoods(tables) + np.log(shares), axis=1)
+    return tables, shares, beliefs
 
 
-def clamped(beliefs, gold):
-    return np.where((np.arange(ITEMS) < gold)[:, None], ONE[TRUTH], beliefs)
-
-
-def beliefs_of(model, gold):
-    return clamped(special.softmax([logits(i, *model) for i in range(ITEMS)], axis=1), gold)
-
-
-def fit(gold, rho):
-    model = update(clamped(F, gold))
-    for _ in range(STEPS):
-        kept = 1 / (1 + (N[:, None] - 1) * rho)  # (7)
-        model = update(clamped(kept * beliefs_of(model, gold) + (1 - kept) * F, gold))
-    return model
-
-
-def correlation(model, gold):  # (6)
-    recalls, together, alone = [np.diag(confusion(own, *model[1:])) for own in model[0]], 0, 0
-    for own, q in zip(BALLOTS, beliefs_of(model, gold), strict=True):
-        families = {FAMILY[j] for j, *_ in own}
-        surprises = [sum(w * (ONE[y] - recalls[j]) for j, y, w in own if FAMILY[j] == one) for one in families]
-        together += q @ np.mean([a * b for a, b in permutations(surprises, 2)], axis=0)
-        alone += q @ np.mean([a * a for a in surprises], axis=0)
-    return together / alone
-
-
-def softened(i, own_logits, rho, dissent=0.0):  # (8)
-    spread = 0.005 + 0.995 * DISSENT * rho / (rho + 0.01) * dissent
-    return (1 - spread) * special.softmax(own_logits / (1 + (N[i] - 1) * TEMPERING * rho)) + spread / K
-
-
-def aggregated(gold):
-    options = {"gold": GOLD[:gold] if gold else None, "families": {3: "a", 4: "a"}, "max_iter": STEPS, "tol": 0}
-    return cv.aggregate(VOTES, **options).probabilities
+def uncorrected():
+    (robust, skill), (free, shares, beliefs) = fit_skills(), fit_confusions()
+    covariance = variance = 0  # (3)
+    for votes, belief in zip(CAST, beliefs, strict=True):
+        residuals = [ONE[y] - np.diagonal(free[j]) for j, y in votes]
+        covariance += belief @ np.mean([first * second for first, second in permutations(residuals, 2)], axis=0)
+        variance += belief @ np.mean(np.square(residuals), axis=0)
+    correlation = covariance / variance
+    weight = 0.01 / (0.01 + correlation)  # (4)
+    logits = weight * (log_likelihoods(free) + np.log(shares)) + (1 - weight) * log_likelihoods(robust)
+    busy = np.bincount(VOTES["annotator"])  # (5)
+    tempering = 6 * correlation + (busy @ busy / N.sum() / ITEMS) ** 2
+    assert 0.1 < weight < 0.9, "both fits must have a say, or this would test only one"
+    assert tempering < 0.8
+    effective = np.array([(s := skill[[j for j, _ in votes]]).sum() ** 2 / (s @ s) for votes in CAST])
+    return 0.99 * special.softmax(logits / effective[:, None] ** tempering, axis=1) + 0.01 / K
 
 
 def test_without_gold():
-    rho = correlation(fit(0, 0), 0)
-    assert rho > 0.02
-    model, expected = fit(0, rho), []
-    for i, own in enumerate(BALLOTS):
-        chances = [confusion(model[0][j], *model[1:])[:, y] for j, y, _ in own]
-        strong = sum(w * max(np.log(c[y] / c.mean()), 1e-9) * ONE[y] for (_, y, w), c in zip(own, chances, strict=True))
-        expected.append(softened(i, logits(i, *model), rho, 1 - special.softmax(logits(i, *model)) @ scaled(strong)))
-    np.testing.assert_allclose(aggregated(0), expected)
+    np.testing.assert_allclose(cv.aggregate(VOTES, max_iter=STEPS, tol=0).probabilities, uncorrected(), atol=1e-9)
 
 
-def calibration(p, truth):  # (10)
-    def calibrated(p, power, spread):
-        return (1 - spread) * scaled(p ** np.exp(power)) + spread / K
+def test_with_gold():  # (6)
+    base, gold = uncorrected(), np.arange(GOLD_ITEMS)
+    voters = np.array([sum(np.outer(ONE[y], np.eye(PEOPLE)[j]) for j, y in votes) for votes in CAST])
+    shifts = np.array([np.kron([[1, *(shares - 1 / K)]], ONE) for shares in SHARES])
+    logs = np.stack([np.log(base), np.log(SHARES * N[:, None] + 0.5)], axis=2)
+    features = np.concatenate([logs, shifts, voters / np.sqrt(N)[:, None, None]], axis=2)
 
-    grid = np.array([(power, spread) for power in np.linspace(-1.5, 1.5, 21) for spread in np.linspace(0, 0.6, 21)])
-    tops = np.array([calibrated(p, *point).max(axis=1) for point in grid])
-    fits = np.log(np.where(p.argmax(axis=1) == truth, tops, 1 - tops)).sum(axis=1)
-    best = special.softmax(fits - (grid[:, 0] / 0.4) ** 2 / 2 - grid[:, 1] / 0.1) @ grid
-    return lambda p: calibrated(p, *best)
+    def regress(rows, deviation):
+        def logs_of(coefficients):
+            return special.log_softmax(np.log(base) + features @ coefficients, axis=1)
 
+        def loss(coefficients):
+            prior = stats.norm.logpdf(coefficients, scale=deviation).sum()
+            return -logs_of(coefficients)[rows, TRUTH[rows]].sum() - prior
 
-def test_with_gold():
-    gold = 15
-    rho = correlation(fit(gold, 0), gold)
-    counts, shares, pooling = fit(gold, rho)
-    base = []
-    for i, own in enumerate(BALLOTS):
-        without = counts.copy()
-        for j, y, w in own if i < gold else ():
-            without[j, TRUTH[i], y] -= w
-        base.append(softened(i, logits(i, without, shares, pooling), rho))
-    logs = np.log(calibration(np.array(base[:gold]), TRUTH[:gold])(np.array(base)))
-    smoothed = np.log(scaled(F * N[:, None] + 0.5))
-    voters = np.array([sum(w * np.outer(ONE[y], np.eye(PEOPLE)[j]) for j, y, w in own) for own in BALLOTS])
+        return logs_of(optimize.minimize(loss, np.zeros(features.shape[2]), tol=1e-8).x)
 
-    def corrected(x):  # (9)
-        (a, b), offsets, cross, trust = x[:2], x[2:5], x[5:14].reshape(K, K), x[14:]
-        terms = (1 + a) * logs + b * smoothed + offsets + (F - 1 / K) @ cross + voters @ trust / np.sqrt(N)[:, None]
-        return special.softmax(terms, axis=1)
-
-    def regression(rows, width):
-        def loss(x):
-            return x @ x / 2 / width**2 - np.log(corrected(x)[rows, TRUTH[rows]]).sum()
-
-        return corrected(optimize.minimize(loss, np.zeros(14 + PEOPLE), tol=1e-7).x)
-
-    rows = np.argsort(logs[np.arange(gold), TRUTH[:gold]])
-    foreseen = np.zeros((len(WIDTHS), gold, K))
-    for place, width in enumerate(WIDTHS):
-        for hidden in (rows[fold::5] for fold in range(5)):
-            foreseen[place, hidden] = regression(np.setdiff1d(rows, hidden), width)[hidden]
-    mix = scaled(np.array([4, 2, 1]) * foreseen[:, np.arange(gold), TRUTH[:gold]].prod(axis=1))
-    mixed = np.tensordot(mix, [regression(rows, width) for width in WIDTHS], 1)
-    expected = calibration(np.tensordot(mix, foreseen, 1), TRUTH[:gold])(mixed)
-    assert aggregated(gold)[gold:] == pytest.approx(expected[gold:], abs=1e-4)
+    difficulty = [
+        TRUTH[gold],
+        base[gold].max(axis=1),
+        (SHARES * N[:, None])[gold, TRUTH[gold]],
+        base[gold, TRUTH[gold]],
+    ]
+    folds, deviations = np.argsort(np.lexsort(np.round(difficulty, 7))) % 5, (0.1, 0.4, 1.6)
+    fits = [
+        sum(regress(gold[folds != fold], size)[gold, TRUTH[gold]][folds == fold].sum() for fold in range(5))
+        for size in deviations
+    ]
+    expected = np.tensordot(special.softmax(fits), np.exp([regress(gold, size) for size in deviations]), 1)
+    found = cv.aggregate(VOTES, gold=GOLD[:GOLD_ITEMS], max_iter=STEPS, tol=0).probabilities
+    np.testing.assert_allclose(found[GOLD_ITEMS:], expected[GOLD_ITEMS:], atol=1e-4)

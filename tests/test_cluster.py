@@ -87,7 +87,7 @@ def test_a_column_of_questions_on_an_interval_scale(client, data):
 
 @pytest.mark.parametrize("name", ["auto", "mv"])
 def test_many_classes_equal_one_machines(client, name, monkeypatch):
-    monkeypatch.setattr("crowdvote._fitting.candidates.MOST_DENSE_VALUES", 0)
+    monkeypatch.setattr("crowdvote._engine.candidates.MOST_DENSE_VALUES", 0)
     table = many_classes.Crowd(40, 400, 10).draw(0)[0].to_pandas()
     options = {"method": name, "gold": {0: 3}} | ({"max_iter": 2, "tol": 0} if name == "auto" else {})
     spread, local = (cv.aggregate(rows, **options) for rows in (dd.from_pandas(table, npartitions=2), table))

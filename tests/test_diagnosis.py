@@ -66,7 +66,7 @@ def test_the_annotator_table_with_gold(run, write):
 
 @pytest.mark.parametrize("method", ["auto", "mv"])
 def test_doubtful_items_hold_the_errors_and_the_forecast_is_right(method):
-    votes, truth = noisy(0, items=3000)
+    votes, truth = noisy(0, items=3000, annotators=30)  # a small fixed panel's confidence is lowered on purpose
     diagnosis = cv.diagnose(votes, method=method)
     right = diagnosis.doubtful["label"].to_numpy() == truth[diagnosis.doubtful["item"]]
     assert right[:300].mean() < right.mean() - 0.25

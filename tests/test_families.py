@@ -16,22 +16,34 @@ def right(result, gold=GOLD):
     return accuracy.score(result, gold)["accuracy"]
 
 
-def test_copies_are_found_and_named(real_sets):
-    rte = next(own for own in real_sets if own.name == "rte")
-    result = cv.aggregate(with_copies(rte.votes, rte.gold))
-    assert right(result, rte.gold) >= right(cv.aggregate(rte.votes), rte.gold) - 0.01
+def test_near_copies_are_pointed_out_but_count_in_full(real_set):
+    votes = with_copies(real_set("rte").votes, real_set("rte").gold)
+    result = cv.aggregate(votes)
     echoes = dict(result.annotators.drop_nulls("echoes")["annotator", "echoes"].rows())
     assert len(echoes) == 5
     assert echoes["copy 1"].startswith("copy 0, copy 2, copy 3")
+    assert "5 annotators agree closely" in result.summary()
+    assert "families" in result.summary()
+    assert not result.model.fitted_.learned.family.any()
+
+
+def test_copies_count_once_when_gold_shows_their_mistakes(real_set):
+    rte = real_set("rte")
+    shown, hidden = rte.split(100, 0)
+    result = cv.aggregate(with_copies(rte.votes, rte.gold), gold=shown)
     assert "5 annotators echo others, and count as 1" in result.summary()
+    assert right(result, hidden) >= right(cv.aggregate(rte.votes, gold=shown), hidden) - 0.01
 
 
-def test_experts_are_not_taken_for_copies(real_sets):
-    quiz = next(own for own in real_sets if own.name == "quiz_pokemon")
-    assert right(cv.aggregate(quiz.votes), quiz.gold) >= 0.9
-    experts, guessers = one_coin(0, [1] * 4, 500, 3, 0.99, 3)[0], one_coin(0, [1] * 4, 500, 8, 0.35, 8)[0]
-    votes = pl.concat([experts, guessers.with_columns(pl.col("annotator") + 3)])
-    assert cv.aggregate(votes).annotators["echoes"].count() == 0
+@pytest.mark.parametrize("accuracy", [0.7, 0.99])
+def test_independent_annotators_never_count_as_one(accuracy):
+    experts, gold = one_coin(0, [1, 1], 500, 3, accuracy, 3)
+    guessers = one_coin(1, [1, 1], 500, 8, 0.5, 8)[0].with_columns(pl.col("annotator") + 3)
+    assert not cv.Auto().fit(pl.concat([experts, guessers]), gold=gold[:200]).fitted_.learned.family.any()
+
+
+def test_a_crowd_in_which_everyone_agrees_has_no_echoes():
+    assert cv.aggregate(one_coin(0, [1, 1], 2000, 5, 0.99, 5)[0]).annotators["echoes"].count() == 0
 
 
 def test_a_declared_family_counts_once(run, tmp_path):

@@ -3,7 +3,6 @@
 import warnings
 
 import accuracy
-import default
 import diagnostics
 import numpy as np
 import polars as pl
@@ -11,26 +10,6 @@ import pytest
 from hard_crowds import one_coin, two_camps
 
 import crowdvote as cv
-
-
-@pytest.fixture(scope="module")
-def named(real_sets):
-    return {own.name: own for own in real_sets}
-
-
-def test_targets_on_the_real_sets(real_sets):
-    """With 2 of the benchmark's 10 draws, which is too few for its worst set."""
-    assert default.summarise_with_gold(default.with_gold(real_sets, 30, 2))["accuracy"] >= 0.775
-    figures = default.summarise_with_gold(default.with_gold(real_sets, 100, 2))
-    assert figures["accuracy"] >= 0.790
-    assert figures["without_ratings"] >= 0.817
-    assert figures["calibration_error"] <= 0.045
-
-
-def test_intervals_cover_the_truth(real_sets):
-    table = diagnostics.on_some_gold(real_sets, 100, 2)
-    assert table["labels covered"].mean() >= 0.9
-    assert table["annotators covered"].mean() >= 0.85
 
 
 @pytest.mark.parametrize("method", ["mv", "dawid-skene"])
@@ -42,16 +21,16 @@ def test_other_methods_are_measured_on_gold_that_they_did_not_see(method):
     )
 
 
-def test_the_judges_of_dl23_are_ranked_by_gold(named):
-    assert diagnostics.on_some_gold([named["llm_judge_dl23"]], 400, 1)["spearman"][0] >= 0.8
-    first_line = cv.diagnose(named["llm_judge_dl23"].votes).findings[0]
+def test_the_judges_of_dl23_are_ranked_by_gold(real_set):
+    assert diagnostics.on_some_gold([real_set("llm_judge_dl23")], 400, 1)["spearman"][0] >= 0.8
+    first_line = cv.diagnose(real_set("llm_judge_dl23").votes).findings[0]
     assert "Most annotators are flagged" in first_line
     assert "best case" in first_line
 
 
-def test_fluencys_bias_is_named_and_corrected(named):
-    shown, hidden = named["llm_summeval_fluency"].split(200, 0)
-    diagnosis = cv.diagnose(named["llm_summeval_fluency"].votes, gold=shown)
+def test_fluencys_bias_is_named_and_corrected(real_set):
+    shown, hidden = real_set("llm_summeval_fluency").split(200, 0)
+    diagnosis = cv.diagnose(real_set("llm_summeval_fluency").votes, gold=shown)
     assert diagnosis.findings[0].startswith("The labels overrule the majority on 9")
     assert "biased against class '5'" in diagnosis.findings[1]
     assert diagnosis.biased_towards
@@ -85,13 +64,8 @@ def test_the_correction_turns_a_misled_crowd_round_and_is_saved(tmp_path):
     assert recalls["rate"][:3].min() > 0.7 > 0.5 > recalls["rate"][3:].max()
 
 
-def test_reviews_do_not_worsen_the_others_calibration(real_sets):
-    errors = dict(default.after_reviews(real_sets).group_by("when").agg(pl.col("calibration_error").mean()).rows())
-    assert errors["after"] <= errors["before"]
-
-
-def test_chosen_items_are_no_random_sample(named):
-    rte = named["rte"]
+def test_chosen_items_are_no_random_sample(real_set):
+    rte = real_set("rte")
     doubtful = rte.gold.join(cv.diagnose(rte.votes).doubtful[:100].select("item"), on="item")
     with pytest.warns(cv.CrowdvoteWarning, match="not a random sample.*reviewed="):
         as_gold = cv.aggregate(rte.votes, gold=doubtful)

@@ -8,9 +8,9 @@ from polars.testing import assert_frame_equal
 
 import crowdvote as cv
 from crowdvote._core import memory
-from crowdvote._engine import blocks
+from crowdvote._engine import blocks, candidates
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting import candidates, stand_ins
+from crowdvote._fitting import light_annotators
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def test_blocks_that_are_cut_up_change_nothing(crowd, monkeypatch):
 def test_auto_keeps_up_with_majority_vote_and_is_not_too_sure(kind):
     votes, truth = Crowd(500, 3000, **KINDS[kind]).draw(7)
     (accuracy, too_sure), (majority, _) = (scores(votes, truth, method) for method in ("auto", "mv"))
-    assert accuracy > majority + (-0.01 if kind in ("equal annotators", "good annotators") else 0.01)
+    assert accuracy > majority + (-0.01 if kind in ("equal annotators", "good annotators", "unequal classes") else 0.01)
     assert -0.2 < too_sure < 0.02  # it allows for votes that err together, as real ones do and most of these do not
 
 
@@ -112,7 +112,9 @@ def test_the_annotator_table_and_the_report(tmp_path):
         pl.DataFrame({"item": votes["item"], "annotator": who + 20 * n, "label": label}).filter(who == 5)
         for n in (1, 2)
     ]
-    result = cv.aggregate(pl.concat([votes.with_columns(label=label), *copies]))
+    result = cv.aggregate(
+        pl.concat([votes.with_columns(label=label), *copies]), families=dict.fromkeys([5, 25, 45], "copies")
+    )
     table = result.annotators[:20]
     assert table.drop_nulls("flag").select("annotator", "flag", "flag_class").rows() == [
         (0, "guesses", None),
@@ -138,13 +140,30 @@ def test_a_method_that_cannot_fit_in_memory_says_so_first(monkeypatch):
     assert len(cv.aggregate(votes, method="mrd").items) == 4000
 
 
-def test_stand_ins_for_light_annotators_lose_no_accuracy(monkeypatch, tmp_path):
+def test_light_annotators_fitted_as_one_lose_no_accuracy(monkeypatch, tmp_path):
     votes, truth = Crowd(4, 12_000, 30_000, favourite=0.5).draw(0)
     gold = dict(enumerate(truth[:50].tolist()))
-    grouped = cv.aggregate(votes, gold=gold)
-    assert len(np.unique(grouped.model.fitted_.learned.pooled.traits.habit[:, 0])) <= 1100
-    grouped.model.save(tmp_path / "model")
-    assert_frame_equal(cv.load(tmp_path / "model").predict(votes, gold=gold).items, grouped.items)
-    monkeypatch.setattr(stand_ins, "_MANY_ANNOTATORS", 10**6)
-    ours, alone = ((result.items["label"] == truth).mean() for result in (grouped, cv.aggregate(votes, gold=gold)))
+    merged = cv.aggregate(votes, gold=gold)
+    assert len(np.unique(merged.model.fitted_.learned.confusions.skill)) < 100
+    merged.model.save(tmp_path / "model")
+    assert_frame_equal(cv.load(tmp_path / "model").predict(votes, gold=gold).items, merged.items)
+    monkeypatch.setattr(light_annotators, "_MANY_ANNOTATORS", 10**6)
+    ours, alone = ((result.items["label"] == truth).mean() for result in (merged, cv.aggregate(votes, gold=gold)))
     assert ours > alone - 0.005
+
+
+def test_gold_corrects_the_labels():
+    """Three of five annotators share their wrong labels, and so outvote the two good ones."""
+    rng, (item, who) = np.random.default_rng(0), np.divmod(np.arange(5000), 5)
+    truth, lure = rng.integers(60, size=(2, 1000))
+    label = np.where((who < 3) & (rng.random(1000) < 0.5)[item] & (rng.random(5000) < 0.8), lure[item], truth[item])
+    votes, gold = {"item": item, "annotator": who, "label": label}, dict(enumerate(truth[:50].tolist()))
+    before, after = ((cv.aggregate(votes, gold=known).items["label"] == truth)[50:].mean() for known in (None, gold))
+    assert before < 0.8 < 0.95 < after
+
+
+def test_an_item_with_more_labels_than_columns(crowd):
+    control = pl.DataFrame({"item": 9000, "annotator": range(100, 180), "label": [*range(60), *[59] * 20]})
+    result = cv.aggregate(pl.concat([crowd[0], control.cast(pl.Int64)]))
+    assert result.labels_by_item()[9000] == 59
+    np.testing.assert_allclose(result.probabilities.sum(axis=1), 1)

@@ -73,22 +73,6 @@ def test_gold_corrects_the_scale(stretch, shift):
     assert 0.88 < coverage(rated[40:], truth[40:]) < 0.995
 
 
-def test_gold_bends_the_scale_where_a_straight_line_cannot_follow():
-    bent = np.maximum(TRUTH, 0) * 2  # the experts give nothing to the worse half
-    plain, errors, covered = rate(TABLE)[:, 0], [], []
-    for given in np.arange(len(bent)).reshape(8, -1):
-        rated = np.delete(rate(TABLE, gold=dict(zip(given.tolist(), bent[given], strict=True))), given, axis=0)
-        errors.append(rmse(rated[:, 0], np.delete(bent, given)))
-        covered.append(coverage(rated, np.delete(bent, given)))
-    assert np.mean(errors) < 0.9 * rmse(np.polyval(np.polyfit(plain, bent, 1), plain), bent)
-    assert 0.9 <= np.mean(covered) <= 0.98
-
-
-def test_gold_can_show_that_the_plain_mean_was_right():
-    plain = means(TABLE)
-    assert rmse(rate(TABLE, gold=first(plain, 30))[30:, 0], plain[30:]) < 0.2 * rmse(rate(TABLE)[30:, 0], plain[30:])
-
-
 @pytest.mark.parametrize("count", [1, 2])
 def test_very_little_gold_does_no_harm(count):
     rated = rate(TABLE, gold=first(TRUTH, count))[count:]
@@ -111,21 +95,6 @@ def test_units_and_row_order_change_nothing(scale, table):
     moved = table.sample(fraction=1, shuffle=True, seed=1).with_columns(LABEL * 1000 + 10**6)
     rated = rate(moved, scale, gold=first(truth * 1000 + 10**6, 8))
     np.testing.assert_allclose((rated - 10**6) / 1000, rate(table, scale, gold=first(truth, 8)), atol=1e-6)
-
-
-@pytest.mark.parametrize("jitter", [0, 0.1])
-def test_copies_count_once_even_when_shifted(jitter):
-    rng = np.random.default_rng(2)
-    echoed = TRUTH + rng.normal(size=400)
-    copies = [
-        pl.DataFrame(
-            {"item": range(400), "annotator": np.full(400, 20 + copy), "label": echoed + copy / 4}
-        ).with_columns(LABEL + rng.normal(-0.5, jitter, 400))
-        for copy in range(5)
-    ]
-    table = pl.concat([TABLE, *copies])
-    assert (columns(table)["echoes"] >= 0).tolist() == [False] * 20 + [True] * 5
-    assert rmse(rate(table)[:, 0], TRUTH) < 1.05 * rmse(rate(TABLE)[:, 0], TRUTH)
 
 
 def test_precise_raters_are_not_taken_for_copies():

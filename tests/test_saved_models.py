@@ -37,7 +37,7 @@ def test_an_old_model_can_be_saved_again(path, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(MODELS.glob("v[34]/**/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+    "path", sorted(MODELS.glob("v[345]/**/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_scales_jobs_and_many_classes_predict_as_they_did(path, tmp_path):
     expected = json.loads((path.parent / "expected.json").read_text())

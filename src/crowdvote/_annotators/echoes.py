@@ -4,14 +4,18 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import Coded, Ids
+from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
+from crowdvote._engine.crowd import Crowd
+from crowdvote._engine.families import joined_families
+from crowdvote._fitting.alike import agreeing_closely
 
 _MOST_NAMED = 10
 
 
-def echoes_column(annotators: Ids, family: Array | None) -> Coded:
-    """The others in each annotator's family, as one text."""
+def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:
+    """The others in each annotator's family, and those who agree with them closely, as one text."""
+    annotators, family = crowd.annotators, joined_families(crowd.pairs, counted_once, agreeing_closely(crowd))
     echoes: list[str | None] = [None] * len(annotators)
     if family is not None:
         members = np.flatnonzero(np.bincount(family)[family] > 1)

@@ -6,37 +6,33 @@ import numpy as np
 
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, leaders, normalised, one_hot, row_sum, softmax, sum_by_group
-from crowdvote._engine.blocks import Block
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Statistics
 from crowdvote._engine.families import count_once, group_votes, joined_families
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting.anchored import AnchoredFit
-from crowdvote._fitting.copies import counting_families_once, find_copies
+from crowdvote._fitting.classes import ClassFit
 from crowdvote._fitting.latent import ClassPrior, TableLikelihood, posterior
-from crowdvote._fitting.pooled import Pooling, likelihood_of
-from crowdvote._fitting.stand_ins import StandIns
-
-_POOLING = Pooling(skill=5.0, habit=30.0, confusion=30.0)
+from crowdvote._fitting.selective import with_firing
 
 
 @dataclass(frozen=True)
 class Judge:
+    fit: ClassFit
     likelihood: TableLikelihood
     prior: ClassPrior
     mistakes: Array  # true class x label: where the crowd's wrong votes go
     family: Array | None
 
     @classmethod
-    def of(cls, crowd: Crowd) -> "Judge":
-        pairs, stand_ins = crowd.pairs, StandIns.of(crowd)
-        fitted = crowd if stand_ins is None else stand_ins.crowd(crowd)
-        found = find_copies(fitted)
-        learned, _ = AnchoredFit(counting_families_once(fitted, found), _POOLING, frees_confusion=True).run()
-        if stand_ins is not None:
-            (learned,), found = stand_ins.for_everyone(crowd, found, _POOLING, learned), stand_ins.families(found)
-        mistakes = normalised(learned.confusion * (1 - np.eye(pairs.n_classes)))
-        likelihood = likelihood_of(learned, pairs)
-        return cls(likelihood, ClassPrior.of(learned), mistakes, joined_families(pairs, found))
+    def of(cls, fit: ClassFit, pairs: Pairs) -> "Judge":
+        model = fit.corrected or fit.confusions
+        assert model is not None
+        mistakes = normalised(model.crowd * (1 - np.eye(pairs.n_classes)))
+        if fit.corrected is not None:
+            likelihood, prior = model.likelihood(pairs), ClassPrior.of(model)
+        else:
+            likelihood, prior = with_firing(fit.log_chances(pairs), model.firing), fit.prior() or ClassPrior.of(model)
+        return cls(fit, likelihood, prior, mistakes, joined_families(pairs, fit.family))
 
     def beliefs(self, block: Block) -> Array:
         return posterior(count_once(block, self.family), self.likelihood, self.prior)[0]
@@ -56,7 +52,7 @@ class Judge:
         logits = (self.likelihood.evidence(block) + self.prior.logs(block))[rows]
         beliefs, gold = softmax(logits - own)[0], block.gold[rows]
         beliefs[gold != MISSING] = one_hot(gold[gold != MISSING], block.pairs.n_classes)
-        judged = (block.voices[rows] > 1) | (gold != MISSING)
+        judged = (block.effective_votes[rows] > 1) | (gold != MISSING)
         return judged, beliefs[judged]
 
     def count(self, block: Block) -> Statistics:

@@ -4,72 +4,65 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from crowdvote._annotators.flags import BIASED, CONSTANT, ENOUGH_VOTES, GUESSES, GUESSING_KAPPA, LEAST_LEAN, TOO_FEW
 from crowdvote._annotators.record import Record, peer_agreement
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.arrays import Array, ratio, softmax
 from crowdvote._engine.blocks import Block
+from crowdvote._engine.candidates import CandidateBlock
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import count_once, joined_families
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting.candidates import CandidateBlock, Candidates, Weights, fit_candidates, with_gold
-from crowdvote._fitting.copies import counting_families_once, find_copies
+from crowdvote._fitting.classes import ClassFit, prepared
+from crowdvote._fitting.skills import Skills, fit_skills, weighted_vote
 
 _MOST_RECALLS = 2**25  # annotators x classes
+_LEAST_GUESSES = 4  # of one class, before that is called a lean
 
 
 @dataclass(frozen=True)
 class ManyJudge:
-    model: Candidates
+    fit: ClassFit
+    model: Skills
+    weights: Array  # per pair: what a vote adds to its class's log odds
     family: Array | None
 
     @classmethod
-    def of(cls, crowd: Crowd) -> "ManyJudge":
-        found = find_copies(crowd)
-        return cls(fit_candidates(counting_families_once(crowd, found)), joined_families(crowd.pairs, found))
+    def of(cls, fit: ClassFit, crowd: Crowd) -> "ManyJudge":
+        """`fit` is held to the vote shares, which would make every annotator look worse."""
+        family = joined_families(crowd.pairs, fit.family)
+        model = fit_skills(prepared(crowd, family, by_candidates=True), anchor=0.0)
+        return cls(fit, model, model.vote_weights(crowd.pairs), family)
 
     @property
     def accuracy(self) -> Array:
-        return np.asarray(special.expit(self.model.usual + self.model.skill))
-
-    def _ready(self, block: Block) -> tuple[CandidateBlock, Weights]:
-        ready = CandidateBlock.of(count_once(block, self.family), self.model.confusions, self.model.habit_pairs)
-        return ready, Weights.of(self.model, self.model.habit_pairs)
+        return self.model.skill  # among so many classes, a guess is hardly ever right
 
     def beliefs(self, block: Block) -> Array:
         """Per cell."""
-        ready, weights = self._ready(block)
-        return with_gold(ready, weights.beliefs(ready)[0])
+        block = CandidateBlock.of(count_once(block, self.family))
+        return block.at_cells(weighted_vote(block, self.weights))
 
     def verdicts(self, block: Block) -> Array:
-        """Per vote: the class that gold or the other voices clearly give its item, or MISSING."""
-        ready, weights = self._ready(block)
-        cells, (logits, rest) = ready.cells, weights.logits(ready)
-        label, row, voices = (cells.at_votes(values) for values in (cells.label, cells.row, cells.votes))
-        largest = np.maximum(cells.row_max(logits), rest)
-        # A family's members each take one whole voice out, which is right if they agree.
-        without = cells.at_votes(logits) - weights.of_votes(ready) / ready.matrix.data - weights.each.take(label)
-        own = np.where(voices > 1.001, np.exp(np.minimum(without - largest.take(row), 0)), 0)
-        odds = np.exp(logits - largest.take(cells.row))
-        best = cells.first(cells.leaders(logits))
-        but_best = odds.copy()
-        but_best[best] = 0
-        second = cells.first(but_best == cells.row_max(but_best).take(cells.row))
-        is_best = np.asarray(cells.of_vote) == best.take(row)
-        rival = np.where(is_best, second.take(row), best.take(row))
-        rival_odds = np.where(is_best, but_best.take(rival), odds.take(rival))
-        remainder = (cells.by_row(but_best) + np.exp(rest - largest)).take(row)
-        half = (own + np.where(is_best, remainder, remainder + odds.take(rival) - cells.at_votes(odds))) / 2
-        verdicts = np.select([own > half, rival_odds > half], [label, cells.label.take(rival)], MISSING)
-        return np.where(block.gold.take(row) == MISSING, verdicts, block.gold.take(row))
+        """Per vote: the class that gold or the other votes clearly give its item, or MISSING."""
+        block = CandidateBlock.of(count_once(block, self.family))
+        rows, votes = block.vote_rows, np.arange(len(block.vote_pairs))
+        logits = block.tally(self.weights).take(rows, axis=0)
+        # A family's members each take one whole vote out, which is right if they agree.
+        logits[votes, block.vote_columns] -= self.weights.take(block.vote_pairs)
+        beliefs = softmax(logits, np.log(block.column_sizes)[None])[0] / block.column_sizes
+        labels, best = np.full((len(block), beliefs.shape[1]), MISSING), beliefs.argmax(axis=1)
+        labels[block.cells.row, block.cell_columns] = block.cells.label
+        verdicts = np.where(beliefs[votes, best] > 0.5, labels[rows, best], MISSING)
+        return np.where(block.gold.take(rows) == MISSING, verdicts, block.gold.take(rows))
 
 
 def _count(block: Block, judge: ManyJudge) -> Statistics:
     pairs, rows = block.pairs, block.vote_rows
     who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
-    judged = ((count_once(block, judge.family).voices > 1) | (block.gold != MISSING)).take(rows)
+    judged = ((count_once(block, judge.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
     surprise = block.cells.at_votes(judge.beliefs(block)) - judge.accuracy.take(who)
     verdicts, on_gold = judge.verdicts(block), block.sampled.take(rows)
     clear = np.flatnonzero(verdicts != MISSING)
@@ -148,7 +141,9 @@ class ManyRecord:
         constant = (votes[favourite] >= 0.95 * self.crowd.annotator_votes) & (accuracy < 0.5)
         usual = float(np.quantile(accuracy[enough], 0.75)) if enough.any() else 0.0
         guesses = (accuracy < min(GUESSING_KAPPA, 0.4 * usual)) & (high < usual)
-        leans = np.expm1(model.habit) * model.wrong_labels[pairs.label] * (1 - accuracy[pairs.annotator])
+        crowd_habit = pairs.by_label(model.guesses) / max(model.guesses.sum(), 1)
+        extra_guesses = model.guesses - model.all_guesses[pairs.annotator] * crowd_habit[pairs.label]
+        leans = extra_guesses / self.crowd.annotator_votes[pairs.annotator] * (model.guesses >= _LEAST_GUESSES)
         leaning = _first_of_each(pairs.annotator, leans, size)
         biased = leans[leaning] > LEAST_LEAN
         flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")

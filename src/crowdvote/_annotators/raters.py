@@ -7,8 +7,6 @@ from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import joined_families
-from crowdvote._fitting.copies import find_copies
 from crowdvote._fitting.raters import RaterFit, Shrinkage
 from crowdvote._fitting.units import numbers_of
 
@@ -26,9 +24,9 @@ def _count(block: Block) -> Statistics:
     }
 
 
-def rater_columns(crowd: Crowd) -> dict[str, Coded | Array]:
+def rater_columns(crowd: Crowd, *families: Array) -> dict[str, Coded | Array]:
     is_ordinal, total = crowd.scale == "ordinal", crowd.total(_count)
-    raters = RaterFit(_SHRINKAGE).run(crowd, find_copies(crowd) if is_ordinal else None)
+    raters = RaterFit(_SHRINKAGE).run(crowd, *families)
     unit = raters.units.deviation
     estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
     columns: dict[str, Coded | Array] = {
@@ -37,5 +35,5 @@ def rater_columns(crowd: Crowd) -> dict[str, Coded | Array]:
     error = {"gold_error": ratio(total["gold_errors"], total["gold_votes"], np.nan)}
     if is_ordinal:  # the table of classes has the rest
         return columns | error
-    echoes = echoes_column(crowd.annotators, joined_families(crowd.pairs, raters.family))
+    echoes = echoes_column(crowd, raters.family)
     return columns | {"gold_votes": total["gold_votes"].astype(np.int64), **error, "echoes": echoes}

@@ -21,7 +21,7 @@ from crowdvote._core.errors import InputError
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting.candidates import needs_candidates
+from crowdvote._fitting.classes import ClassFit
 from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
@@ -108,8 +108,8 @@ def _with_many_classes(crowd: Crowd, judge: ManyJudge) -> _Figures:
     )
 
 
-def judge_of(crowd: Crowd) -> Judge | ManyJudge:
-    return ManyJudge.of(crowd) if needs_candidates(crowd) else Judge.of(crowd)
+def judge_of(fit: ClassFit, crowd: Crowd) -> Judge | ManyJudge:
+    return ManyJudge.of(fit, crowd) if fit.confusions is None else Judge.of(fit, crowd.pairs)
 
 
 def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:
@@ -132,7 +132,7 @@ def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
         **{f"recall_{names[code]}": values for code, values in own.recalls.items()},
-        "echoes": echoes_column(crowd.annotators, judge.family),
-        **(rater_columns(crowd) if crowd.scale else {}),
+        "echoes": echoes_column(crowd, judge.fit.family),
+        **(rater_columns(crowd, judge.fit.family) if crowd.scale else {}),
     }
     return with_times(table, crowd, own.record_of)

@@ -11,15 +11,13 @@ from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.errors import quietly
 from crowdvote._core.options import given
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting.signs import doubt_about_gold
-from crowdvote._methods.auto.finishing import LEAST_GOLD
-from crowdvote._methods.auto.scoring import AutoFit
+from crowdvote._fitting.classes import ClassFit
+from crowdvote._fitting.correction import FOLDS
+from crowdvote._fitting.signs import LEAST_GOLD, doubt_about_gold
 from crowdvote._model.method import unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
 from crowdvote._votes.votes import Votes
-
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,11 @@ def _held_out_right(outcome: Outcome, sample: Array) -> int:
     if (
         outcome.fitted_here
         and outcome.costs is None
-        and isinstance(learned, AutoFit)
+        and isinstance(learned, ClassFit)
         and learned.gold_right is not None
     ):
         return int(learned.gold_right[int(model.goal == "balanced")])
-    truth, right, folds = np.asarray(votes.gold), 0, _FOLDS if outcome.fitted_here else 1
+    truth, right, folds = np.asarray(votes.gold), 0, FOLDS if outcome.fitted_here else 1
     sample = sample[np.argsort(votes.item.ids.keys[sample])]
     for hidden in (sample[fold::folds] for fold in range(folds)):
         shown = truth.copy()
@@ -63,7 +61,7 @@ def _held_out_right(outcome: Outcome, sample: Array) -> int:
 
 
 def measure_accuracy(outcome: Outcome, chances: Array) -> Accuracy | None:
-    """Of the labels that neither gold nor a review fixes, given their `chances`. None if nothing can be said."""
+    """Of the labels that neither gold nor a review fixes, given their best `chances`. None if nothing can be said."""
     votes = outcome.crowd.votes
     sample = np.flatnonzero(votes.sampled_items() & (outcome.decisions.votes > 0))
     if len(sample) < LEAST_GOLD or doubt_about_gold(outcome.crowd) is not None:

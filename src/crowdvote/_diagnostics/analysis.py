@@ -16,7 +16,6 @@ from crowdvote._diagnostics.bias import Bias, measure_bias
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
-from crowdvote._methods.auto.scoring import AutoFit
 from crowdvote._planning.forecast import Forecast
 from crowdvote._planning.plan import PilotPlan
 from crowdvote._results.consensus import outcome_of
@@ -125,7 +124,12 @@ class Analysis:
 
     @cached_property
     def accuracy(self) -> Accuracy | None:
-        return measure_accuracy(self.outcome, self.chances[~self.is_gold & (self.labels >= 0)])
+        """The best case is that annotators err independently, so it comes from beliefs that are not tempered."""
+        rows = np.flatnonzero(~self.is_gold & (self.labels >= 0))
+        beliefs = (
+            self.beliefs[rows, self.labels[rows]] if len(rows) and not self.outcome.judge.fit.is_like_chance else 0
+        )
+        return measure_accuracy(self.outcome, np.maximum(beliefs, self.chances[rows]))
 
     @cached_property
     def plan(self) -> PilotPlan:
@@ -135,8 +139,7 @@ class Analysis:
         accuracy = auto.accuracy
         if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on
             accuracy = Analysis(auto.without_gold).accuracy or Accuracy(0.0)
-        learned, sizes = auto.outcome.model.fitted_.learned, self.decisions.votes
-        correlation = float(learned.doubt.correlation) if isinstance(learned, AutoFit) else 0.0
+        correlation, sizes = self.outcome.judge.fit.correlation, self.decisions.votes
         today = round(float(np.median(sizes[sizes > 0])))
         forecast = Forecast(shares, confusion, today, accuracy.value, accuracy.gold_items, correlation)
         most = min(max(2 * today, _FEWEST_PLANNED), _MOST_PLANNED)

@@ -22,8 +22,7 @@ from crowdvote._diagnostics.bootstrap import (
     with_cost,
 )
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._methods.selections import fit_options
-from crowdvote._model.method import Method
+from crowdvote._model.method import Method, unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.costs import Costs
@@ -91,16 +90,18 @@ class Comparison:
             raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
         scored = {question: votes for question, votes in questions.items() if has_gold(votes).any()}
         ready_made = {question: _ready_made(question, votes, predictions) for question, votes in scored.items()}
-        crowds = {question: self._crowd(votes) for question, votes in questions.items()}
+        crowds = {question: self._crowd(votes) for question, votes in scored.items()}
         answers: ByQuestion = {question: {} for question in scored}
         for done, (name, model) in enumerate(models.items()):
             report_progress("Comparing", done, len(models))
             model.check_options()
             try:
                 with quietly():
-                    fitted = fit_options(model, crowds)
                     costs = self.costs if model.weighs_costs else {}
-                    results = {own: fitted[own].predict(crowds[own], costs=costs.get(own)) for own in scored}
+                    results = {
+                        question: unfitted(model).fit_predict(crowd, costs=costs.get(question))
+                        for question, crowd in crowds.items()
+                    }
             except OptionError as refusal:
                 warn(f"Left out {name}. {with_flags(refusal)}")
                 continue

@@ -60,7 +60,8 @@ def _accuracy(analysis: Analysis) -> str:
     if accuracy.low is None:
         sentence = (
             f"At best, about {accuracy.value:.0%} of {which} are expected to be right: that best case leaves out any "
-            "mistake that the whole crowd makes."
+            "mistake that the whole crowd makes. Allowing for as many as real crowds share, it is about "
+            f"{expected['expected_accuracy'][-1]:.0%}."
         )
     else:
         sentence = (

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, chunks, distinct, one_hot, sum_by_group
+from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, sum_by_group
 from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
 
 _DIRECT_LOOKUP = 2**23
@@ -184,6 +184,7 @@ class Block:
     priors: Array | None = None  # items x classes: a classifier's log probabilities
     reviewed: Array | None = None  # whether each item's known class is from a review
     gold_ratings: Array | None = None  # on a scale: each item's known number, or NaN
+    is_weighted: bool = False  # whether an entry of `matrix` may be less than 1
 
     def __len__(self) -> int:
         return len(self.items)
@@ -193,10 +194,23 @@ class Block:
         """Per item: its number of votes."""
         return np.asarray(np.diff(self.matrix.indptr))
 
-    @property
-    def voices(self) -> Array:
+    @cached_property
+    def effective_votes(self) -> Array:
         """Each item's number of votes, with a family's counting as one."""
-        return self.sizes
+        return np.asarray(np.rint(self.matrix.sum(axis=1)), np.int32) if self.is_weighted else self.sizes
+
+    @property
+    def column_sizes(self) -> Array:
+        """How many classes each column of `tally` stands for. Only with many classes is a column not a class."""
+        return np.ones(self.pairs.n_classes)
+
+    @property
+    def vote_columns(self) -> Array:
+        return np.asarray(self.pairs.label.astype(self.vote_pairs.dtype).take(self.vote_pairs))
+
+    @property
+    def gold_columns(self) -> Array:
+        return self.gold
 
     @property
     def sampled(self) -> Array:
@@ -223,7 +237,7 @@ class Block:
     @cached_property
     def lone(self) -> Array:
         """The rows with a single vote and no gold."""
-        return np.flatnonzero((self.voices == 1) & (self.gold == MISSING))
+        return np.flatnonzero((self.effective_votes == 1) & (self.gold == MISSING))
 
     @cached_property
     def cells(self) -> Cells:
@@ -251,25 +265,21 @@ class Block:
         per_item = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[rows] for name, values in per_item.items() if values is not None})
 
-    def _weighted(self, weights: Array) -> Array:
-        return np.asarray(weights.take(self.vote_pairs))
-
-    def gather_squares(self, table: Array) -> Array:
-        """items x ...: the sum over each item's voices of the square of what `gather` adds for that voice."""
-        return self.gather(table**2)
+    def _vote_weights(self, weights: Array | None) -> Array:
+        if weights is None:
+            return np.asarray(self.matrix.data)
+        by_vote = weights.take(self.vote_pairs)
+        return np.asarray(by_vote * self.matrix.data if self.is_weighted else by_vote)
 
     def tally(self, weights: Array | None = None) -> Array:
         """items x classes: the votes for each class, each at its pair's weight."""
-        columns = self.vote_pairs
-        data = self.matrix.data if weights is None else self._weighted(weights)
-        labels = self.pairs.label.astype(columns.dtype).take(columns)
-        by_class = sparse.csr_array((data, labels, self.matrix.indptr), (len(self), self.pairs.n_classes))
-        return np.asarray(by_class.toarray())
+        entries = self._vote_weights(weights), self.vote_columns, self.matrix.indptr
+        return np.asarray(sparse.csr_array(entries, (len(self), self.pairs.n_classes)).toarray())
 
     def shares(self) -> Array:
         """items x classes: each class's share of the item's votes."""
         counts = self.tally()
-        counts /= self.voices.astype(float)[:, None]
+        counts /= self.effective_votes.astype(float)[:, None]
         return counts
 
     def gather(self, table: Array) -> Array:
@@ -284,12 +294,16 @@ class Block:
         """Per pair: the sum over its votes of values[item, the label voted for]."""
         if self.pairs.n_classes <= 8:  # few enough that the other classes come almost free
             return self.pairs.own_label(self.scatter(values))
-        named = values[self.vote_rows, self.pairs.label.take(self.vote_pairs)]
-        return np.bincount(self.vote_pairs, named, minlength=len(self.pairs))
+        named = values[self.vote_rows, self.vote_columns]
+        return np.bincount(self.vote_pairs, named * self.matrix.data, minlength=len(self.pairs))
+
+    def class_totals(self, values: Array) -> Array:
+        """Per class: the sum of its values in items x columns."""
+        return column_sum(values)
 
     def with_gold(self, beliefs: Array) -> Array:
         """`beliefs`, items x classes, changed in place so that gold items are certain."""
-        return certain_of_gold(beliefs, self.gold)
+        return certain_of_gold(beliefs, self.gold_columns)
 
 
 # Gives a block's scores and its probabilities, both items x classes. They may be the same array.

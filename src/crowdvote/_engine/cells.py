@@ -1,6 +1,5 @@
 """Each item's candidates: the classes that it has votes for. With many classes, work on these follows the votes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import TOLERANCE, Array
+from crowdvote._core.arrays import TOLERANCE, Array, normalised
 
 MOST_DENSE_CLASSES = 25  # for which a method keeps a value per item and class
 
@@ -94,14 +93,13 @@ class Cells:
         rows = self.row.take(marked)
         return np.asarray(marked[np.append(True, rows[1:] != rows[:-1])])
 
-    def neighbours(self, most: int) -> Iterator[tuple[Array, Array]]:
-        """Every two cells of one row, in the rows that have at most `most`."""
-        sizes = np.diff(self.starts, append=len(self))
-        ends = np.where(sizes <= most, self.starts + sizes, 0).take(self.row)
-        cells, step = np.arange(len(self)), 1
-        while len(cells := cells[cells + step < ends.take(cells)]):
-            yield cells, cells + step
-            step += 1
+    def with_the_rest(self, probabilities: Array, class_weights: Array) -> Array:
+        """rows x classes: the cells' probabilities, with what they leave shared out among the other classes."""
+        table = np.tile(class_weights, (len(self.starts), 1))
+        table[self.row, self.label] = 0
+        table = normalised(table) * np.maximum(1 - self.by_row(probabilities), 0)[:, None]
+        table[self.row, self.label] = probabilities
+        return np.asarray(table)
 
     def matrix(self, values: Array) -> sparse.csr_array:
         """rows x classes."""

@@ -89,7 +89,8 @@ def cut_blocks(
         offsets = np.zeros(len(items) + 1, np.int32)
         np.cumsum(np.bincount((entries >> pair_bits).astype(np.intp)), out=offsets[1:])
         matrix = sparse.csr_array((ones[: len(columns)], columns, offsets), (len(items), len(pairs)))
-        own = {name: values[items] for name, values in per_item.items() if values is not None}
-        return Block(matrix, pairs, items, keys.take(items), **{"gold": np.full(len(items), MISSING, np.int8)} | own)
+        known = {name: values[items] for name, values in per_item.items() if values is not None}
+        known.setdefault("gold", np.full(len(items), MISSING, np.int8))
+        return Block(matrix, pairs, items, keys.take(items), is_weighted=False, **known)
 
     return list(in_threads(cut, range(count), len(item)))

@@ -1,12 +1,11 @@
 """Blocks in which the votes of a family on one item share the weight of a single vote."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, sum_by_group
+from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
 
 
@@ -44,35 +43,9 @@ def group_votes(block: Block, group_of_annotator: Array) -> tuple[Array, Array]:
     return distinct // size, places
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FamilyBlock(Block):
-    family: Array
-
-    @cached_property
-    def _voices(self) -> Array:
-        return np.asarray(np.rint(self.matrix.sum(axis=1)), np.int32)
-
-    @property
-    def voices(self) -> Array:
-        return self._voices
-
-    def _weighted(self, weights: Array) -> Array:
-        return np.asarray(super()._weighted(weights) * self.matrix.data)
-
-    def agreement(self, values: Array) -> Array:
-        named = values[self.vote_rows, self.pairs.label.take(self.vote_pairs)]
-        return np.bincount(self.vote_pairs, named * self.matrix.data, minlength=len(self.pairs))
-
-    def gather_squares(self, table: Array) -> Array:
-        items, places = group_votes(self, self.family)
-        by_voice = sparse.csr_array((self.matrix.data, (places, self.vote_pairs)), (len(items), len(self.pairs)))
-        return sum_by_group((by_voice @ table) ** 2, items, len(self))
-
-
 def count_once(block: Block, family: Array | None) -> Block:
     if family is None:
         return block
     places, plain = group_votes(block, family)[1], block.matrix
     matrix = sparse.csr_array((1 / np.bincount(places)[places], plain.indices, plain.indptr), plain.shape)
-    rest = block.pairs, block.items, block.keys, block.gold, block.priors, block.reviewed, block.gold_ratings
-    return FamilyBlock(matrix, *rest, family=family)
+    return replace(block, matrix=matrix, is_weighted=True)

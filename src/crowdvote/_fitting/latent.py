@@ -152,8 +152,12 @@ def latent_scorer(likelihood: Likelihood, learned: LatentParameters) -> Scorer:
 
 def vote_chances(likelihood: Likelihood, every_pair: Pairs) -> Array:
     """annotators x true class x label: the chance of a vote, by the likelihood of every possible pair."""
-    classes = every_pair.n_classes
-    chances = by_class(np.exp(likelihood.evidence(Block.of_lone_votes(every_pair))), classes)
+    return as_rates(by_class(np.exp(likelihood.evidence(Block.of_lone_votes(every_pair))), every_pair.n_classes))
+
+
+def as_rates(chances: Array) -> Array:
+    """annotators x true class x label, from every possible pair x true class."""
+    classes = chances.shape[1]
     by_true_class = chances.reshape(-1, classes, classes).transpose(0, 2, 1)
     return normalised(by_true_class.reshape(-1, classes)).reshape(-1, classes, classes)
 

@@ -15,6 +15,15 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.latent import Latent, LatentModel, Likelihood, fit_latent
 
+LONE_VOTE_ACCURACY = 0.8  # until some vote has a second opinion
+
+
+def count_votes(block: Block) -> Statistics:
+    """Per pair: its votes that are alone on an item without gold, and its others."""
+    is_lone = np.zeros(len(block))
+    is_lone[block.lone] = 1
+    return {"lone": block.scatter(is_lone), "checked": block.scatter(1 - is_lone)}
+
 
 def _count_lone(block: Block) -> Statistics:
     return {"votes": np.array(len(block.lone))}

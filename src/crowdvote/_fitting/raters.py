@@ -13,7 +13,6 @@ from crowdvote._core.arrays import Array, ratio
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import count_once, counted_from_one, joined_families
-from crowdvote._fitting.copies import MOST_DISAGREEMENT, find_copies
 from crowdvote._fitting.loop import iterate
 from crowdvote._fitting.parameters import Parameters, PerAnnotator
 from crowdvote._fitting.units import Units, numbers_of
@@ -45,8 +44,9 @@ class Raters(Parameters):
         slope, noise = pairs.with_average(self.slope, 1.0), pairs.with_average(self.noise, self.usual_noise)
         voters, votes = _matrices(block, self.units.standard(numbers_of(block)), pairs.n_annotators)
         values, precision = _posterior(voters, votes, self.offset, slope, noise, self.item_variance)
-        # One imagined disagreement, or a few votes that happen to agree would look exact.
-        return values, 1 / precision + 1 / ((self.repeats + 1) * block.voices), votes.sum(axis=1) / block.voices
+        # One pseudo-disagreement, or a few votes that happen to agree would look exact.
+        count = block.effective_votes
+        return values, 1 / precision + 1 / ((self.repeats + 1) * count), votes.sum(axis=1) / count
 
 
 def _matrices(block: Block, numbers: Array, width: int) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -156,23 +156,13 @@ def _step(state: _State, sheets: Crowd, seen: Statistics, shrinkage: Shrinkage) 
 @dataclass(frozen=True)
 class RaterFit:
     shrinkage: Shrinkage = Shrinkage()
-    copies: float = MOST_DISAGREEMENT
     max_iter: int = 500
     tol: float = 1e-5
 
-    def run(self, crowd: Crowd, found: Array | None = None) -> Raters:
-        """Copies are looked for, unless they are already `found`."""
-        units, pairs = Units.of(crowd), crowd.pairs
+    def run(self, crowd: Crowd, *families: Array) -> Raters:
+        """`families` are any beside those declared."""
+        units, family = Units.of(crowd), joined_families(crowd.pairs, *families)
         crowd = units.without_wild_items(crowd)
-        raters = self._fit(crowd, units, np.zeros(pairs.n_annotators, np.int64) if found is None else found)
-        if found is None:  # without the offsets, two who are equally severe would look like copies
-            numbers = units.standard(np.asarray(pairs.values)[pairs.label]) - raters.offset[pairs.annotator]
-            if (found := find_copies(crowd, self.copies, numbers)).any():
-                return self._fit(crowd, units, found)
-        return raters
-
-    def _fit(self, crowd: Crowd, units: Units, found: Array) -> Raters:
-        family = joined_families(crowd.pairs, found)
         sheets = crowd.with_blocks(partial(_as_sheet, family=family, units=units))
         seen = sheets.total(_count)
         repeats, ones = round(float(seen["votes"].sum() - seen["items"])), np.ones(len(seen["votes"]))
@@ -190,7 +180,7 @@ class RaterFit:
             state = iterate(step, state, self.max_iter, self.tol)
         return Raters(
             units=units,
-            family=found if family is None else counted_from_one(family),
+            family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
             offset=state.offset[:-1],
             slope=state.slope[:-1],
             noise=(state.noise + state.offset_doubt)[:-1],

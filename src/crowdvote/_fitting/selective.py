@@ -1,16 +1,19 @@
 """Voters who name one class or abstain, as labelling functions do. Their label says nothing, but their voting does."""
 
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from crowdvote._core.arrays import Array, column_sum, log, one_hot, ratio, row_sum
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.pooled import Pooling
+from crowdvote._fitting.latent import TableLikelihood
+from crowdvote._fitting.parameters import ArrayGroup, PerClass, PerPair, PerPairAndClass
 
 _BY_CHANCE = 1e-3  # below this, luck does not explain that all of an annotator's votes name one class
 _CLEAR = 3.0  # standard errors
+_PSEUDO_COUNT = 15.0  # votes that ignore the class
 
 
 def _count_confirmations(block: Block, ordinary: Array) -> Statistics:
@@ -43,16 +46,25 @@ def find_selective(crowd: Crowd) -> Array:
     return np.asarray(one_class & (is_confirmed | (checked < crowd.pair_votes / 2)))
 
 
-def firing(
-    counts: Array, lone_votes: Array, selective: Array, class_items: Array, pairs: Pairs, pooling: Pooling
-) -> tuple[Array | None, Array]:
-    """`presence` and `absence`, from how often each one-class voter votes on the items of each class."""
-    if not len(rows := np.flatnonzero(selective)):
-        return None, np.zeros(pairs.n_classes)
-    fired = counts[rows] + lone_votes[rows, None] * one_hot(pairs.label[rows], pairs.n_classes)
-    coverage, items = row_sum(fired)[:, None] / class_items.sum(), class_items + 1
-    imagined = pooling.habit * items / items.sum()
-    rates = (fired + imagined) / (items + imagined / coverage + 1)
-    presence = np.zeros_like(counts)
-    presence[rows] = log(rates) - log(1 - rates)
-    return presence, log(1 - rates).sum(axis=0)
+class Firing(ArrayGroup):
+    """For such voters the input is whether they voted, on every item."""
+
+    is_selective: PerPair
+    presence: PerPairAndClass  # the log odds that they vote on an item of each class
+    absence: PerClass  # the log chance that none of them votes
+
+    @classmethod
+    def of(cls, is_selective: Array, counts: Array, lone_votes: Array, class_items: Array, pairs: Pairs) -> Self:
+        rows, items = np.flatnonzero(is_selective), class_items + 1
+        fired = counts[rows] + lone_votes[rows, None] * one_hot(pairs.label[rows], pairs.n_classes)
+        coverage, pseudo_counts = row_sum(fired)[:, None] / class_items.sum(), _PSEUDO_COUNT * items / items.sum()
+        rates = (fired + pseudo_counts) / (items + pseudo_counts / coverage + 1)
+        presence = np.zeros_like(counts)
+        presence[rows] = log(rates) - log(1 - rates)
+        return cls(is_selective=is_selective, presence=presence, absence=log(1 - rates).sum(axis=0))
+
+
+def with_firing(log_chances: Array, firing: Firing | None) -> TableLikelihood:
+    if firing is None:
+        return TableLikelihood(log_chances)
+    return TableLikelihood(np.where(firing.is_selective[:, None], firing.presence, log_chances), firing.absence)

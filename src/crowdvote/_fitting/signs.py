@@ -8,9 +8,11 @@ from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio
 from crowdvote._core.errors import quoted
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.alike import busiest, count_meetings
 
 LIKE_CHANCE = "The votes agree no better than chance, so nothing in them shows that the labels are right."
 _LEAST_ITEMS = 20
+LEAST_GOLD = 10  # fewer cannot be split into folds that say anything
 _HABIT_VOTES = 10.0
 _TELLING_KAPPA = 0.05
 _PLAIN = 4.0  # standard errors
@@ -42,13 +44,14 @@ def _mean_and_variance(moments: Array) -> tuple[Array, Array]:
     return mean, np.maximum(ratio(moments[2], moments[0]) - mean**2, 0)
 
 
-def _count_agreement(block: Block, habits: Array | None, chance: float) -> Statistics:
+def _count_agreement(block: Block, uses: Array, habits: Array | None) -> Statistics:
+    """The mean product of two votes' departures from the labels' `uses`, or from their annotators' `habits`."""
     sizes = block.sizes.astype(float)
-    excess = _agreement(block)
     if habits is None:
-        excess -= chance
+        excess = _agreement(block) - 2 * block.gather(uses.take(block.pairs.label)) / sizes + uses @ uses
     else:
-        excess -= ratio(row_sum(block.gather(habits) ** 2) - block.gather(row_sum(habits**2)), sizes * (sizes - 1))
+        squares = block.gather(1 - 2 * block.pairs.own_label(habits) + row_sum(habits**2))
+        excess = ratio(row_sum((block.tally() - block.gather(habits)) ** 2) - squares, sizes * (sizes - 1))
     return {"moments": _moments(excess[sizes > 1, None])}
 
 
@@ -59,7 +62,7 @@ def is_like_chance(crowd: Crowd) -> bool:
     chance = float(uses @ uses)
 
     def shows_nothing(habits: Array | None) -> bool:
-        moments = crowd.in_whole_blocks().total(partial(_count_agreement, habits=habits, chance=chance))["moments"]
+        moments = crowd.in_whole_blocks().total(partial(_count_agreement, uses=uses, habits=habits))["moments"]
         items, (mean, variance) = moments[0, 0], _mean_and_variance(moments)
         error = np.sqrt(variance[0] / max(items, 1))
         return bool(items >= _LEAST_ITEMS and mean[0] < min(3 * error, _TELLING_KAPPA * (1 - chance)))
@@ -70,7 +73,17 @@ def is_like_chance(crowd: Crowd) -> bool:
         return True
     # Annotators with unlike habits agree less than the overall shares suggest, even when they follow the item.
     others = pairs.as_grid(crowd.pair_votes)[pairs.annotator] - one_hot(pairs.label, pairs.n_classes)
-    return shows_nothing(normalised(others + _HABIT_VOTES * uses))
+    return shows_nothing(normalised(others + _HABIT_VOTES * uses)) and not _two_plainly_agree(crowd)
+
+
+def _two_plainly_agree(crowd: Crowd) -> bool:
+    """A few good annotators among many guessers hardly raise the whole crowd's agreement."""
+    compared = busiest(crowd.annotator_votes)
+    total = crowd.total(partial(count_meetings, compared=compared))
+    habits = normalised(crowd.pairs.as_grid(crowd.pair_votes)[compared])
+    chance = habits @ habits.T
+    excess, variance = total["agreed"] - total["met"] * chance, total["met"] * chance * (1 - chance)
+    return bool(np.triu(excess > _PLAIN * np.sqrt(np.maximum(variance, 0)) + 1, 1).any())
 
 
 def _count_both_sides(block: Block) -> Statistics:
@@ -87,7 +100,7 @@ def _count_both_sides(block: Block) -> Statistics:
 
 def doubt_about_gold(crowd: Crowd) -> str | None:
     """A warning, if the gold items' votes plainly differ from the other items'."""
-    if crowd.gold_items < _LEAST_ITEMS / 2:
+    if crowd.gold_items < LEAST_GOLD:
         return None
     total = crowd.in_whole_blocks().total(_count_both_sides)
     gold, rest = total["gold"], total["rest"]
@@ -95,7 +108,7 @@ def doubt_about_gold(crowd: Crowd) -> str | None:
     fewer = np.minimum(gold[0], rest[0])
     # One item's worth of slack, or a single gold item of a very rare class would look chosen.
     gaps = np.abs(ours - theirs) - ratio(1, fewer)
-    errors = ratio(gaps, np.sqrt(variance * (ratio(1, gold[0]) + ratio(1, rest[0])))) * (fewer >= _LEAST_ITEMS / 2)
+    errors = ratio(gaps, np.sqrt(variance * (ratio(1, gold[0]) + ratio(1, rest[0])))) * (fewer >= LEAST_GOLD)
     if errors[worst := int(errors.argmax())] < _PLAIN or gaps[worst] < 0.05:
         return None
     what = "Two votes agree" if worst == 0 else f"Votes name {quoted(crowd.classes.text[worst - 1])}"

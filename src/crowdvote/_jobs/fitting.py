@@ -10,7 +10,6 @@ from crowdvote._core.progress import report_progress
 from crowdvote._engine.choice import Evidence
 from crowdvote._engine.crowd import Crowd
 from crowdvote._methods import make_method
-from crowdvote._methods.selections import fit_options
 from crowdvote._model.method import Method, crowd_for, unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
@@ -75,14 +74,11 @@ def _suited(method: Method, job: Job) -> dict[str, Method]:
 
 def label_job(job: Job, methods: Method | Mapping[str, Method], evidence: Evidence) -> dict[str, Outcome]:
     """Fit one method to each question, or use those that are already fitted to them."""
-    must_fit, remarks, outcomes = isinstance(methods, Method), _Remarks(), {}
+    remarks, outcomes = _Remarks(), {}
     models = _suited(methods, job) if isinstance(methods, Method) else dict(methods)
     crowds = _crowds(job, models, evidence, remarks)
     classes = {name: crowd.classes for name, crowd in crowds.items() if crowd.scale != "interval"}
     costs = {} if (given := as_costs(evidence.costs)) is None else given.by_question(classes, job.selections)
-    for title, options in job.selections.items() if must_fit else ():
-        with remarks.on(title):
-            models |= fit_options(models[options[0]], {name: crowds[name] for name in options})
     for done, (name, model) in enumerate(models.items()):
         report_progress("Labelling questions", done, len(models))
         with remarks.on(name):

@@ -11,7 +11,7 @@ from crowdvote._core.arrays import Array, ratio
 # benchmarks/forecast.py scores these on families of real sets that did not choose them.
 _USUAL_CORRELATION = 0.4  # between two votes on an item, until the pilot shows its own
 _IMAGINED_PAIRS = 3.0  # of votes on an item, which hold the pilot to that
-_UNDERSTATEMENT = 2.0  # a fit takes some of the mistakes that votes share for the truth
+_UNDERSTATEMENT = 4.0  # a fit takes some of the mistakes that votes share for the truth
 _MOST_RIVALS = 20
 _LOG_EVIDENCE = (-7.0, 19.0)  # from as good as none to as good as certainty
 

@@ -25,7 +25,7 @@ _MEANINGS = {
     "gold_error": "the mean distance of their votes from the gold",
     "changed_at": "when their accuracy changed",
     "seconds": "their median working time for a vote",
-    "echoes": "others whose votes are so alike that they count as one",
+    "echoes": "others in the same family, or whose votes are nearly the same",
     "often_says": "with the next two columns, their commonest mistake",
     "severity": "how much lower than the others they rate the same items",
     "stretch": "how far their votes move when the others' move by 1",

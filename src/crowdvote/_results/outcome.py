@@ -16,6 +16,7 @@ from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, warn
 from crowdvote._engine.crowd import Crowd, PerPart, Statistics
+from crowdvote._fitting.classes import ClassFit, fit_classes
 from crowdvote._fitting.signs import are_more_than_slips
 from crowdvote._results.decision import Decisions
 from crowdvote._results.rating import RATING_COLUMNS, refuse_classes
@@ -117,7 +118,10 @@ class Outcome:
 
     @cached_property
     def judge(self) -> Judge | ManyJudge:
-        return judge_of(self.judged_crowd)
+        learned, crowd = self.model.fitted_.learned, self.judged_crowd
+        if not (self.fitted_here and crowd is self.crowd and isinstance(learned, ClassFit) and learned.converged):
+            learned = fit_classes(crowd)
+        return judge_of(learned, crowd)
 
     @cached_property
     def annotator_columns(self) -> Columns:

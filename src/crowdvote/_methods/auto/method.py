@@ -1,33 +1,28 @@
-"""`Auto`: copies count once, a pooled model is fitted and anchored, and gold corrects the outcome."""
+"""`Auto`, which picks the model for the kind of label."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Literal, cast
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, require_choice, warn
 from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
+from crowdvote._engine.candidates import needs_candidates
 from crowdvote._engine.crowd import Crowd
-from crowdvote._fitting.anchored import AnchoredFit
-from crowdvote._fitting.candidates import needs_candidates
-from crowdvote._fitting.copies import counting_families_once, find_copies
-from crowdvote._fitting.latent import vote_chances
+from crowdvote._fitting.alike import agreeing_closely
+from crowdvote._fitting.classes import ClassFit, fit_classes
+from crowdvote._fitting.latent import as_rates
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._fitting.raters import RaterFit
 from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold
-from crowdvote._fitting.stand_ins import StandIns
-from crowdvote._methods.auto.finishing import finished
-from crowdvote._methods.auto.format1 import Blend
-from crowdvote._methods.auto.held_out import held_out_logits
-from crowdvote._methods.auto.many import ManyFit
+from crowdvote._methods.auto import legacy
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
-from crowdvote._methods.auto.scoring import AutoFit
-from crowdvote._methods.auto.settings import Settings
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
+
+_VARIANTS = {variant.variant: variant for variant in (ClassFit, IntervalFit, OrdinalFit, *legacy.VARIANTS)}
 
 Goal = Literal["accuracy", "balanced"]
 
@@ -80,7 +75,6 @@ class Auto(IterativeMethod):
     models_annotators = True
     needs_annotators = False
     takes_priors = True
-    _settings: ClassVar[Settings] = Settings()
 
     def check_options(self) -> None:
         super().check_options()
@@ -90,47 +84,26 @@ class Auto(IterativeMethod):
     def weighs_costs(self) -> bool:
         return self.goal == "accuracy"
 
-    def learn(self, crowd: Crowd) -> AutoFit | IntervalFit | ManyFit:
-        settings = self._settings
-        rating = RaterFit(settings.shrinkage, settings.copies, self.max_iter, self.tol)
+    def learn(self, crowd: Crowd) -> ClassFit | IntervalFit | OrdinalFit:
+        raters = RaterFit(max_iter=self.max_iter, tol=self.tol)
         if crowd.scale == "interval":
-            return IntervalFit.of(crowd, rating.run(crowd), settings.freedom)
-        if crowd.scale is None and not crowd.pairs.has_many_classes and (stand_ins := StandIns.of(crowd)):
-            return self._learn_by_stand_ins(crowd, stand_ins)
-        found = find_copies(crowd, settings.copies)
-        if needs_candidates(crowd):
-            return ManyFit.of(crowd, found, self.max_iter, self.tol)
-        classes = self._learn_classes(crowd, found)
+            return IntervalFit.of(crowd, raters.run(crowd))
+        classes, doubt = fit_classes(crowd, self.max_iter, self.tol), doubt_about_gold(crowd)
+        if classes.is_like_chance:
+            warn(LIKE_CHANCE)
+        if doubt is not None:
+            warn(doubt)
         if crowd.scale is None:
             return classes
-        numbers = IntervalFit.of(crowd, rating.run(crowd, found), settings.freedom, doubt_about_gold(crowd) is None)
-        # The count of right gold was for the likeliest class, and the label is now the median.
-        classes = replace(classes, gold_right=None, converged=classes.converged and numbers.converged)
-        values = np.asarray(crowd.pairs.values)
-        return OrdinalFit(**vars(classes), numbers=numbers, values=values, borrowed=settings.borrowed)
+        return OrdinalFit.of(crowd, classes, IntervalFit.of(crowd, raters.run(crowd, classes.family), doubt is None))
 
-    def _learn_classes(self, crowd: Crowd, found: Array) -> AutoFit:
-        settings = self._settings
-        fitting = AnchoredFit(counting_families_once(crowd, found), settings.pooling, self.max_iter, self.tol)
-        pooled, correlation = fitting.run(settings.anchors)
-        return finished(crowd, found, pooled, correlation, settings, partial(held_out_logits, pooling=settings.pooling))
-
-    def _learn_by_stand_ins(self, crowd: Crowd, stand_ins: StandIns) -> AutoFit:
-        grouped, places = stand_ins.crowd(crowd), stand_ins.places
-        learned = self._learn_classes(grouped, find_copies(grouped, self._settings.copies))
-        fits = filter(None, (learned.pooled, learned.corrected))
-        pooled, *corrected = stand_ins.for_everyone(crowd, learned.family, self._settings.pooling, *fits)
-        correction = learned.correction and replace(learned.correction, trust=learned.correction.trust[places])
-        family = stand_ins.families(learned.family)
-        return replace(
-            learned, family=family, pooled=pooled, correction=correction, corrected=next(iter(corrected), None)
-        )
-
-    def scorer(self, learned: AutoFit | Blend | ManyFit, pairs: Pairs) -> Scorer:
+    def scorer(self, learned: ClassFit | OrdinalFit, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
 
     def cell_scorer(self, learned: Parameters, pairs: Pairs) -> CellScorer | None:
-        return learned.cell_scorer(pairs, self.goal == "balanced") if isinstance(learned, ManyFit) else None
+        if not isinstance(learned, ClassFit | legacy.CandidatesFit):
+            return None
+        return learned.cell_scorer(pairs, self.goal == "balanced")
 
     def dense_values(self, crowd: Crowd) -> float:
         is_dense = crowd.scale != "interval" and not needs_candidates(crowd)
@@ -140,42 +113,37 @@ class Auto(IterativeMethod):
         return learned.rater(pairs)
 
     def restore(self, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
-        marks: dict[str, type[Parameters]] = {"blend": Blend, "raters.offset": IntervalFit, "values": OrdinalFit}
-        marks["model.echo"] = ManyFit
-        if variant is not None:
-            return {kind.variant: kind for kind in (AutoFit, *marks.values())}[variant].from_arrays(arrays)
-        return next((kind for mark, kind in marks.items() if mark in arrays), AutoFit).from_arrays(arrays)
+        return legacy.restore_unnamed(arrays) if variant is None else _VARIANTS[variant].from_arrays(arrays)
 
     def _class_shares(self, fitted: FittedModel) -> Array:
-        learned: Any = fitted.learned
-        if isinstance(learned, ManyFit):
-            return learned.model.class_shares
-        is_uncorrected = isinstance(learned, AutoFit) and learned.correction is None  # doubt would even the shares out
-        return cast(Array, learned.pooled.class_items if is_uncorrected else learned.class_items)
+        return np.asarray(main_fit(fitted.learned).class_sizes())
 
     def _confusion_rates(self, fitted: FittedModel) -> Array:
-        if isinstance(fitted.learned, ManyFit):
-            return fitted.learned.rates(fitted.pairs)
         learned, pairs = fitted.over_every_pair()
-        return vote_chances(cast(AutoFit | Blend, learned).likelihood(pairs), pairs)
+        return as_rates(main_fit(learned).chances(pairs))
 
     def _remarks(self, crowd: Crowd) -> list[str]:
-        learned, remarks = self._fitted.learned, super()._remarks(crowd)
-        if not isinstance(learned, AutoFit | IntervalFit | ManyFit):
+        learned, remarks = main_fit(self._fitted.learned), super()._remarks(crowd)
+        if isinstance(learned, legacy.Blend):
             return remarks
+        names = self._fitted.annotators.text
         if len(members := np.flatnonzero(learned.family)):
-            voices, names = len(np.unique(learned.family[members])), self._fitted.annotators.text.gather(members)
-            remarks.append(f"{len(members):,} annotators echo others, and count as {voices:,}: {listed(names, 5)}.")
+            families = len(np.unique(learned.family[members]))
+            remarks.append(
+                f"{len(members):,} annotators echo others, and count as {families:,}: "
+                f"{listed(names.gather(members), 5)}."
+            )
+        elif crowd.pairs is self._fitted.pairs and len(alike := np.flatnonzero(agreeing_closely(crowd))):
+            remarks.append(
+                f"{len(alike):,} annotators agree closely with another: {listed(names.gather(alike), 5)}. "
+                "If they share a source, and so their mistakes, say so with --families."
+            )
         if learned.gold_items:
-            what = "confidences" if isinstance(learned, ManyFit) else "labels"
+            what = "confidences" if isinstance(learned, legacy.CandidatesFit) else "labels"
             remarks.append(f"The {what} are corrected by what {counted(learned.gold_items, 'gold item')} showed.")
         return remarks
 
-    def _fit(self, crowd: Crowd) -> None:
-        super()._fit(crowd)
-        if crowd.scale == "interval":
-            return
-        if cast(AutoFit, self._fitted.learned).is_like_chance:
-            warn(LIKE_CHANCE)
-        if (doubt := doubt_about_gold(crowd)) is not None:
-            warn(doubt)
+
+def main_fit(learned: Parameters) -> Any:
+    """Of ordered classes, the model of the classes."""
+    return learned.classes if isinstance(learned, OrdinalFit) else learned

@@ -10,11 +10,13 @@ from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.families import count_once, joined_families
+from crowdvote._fitting.classes import ClassFit, balance
 from crowdvote._fitting.parameters import Parameters, PerClass
 from crowdvote._fitting.raters import Raters
-from crowdvote._methods.auto.line import Freedom, Line, learn_line
-from crowdvote._methods.auto.scoring import AutoFit, balance
+from crowdvote._methods.auto.line import Line, learn_line
 from crowdvote._results.rating import rate_by_probabilities
+
+BORROWED = 1 / 3
 
 Estimator = Callable[[Block], tuple[Array, Array]]
 
@@ -34,20 +36,20 @@ def _on_gold(block: Block, raters: Raters, pairs: Pairs, family: Array | None) -
 
 
 class IntervalFit(Parameters):
-    variant = "bent interval"
+    variant = "interval"
 
     raters: Raters
     line: Line | None = None
 
     @classmethod
-    def of(cls, crowd: Crowd, raters: Raters, freedom: Freedom, uses_gold: bool = True) -> Self:
+    def of(cls, crowd: Crowd, raters: Raters, uses_gold: bool = True) -> Self:
         """The raters never saw the random gold, so their estimates of it are as good as those of the other items."""
         line = None
         if uses_gold and crowd.gold_items:
             family = joined_families(crowd.pairs, raters.family)
             on_gold = partial(_on_gold, raters=raters, pairs=crowd.pairs, family=family)
-            values, variances, plain, truth = np.hstack(list(raters.units.without_wild_items(crowd).each(on_gold)))
-            line = learn_line(values, variances, plain, truth, freedom) if len(truth) else None
+            values, variances, _, truth = np.hstack(list(raters.units.without_wild_items(crowd).each(on_gold)))
+            line = learn_line(values, variances, truth) if len(truth) else None
         return cls(raters=raters, line=line, history=raters.history, converged=raters.converged)
 
     @property
@@ -80,17 +82,30 @@ class IntervalFit(Parameters):
         return kept, np.minimum(rating - margin, kept), np.maximum(rating + margin, kept)
 
 
-class OrdinalFit(AutoFit):
+class OrdinalFit(Parameters):
     """The model of classes knows each annotator's confusions, and the model of numbers knows what is near."""
 
-    variant = "pooled ordinal"
+    variant = "ordinal"
 
+    classes: ClassFit
     numbers: IntervalFit
     values: PerClass
     borrowed: float  # the share of the probabilities that is from the numbers, and of the rating from the classes
 
+    @classmethod
+    def of(cls, crowd: Crowd, classes: ClassFit, numbers: IntervalFit) -> Self:
+        return cls(
+            classes=classes,
+            numbers=numbers,
+            values=np.asarray(crowd.pairs.values),
+            borrowed=BORROWED,
+            history=classes.history,
+            converged=classes.converged and numbers.converged,
+            prior_weight=classes.prior_weight,
+        )
+
     def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
-        by_class, estimator = super().scorer(pairs, balanced=False), self.numbers.estimator(pairs)
+        by_class, estimator = self.classes.scorer(pairs, balanced=False), self.numbers.estimator(pairs)
         return partial(self._score, by_class=by_class, estimator=estimator, balanced=balanced)
 
     def _score(self, block: Block, by_class: Scorer, estimator: Estimator, balanced: bool) -> tuple[Array, Array]:
@@ -101,7 +116,7 @@ class OrdinalFit(AutoFit):
         below = ndtr(((places[1:] + places[:-1]) / 2 - values[:, None]) / np.sqrt(variances)[:, None])
         probabilities = (1 - self.borrowed) * by_class(block)[1]
         probabilities[:, order] += self.borrowed * np.diff(below, axis=1, prepend=0, append=1)
-        weights = balance(probabilities, self.class_items) if balanced else probabilities
+        weights = balance(probabilities, self.classes.class_items) if balanced else probabilities
         steps = np.argsort(order)
         return 1 - weights @ np.abs(steps[:, None] - steps) / len(steps), probabilities
 

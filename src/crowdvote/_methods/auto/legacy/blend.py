@@ -1,7 +1,4 @@
-"""How `auto` scored in models of format 1: a blend of two confusion models and the weighted votes.
-
-Nothing is fitted this way any more, and nothing here may change or lean on today's `auto`.
-"""
+"""Format 1: a blend of two confusion models and the weighted votes."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -67,8 +64,11 @@ class Blend(Parameters):
     lone_vote_doubt: float
     least_doubt: float
 
-    def likelihood(self, pairs: Pairs) -> TableLikelihood:
-        return TableLikelihood(self.free.log_chances(pairs))
+    def class_sizes(self) -> Array:
+        return self.class_items
+
+    def chances(self, pairs: Pairs) -> Array:
+        return np.exp(self.free.log_chances(pairs))
 
     def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
         members = [
