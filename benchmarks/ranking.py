@@ -1,4 +1,4 @@
-"""Score `rank` on simulated crowds and on the sets under DATA/pairs, and time the plain model beside evalica's.
+"""Score `rank` on simulated crowds and on the sets under DATA/pairs*, and time the plain model beside evalica's.
 
 `--speed` needs evalica (pip install evalica). `--settings` scores other priors, on simulated crowds with other seeds.
 """
@@ -31,13 +31,32 @@ class Crowd:
     clickers: float = 0.0  # take the left item 9 times in 10 without looking
     taste: float = 0.0  # the spread of an annotator's own view of an item
     prompts: int = 0  # on each of which an item's strength varies with a spread of 1
+    spread: float = 1.0  # of the strengths
+    reach: int = 0  # on a ladder, opponents are within this many places of each other
+    links: int = 0  # the only votes between two leagues, the stronger half of the items and the weaker
+    ties: float = 0.0  # the share of ties between equal items
+
+    def opponents(self, rng, left, truth):
+        order = np.argsort(truth)
+        place = np.argsort(order)[left]
+        low, high = 0, self.items
+        if self.reach:
+            low, high = np.maximum(place - self.reach, 0), np.minimum(place + self.reach + 1, self.items)
+        elif self.links:
+            half = self.items // 2
+            low = np.where((place >= half) != (np.arange(self.votes) < self.links), half, 0)
+            high = low + half
+        else:
+            return (left + rng.integers(1, self.items, self.votes)) % self.items
+        other = rng.integers(low, high - 1)
+        return order[other + ((low <= place) & (place <= other))]
 
     def draw(self, seed):
         """The votes, and the strengths in the log-odds of an annotator who looks."""
         rng = np.random.default_rng(seed)
-        truth = rng.normal(size=self.items)
+        truth = rng.normal(0, self.spread, self.items)
         who, left = rng.integers(self.annotators, size=self.votes), rng.integers(self.items, size=self.votes)
-        right = (left + rng.integers(1, self.items, self.votes)) % self.items
+        right = self.opponents(rng, left, truth)
         shares = np.cumsum([self.guessers, self.leaners, self.clickers])
         kind = np.searchsorted(shares, (who + 0.5) / self.annotators)
         gap, columns = truth[left] - truth[right], {}
@@ -47,11 +66,17 @@ class Crowd:
         if self.prompts:
             on, form = rng.integers(self.prompts, size=self.votes), rng.normal(size=(self.prompts, self.items))
             gap, columns = gap + form[on, left] - form[on, right], {"prompt": on}
-        wins = rng.random(self.votes) < np.choose(kind, [0.5, expit(gap + 2), 0.9, expit(gap)])
-        table = {"left": left, "right": right, "annotator": who, "label": np.where(wins, left, right)}
+        luck, chance = rng.random(self.votes), np.choose(kind, [0.5, expit(gap + 2), 0.9, expit(gap)])
+        label = pl.Series(np.where(luck < chance, left, right))
+        if self.ties:  # taken equally from both sides, so that the expected share of the win stays
+            tied = np.abs(luck - chance) < 2 * self.ties * chance * (1 - chance)
+            label = label.cast(pl.String).scatter(np.flatnonzero(tied), "tie")
+        table = {"left": left, "right": right, "annotator": who, "label": label}
         return pl.DataFrame(table | columns), truth - truth.mean()
 
 
+CAREFUL = Crowd(items=100, votes=5000, guessers=0, leaners=0)
+LADDER = replace(CAREFUL, spread=1.6, reach=5)
 CROWDS = {
     "guessers and leaners": Crowd(),
     "guessers and clickers": Crowd(leaners=0, clickers=0.25),
@@ -63,13 +88,30 @@ CROWDS = {
     "6 judges, own tastes": Crowd(items=10, annotators=6, votes=3000, taste=0.3),
     "2 judges, own tastes": Crowd(items=10, annotators=2, votes=1000, guessers=0, leaners=0.5, taste=0.3),
     "1 judge who leans": Crowd(items=10, annotators=1, votes=500, guessers=0, leaners=1),
+    "200 votes": Crowd(items=10, annotators=12, votes=200, leaners=0),
+    "4 votes per item": replace(CAREFUL, items=300, votes=600),
+    "1 vote each": replace(CAREFUL, items=30, annotators=50_000),
+    "1 vote each, careless": Crowd(votes=5000, annotators=50_000),
+    "3 votes each": replace(CAREFUL, items=30, annotators=1800),
+    "3 votes each, careless": Crowd(votes=5000, annotators=1800),
+    "ladder, within 5": LADDER,
+    "ladder, within 10": replace(LADDER, reach=10),
+    "ladder, close strengths": replace(LADDER, spread=1),
+    "ladder, 1 vote each": replace(LADDER, annotators=50_000),
+    "ladder, ties": replace(LADDER, ties=0.4),
+    "ladder, careless": replace(LADDER, reach=10, guessers=0.25, leaners=0.25),
+    "ladder, 600 votes": replace(LADDER, reach=10, spread=3, votes=600),
+    "ladder, 400 items": replace(LADDER, items=400, reach=10, spread=3, votes=20_000),
+    "chain": replace(LADDER, items=30, reach=1, spread=3, votes=3000),
+    "two leagues": replace(CAREFUL, items=40, links=20),
+    "two leagues, careless": Crowd(items=40, votes=5000, links=40),
 }
 
 
 def score(items, truth):
-    own = truth[np.asarray(items["item"])]
+    true = truth[np.asarray(items["item"])]
     strength, low, high = (np.asarray(items[name]) for name in ("strength", "low", "high"))
-    return {"tau": kendalltau(strength, own).statistic, "covered": np.mean((low <= own) & (own <= high))}
+    return {"tau": kendalltau(strength, true).statistic, "covered": np.mean((low <= true) & (true <= high))}
 
 
 def simulated(draws):
@@ -77,8 +119,9 @@ def simulated(draws):
     for name, crowd in CROWDS.items():
         for table, truth in map(crowd.draw, range(draws)):
             scores = {method: score(cv.rank(table, method=method).items, truth) for method in METHODS}
-            taus = {method: own["tau"] for method, own in scores.items()}
-            rows.append({"crowd": name, **taus, "auto covers": scores["auto"]["covered"]})
+            taus = {method: scores[method]["tau"] for method in METHODS}
+            covered = {f"{method} covers": scores[method]["covered"] for method in METHODS[:2]}
+            rows.append({"crowd": name, **taus, **covered})
     show(pl.DataFrame(rows).group_by("crowd", maintain_order=True).mean())
 
 
@@ -97,9 +140,10 @@ def settings(draws):
 
 def real(folder):
     rows = []
-    for gold in sorted(folder.glob("pairs/*/gold.csv")):
+    for gold in sorted(folder.glob("pairs*/*/gold.csv*")):
+        labels = gold.with_name(gold.name.replace("gold", "labels"))
         for method in METHODS:
-            both = cv.rank(gold.with_name("labels.csv"), method=method).items.join(pl.read_csv(gold), "item")
+            both = cv.rank(labels, method=method).items.join(pl.read_csv(gold), "item")
             ranks = -both["rank"], both["score"]
             rows.append((gold.parent.name, method, kendalltau(*ranks).statistic, spearmanr(*ranks).statistic))
     scores = pl.DataFrame(rows, ["set", "method", "Kendall", "Spearman"], orient="row")
@@ -131,7 +175,7 @@ def speed():
             results[name] = runs[name]()
             best[name] = min(best[name], time.perf_counter() - start)
     peer = min(best["evalica, pandas"], best["evalica, lists"])
-    show(pl.DataFrame([{"run": name, "seconds": own, "times as fast": peer / own} for name, own in best.items()]))
+    show(pl.DataFrame([{"run": name, "seconds": took, "times as fast": peer / took} for name, took in best.items()]))
     ours = results["bradley-terry, pandas"].set_index("item")["strength"]
     theirs = np.log(results["evalica, pandas"].scores)
     print(f"Largest difference from evalica's strengths: {(ours - theirs + theirs.mean()).abs().max():.1e}")

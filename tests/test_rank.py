@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from conftest import ROOT
 from polars.testing import assert_frame_equal
-from ranking import Crowd, score
+from ranking import CROWDS, Crowd, score
 
 import crowdvote as cv
 from crowdvote._io.write import write_table
@@ -65,14 +65,38 @@ def test_a_few_votes_decide_nothing(text, method):
     assert items["low"].max() < items["high"].min()
 
 
+def mean_scores(crowd):
+    """Those of `auto` and of the plain model, over ten draws."""
+    draws = [crowd.draw(seed) for seed in range(10)]
+    scores = ([score(cv.rank(pairs, method=method).items, truth) for pairs, truth in draws] for method in METHODS[:2])
+    return [pl.DataFrame(rows).mean().row(0, named=True) for rows in scores]
+
+
 def test_auto_beats_the_plain_model_and_covers():
-    crowds = [Crowd(items=20, annotators=20, votes=1200).draw(seed) for seed in range(10)]
-    auto, plain = (
-        pl.DataFrame([score(cv.rank(pairs, method=method).items, truth) for pairs, truth in crowds]).mean()
-        for method in METHODS[:2]
-    )
-    assert auto["tau"][0] > plain["tau"][0]
-    assert 0.9 <= auto["covered"][0] <= 0.99
+    auto, plain = mean_scores(Crowd(items=20, annotators=20, votes=1200))
+    assert auto["tau"] > plain["tau"]
+    assert 0.9 <= auto["covered"] <= 0.99
+
+
+@pytest.mark.parametrize(
+    "name", ["ladder, within 5", "ladder, within 10", "ladder, 600 votes", "chain", "two leagues", "1 vote each"]
+)
+def test_auto_is_level_with_the_plain_model_on_careful_votes(name):
+    auto, plain = mean_scores(CROWDS[name])
+    assert auto["tau"] > plain["tau"] - 0.02
+    assert auto["covered"] >= 0.9
+
+
+def test_auto_beats_the_plain_model_on_a_ladder_with_careless_judges():
+    auto, plain = mean_scores(CROWDS["ladder, careless"])
+    assert auto["tau"] > plain["tau"]
+
+
+def test_a_chain_of_single_wins_has_a_steady_slope():
+    items = cv.rank({"winner": list(range(14)), "loser": list(range(1, 15))}).items
+    assert items["item"].to_list() == list(range(15))
+    gaps = -np.diff(items["strength"])
+    assert gaps.min() > gaps.max() / 2
 
 
 def test_auto_finds_the_guesser_and_the_leaners():

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import warn
 from crowdvote._ranking.graph import Graph, Tally, solve
 from crowdvote._ranking.plain import WEAK_PRECISION, Fit, plain_strengths
@@ -29,9 +29,50 @@ class Priors:
     strength: float = 2.0
     weight: float = 2.0
 
-    def variance(self, expected: float, deviations: Array, known: Array) -> float:
-        """MacKay's update. `known` is the share of each deviation that the votes, and not the prior, decide."""
-        return float((np.sum(deviations**2) + self.weight * expected**2) / (np.sum(known) + self.weight))
+    def between_annotators(self, expected: float, variance: float, deviations: Array, known: Array) -> float:
+        """A step of Fisher scoring. `known` is the share of each deviation that the votes, and not the prior, decide.
+
+        The prior expects a spread only as far as the votes could show one. A spread that they can neither confirm nor
+        refute, as with one vote per annotator, would stretch all strengths to make up for noise that is not there.
+        """
+        target = expected**2 * np.sqrt(known.mean())
+        score = np.sum(deviations**2) - variance * known.sum() + self.weight * (target - variance)
+        information = np.sum(known**2) + self.weight * (1 + 2 * target / variance)
+        return float(np.clip(variance + score / information, max(variance / 4, 1e-4), 4))
+
+
+class _StrengthPrior:
+    """Draws each strength to the mean of all, or to its opponents' as far as items meet their like.
+
+    Votes between neighbours say little about the distance between a ladder's ends, so a pull to the mean folds it up.
+    """
+
+    def __init__(self, tally: Tally, graph: Graph, priors: Priors, strength: Array) -> None:
+        self.graph, self.priors, self.precision = graph, priors, 1 / priors.strength**2
+        met = tally.by_item(tally.count, tally.count)
+        opponents = strength - tally.net(tally.count * tally.gaps(strength)) / met
+        # The slope of strengths on their opponents' mean: about 0 if those are drawn at random, and 1 on a ladder.
+        # It comes from the unshrunk fit, as shrinking lowers it and would feed on itself.
+        likeness = np.clip(ratio(np.sum(opponents * strength), np.sum(opponents**2)), 0, 1)
+        self.mixing = float((1 - likeness) ** 2)  # what an autoregressive prior keeps of the pull to the mean
+        # The rest goes to pseudo-counts: each item ties `weight` times, spread over its opponents. Without any pull,
+        # the reliabilities would fit the noise in sparse votes. A tie's information is 1/4.
+        ties = tally.count * priors.weight / 2 * (1 / met.take(tally.left) + 1 / met.take(tally.right))
+        self.to_opponents = (1 - self.mixing) * graph.curvature(ties / 4, 0)
+
+    def update(self, strength: Array, doubt: Array) -> None:
+        """MacKay's update."""
+        known, weight = (1 - self.precision * doubt) * (1 - 1 / self.graph.group_size), self.priors.weight
+        learned = (known.sum() + weight) / (np.sum(strength**2) + weight * self.priors.strength**2)
+        learned = min(learned, 1)  # so that an outlier keeps its distance
+        self.precision = float(max(self.mixing * learned, WEAK_PRECISION))
+
+    def pull(self, strength: Array) -> Array:
+        return np.asarray(self.to_opponents @ strength + self.precision * strength)
+
+    def curvature(self, information: Array) -> sparse.csr_array:
+        """Of the log posterior, from each tallied vote's information."""
+        return self.graph.curvature(information, self.precision) + self.to_opponents
 
 
 def _why_no_position(tally: Tally, graph: Graph) -> str | None:
@@ -47,9 +88,9 @@ class _Fitting:
     def __init__(self, tally: Tally, graph: Graph, priors: Priors, shares_position: bool) -> None:
         self.tally, self.graph, self.priors, self.shares_position = tally, graph, priors, shares_position
         people = int(tally.source.max()) + 1
-        self.precision = 1 / priors.strength**2
-        self.strength = plain_strengths(tally, graph, self.precision, 0.1)
-        self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.precision)  # a strength's variance
+        self.strength = plain_strengths(tally, graph, WEAK_PRECISION, 0.1)
+        self.prior = _StrengthPrior(tally, graph, priors, self.strength)
+        self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # a strength's variance
         self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
         self.spreads = priors.reliability**2, priors.position**2
         self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
@@ -91,25 +132,21 @@ class _Fitting:
             self.position = position + moved * (1 - known[1])
         else:
             self.position = position - np.average(position, weights=total(self.tally.count))
+        priors = self.priors
         self.spreads = (
-            min(self.priors.variance(self.priors.reliability, self.reliability - 1, known[0]), 4.0),
-            self.priors.variance(self.priors.position, self.position - self.usual_position, known[1]),
+            priors.between_annotators(priors.reliability, of_slope, self.reliability - 1, known[0]),
+            priors.between_annotators(priors.position, of_position, self.position - self.usual_position, known[1]),
         )
 
     def update_strengths(self) -> float:
         """Gives the largest move, in standard errors."""
         self.expect()
-        curvature = self.graph.curvature(self.weight * self.square, self.precision)
-        slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.precision * self.strength
+        curvature = self.prior.curvature(self.weight * self.square)
+        slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.prior.pull(self.strength)
         step = self.graph.centred(solve(curvature, slope))
         self.strength = self.strength + step / max(1, np.abs(step).max())
         self.doubt = np.sqrt(self.doubt / curvature.diagonal())  # half way, or it swings with the weights
         return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
-
-    def update_precision(self) -> None:
-        known = (1 - self.precision * self.doubt) * (1 - 1 / self.graph.group_size)
-        learned = 1 / self.priors.variance(self.priors.strength, self.strength, known)
-        self.precision = float(np.clip(learned, WEAK_PRECISION, 1))  # so that an outlier keeps its distance
 
     def _variance_from_position(self, curvature: sparse.csr_array) -> Array | float:
         """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
@@ -129,14 +166,15 @@ class _Fitting:
         square = float(share @ (helpful**2 + unknown * (1 - share)))
         scale = max(square / mean, mean)
         # The scale is as unsure as the spread of reliabilities, in the part of it that the prior supplies.
-        of_spread = 2 * spread**2 / (np.sum((1 - unknown / spread) ** 2) + self.priors.weight)
+        evidence = np.sum((1 - unknown / spread) ** 2) / spread**2
+        of_spread = 2 / (evidence + self.priors.weight / self.priors.reliability**4)
         from_prior = float(share @ (unknown / spread * (1 - share)))
         of_scale = of_spread * (1 - (1 - from_prior) ** 2) / (scale * mean) ** 2
         of_scale += float(share**2 @ (unknown**2 / spread * (1 - share))) / mean**2
         # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
-        curvature = self.graph.curvature(self.weight * self.slope**2, self.precision)
+        curvature = self.prior.curvature(self.weight * self.slope**2)
         extra = self._variance_from_position(curvature) + of_scale * self.strength**2
-        variance = self.graph.variances(curvature, self.precision) * scale**2
+        variance = self.graph.variances(curvature, self.prior.precision) * scale**2
         return Fit(self.strength * scale, variance, self.reliability / scale, self.position, extra * scale**2, notes)
 
 
@@ -149,7 +187,7 @@ def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
     cause = _why_no_position(tally, graph)
     fitting = _Fitting(tally, graph, priors or Priors(), cause is None)
     for _ in range(_MOST_ROUNDS):
-        fitting.update_precision()
+        fitting.prior.update(fitting.strength, fitting.doubt)
         fitting.update_annotators()
         if (moved := fitting.update_strengths()) < _SETTLED:
             break
