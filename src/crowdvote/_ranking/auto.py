@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import warn
+from crowdvote._core.threads import for_each_chunk
 from crowdvote._ranking.graph import Graph, Tally, solve
 from crowdvote._ranking.plain import WEAK_PRECISION, Fit, plain_strengths
 
@@ -94,22 +95,26 @@ class _Fitting:
         self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
         self.spreads = priors.reliability**2, priors.position**2
         self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
+        self.per_vote = np.empty((7, len(tally.count)))
+        self.gap, self.gap_doubt, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
 
-    def expect(self) -> None:
-        """Each vote's residual and weight, averaged over what is still unknown by the probit approximation."""
+    def expect(self, rows: slice) -> None:
+        """Those votes' residuals and weights, averaged over what is still unknown by the probit approximation."""
         tally = self.tally
-        self.gap = gap = tally.gaps(self.strength)
-        self.gap_doubt = self.doubt.take(tally.left) + self.doubt.take(tally.right)
-        self.slope = self.reliability.take(tally.source)
-        of_slope, of_both, of_position = self.covariance.take(tally.source, axis=1)
-        self.pull, self.square = of_slope * gap + of_both, self.slope**2 + of_slope
-        variance = (self.pull + of_both) * gap + of_position + self.square * self.gap_doubt
+        left, right, who, count = tally.left[rows], tally.right[rows], tally.source[rows], tally.count[rows]
+        gap = self.strength.take(left) - self.strength.take(right)
+        gap_doubt = self.doubt.take(left) + self.doubt.take(right)
+        slope = self.reliability.take(who)
+        of_slope, of_both, of_position = self.covariance.take(who, axis=1)
+        pull, square = of_slope * gap + of_both, slope**2 + of_slope
+        variance = (pull + of_both) * gap + of_position + square * gap_doubt
         damping = 1 / np.sqrt(1 + np.pi / 8 * np.minimum(variance, _MOST_BLUR))
-        chance = expit(damping * (self.slope * gap + self.position.take(tally.source)))
-        self.residual, self.weight = tally.count * (tally.won - chance), tally.count * damping * chance * (1 - chance)
+        chance = expit(damping * (slope * gap + self.position.take(who)))
+        residual, weight = count * (tally.won[rows] - chance), count * damping * chance * (1 - chance)
+        np.stack([gap, gap_doubt, slope, pull, square, residual, weight], out=self.per_vote[:, rows])
 
     def update_annotators(self) -> None:
-        self.expect()
+        for_each_chunk(self.expect, len(self.gap))
         total, (of_slope, of_position) = self.tally.by_source, self.spreads
         blur = total(self.weight * self.gap_doubt)
         a = total(self.weight * self.gap**2) + blur + 1 / of_slope
@@ -140,10 +145,10 @@ class _Fitting:
 
     def update_strengths(self) -> float:
         """Gives the largest move, in standard errors."""
-        self.expect()
+        for_each_chunk(self.expect, len(self.gap))
         curvature = self.prior.curvature(self.weight * self.square)
         slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.prior.pull(self.strength)
-        step = self.graph.centred(solve(curvature, slope))
+        step = self.graph.centred(solve(curvature, slope, 1e-4))  # the next round mends the rest
         self.strength = self.strength + step / max(1, np.abs(step).max())
         self.doubt = np.sqrt(self.doubt / curvature.diagonal())  # half way, or it swings with the weights
         return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
