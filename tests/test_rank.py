@@ -92,6 +92,13 @@ def test_auto_beats_the_plain_model_on_a_ladder_with_careless_judges():
     assert auto["tau"] > plain["tau"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_many_annotators_with_a_vote_or_two_do_not_stretch_the_strengths():
+    pairs, _ = Crowd(items=10, annotators=20_000, votes=20_000, guessers=0, leaners=0).draw(6)
+    auto, plain = (cv.rank(pairs, method=method).items["strength"].std() for method in METHODS[:2])
+    assert auto == pytest.approx(plain, rel=0.1)
+
+
 def test_a_chain_of_single_wins_has_a_steady_slope():
     items = cv.rank({"winner": list(range(14)), "loser": list(range(1, 15))}).items
     assert items["item"].to_list() == list(range(15))

@@ -30,17 +30,6 @@ class Priors:
     strength: float = 2.0
     weight: float = 2.0
 
-    def between_annotators(self, expected: float, variance: float, deviations: Array, known: Array) -> float:
-        """A step of Fisher scoring. `known` is the share of each deviation that the votes, and not the prior, decide.
-
-        The prior expects a spread only as far as the votes could show one. A spread that they can neither confirm nor
-        refute, as with one vote per annotator, would stretch all strengths to make up for noise that is not there.
-        """
-        target = expected**2 * np.sqrt(known.mean())
-        score = np.sum(deviations**2) - variance * known.sum() + self.weight * (target - variance)
-        information = np.sum(known**2) + self.weight * (1 + 2 * target / variance)
-        return float(np.clip(variance + score / information, max(variance / 4, 1e-4), 4))
-
 
 class _StrengthPrior:
     """Draws each strength to the mean of all, or to its opponents' as far as items meet their like.
@@ -94,6 +83,7 @@ class _Fitting:
         self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # a strength's variance
         self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
         self.spreads = priors.reliability**2, priors.position**2
+        self.votes = tally.by_source(tally.count)
         self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
         self.per_vote = np.empty((7, len(tally.count)))
         self.gap, self.gap_doubt, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
@@ -137,11 +127,24 @@ class _Fitting:
             self.position = position + moved * (1 - known[1])
         else:
             self.position = position - np.average(position, weights=total(self.tally.count))
-        priors = self.priors
         self.spreads = (
-            priors.between_annotators(priors.reliability, of_slope, self.reliability - 1, known[0]),
-            priors.between_annotators(priors.position, of_position, self.position - self.usual_position, known[1]),
+            self._next_spread(self.priors.reliability, of_slope, self.reliability - 1, known[0]),
+            self._next_spread(self.priors.position, of_position, self.position - self.usual_position, known[1]),
         )
+
+    def _next_spread(self, expected: float, variance: float, deviations: Array, known: Array) -> float:
+        """A step of Fisher scoring. `known` is the share of each deviation that the votes, and not the prior, decide.
+
+        The prior expects a spread only as far as the votes could show one. A spread that they can neither confirm nor
+        refute, as with one vote per annotator, would stretch all strengths to make up for noise that is not there.
+        """
+        target, weight = expected**2 * np.sqrt(known.mean()), self.priors.weight
+        # The approximation overstates the spread when annotators have few votes, and with many such annotators spread
+        # and strengths drive each other up. So two votes' worth of each one's evidence goes to a spread of 0.
+        against = np.sum(known**2 * 2 / self.votes)
+        score = np.sum(deviations**2 - variance * known) - against * variance + weight * (target - variance)
+        information = np.sum(known**2) + against + weight * (1 + 2 * target / variance)
+        return float(np.clip(variance + score / information, max(variance / 4, 1e-4), 4))
 
     def update_strengths(self) -> float:
         """Gives the largest move, in standard errors."""
