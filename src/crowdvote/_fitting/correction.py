@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
-from crowdvote._core.arrays import Array, column_sum, log, one_hot, softmax
+from crowdvote._core.arrays import Array, column_sum, leaders, log, one_hot, softmax
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.candidates import CandidateBlock
 from crowdvote._engine.crowd import Crowd
@@ -48,7 +48,7 @@ def without_sampled_gold(block: Block) -> Block:
 class _Features:
     """What the regression sees of some items. The last axis of an array is a column of their block."""
 
-    logs: Array  # 3 x items x columns: log probability, log smoothed votes, and with many classes, having any vote
+    logs: Array  # terms x items x columns. The first is a class's log probability, and the next its log votes.
     log_sizes: Array
     shares: Array  # items x (1 and the common classes): a constant, and the centred vote shares
     voters: sparse.coo_array | sparse.csr_array  # (items x columns) x annotators. Only picking rows needs CSR.
@@ -57,8 +57,10 @@ class _Features:
     @classmethod
     def of(cls, block: Block, probabilities: Array, common: Array) -> Self:
         counts, votes, rows, pairs = block.tally(), block.effective_votes, block.vote_rows, block.pairs
-        is_named = (counts > 0) * np.log(pairs.n_classes) * isinstance(block, CandidateBlock)
-        logs = np.stack([log(probabilities / block.column_sizes), np.log(counts + 0.5), is_named])
+        terms = [log(probabilities / block.column_sizes), np.log(counts + 0.5)]
+        if isinstance(block, CandidateBlock):  # in place of the classes' own coefficients
+            terms += [marks * np.log(pairs.n_classes) for marks in (counts > 0, leaders(terms[0]))]
+        logs = np.stack(terms)
         shares = np.column_stack([np.ones(len(block)), counts[:, common] / votes[:, None] - 1 / pairs.n_classes])
         cells = rows * counts.shape[1] + block.vote_columns, pairs.annotator.take(block.vote_pairs)
         voters = sparse.coo_array((block.matrix.data / np.sqrt(votes)[rows], cells), (counts.size, pairs.n_annotators))
