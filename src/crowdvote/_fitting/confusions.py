@@ -93,8 +93,9 @@ def _shrinkage(model: Confusions, pairs: Pairs) -> float:
     votes = row_sum(model.totals).round(6)
     is_busy = votes >= np.partition(votes, place := max(len(votes) - _MOST_COMPARED, 0))[place]
     rows, priors = np.flatnonzero(is_busy.take(pairs.annotator)), _SHRINKAGES[:, None]
-    by_label = priors * model.expected(replace(pairs, annotator=pairs.annotator[rows], label=pairs.label[rows])).ravel()
-    evidence = (gammaln(by_label + model.counts[rows].ravel()) - gammaln(by_label)).sum(axis=1)
+    busy, counts = replace(pairs, annotator=pairs.annotator[rows], label=pairs.label[rows]), model.counts[rows]
+    by_label, counts = priors * model.expected(busy)[counts > 1e-4], counts[counts > 1e-4]  # most of many are empty
+    evidence = (gammaln(by_label + counts) - gammaln(by_label)).sum(axis=1)
     evidence += (gammaln(priors) - gammaln(priors + model.totals[is_busy].ravel())).sum(axis=1)
     return float(np.exp(softmax(evidence[None])[0][0] @ np.log(_SHRINKAGES)))
 
