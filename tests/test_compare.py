@@ -5,7 +5,7 @@ from crowds import noisy
 from scipy import stats
 
 import crowdvote as cv
-from crowdvote._diagnostics.bootstrap import rating_scores
+from crowdvote._kinds import KINDS
 from crowdvote._votes.job import Job
 
 VOTES, TRUTH = noisy(0, items=300)
@@ -112,7 +112,7 @@ def test_the_rank_correlation_of_a_draw_counts_repeats():
     truth, ratings = rng.integers(0, 6, (2, 30, 1)).astype(float)
     draws = rng.multinomial(30, np.full(30, 1 / 30), 3)
     expected = [stats.spearmanr(np.repeat(truth, draw), np.repeat(ratings, draw)).statistic for draw in draws]
-    assert rating_scores(truth, ratings, draws.astype(float))["spearman"] == pytest.approx(expected)
+    assert KINDS["interval"].scores(truth, ratings, draws.astype(float), None)["spearman"] == pytest.approx(expected)
 
 
 def test_the_default_methods_suit_the_scale():

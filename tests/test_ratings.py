@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 import crowdvote as cv
-from crowdvote._annotators.raters import rater_columns
+from crowdvote._annotators.echoes import echoes_column
+from crowdvote._annotators.raters import fit_raters, rater_columns
 from crowdvote._engine.choice import Evidence, crowd_of
 
 RATINGS = ["rating", "rating_low", "rating_high"]
@@ -51,7 +52,8 @@ def first(values, count):
 def columns(table, **evidence):
     crowd = crowd_of(on_scale(table), Evidence(evidence.get("gold"), None, None, None), None)
     order = np.argsort(crowd.annotators.to_list())
-    found = rater_columns(crowd)
+    raters = fit_raters(crowd)
+    found = rater_columns(crowd, raters) | {"echoes": echoes_column(crowd, raters.family)}
     return {name: getattr(values, "codes", values)[order] for name, values in found.items()}
 
 

@@ -11,13 +11,15 @@ from scipy import sparse
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array, ratio, scramble
-from crowdvote._core.errors import InputError, listed, require_choice, require_number
+from crowdvote._core.errors import InputError, require_choice, require_number
+from crowdvote._kinds import KINDS
 from crowdvote._tables.frames import Columns, build_table
 from crowdvote._votes.votes import Votes, as_votes
 
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha"]
 
 Level = Literal["nominal", "ordinal", "interval"]
+_LEVELS = {kind.level: kind for kind in KINDS.values()}
 _MOST_PATTERNS = 5000
 _NO_OVERLAP = "undefined, because no item has two votes"
 _ONE_CLASS = "undefined, because all votes that can be compared name one class"
@@ -106,16 +108,6 @@ def _one_minus(observed: float, expected: float, totals: Array) -> float:
     return float(1 - observed / expected) if np.count_nonzero(totals) > 1 and expected > 0 else np.nan
 
 
-def _scale(votes: Votes, level: Level) -> Array:
-    numbers = votes.label.ids.text.cast(pl.Float64, strict=False).to_numpy()
-    if level != "nominal" and not np.isfinite(numbers).all() and not (level == "ordinal" and votes.ordered):
-        remedy = "Declare their order with --classes." if level == "ordinal" else "Use the ordinal or nominal level."
-        raise InputError(
-            f"The {level} level needs a scale, and {listed(votes.label.ids.text, 5)} are not numbers. {remedy}"
-        )
-    return numbers
-
-
 def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int = 1000, seed: int = 0) -> Agreement:
     """Krippendorff's alpha, which allows any number of votes per item.
 
@@ -145,20 +137,14 @@ def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int =
     >>> round(cv.agreement.krippendorff_alpha(votes, level="ordinal").value, 2)
     0.79
     """
-    require_choice("level", level, ("nominal", "ordinal", "interval"))
+    require_choice("level", level, _LEVELS)
     votes = as_votes(votes)
-    patterns, numbers = _Patterns.of(votes), _scale(votes, level)
+    patterns, distance = _Patterns.of(votes), _LEVELS[level].distance(votes)
 
     def alpha(patterns: _Patterns, items: Array) -> float:
-        counts, sizes = patterns.counts, patterns.sizes
-        totals = items @ counts
-        if level == "nominal":
-            within, between = sizes**2 - patterns.squares, totals.sum() ** 2 - totals @ totals
-        else:  # ordinal distances are interval distances between mid-ranks
-            values = numbers if level == "interval" else np.cumsum(totals) - totals / 2
-            values = values - values @ totals / totals.sum()
-            within, between = sizes * (counts @ values**2) - (counts @ values) ** 2, totals.sum() * (totals @ values**2)
-        return _one_minus(items @ (within / (sizes - 1)), between / (totals.sum() - 1), totals)
+        totals = items @ patterns.counts
+        within, between = distance(patterns, totals)
+        return _one_minus(items @ (within / (patterns.sizes - 1)), between / (totals.sum() - 1), totals)
 
     return patterns.estimate(alpha, resamples, seed)
 

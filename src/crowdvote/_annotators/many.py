@@ -23,14 +23,14 @@ _LEAST_GUESSES = 4  # of one class, before that is called a lean
 
 
 @dataclass(frozen=True)
-class ManyJudge:
+class ManyClassReference:
     fit: ClassFit
     model: Skills
     weights: Array  # per pair: what a vote adds to its class's log odds
     family: Array | None
 
     @classmethod
-    def of(cls, fit: ClassFit, crowd: Crowd) -> "ManyJudge":
+    def of(cls, fit: ClassFit, crowd: Crowd) -> "ManyClassReference":
         """`fit` is held to the vote shares, which would make every annotator look worse."""
         family = joined_families(crowd.pairs, fit.family)
         model = fit_skills(prepared(crowd, family, by_candidates=True), anchor=0.0)
@@ -59,12 +59,12 @@ class ManyJudge:
         return np.where(block.gold.take(rows) == MISSING, verdicts, block.gold.take(rows))
 
 
-def _count(block: Block, judge: ManyJudge) -> Statistics:
+def _count(block: Block, reference: ManyClassReference) -> Statistics:
     pairs, rows = block.pairs, block.vote_rows
     who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
-    judged = ((count_once(block, judge.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
-    surprise = block.cells.at_votes(judge.beliefs(block)) - judge.accuracy.take(who)
-    verdicts, on_gold = judge.verdicts(block), block.sampled.take(rows)
+    judged = ((count_once(block, reference.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
+    surprise = block.cells.at_votes(reference.beliefs(block)) - reference.accuracy.take(who)
+    verdicts, on_gold = reference.verdicts(block), block.sampled.take(rows)
     clear = np.flatnonzero(verdicts != MISSING)
     return {
         "judged": np.bincount(who, judged, size),
@@ -91,18 +91,18 @@ class ManyRecord:
     """What the annotator table shows."""
 
     crowd: Crowd
-    judge: ManyJudge
+    reference: ManyClassReference
     total: Statistics
 
     @classmethod
-    def of(cls, crowd: Crowd, judge: ManyJudge) -> "ManyRecord":
-        count = partial(_count, judge=judge)
-        return cls(crowd, judge, crowd.in_whole_blocks().total(count))
+    def of(cls, crowd: Crowd, reference: ManyClassReference) -> "ManyRecord":
+        count = partial(_count, reference=reference)
+        return cls(crowd, reference, crowd.in_whole_blocks().total(count))
 
     @property
     def worth(self) -> Array:
         """The number of checked votes that each accuracy is worth."""
-        accuracy = self.judge.accuracy
+        accuracy = self.reference.accuracy
         return np.minimum(ratio(self.total["information"], accuracy * (1 - accuracy)), self.total["judged"]) + 1
 
     def _clear(self) -> tuple[Array, Array, Array, Array]:
@@ -135,7 +135,12 @@ class ManyRecord:
 
     def flags(self, high: Array) -> tuple[Array, Array]:
         """Each annotator's flag and its class, given the top of their accuracy's interval."""
-        pairs, votes, model, accuracy = self.crowd.pairs, self.crowd.pair_votes, self.judge.model, self.judge.accuracy
+        pairs, votes, model, accuracy = (
+            self.crowd.pairs,
+            self.crowd.pair_votes,
+            self.reference.model,
+            self.reference.accuracy,
+        )
         enough, size = self.total["judged"] >= ENOUGH_VOTES, pairs.n_annotators
         favourite = _first_of_each(pairs.annotator, votes, size)
         constant = (votes[favourite] >= 0.95 * self.crowd.annotator_votes) & (accuracy < 0.5)
@@ -152,22 +157,22 @@ class ManyRecord:
         )
 
 
-def _of_votes(block: Block, judge: ManyJudge) -> Array:
+def _of_votes(block: Block, reference: ManyClassReference) -> Array:
     pairs = block.pairs
-    verdicts = judge.verdicts(block)
+    verdicts = reference.verdicts(block)
     right = verdicts == pairs.label.take(block.vote_pairs)
     return np.stack([pairs.annotator.take(block.vote_pairs), verdicts != MISSING, right, peer_agreement(block)])
 
 
-def record_over_time(crowd: LocalCrowd, judge: ManyJudge) -> Record:
-    work = partial(_of_votes, judge=judge)
+def record_over_time(crowd: LocalCrowd, reference: ManyClassReference) -> Record:
+    work = partial(_of_votes, reference=reference)
     who, worth, right, peers = np.hstack(list(crowd.in_whole_blocks().each(work)))
     return Record(who.astype(np.intp), worth, right, peers, 1 / crowd.n_classes)
 
 
-def candidate_beliefs(crowd: LocalCrowd, judge: ManyJudge) -> sparse.csr_array:
-    """items x classes: gold where there is some, and otherwise the judge's view of the classes with votes."""
-    work, parts = judge.beliefs, []
+def candidate_beliefs(crowd: LocalCrowd, reference: ManyClassReference) -> sparse.csr_array:
+    """items x classes: gold where there is some, and otherwise the reference's view of the classes with votes."""
+    work, parts = reference.beliefs, []
     for block, beliefs in zip(crowd.whole_blocks, crowd.in_whole_blocks().each(work), strict=True):
         cells, gold = block.cells, block.gold_rows
         is_open = (block.gold == MISSING).take(cells.row)

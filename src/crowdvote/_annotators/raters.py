@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from crowdvote._annotators.echoes import echoes_column
 from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.raters import RaterFit, Shrinkage
+from crowdvote._fitting.raters import RaterFit, Raters, Shrinkage
 from crowdvote._fitting.units import numbers_of
 
 _SHRINKAGE = Shrinkage(noise_votes=5.0, slope_variance=0.1)  # looser than for rating: the table is to show differences
@@ -24,16 +23,15 @@ def _count(block: Block) -> Statistics:
     }
 
 
-def rater_columns(crowd: Crowd, *families: Array) -> dict[str, Coded | Array]:
-    is_ordinal, total = crowd.scale == "ordinal", crowd.total(_count)
-    raters = RaterFit(_SHRINKAGE).run(crowd, *families)
-    unit = raters.units.deviation
+def fit_raters(crowd: Crowd, *families: Array) -> Raters:
+    return RaterFit(_SHRINKAGE).run(crowd, *families)
+
+
+def rater_columns(crowd: Crowd, raters: Raters) -> dict[str, Coded | Array]:
+    total, unit = crowd.total(_count), raters.units.deviation
     estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
     columns: dict[str, Coded | Array] = {
         name: np.where(total["in_company"] > 0, values, np.nan) for name, values in estimates.items()
     }
-    error = {"gold_error": ratio(total["gold_errors"], total["gold_votes"], np.nan)}
-    if is_ordinal:  # the table of classes has the rest
-        return columns | error
-    echoes = echoes_column(crowd, raters.family)
-    return columns | {"gold_votes": total["gold_votes"].astype(np.int64), **error, "echoes": echoes}
+    error = ratio(total["gold_errors"], total["gold_votes"], np.nan)
+    return columns | {"gold_votes": total["gold_votes"].astype(np.int64), "gold_error": error}

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from crowdvote._annotators.judge import Judge
+from crowdvote._annotators.reference import ReferenceModel
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, ratio, row_sum
 from crowdvote._engine.blocks import Block
@@ -41,11 +41,11 @@ def peer_agreement(block: Block) -> Array:
     return ratio(agreeing, others * (others - 1), np.nan)
 
 
-def _of_classes(block: Block, judge: Judge, accuracy: Array) -> Array:
+def _of_classes(block: Block, reference: ReferenceModel, accuracy: Array) -> Array:
     """A step of Fisher scoring from the annotator's own accuracy, shared out among the votes."""
     who, label, rows = block.pairs.annotator[block.vote_pairs], block.pairs.label[block.vote_pairs], block.vote_rows
-    judged, if_right = judge.opinions(block)
-    own, if_wrong = accuracy[who[judged]], if_right @ judge.mistakes
+    judged, if_right = reference.opinions(block)
+    own, if_wrong = accuracy[who[judged]], if_right @ reference.mistakes
     gain = if_right - if_wrong
     slopes = gain / (if_wrong + own[:, None] * gain + 1e-12)
     worth, right = np.zeros((2, len(who)))
@@ -56,8 +56,8 @@ def _of_classes(block: Block, judge: Judge, accuracy: Array) -> Array:
     return np.stack([who, worth, right, peer_agreement(block)])
 
 
-def record_of_classes(crowd: LocalCrowd, judge: Judge, accuracy: Array) -> Record:
-    work = partial(_of_classes, judge=judge, accuracy=np.clip(accuracy, 0.02, 0.98))
+def record_of_classes(crowd: LocalCrowd, reference: ReferenceModel, accuracy: Array) -> Record:
+    work = partial(_of_classes, reference=reference, accuracy=np.clip(accuracy, 0.02, 0.98))
     who, worth, right, peers = np.hstack(list(crowd.each(work)))
     return Record(who.astype(np.intp), worth, right, peers, 1 / max(crowd.n_classes, 2))
 

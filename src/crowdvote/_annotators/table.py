@@ -8,12 +8,11 @@ import numpy as np
 
 from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.flags import flag_annotators
-from crowdvote._annotators.judge import Judge
-from crowdvote._annotators.many import ManyJudge, ManyRecord, record_over_time
+from crowdvote._annotators.many import ManyClassReference, ManyRecord, record_over_time
 from crowdvote._annotators.on_gold import ENOUGH_GOLD, GoldRecord
-from crowdvote._annotators.over_time import with_times
-from crowdvote._annotators.raters import rater_columns
-from crowdvote._annotators.record import Record, record_of_classes, record_of_numbers
+from crowdvote._annotators.over_time import Table
+from crowdvote._annotators.record import Record, record_of_classes
+from crowdvote._annotators.reference import ReferenceModel
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
@@ -22,12 +21,11 @@ from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.classes import ClassFit
-from crowdvote._tables.frames import Columns
 
 _IMAGINED_VOTES = 2.0
 
 
-def _accuracies(crowd: Crowd, judge: Judge, right: Array, judged: Array) -> tuple[Array, Array]:
+def _accuracies(crowd: Crowd, reference: ReferenceModel, right: Array, judged: Array) -> tuple[Array, Array]:
     """The accuracy that best explains each annotator's votes, and the number of checked votes that they are worth.
 
     Plain agreement would count the other annotators' mistakes against this one.
@@ -36,7 +34,7 @@ def _accuracies(crowd: Crowd, judge: Judge, right: Array, judged: Array) -> tupl
     for_it, against_it = _IMAGINED_VOTES * usual, _IMAGINED_VOTES * (1 - usual)
     accuracy = (right + for_it) / (judged + _IMAGINED_VOTES)
     for _ in range(15):
-        total = crowd.total(partial(judge.slopes, accuracy=accuracy))
+        total = crowd.total(partial(reference.slopes, accuracy=accuracy))
         curvature = total["curvature"] + for_it / accuracy**2 + against_it / (1 - accuracy) ** 2
         step = (total["slope"] + for_it / accuracy - against_it / (1 - accuracy)) / curvature
         accuracy = np.clip(accuracy + step, accuracy / 4, 1 - (1 - accuracy) / 4)
@@ -57,16 +55,11 @@ def _commonest_confusions(counts: Array, pairs: Pairs) -> tuple[Array, Array, Ar
     return said, meant, np.ceil(times[worst] - 1e-9).astype(np.int64)
 
 
-def _who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
+def who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
     if crowd.anonymous:
         raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
     everyone = Coded(crowd.annotators, np.arange(crowd.pairs.n_annotators))
     return {"annotator": everyone, "votes": crowd.annotator_votes.astype(np.int64)}
-
-
-def interval_columns(crowd: Crowd) -> Columns:
-    table = _who_voted(crowd) | rater_columns(crowd)
-    return with_times(table, crowd, partial(record_of_numbers, severity=np.asarray(table["severity"])))
 
 
 @dataclass(frozen=True)
@@ -84,13 +77,16 @@ class _Figures:
     record_of: Callable[[LocalCrowd], Record]
 
 
-def _with_few_classes(crowd: Crowd, judge: Judge) -> _Figures:
-    pairs, total = crowd.pairs, crowd.total(judge.count)
+def _with_few_classes(crowd: Crowd, reference: ReferenceModel) -> _Figures:
+    pairs, total = crowd.pairs, crowd.total(reference.count)
     counts, gold = total["against_others"], GoldRecord.of(crowd)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
     recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
-    accuracy, worth = _accuracies(crowd, judge, pairs.by_annotator(pairs.own_label(counts)), judged)
-    flags, record_of = flag_annotators(counts, pairs), partial(record_of_classes, judge=judge, accuracy=accuracy)
+    accuracy, worth = _accuracies(crowd, reference, pairs.by_annotator(pairs.own_label(counts)), judged)
+    flags, record_of = (
+        flag_annotators(counts, pairs),
+        partial(record_of_classes, reference=reference, accuracy=accuracy),
+    )
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
         (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(*flags)
     confusions = _commonest_confusions(clear, pairs)
@@ -99,40 +95,46 @@ def _with_few_classes(crowd: Crowd, judge: Judge) -> _Figures:
     )
 
 
-def _with_many_classes(crowd: Crowd, judge: ManyJudge) -> _Figures:
-    record = ManyRecord.of(crowd, judge)
-    total, flags = record.total, record.flags(wilson_interval(judge.accuracy, record.worth)[1])
-    counts = total["judged"], judge.accuracy, record.worth, total["gold_votes"], total["gold_right"]
+def _with_many_classes(crowd: Crowd, reference: ManyClassReference) -> _Figures:
+    record = ManyRecord.of(crowd, reference)
+    total, flags = record.total, record.flags(wilson_interval(reference.accuracy, record.worth)[1])
+    counts = total["judged"], reference.accuracy, record.worth, total["gold_votes"], total["gold_right"]
     return _Figures(
-        *counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, judge=judge)
+        *counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, reference=reference)
     )
 
 
-def judge_of(fit: ClassFit, crowd: Crowd) -> Judge | ManyJudge:
-    return ManyJudge.of(fit, crowd) if fit.confusions is None else Judge.of(fit, crowd.pairs)
+def reference_of(fit: ClassFit, crowd: Crowd) -> ReferenceModel | ManyClassReference:
+    return ManyClassReference.of(fit, crowd) if fit.confusions is None else ReferenceModel.of(fit, crowd.pairs)
 
 
-def annotator_columns(crowd: Crowd, judge: Judge | ManyJudge) -> Columns:
-    who_voted = _who_voted(crowd)
-    own = _with_few_classes(crowd, judge) if isinstance(judge, Judge) else _with_many_classes(crowd, judge)
+def class_columns(
+    crowd: Crowd, reference: ReferenceModel | ManyClassReference
+) -> tuple[Table, Callable[[LocalCrowd], Record]]:
+    """The table, and how each vote fared, for the columns on time."""
+    voters = who_voted(crowd)
+    figures = (
+        _with_few_classes(crowd, reference)
+        if isinstance(reference, ReferenceModel)
+        else _with_many_classes(crowd, reference)
+    )
     (low, high), (said, meant, times), names = (
-        wilson_interval(own.accuracy, own.worth),
-        own.confusions,
+        wilson_interval(figures.accuracy, figures.worth),
+        figures.confusions,
         crowd.classes.text.to_list(),
     )
-    estimates = {"accuracy": own.accuracy, "accuracy_low": low, "accuracy_high": high}
+    estimates = {"accuracy": figures.accuracy, "accuracy_low": low, "accuracy_high": high}
     table: dict[str, Coded | Array] = {
-        **who_voted,
-        **{name: np.where(own.judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": own.gold_votes.astype(np.int64),
-        "gold_accuracy": ratio(own.gold_right, own.gold_votes, np.nan),
-        "flag": encode_values([flag or None for flag in own.flags[0].tolist()]),
-        "flag_class": Coded(crowd.classes, own.flags[1]),
+        **voters,
+        **{name: np.where(figures.judged > 0, values, np.nan) for name, values in estimates.items()},
+        "gold_votes": figures.gold_votes.astype(np.int64),
+        "gold_accuracy": ratio(figures.gold_right, figures.gold_votes, np.nan),
+        "flag": encode_values([flag or None for flag in figures.flags[0].tolist()]),
+        "flag_class": Coded(crowd.classes, figures.flags[1]),
         "often_says": Coded(crowd.classes, said),
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
-        **{f"recall_{names[code]}": values for code, values in own.recalls.items()},
-        "echoes": echoes_column(crowd, judge.fit.family),
-        **(rater_columns(crowd, judge.fit.family) if crowd.scale else {}),
+        **{f"recall_{names[code]}": values for code, values in figures.recalls.items()},
+        "echoes": echoes_column(crowd, reference.fit.family),
     }
-    return with_times(table, crowd, own.record_of)
+    return table, figures.record_of

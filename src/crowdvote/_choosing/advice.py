@@ -8,6 +8,7 @@ from crowdvote._choosing.choice import Choice, Share
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.errors import counted
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 LEAST_GAIN = 0.01  # of an average mistake. An answer that gains less is called not worth buying.
@@ -57,15 +58,15 @@ def _verdict(shares: list[Share], noun: str) -> str:
     return f"They are worth buying, unless a {noun} costs more than it saves. Stop once it takes {limit}."
 
 
-def _by_scale(choice: Choice) -> tuple[list[Share], list[Share]]:
-    """The shares that have classes, and those on an interval scale."""
-    shares = [own for own in choice.shares if len(own.items)]
-    rated = [own for own in shares if own.outcome.crowd.scale == "interval"]
-    return [own for own in shares if own.outcome.crowd.scale != "interval"], rated
+def _by_unit(choice: Choice) -> tuple[list[Share], list[Share]]:
+    """The shares whose gain is in right labels, and those whose gain is in variance."""
+    shares = [share for share in choice.shares if len(share.items)]
+    labelled = [share for share in shares if kind_of(share.outcome.crowd).has_classes]
+    return labelled, [share for share in shares if not kind_of(share.outcome.crowd).has_classes]
 
 
 def advice_on_votes(choice: Choice, n: int) -> list[str]:
-    lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_scale(choice)
+    lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_unit(choice)
     if labelled:
         unshared = sum(own.unshared.sum() for own in labelled if own.unshared is not None)
         lines += [
@@ -84,7 +85,7 @@ def advice_on_votes(choice: Choice, n: int) -> list[str]:
 
 
 def advice_on_reviews(choice: Choice, n: int) -> list[str]:
-    lines, (labelled, rated) = _chosen(choice, n, "review"), _by_scale(choice)
+    lines, (labelled, rated) = _chosen(choice, n, "review"), _by_unit(choice)
     if labelled:
         unseen = "Mistakes that the crowd agrees on are not foreseen."
         lines += [f"{_expected(labelled, 'review')} {unseen}", _verdict(labelled, "review")]

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from crowdvote._choosing.doubt import Worth, gain_if_independent, worth_of_review, worth_of_vote
-from crowdvote._choosing.sheets import crowd_labels, empty_labels, in_order, sheet, voters
+from crowdvote._choosing.sheets import at_rows, in_order, sheet, voters
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, stable_uniform
 from crowdvote._jobs.result import JobConsensus, job_outcome_of
 from crowdvote._results.consensus import Consensus, outcome_of
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import Columns, Kind
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 # Ties and folds draw on the same ids and seed. Without this, a gold sample would favour the first of tied classes.
@@ -50,16 +50,18 @@ def _lots(votes: Votes, items: Array, seed: int) -> Array:
 class _Question:
     outcome: Outcome
     items: Array  # those that may be chosen
-    worth: Worth  # of every item
+    priority: Array  # of every item. The highest is chosen first.
+    gain: Array  # what to expect from this one answer
 
     @classmethod
-    def of(cls, outcome: Outcome, worth: Worth) -> "_Question":
-        return cls(outcome, _open_items(outcome.crowd.votes), worth)
+    def of(cls, outcome: Outcome, priority: Array, gain: Array) -> "_Question":
+        priority = np.where(outcome.decisions.votes == 0, np.inf, priority)
+        return cls(outcome, _open_items(outcome.crowd.votes), priority, gain)
 
     def sort_keys(self) -> tuple[Array, Array, Array]:
         """The last counts most. Among equals, the item with fewer votes comes first, and then one drawn by lot."""
         lots = _lots(self.outcome.crowd.votes, self.items, getattr(self.outcome.model, "seed", 0))
-        return lots, self.outcome.decisions.votes[self.items], -self.worth.priority[self.items].round(_DIGITS)
+        return lots, self.outcome.decisions.votes[self.items], -self.priority[self.items].round(_DIGITS)
 
 
 def _outcomes(result: Consensus) -> dict[str | None, Outcome]:
@@ -74,10 +76,10 @@ def _as_one(options: list[_Question]) -> _Question:
     priority, gain, is_open = np.zeros((3, len(first.decisions.items)))
     for own in options:
         places = first.decisions.items.find(own.outcome.decisions.items.text[own.items])
-        priority[places] += own.worth.priority[own.items]
-        gain[places] += own.worth.gain[own.items]
+        priority[places] += own.priority[own.items]
+        gain[places] += own.gain[own.items]
         is_open[places] = True
-    return _Question(first, np.flatnonzero(is_open), Worth(priority, gain))
+    return _Question(first, np.flatnonzero(is_open), priority, gain)
 
 
 def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str | None, Share], Array]:
@@ -87,7 +89,7 @@ def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str |
     rows, shares, start = np.sort(best), {}, 0
     for name, own in questions.items():
         items = own.items[rows[(rows >= start) & (rows < start + len(own.items))] - start]
-        shares[name], start = Share(own.outcome, own.worth.gain[items], items), start + len(own.items)
+        shares[name], start = Share(own.outcome, own.gain[items], items), start + len(own.items)
     return shares, np.searchsorted(rows, best)
 
 
@@ -96,14 +98,16 @@ def choose_votes(result: Consensus, n: int) -> Choice:
     title_of: dict[str | None, str] = {name: title for title, names in selections.items() for name in names}
     asked: dict[str | None, list[_Question]] = {}
     for name, outcome in _outcomes(result).items():
-        asked.setdefault(title_of.get(name, name), []).append(_Question.of(outcome, worth_of_vote(outcome)))
+        asked.setdefault(title_of.get(name, name), []).append(
+            _Question.of(outcome, *kind_of(outcome.crowd).worth_of_vote(outcome))
+        )
     shares, order = _best({name: own[0] if len(own) == 1 else _as_one(own) for name, own in asked.items()}, n)
     sheets = {}
     for name, share in shares.items():
         votes, items = share.outcome.crowd.votes, share.items
         ids, outcomes = votes.item.ids.text[items], [option.outcome for option in asked[name]]
         unshared = np.maximum(
-            share.gain, sum(gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
+            share.gain, sum(kind_of(votes).gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
         )
         shares[name] = replace(share, unshared=unshared)
         own: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
@@ -115,11 +119,18 @@ def choose_votes(result: Consensus, n: int) -> Choice:
 
 def choose_reviews(result: Consensus, n: int) -> Choice:
     """Options have a row each, since a selection's empty cell would say "none" and not "unanswered"."""
-    shares, order = _best({name: _Question.of(own, worth_of_review(own)) for name, own in _outcomes(result).items()}, n)
+    questions = {}
+    for name, outcome in _outcomes(result).items():
+        loss = kind_of(outcome.crowd).worth_of_review(outcome)
+        questions[name] = _Question.of(outcome, loss, loss)
+    shares, order = _best(questions, n)
     sheets = {}
     for name, share in shares.items():
         votes, items = share.outcome.crowd.votes, share.items
-        labels = {"label": empty_labels(votes, len(items)), "crowd_label": crowd_labels(share.outcome, items)}
+        labels = {
+            "label": kind_of(votes).no_labels(votes.label.ids, len(items)),
+            "crowd_label": at_rows(share.outcome.labels, items),
+        }
         own = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
         sheets[name] = sheet(votes, items, own, name is not None)
     return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
@@ -137,6 +148,8 @@ def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Colum
         items = _open_items(votes)
         lots = _lots(votes, items, seed)
         first = np.argsort(lots)[:n]
-        sheets[name] = sheet(votes, items[first], {"label": empty_labels(votes, len(first))}, name is not None)
+        sheets[name] = sheet(
+            votes, items[first], {"label": kind_of(votes).no_labels(votes.label.ids, len(first))}, name is not None
+        )
         drawn.append(lots[first])
     return in_order(sheets, np.argsort(np.concatenate(drawn), kind="stable"))

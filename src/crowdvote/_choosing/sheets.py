@@ -1,6 +1,7 @@
 """The tables that go out. Those for an expert come back as gold or reviews, so only `label` may pass for an answer."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,6 @@ from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError
 from crowdvote._jobs.stacking import stacked_tables
-from crowdvote._results.outcome import Outcome
 from crowdvote._tables.columns import find_column, plain, role_of
 from crowdvote._tables.frames import Columns
 from crowdvote._votes.job import QUESTION
@@ -39,14 +39,8 @@ def sheet(votes: Votes, items: Array, own: Columns, in_job: bool) -> Columns:
     return columns
 
 
-def empty_labels(votes: Votes, count: int) -> Coded | Array:
-    return np.full(count, np.nan) if votes.scale == "interval" else Coded(votes.label.ids, np.full(count, MISSING))
-
-
-def crowd_labels(outcome: Outcome, items: Array) -> Coded | Array:
-    if outcome.crowd.scale == "interval":
-        return np.asarray(outcome.decisions.rating)[items]
-    return Coded(outcome.crowd.classes, outcome.decisions.label[items])
+def at_rows(column: Any, rows: Array) -> Any:
+    return column.at(rows) if isinstance(column, Coded) else column[rows]
 
 
 def voters(votes: Votes, items: Array) -> Coded:
@@ -66,4 +60,4 @@ def voters(votes: Votes, items: Array) -> Coded:
 def in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
     """One table of all questions' rows. `order` counts them as they stand, one sheet after another."""
     columns = sheets[None] if None in sheets else stacked_tables(sheets, QUESTION)
-    return {name: own.at(order) if isinstance(own, Coded) else own[order] for name, own in columns.items()}
+    return {name: at_rows(column, order) for name, column in columns.items()}

@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from crowdvote._annotators.judge import judged_beliefs
-from crowdvote._annotators.many import ManyJudge, candidate_beliefs
+from crowdvote._annotators.many import ManyClassReference, candidate_beliefs
+from crowdvote._annotators.reference import reference_beliefs
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._core.errors import quietly
@@ -34,9 +34,9 @@ class Analysis:
 
     @cached_property
     def beliefs(self) -> sparse.csr_array:
-        if isinstance(judge := self.outcome.judge, ManyJudge):
-            return candidate_beliefs(self.crowd, judge)
-        return sparse.csr_array(judged_beliefs(self.crowd, judge))
+        if isinstance(reference := self.outcome.reference, ManyClassReference):
+            return candidate_beliefs(self.crowd, reference)
+        return sparse.csr_array(reference_beliefs(self.crowd, reference))
 
     @cached_property
     def cells(self) -> Cells:
@@ -127,7 +127,7 @@ class Analysis:
         """The best case is that annotators err independently, so it comes from beliefs that are not tempered."""
         rows = np.flatnonzero(~self.is_gold & (self.labels >= 0))
         beliefs = (
-            self.beliefs[rows, self.labels[rows]] if len(rows) and not self.outcome.judge.fit.is_like_chance else 0
+            self.beliefs[rows, self.labels[rows]] if len(rows) and not self.outcome.reference.fit.is_like_chance else 0
         )
         return measure_accuracy(self.outcome, np.maximum(beliefs, self.chances[rows]))
 
@@ -139,7 +139,7 @@ class Analysis:
         accuracy = auto.accuracy
         if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on
             accuracy = Analysis(auto.without_gold).accuracy or Accuracy(0.0)
-        correlation, sizes = self.outcome.judge.fit.correlation, self.decisions.votes
+        correlation, sizes = self.outcome.reference.fit.correlation, self.decisions.votes
         today = round(float(np.median(sizes[sizes > 0])))
         forecast = Forecast(shares, confusion, today, accuracy.value, accuracy.gold_items, correlation)
         most = min(max(2 * today, _FEWEST_PLANNED), _MOST_PLANNED)

@@ -8,10 +8,12 @@ import polars as pl
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, counted, listed, warn
+from crowdvote._kinds.kind import Answers
 from crowdvote._results.consensus import Consensus, outcome_of
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import Gold, space_of
-from crowdvote._votes.scale import nearest, numbers_in, scale_values
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.scale import nearest, numbers_in
 from crowdvote._votes.votes import Votes
 
 
@@ -19,14 +21,6 @@ from crowdvote._votes.votes import Votes
 class Predictions:
     labels: Gold
     ratings: Gold | None = None  # if they come beside the labels, as they do in a result on a scale
-
-
-@dataclass(frozen=True)
-class Answers:
-    """Per gold item: a class or MISSING, and on a scale a number or NaN."""
-
-    labels: Array
-    ratings: Array | None = None
 
 
 def has_gold(votes: Votes) -> Array:
@@ -51,13 +45,13 @@ def _rows(given: Gold, votes: Votes) -> Array:
     return Ids(given.items).find(votes.item.ids.text.filter(has_gold(votes)))
 
 
-def _placed(labels: pl.Series, votes: Votes) -> tuple[Array, Array]:
-    """Each label's class and number. On a scale of numbers it may lie between the classes."""
-    values = scale_values(votes.label.ids)
-    if space_of(votes).is_numeric:
-        return np.where(np.isnan(numbers := numbers_in(labels)), MISSING, nearest(values, numbers)), numbers
+def _placed(labels: pl.Series, votes: Votes) -> Answers:
+    """On a scale of numbers a label may lie between the classes."""
+    values = kind_of(votes).numbers(votes.label.ids)
+    if values is not None and space_of(votes).is_numeric:
+        return Answers(np.where(np.isnan(numbers := numbers_in(labels)), MISSING, nearest(values, numbers)), numbers)
     codes = find_classes(votes.label.ids, labels)
-    return codes, np.append(values, np.nan)[codes]
+    return Answers(codes, None if values is None else np.append(values, np.nan)[codes])
 
 
 def predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
@@ -67,18 +61,16 @@ def predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
             f"{name}: none of its items ({listed(given.labels.items, 3)}) has gold. Use the same item ids."
         )
     codes, numbers = _placed(labels, votes)
-    codes, numbers = np.append(codes, MISSING)[rows], np.append(numbers, np.nan)[rows]
+    codes, fate = np.append(codes, MISSING)[rows], kind_of(votes).if_unanswered
     if absent := int(np.count_nonzero(rows == MISSING)):
-        fate = "are rated as the average vote" if votes.scale else "count as wrong"
-        warn(f"{name}: no label for {counted(absent, 'gold item')}, which {fate}.")
+        warn(f"{name}: no label for {counted(absent, 'gold item')}, which are {fate}.")
     if len(strange := labels.gather(rows[(rows != MISSING) & (codes == MISSING)]).unique(maintain_order=True)):
-        classes = listed(votes.label.ids.text, 5)
-        warn(
-            f"{name}: {listed(strange, 5)} is not on the scale ({classes}), so is rated as the average vote."
-            if votes.scale
-            else f"{name}: {listed(strange, 5)} is not among the classes ({classes}), so is wrong."
-        )
-    if votes.scale and given.ratings is not None:
+        where = "among the classes" if numbers is None else "on the scale"
+        warn(f"{name}: {listed(strange, 5)} is not {where} ({listed(votes.label.ids.text, 5)}), so is {fate}.")
+    if numbers is None:
+        return Answers(codes)
+    numbers = np.append(numbers, np.nan)[rows]
+    if given.ratings is not None:
         ratings = np.append(numbers_in(given.ratings.labels), np.nan)[_rows(given.ratings, votes)]
         numbers = np.where(np.isnan(ratings), numbers, ratings)
-    return Answers(codes, numbers if votes.scale else None)
+    return Answers(codes, numbers)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, ratio, sum_by_group
-from crowdvote._core.scores import margin_scores
+from crowdvote._core.arrays import Array, ratio
+from crowdvote._kinds.rating import mean_per_draw
 
 # From cases x columns of the truth, the same of the answers, and draws x cases of how often each case was drawn.
 Measure = Callable[[Array, Array, Array], dict[str, Array]]
@@ -16,56 +16,10 @@ _ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
 _MOST_WEIGHTS = 2**20  # at a time
 
 
-def class_scores(truth: Array, labels: Array, weights: Array, n_classes: int) -> dict[str, Array]:
-    def per_class(codes: Array, counts: Array) -> Array:
-        return sum_by_group(weights.T, np.where(counts, codes, n_classes), n_classes + 1)[:-1].T
-
-    truth, labels = truth[:, 0], labels[:, 0]
-    return margin_scores(
-        per_class(truth, truth == labels), per_class(truth, truth >= 0), per_class(labels, labels >= 0)
-    )
-
-
-def _mean(values: Array, weights: Array) -> Array:
-    return np.asarray(weights @ values / weights[0].sum())
-
-
-def _centred_ranks(values: Array, weights: Array) -> Array:
-    """Each case's rank in each draw. Equal values share their mean rank."""
-    distinct, places = np.unique(values.round(9), return_inverse=True)
-    counts = sum_by_group(weights.T, places, len(distinct))
-    return np.asarray((counts.cumsum(axis=0) - counts / 2 - weights[0].sum() / 2)[places].T)
-
-
-def _spearman(truth: Array, ratings: Array, weights: Array) -> Array:
-    """0 if either side is all one value."""
-    first, second = _centred_ranks(truth, weights), _centred_ranks(ratings, weights)
-    both, one, other = (
-        np.einsum("dc,dc,dc->d", weights, *pair) for pair in ((first, second), (first, first), (second, second))
-    )
-    return ratio(both, np.sqrt(one * other))
-
-
-def rating_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
-    """The columns are the rating and, on an ordinal scale, the class and whether one was chosen."""
-    errors = np.abs(answers - truth)
-    scores = {
-        "mae": _mean(errors[:, 0], weights),
-        "rmse": np.sqrt(_mean(errors[:, 0] ** 2, weights)),
-        "spearman": _spearman(truth[:, 0], answers[:, 0], weights),
-    }
-    if truth.shape[1] == 1:
-        return scores
-    return scores | {
-        "accuracy": _mean(~errors[:, 1:].any(axis=1), weights),
-        "class_error": _mean(errors[:, 1], weights),
-    }
-
-
 def with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: Array) -> dict[str, Array]:
     """The last column is the class. No label at all costs as much as the worst one."""
     padded = np.column_stack([costs, costs.max(axis=1)])
-    cost = _mean(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
+    cost = mean_per_draw(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
     return measure(truth[:, :-1], answers[:, :-1], weights) | {"cost": cost}
 
 

@@ -11,17 +11,16 @@ from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array, sum_by_group
 from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
 from crowdvote._core.progress import report_progress
-from crowdvote._diagnostics.answers import Answers, Predictions, answers_of, has_gold, predicted_answers, true_answers
+from crowdvote._diagnostics.answers import Predictions, answers_of, has_gold, predicted_answers, true_answers
 from crowdvote._diagnostics.bootstrap import (
     Bootstrap,
     Measure,
     Row,
-    class_scores,
-    rating_scores,
     selection_scores,
     with_cost,
 )
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._kinds.kind import Answers
 from crowdvote._model.method import Method, unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._votes.classes import find_classes
@@ -29,7 +28,7 @@ from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.job import QUESTION, YES, Job, by_title
-from crowdvote._votes.scale import nearest, scale_values
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 ByQuestion = dict[str, dict[str, Answers]]  # and then by method
@@ -38,17 +37,6 @@ ByQuestion = dict[str, dict[str, Answers]]  # and then by method
 def labels_of(method: Method, crowd: LocalCrowd) -> Array:
     with quietly():
         return outcome_of(method.fit_predict(crowd)).decisions.label
-
-
-def _on_scale(answers: Answers, votes: Votes) -> Array:
-    """The columns for `rating_scores`. What has no answer is taken to be the average vote."""
-    values = scale_values(votes.label.ids)
-    average, ratings = values[votes.label.codes].mean(), np.asarray(answers.ratings)
-    ratings = np.where(np.isnan(ratings), average, ratings)
-    if votes.scale == "interval":
-        return ratings[:, None]
-    is_chosen = answers.labels != MISSING
-    return np.column_stack([ratings, np.where(is_chosen, answers.labels, nearest(values, ratings)), is_chosen])
 
 
 @dataclass(frozen=True)
@@ -110,12 +98,12 @@ class Comparison:
         return {question: own | ready_made[question] for question, own in answers.items()}
 
     def _rows(self, question: str, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
-        measure: Measure = rating_scores if votes.scale else partial(class_scores, n_classes=votes.n_classes)
+        measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
 
         def columns(own: Answers) -> Array:
-            plain = _on_scale(own, votes) if votes.scale else own.labels[:, None]
+            plain = kind_of(votes).scored(own, votes)
             return plain if costs is None else np.column_stack([plain, own.labels])
 
         scored = {name: columns(own) for name, own in answers.items()}

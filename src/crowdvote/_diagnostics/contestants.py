@@ -10,12 +10,9 @@ from crowdvote._core.errors import OptionError, quoted
 from crowdvote._methods import METHODS, make_method, options_of
 from crowdvote._model.method import Method, unfitted
 from crowdvote._results.decision import Ties
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.options import as_list
 from crowdvote._votes.votes import Votes
-
-
-def baseline_of(votes: Votes) -> str:
-    return "mean" if votes.scale else "mv"
 
 
 def _title(method: Method) -> str:
@@ -39,7 +36,7 @@ def choose_contestants(methods: Any, votes: Votes, goal: str | None, ties: Ties,
             if cls.suits(votes.scale) and not (votes.anonymous and cls.needs_annotators)
         ]
     entries = methods.items() if isinstance(methods, Mapping) else [(None, method) for method in as_list(methods)]
-    baseline = baseline_of(votes)
+    baseline = kind_of(votes).baseline
     contestants, goal_is_used = {baseline: make_method(baseline, ties=ties, seed=seed)}, goal is None
     for title, method in entries:
         if isinstance(method, Method):

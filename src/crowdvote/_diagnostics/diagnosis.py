@@ -15,6 +15,7 @@ from crowdvote._diagnostics.findings import write_findings
 from crowdvote._planning.plan import Plan
 from crowdvote._results.consensus import Consensus, outcome_of
 from crowdvote._tables.frames import Columns, build_table
+from crowdvote._votes.kind import kind_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,6 +60,7 @@ class Diagnosis:
     """
 
     def __init__(self, result: Consensus) -> None:
+        kind_of(outcome_of(result).crowd).require("diagnosis")
         self.result = result
         self._analysis = Analysis(outcome_of(result))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, count
 from typing import Any, NoReturn
 
@@ -19,7 +20,7 @@ from crowdvote._core.parts import names_in, next_part, part_name
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
 from crowdvote._io.write import write_table
-from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._tables.frames import Columns, build_table
 from crowdvote._votes.dask_votes import KEPT
 from crowdvote._votes.job import QUESTION
 
@@ -33,14 +34,6 @@ def _in_turn(shard: Part, steps: Sequence[Callable[[Any], Any]]) -> Any:
     for step in steps:
         value = step(value)
     return value
-
-
-@dataclass(frozen=True)
-class _TableOfKind:
-    kind: Kind
-
-    def __call__(self, columns: Columns) -> Any:
-        return build_table(self.kind, columns)
 
 
 def _write(table: pl.DataFrame, item_type: pl.DataType | None, parts: tuple[str, ...], path: PathLike) -> bool:
@@ -88,14 +81,14 @@ class OnWorkers(PerPart[Value]):
         dtypes = {name: types[name] for name in types.keys() & {QUESTION}} | dtypes | dict(types)
         for name in (name.removeprefix(KEPT) for name in self.dtypes.index if name.startswith(KEPT)):
             dtypes[f"item_{name}" if name in dtypes else name] = self.dtypes[KEPT + name]
-        tables = [table.astype(dtypes) for table in self._tasks(columns, _TableOfKind("pandas"))]
+        tables = [table.astype(dtypes) for table in self._tasks(columns, partial(build_table, "pandas"))]
         with dask.config.set({"dataframe.convert-string": False}):
             meta = pd.DataFrame(columns=list(dtypes)).astype(dtypes)
             return dask.dataframe.from_delayed(tables, meta, verify_meta=False)
 
     def write(self, columns: Callable[[Value], Columns], draft: PathLike, name: str) -> None:
         """The output is a folder of Parquet parts, which follow any that are there."""
-        tables = self._tasks(columns, _TableOfKind("polars"))
+        tables = self._tasks(columns, partial(build_table, "polars"))
         names, write = map(part_name, count(next_part(draft))), dask.delayed(_write)
         tasks = {
             part: write(table, self.item_type, self.item_parts, inside(draft, part))

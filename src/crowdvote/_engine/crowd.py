@@ -13,7 +13,8 @@ from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
-from crowdvote._tables.frames import Columns, Kind
+from crowdvote._tables.frames import Columns
+from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
@@ -126,7 +127,7 @@ class Crowd(ABC):
     pairs: Pairs
     annotators: Ids
     classes: Ids
-    kind: Kind  # of the small tables, such as the annotators'
+    table_type: TableType = "pandas"  # of the small tables, such as the annotators'
     anonymous: bool = False
     ordered: bool = False
     scale: Scale | None = None

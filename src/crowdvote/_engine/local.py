@@ -17,8 +17,9 @@ from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
 from crowdvote._io.write import write_draft
-from crowdvote._tables.frames import Columns, Kind, build_table
-from crowdvote._votes.scale import scale_values
+from crowdvote._tables.frames import Columns, build_table
+from crowdvote._tables.frames import Kind as TableType
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
 
@@ -45,7 +46,7 @@ class Deferred(Generic[Value]):
 @dataclass(frozen=True)
 class _OnePart(PerPart[Value]):
     value: Value
-    kind: Kind
+    table_type: TableType
 
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return statistics(self.value)
@@ -54,7 +55,7 @@ class _OnePart(PerPart[Value]):
         return self.value
 
     def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
-        return build_table(self.kind, columns(self.value))
+        return build_table(self.table_type, columns(self.value))
 
     def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
         write_draft(build_table("polars", columns(self.value)), draft, name)
@@ -68,7 +69,7 @@ class LocalCrowd(Crowd):
     ) -> None:
         self._votes, self._priors, self._block_items = votes, priors, block_items
         self.items: Ids = votes.item.ids
-        self.gold, self.n_classes, self.kind = votes.gold, votes.n_classes, votes.kind
+        self.gold, self.n_classes, self.table_type = votes.gold, votes.n_classes, votes.kind
         self.annotators, self.classes = votes.annotator.ids, votes.label.ids
         self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
@@ -77,8 +78,8 @@ class LocalCrowd(Crowd):
             self.pairs,
             families=families,
             has_repeats=votes.repeats > 0 and not votes.anonymous,
-            values=scale_values(self.classes) if self.scale else None,
-            are_numbers=self.scale == "interval",
+            values=kind_of(votes).numbers(self.classes),
+            are_numbers=not kind_of(votes).has_classes,
         )
 
     @property
@@ -128,7 +129,7 @@ class LocalCrowd(Crowd):
         return changed
 
     def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
-        return _OnePart(work(self), self.kind)
+        return _OnePart(work(self), self.table_type)
 
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         return Deferred(work)

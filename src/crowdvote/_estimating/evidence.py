@@ -7,6 +7,7 @@ import numpy as np
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array
 from crowdvote._results.decision import Decisions
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes
 
@@ -56,9 +57,6 @@ class Answers:
         """`Votes` does not mark a gold item that was also reviewed, so `reviewed` does."""
         codes = np.full(votes.n_items, MISSING) if votes.gold is None else votes.gold
         items = np.flatnonzero(codes != MISSING)
-        if votes.scale is None:
-            values = (codes[items, None] == np.arange(votes.n_classes)).astype(float)
-        else:
-            values = np.empty((0, 1)) if votes.gold_ratings is None else votes.gold_ratings[items, None]
+        values = kind_of(votes).known_values(votes, items)
         is_gold = votes.sampled_items()[items]
         return cls(items, values, is_gold, ~is_gold | (False if reviewed is None else reviewed[items]))

@@ -17,7 +17,8 @@ from crowdvote._jobs.fitting import label_job
 from crowdvote._jobs.stacking import stacked_tables
 from crowdvote._methods import make_method
 from crowdvote._results.consensus import outcome_of
-from crowdvote._tables.frames import Columns, Kind, build_table
+from crowdvote._tables.frames import Columns, build_table
+from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.job import QUESTION, Job, questions_of
@@ -42,19 +43,19 @@ def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[st
     return {name: Predictions.of(votes, outcomes[name].decisions) for name, votes in questions.items()}
 
 
-def _as_table(tables: Mapping[str | None, Columns], kind: Kind) -> Any:
+def _as_table(tables: Mapping[str | None, Columns], table_type: TableType) -> Any:
     columns = dict(tables[None] if None in tables else stacked_tables(tables, QUESTION))
     counts = [name for name in COUNTS if name in columns]
-    if kind == "pandas":
-        return build_table(kind, columns).astype(dict.fromkeys(counts, "Int64"))
+    if table_type == "pandas":
+        return build_table(table_type, columns).astype(dict.fromkeys(counts, "Int64"))
     whole = {name: pl.Series(np.asarray(columns[name]), nan_to_null=True).cast(pl.Int64) for name in counts}
-    return build_table(kind, columns | whole)
+    return build_table(table_type, columns | whole)
 
 
 @dataclass(frozen=True)
 class Study:
     questions: dict[str | None, Estimates]  # None names the question of votes that have only one
-    kind: Kind
+    table_type: TableType
 
     @classmethod
     def of(
@@ -71,7 +72,8 @@ class Study:
         groups = {name: groups_of(votes, by) for name, votes in asked.items()}
         predictions, questions = predict(loaded, families, seed), {}
         for name, votes in asked.items():
-            answers, classes = Answers.of(votes, reviewed.get(name)), None if votes.scale else votes.label.ids
+            answers = Answers.of(votes, reviewed.get(name))
+            classes = votes.label.ids if predictions[name].are_shares else None
             questions[name] = Estimates(predictions[name], answers, groups[name], classes, gold_drawn)
         if any(own.is_order_unknown for own in questions.values()):
             warn(
@@ -80,8 +82,12 @@ class Study:
             )
         return cls(questions, next(iter(asked.values())).kind)
 
-    def table(self, width: float | None = None, kind: Kind | None = None) -> Any:
-        return _as_table({name: own.table(width) for name, own in self.questions.items()}, kind or self.kind)
+    def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
+        return _as_table(
+            {name: own.table(width) for name, own in self.questions.items()}, table_type or self.table_type
+        )
 
-    def differences(self, kind: Kind | None = None) -> Any:
-        return _as_table({name: own.differences() for name, own in self.questions.items()}, kind or self.kind)
+    def differences(self, table_type: TableType | None = None) -> Any:
+        return _as_table(
+            {name: own.differences() for name, own in self.questions.items()}, table_type or self.table_type
+        )

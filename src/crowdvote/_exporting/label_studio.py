@@ -15,6 +15,7 @@ from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.job import YES
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import nearest, numbers_in, scale_values
 
 _TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
@@ -40,8 +41,8 @@ def _control(question: Question, project: Project, shown: str | None, is_alone: 
         )
     if shown is None:
         raise OptionError("Label Studio needs something to show. Name the items' text or image with --keep.")
-    is_number = next(iter(question.parts.values())).crowd.scale == "interval"
-    return question.name or "label", Control(shown, "number" if is_number else "choices")
+    has_classes = kind_of(next(iter(question.parts.values())).crowd).has_classes
+    return question.name or "label", Control(shown, "choices" if has_classes else "number")
 
 
 def _spelled(labels: pl.Series, name: str, control: Control) -> list[str]:
@@ -62,16 +63,17 @@ def _answers(question: Question, name: str, control: Control) -> Iterator[tuple[
     confidence: dict[str, float] = {}
     for option, outcome in question.parts.items():
         decisions, classes = outcome.decisions, outcome.crowd.classes
-        codes, ratings = decisions.label, np.asarray(decisions.rating)
-        if outcome.crowd.scale == "interval":
-            codes = np.where(np.isnan(ratings), MISSING, nearest(scale_values(classes), np.nan_to_num(ratings)))
+        if isinstance(column := outcome.labels, Coded):
+            codes = column.codes
+        else:
+            codes = np.where(np.isnan(column), MISSING, nearest(scale_values(classes), np.nan_to_num(column)))
         names = _spelled(classes.text if option is None else pl.Series([option]), name, control)
         is_yes = (classes.text == YES).to_list()
         for row, (item, code) in enumerate(zip(decisions.items.text, codes.tolist(), strict=True)):
             if code == MISSING:
                 continue
-            if outcome.crowd.scale == "interval" and control.type == "number":
-                chosen[item] = [ratings[row]]
+            if control.type == "number" and not isinstance(column, Coded):
+                chosen[item] = [column[row]]
             else:
                 chosen.setdefault(item, []).extend([names[code]] if option is None else names * is_yes[code])
             confidence[item] = np.fmin(confidence.get(item, np.nan), decisions.confidence[row])

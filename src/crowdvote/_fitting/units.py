@@ -9,6 +9,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.parameters import ArrayGroup
+from crowdvote._votes.kind import kind_of
 
 _TAIL, _WILD = 0.02, 5.0  # a vote is wild if it lies this many times the range without the tails beyond that range
 
@@ -31,7 +32,7 @@ class Units(ArrayGroup):
         order = np.argsort(values := np.asarray(crowd.pairs.values), kind="stable")
         values, votes = values[order], crowd.pairs.by_label(crowd.pair_votes)[order]
         low, high = values[np.searchsorted(np.cumsum(votes), np.array([_TAIL, 1 - _TAIL]) * votes.sum() - 1e-6)]
-        reach = _WILD * (high - low) if high > low and crowd.scale == "interval" else np.inf
+        reach = _WILD * (high - low) if high > low and not kind_of(crowd).has_classes else np.inf
         tame = (votes > 0) & (values >= low - reach) & (values <= high + reach)
         values, votes = values[tame], votes[tame]
         centre = float(np.average(values, weights=votes)) if len(values) > 1 else float(values[0])

@@ -10,13 +10,15 @@ from crowdvote._core.progress import report_progress
 from crowdvote._engine.choice import Evidence
 from crowdvote._engine.crowd import Crowd
 from crowdvote._methods import make_method
-from crowdvote._model.method import Method, crowd_for, unfitted
+from crowdvote._model.algorithm import crowd_for, unfitted
+from crowdvote._model.method import Method
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
 from crowdvote._votes.costs import as_costs
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import gold_by_question, job_with_gold
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 
@@ -56,7 +58,8 @@ def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks
     shared, crowds = families and replace(families, is_for_a_job=True), {}
     for name, votes in job.items():
         with remarks.on(name):
-            crowds[name] = crowd_for(methods[name], votes, Evidence(gold.get(name), reviewed.get(name), shared))
+            space = methods[name].fitted_.space if hasattr(methods[name], "fitted_") else None
+            crowds[name] = crowd_for(methods[name], votes, Evidence(gold.get(name), reviewed.get(name), shared), space)
     if families is not None:
         families.checked_once(crowd.annotators for crowd in crowds.values())
     return crowds
@@ -65,8 +68,8 @@ def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks
 def _suited(method: Method, job: Job) -> dict[str, Method]:
     """The mean or the median leaves the questions that are not on the scale to majority vote."""
     methods = {name: unfitted(method) for name in job}
-    unscaled = [name for name, votes in job.items() if votes.scale is None]
-    if not method.suits(None) and 0 < len(unscaled) < len(job):
+    unscaled = [name for name, votes in job.items() if method.needs_scale and not method.suits(votes.scale)]
+    if 0 < len(unscaled) < len(job):
         warn(f"Used majority vote for {listed(unscaled, 5)}, whose labels are not on the scale.")
         methods |= {name: make_method("mv", ties=method.ties, seed=method.seed) for name in unscaled}
     return methods
@@ -77,7 +80,7 @@ def label_job(job: Job, methods: Method | Mapping[str, Method], evidence: Eviden
     remarks, outcomes = _Remarks(), {}
     models = _suited(methods, job) if isinstance(methods, Method) else dict(methods)
     crowds = _crowds(job, models, evidence, remarks)
-    classes = {name: crowd.classes for name, crowd in crowds.items() if crowd.scale != "interval"}
+    classes = {name: crowd.classes for name, crowd in crowds.items() if kind_of(crowd).can("costs")}
     costs = {} if (given := as_costs(evidence.costs)) is None else given.by_question(classes, job.selections)
     for done, (name, model) in enumerate(models.items()):
         report_progress("Labelling questions", done, len(models))

@@ -51,7 +51,7 @@ class JobOutcome:
 
     @property
     def kind(self) -> Kind:
-        return self._first.crowd.kind
+        return self._first.crowd.table_type
 
     @property
     def method(self) -> str:

@@ -33,4 +33,4 @@ add_method("mean", Mean)
 add_method("median", Median)
 
 BUILT_IN = tuple(METHODS)
-FOR_CLASSES = tuple(name for name, (cls, _) in METHODS.items() if cls.suits(None))
+FOR_CLASSES = tuple(name for name, (cls, _) in METHODS.items() if not cls.needs_scale)

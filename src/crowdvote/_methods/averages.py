@@ -15,6 +15,7 @@ from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._fitting.units import numbers_of
 from crowdvote._model.method import Method
+from crowdvote._votes.kind import kind_of
 
 
 class AverageFit(Parameters):
@@ -68,7 +69,7 @@ class _Average(Method):
         total = crowd.total(_scatter_about_mean)
         freedom = int(total["freedom"])
         margin = stdtrit(freedom, 0.975) * np.sqrt(total["squares"] / freedom) if freedom else np.nan
-        return AverageFit(margin=float(margin) * self._inefficiency, is_bounded=crowd.scale == "ordinal")
+        return AverageFit(margin=float(margin) * self._inefficiency, is_bounded=kind_of(crowd).has_classes)
 
     def rater(self, learned: AverageFit, pairs: Pairs) -> Rater:
         return partial(_rate, average=self._average, margin=learned.margin, is_bounded=learned.is_bounded)

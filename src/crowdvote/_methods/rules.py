@@ -1,6 +1,5 @@
 """The paper's three rules on vote shares: Eqs. 1, 3 and 4."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal, cast
@@ -10,14 +9,14 @@ import numpy as np
 from crowdvote._core.arrays import TOLERANCE, Array, column_sum, ratio, row_max
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.cells import Cells
-from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.parameters import (
     Parameters,
     PerClass,
 )
 from crowdvote._model.method import Method
 from crowdvote._results.by_cells import decide_by_cell_count
-from crowdvote._results.decision import Decisions, decide_by_count
+from crowdvote._results.decision import Decider, decide_by_count
 
 Rule = Literal["mv", "md", "mrd"]
 RULES: tuple[Rule, ...] = ("mv", "md", "mrd")
@@ -102,7 +101,7 @@ class MajorityVote(Method):
     def cell_scorer(self, learned: Parameters, pairs: Pairs) -> CellScorer | None:
         return partial(_score_cells, rule="mv", mean_shares=np.empty(0)) if pairs.has_many_classes else None
 
-    def _decider(self, crowd: Crowd) -> Callable[[Part], Decisions]:
+    def _decider(self, crowd: Crowd) -> Decider:
         return partial(
             decide_by_cell_count if crowd.pairs.has_many_classes else decide_by_count, ties=self.ties, seed=self.seed
         )

@@ -9,11 +9,11 @@ import numpy as np
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._engine.blocks import Block, CellScorer, Pairs, Rater, Scorer
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._model.tally import Tally
-from crowdvote._tables.frames import Kind
+from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.classes import LabelSpace, find_classes
 
 
@@ -33,7 +33,7 @@ class FittedModel:
     annotators: Ids
     space: LabelSpace
     anonymous: bool = False
-    kind: Kind = "polars"
+    table_type: TableType = "polars"
     tally: Callable[[], Tally] | None = None
 
     @property
@@ -68,15 +68,6 @@ class FittedModel:
         if (find_classes(self.space.classes, crowd.classes.text) != np.arange(len(crowd.classes))).any():
             return None
         return make(*self.aligned(self.annotators.find(crowd.annotators.text), crowd.pairs))
-
-    def rater_for(self, crowd: Crowd, make_rater: Callable[[Any, Pairs], Rater]) -> Rater:
-        """An ordinal crowd has this model's classes, in their order. An interval one has numbers of its own."""
-        if crowd.pairs is self.pairs:
-            return make_rater(self.learned, self.pairs)
-        who = self.annotators.find(crowd.annotators.text)
-        if self.space.scale == "ordinal":
-            return make_rater(*self.aligned(who, crowd.pairs))
-        return make_rater(self.learned.aligned({"annotator": who}), replace(crowd.pairs, new_annotators=who == MISSING))
 
     def over_every_pair(self) -> tuple[Parameters, Pairs]:
         annotators, classes = len(self.annotators), len(self.space.classes)

@@ -17,6 +17,7 @@ from crowdvote._core.files import PathLike, local_copy, whole_file
 from crowdvote._model import format1
 from crowdvote._model.fitted import FittedModel
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import SCALES
 
 FORMAT = "crowdvote model"
@@ -61,7 +62,7 @@ def _contents(recipe: dict[str, Any], fitted: FittedModel) -> tuple[dict[str, An
     arrays = {f"{group}.{name}": entry for group, own in groups.items() for name, entry in own.to_arrays().items()}
     if unplain := [name for name, (values, _) in arrays.items() if values.dtype.hasobject]:
         raise OptionError(f"{unplain[0]} cannot be saved: it holds Python objects. Learn only arrays and numbers.")
-    has_classes = fitted.space.scale != "interval"  # whose "classes" are the votes themselves
+    has_classes = kind_of(fitted.space).has_classes  # if not, they are the votes themselves
     header = {
         **recipe,
         "variant": fitted.learned.variant,

@@ -17,6 +17,7 @@ from crowdvote._planning.forecast import Forecast
 from crowdvote._planning.ideal import ideal_recalls, ideal_recalls_in_the_limit
 from crowdvote._planning.simulation import class_weights
 from crowdvote._planning.success import chance_of_success
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 if TYPE_CHECKING:
@@ -286,11 +287,7 @@ def stated_crowd(
 
 
 def require_pilot(votes: Votes) -> None:
-    if votes.scale == "interval":
-        raise InputError(
-            f"{votes.source or 'pilot'}: a plan counts right labels, and an interval scale has no classes. "
-            "If the ratings take few values, use --scale ordinal."
-        )
+    kind_of(votes).require("plan", f"{votes.source or 'pilot'}: ")
     if not 2 <= votes.n_classes <= MOST_CLASSES:
         raise InputError(f"{votes.source or 'pilot'}: a plan needs 2 to {MOST_CLASSES} classes, not {votes.n_classes}.")
     if len(votes) <= votes.n_items and votes.gold is None:

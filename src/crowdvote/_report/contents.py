@@ -13,6 +13,7 @@ from crowdvote._report.packing import numbers, packed, texts
 from crowdvote._report.roster import ABSENT, Roster
 from crowdvote._report.sections import Section
 from crowdvote._report.tables import Table, cut
+from crowdvote._votes.kind import kind_of
 
 _SURE_ITEMS, _SURE_ANNOTATORS = 20_000, 5_000  # votes and kept text give way before these do
 _MOST_OTHER_ROWS, _FEWEST_LETTERS, _FEWEST_VOTES = 2_000, 20, 20_000
@@ -122,7 +123,7 @@ class Contents:
             held = pl.DataFrame({"item": item, "who": votes.annotator.codes, "label": votes.label.codes}).filter(
                 is_held
             )
-            question: dict[str, Any] = {"name": name, "scale": votes.scale}
+            question: dict[str, Any] = {"name": name, "hasClasses": kind_of(votes).has_classes}
             if votes.anonymous:
                 held = held.group_by("item", "label").len().sort("item", "label")
                 question["times"] = held["len"].to_numpy()
@@ -132,7 +133,7 @@ class Contents:
                 voters = pl.concat([voters, own]).unique(maintain_order=True)
                 question["who"] = Ids(voters).find(votes.annotator.ids.text)[held["who"].to_numpy()]
             label = Coded(votes.label.ids, held["label"].to_numpy())
-            if votes.scale == "interval":
+            if not question["hasClasses"]:
                 label = label.keeping(np.unique(label.codes))
             elif not votes.anonymous:
                 question["counted"] = self._confusions(section, ~is_held, annotators)

@@ -14,11 +14,11 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.drawing import image_of
 from crowdvote._diagnostics.diagnosis import Diagnosis, analysis_of
 from crowdvote._diagnostics.findings import MOST_PLANNED_CLASSES
-from crowdvote._diagnostics.rating_findings import write_rating_findings
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._report.tables import Table
 from crowdvote._results.consensus import Consensus, outcome_of
-from crowdvote._results.rating import RATING_COLUMNS
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
@@ -105,7 +105,7 @@ def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
     )
 
 
-def _of_ratings(result: Consensus, level: agreement.Level) -> Section:
+def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
     outcome, votes = outcome_of(result), result.votes
     _, low, high = np.asarray(outcome.decisions.ratings)
     rows = np.argsort(np.nan_to_num(low - high, nan=-np.inf), kind="stable")
@@ -116,14 +116,14 @@ def _of_ratings(result: Consensus, level: agreement.Level) -> Section:
     if not votes.anonymous:
         tables["annotators"] = annotator_table(outcome.annotator_table("polars"))
     alpha = agreement.krippendorff_alpha(votes, level=level)
-    return Section(votes, outcome.decisions.label, write_rating_findings(outcome), level, alpha, tables)
+    return Section(votes, outcome.decisions.label, kind_of(votes).findings(outcome), level, alpha, tables)
 
 
 def section_of(result: Consensus, level: agreement.Level | None, has_charts: bool = True) -> Section:
     votes = (result := _in_text(result)).votes
-    level = level or votes.scale or "nominal"
-    if votes.scale == "interval":
-        return _of_ratings(result, level)
+    level = level or cast(agreement.Level, kind_of(votes).level)
+    if not kind_of(votes).can("diagnosis"):
+        return _without_diagnosis(result, level)
     diagnosis, alpha = Diagnosis(result), agreement.krippendorff_alpha(votes, level=level)
     analysis, items = analysis_of(diagnosis), _labelled_items(diagnosis)
     overruled = items.drop_nulls("majority").drop("runner_up")

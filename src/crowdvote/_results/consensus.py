@@ -6,10 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import UnavailableError, with_keywords
+from crowdvote._results.decision import Decisions
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import build_table
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 
@@ -97,15 +100,14 @@ class Consensus:
         >>> result.labels_by_item()
         {'a': 'cat', 'b': 'dog'}
         """
-        decisions = self._outcome.decisions
+        items, labels = self._outcome.decisions.items, self._outcome.labels
         if self.votes.kind == "pandas":
             table = self.to_table()
             return table.set_index(list(table.columns[: table.columns.get_loc("label")]))["label"]
-        if self.votes.scale == "interval":
-            ratings = pl.Series(decisions.rating, nan_to_null=True).to_list()
-            return dict(zip(decisions.items.to_list(), ratings, strict=True))
-        labels = [*self.classes, None]
-        return dict(zip(decisions.items.to_list(), (labels[code] for code in decisions.label.tolist()), strict=True))
+        if isinstance(labels, Coded):
+            classes = [*self.classes, None]
+            return dict(zip(items.to_list(), (classes[code] for code in labels.codes.tolist()), strict=True))
+        return dict(zip(items.to_list(), pl.Series(labels, nan_to_null=True).to_list(), strict=True))
 
     def probabilities_by_item(self) -> Any:
         """Each class's probability, keyed by the item.
@@ -160,12 +162,16 @@ class Consensus:
     @property
     def scores(self) -> Array:
         """What the method maximises."""
-        return self._outcome.decisions.scores
+        return self._by_class().scores
 
     @property
     def probabilities(self) -> Array:
         """Rows sum to 1. For the voting rules they are only shares of the (weighted) votes."""
-        return self._outcome.decisions.probabilities
+        return self._by_class().probabilities
+
+    def _by_class(self) -> Decisions:
+        kind_of(self._outcome.crowd).require("probabilities")
+        return self._outcome.decisions
 
     def summary(self) -> str:
         """Say what was read and dropped, and how many labels are tied or differ from majority vote.

@@ -84,6 +84,9 @@ class Decisions:
         return self.make_table(_PROBABILITIES)
 
 
+Decider = Callable[[Part], Decisions]
+
+
 def _require_room(part: Part, copies: int) -> None:
     what = f"A value for each of {len(part.items):,} items and {part.n_classes:,} classes"
     require_memory(copies * len(part.items) * part.n_classes, what, "Use the labels and their confidence alone.")

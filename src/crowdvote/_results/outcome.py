@@ -9,31 +9,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crowdvote._annotators.judge import Judge
-from crowdvote._annotators.many import ManyJudge
-from crowdvote._annotators.table import annotator_columns, interval_columns, judge_of
+from crowdvote._annotators.many import ManyClassReference
+from crowdvote._annotators.reference import ReferenceModel
+from crowdvote._annotators.table import reference_of
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import counted, listed, warn
+from crowdvote._core.errors import counted
 from crowdvote._engine.crowd import Crowd, PerPart, Statistics
 from crowdvote._fitting.classes import ClassFit, fit_classes
-from crowdvote._fitting.signs import are_more_than_slips
 from crowdvote._results.decision import Decisions
-from crowdvote._results.rating import RATING_COLUMNS, refuse_classes
-from crowdvote._tables.frames import Columns, Kind, build_table
-from crowdvote._votes.scale import Scale, likely_scale
+from crowdvote._tables.frames import Columns, build_table
+from crowdvote._tables.frames import Kind as TableType
+from crowdvote._votes.kind import kind_named, kind_of
 
 
-def result_columns(decisions: Decisions, classes: Ids, scale: Scale | None, probabilities: bool = False) -> Columns:
-    """On an interval scale the label is the rating itself."""
-    ratings = {} if decisions.ratings is None else dict(zip(RATING_COLUMNS, decisions.ratings, strict=True))
+def result_columns(decisions: Decisions, classes: Ids, scale: str | None, probabilities: bool) -> Columns:
     columns: dict[str, Coded | Array] = {
         "item": Coded(decisions.items, np.arange(len(decisions.items), dtype=np.int32)),
-        "label": ratings["rating"] if scale == "interval" else Coded(classes, decisions.label),
-        "confidence": decisions.confidence,
-        "votes": decisions.votes,
-        "tied": decisions.tied,
-        **ratings,
+        **{name: column.values(decisions, classes) for name, column in kind_named(scale).columns.items()},
     }
     if probabilities:
         columns |= {f"p_{name}": decisions.probabilities[:, place] for place, name in enumerate(classes.text)}
@@ -65,20 +58,22 @@ class Outcome:
     def decisions(self) -> Decisions:
         return self.decided.whole()
 
+    @property
+    def labels(self) -> Coded | Array:
+        return kind_of(self.crowd).columns["label"].values(self.decisions, self.crowd.classes)
+
     @cached_property
     def counts(self) -> Statistics:
         return self.decided.total(partial(_count, n_classes=len(self.crowd.classes)))
 
     def columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
-        if probabilities and self.crowd.scale == "interval":
-            refuse_classes()
+        if probabilities:
+            kind_of(self.crowd).require("probabilities")
         return partial(result_columns, classes=self.crowd.classes, scale=self.crowd.scale, probabilities=probabilities)
 
     def types(self, probabilities: bool) -> dict[str, str]:
         """Of the columns whose type does not come from the input."""
-        types = {"label": "float64"} if self.crowd.scale == "interval" else {}
-        types |= {"confidence": "float64", "votes": "int64", "tied": "bool"}
-        types |= dict.fromkeys(RATING_COLUMNS if self.crowd.scale else (), "float64")
+        types = {name: column.dtype for name, column in kind_of(self.crowd).columns.items() if column.dtype}
         return types | {f"p_{name}": "float64" for name in (self.crowd.classes.text if probabilities else ())}
 
     @property
@@ -117,41 +112,24 @@ class Outcome:
         return self.crowd.without_priors()
 
     @cached_property
-    def judge(self) -> Judge | ManyJudge:
+    def reference(self) -> ReferenceModel | ManyClassReference:
         learned, crowd = self.model.fitted_.learned, self.judged_crowd
         if not (self.fitted_here and crowd is self.crowd and isinstance(learned, ClassFit) and learned.converged):
             learned = fit_classes(crowd)
-        return judge_of(learned, crowd)
+        return reference_of(learned, crowd)
 
     @cached_property
     def annotator_columns(self) -> Columns:
-        crowd = self.judged_crowd
-        return interval_columns(crowd) if crowd.scale == "interval" else annotator_columns(crowd, self.judge)
+        return kind_of(self.crowd).annotator_columns(self)
 
-    def annotator_table(self, kind: Kind | None = None) -> Any:
-        return build_table(kind or self.crowd.kind, self.annotator_columns)
-
-    def warn_of_lost_classes(self) -> None:
-        winless = np.intersect1d(self.crowd.pairs.label, np.flatnonzero(self.counts["wins"] == 0))
-        if not len(winless) or self.crowd.scale or self.costs is not None:  # those may rightly shun a class
-            return
-        lost, is_real = self.crowd.classes.text.gather(winless), are_more_than_slips(self.crowd, winless)
-        cause = "Those votes are few or scattered, as slips and very rare classes' are."
-        if is_real.any():
-            which = "That" if is_real.all() else f"For {listed(lost.filter(is_real))} that"
-            cause = f"{which} is the usual symptom of a biased crowd; compare the mrd method or the balanced goal."
-        warn(f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. {cause}")
+    def annotator_table(self, table_type: TableType | None = None) -> Any:
+        return build_table(table_type or self.crowd.table_type, self.annotator_columns)
 
     def summary_lines(self) -> list[str]:
         counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items
         unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
-        done = (
-            f"Rated {counted(int(counts['rated']), 'item')} with {self.method}."
-            if self.crowd.scale == "interval"
-            else f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {self.method}: {int(counts['tied']):,} "
-            f"tied, {int(counts['overruled']):,} different from majority vote."
-        )
-        scale = None if self.crowd.scale else likely_scale(self.crowd.classes)
+        kind = kind_of(self.crowd)
+        done, scale = kind.done(counts, self.method), kind.likelier(self.crowd.classes)
         return [
             *self.crowd.describe(),
             *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),

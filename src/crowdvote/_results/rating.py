@@ -1,27 +1,17 @@
 """From a method's rater to each item's rating and interval."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import TOLERANCE, Array
-from crowdvote._core.errors import UnavailableError
 from crowdvote._engine.blocks import Block, Rater, Scorer
 from crowdvote._engine.crowd import Part
-from crowdvote._results.decision import Decisions, on_blocks
+from crowdvote._results.decision import Decider, Decisions, on_blocks
 
 RATING_COLUMNS = ("rating", "rating_low", "rating_high")
 _TAIL = 0.025
-
-
-def refuse_classes(*_: object) -> NoReturn:
-    raise UnavailableError(
-        "An interval scale has ratings, and no classes to give probabilities or confusions for. "
-        "Use the rating columns, or --scale ordinal."
-    )
 
 
 def rate_by_probabilities(block: Block, scorer: Scorer) -> tuple[Array, Array, Array]:
@@ -46,13 +36,13 @@ def _ratings(part: Part, rater: Rater) -> Array:
     return ratings
 
 
-def decide_and_rate(part: Part, decide: Callable[[Part], Decisions], rater: Rater) -> Decisions:
+def decide_and_rate(part: Part, decide: Decider, rater: Rater) -> Decisions:
     return replace(decide(part), ratings=_ratings(part, rater))
 
 
 def only_rate(part: Part, rater: Rater) -> Decisions:
-    """On an interval scale no class is chosen."""
-    decisions = Decisions.without_votes(part, refuse_classes)
+    """No class is chosen."""
+    decisions = Decisions.without_votes(part, lambda _: np.empty((len(part.items), 0)))
     decisions.label[:], decisions.confidence[:] = MISSING, np.nan
     for block in part.blocks:
         decisions.votes[block.items] = block.sizes

@@ -7,20 +7,19 @@ from typing import Any, Literal
 import numpy as np
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import counted, listed, require_choice, warn
+from crowdvote._core.errors import counted, listed, require_choice
 from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.candidates import needs_candidates
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.alike import agreeing_closely
-from crowdvote._fitting.classes import ClassFit, fit_classes
+from crowdvote._fitting.classes import ClassFit
 from crowdvote._fitting.latent import as_rates
 from crowdvote._fitting.parameters import Parameters
-from crowdvote._fitting.raters import RaterFit
-from crowdvote._fitting.signs import LIKE_CHANCE, doubt_about_gold
 from crowdvote._methods.auto import legacy
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
+from crowdvote._votes.kind import kind_of
 
 _VARIANTS = {variant.variant: variant for variant in (ClassFit, IntervalFit, OrdinalFit, *legacy.VARIANTS)}
 
@@ -84,18 +83,8 @@ class Auto(IterativeMethod):
     def weighs_costs(self) -> bool:
         return self.goal == "accuracy"
 
-    def learn(self, crowd: Crowd) -> ClassFit | IntervalFit | OrdinalFit:
-        raters = RaterFit(max_iter=self.max_iter, tol=self.tol)
-        if crowd.scale == "interval":
-            return IntervalFit.of(crowd, raters.run(crowd))
-        classes, doubt = fit_classes(crowd, self.max_iter, self.tol), doubt_about_gold(crowd)
-        if classes.is_like_chance:
-            warn(LIKE_CHANCE)
-        if doubt is not None:
-            warn(doubt)
-        if crowd.scale is None:
-            return classes
-        return OrdinalFit.of(crowd, classes, IntervalFit.of(crowd, raters.run(crowd, classes.family), doubt is None))
+    def learn(self, crowd: Crowd) -> Parameters:
+        return kind_of(crowd).auto(crowd, self.max_iter, self.tol)
 
     def scorer(self, learned: ClassFit | OrdinalFit, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")
@@ -106,8 +95,9 @@ class Auto(IterativeMethod):
         return learned.cell_scorer(pairs, self.goal == "balanced")
 
     def dense_values(self, crowd: Crowd) -> float:
-        is_dense = crowd.scale != "interval" and not needs_candidates(crowd)
-        return is_dense * 8 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
+        if not kind_of(crowd).has_classes or needs_candidates(crowd):
+            return 0
+        return 8 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
 
     def rater(self, learned: IntervalFit | OrdinalFit, pairs: Pairs) -> Rater:
         return learned.rater(pairs)

@@ -49,7 +49,7 @@ function annotatorOn(question, annotator) {
   const parts = [rowFacts(question.annotators, annotator)];
   const total = lookUp(question.annotators, "votes", () => annotator)?.value() ?? null;
   const partial = total !== all.length && note(`This covers only the ${counted(all.length, "vote")} of theirs that the page holds.`);
-  if (question.scale === "interval") {
+  if (!question.hasClasses) {
     const gap = (vote) => Number((vote.said - vote.meant).toFixed(label.decimals));
     votes.sort((a, b) => Math.abs(gap(b)) - Math.abs(gap(a)));
     const difference = column("difference", "number", gap, { decimals: label?.decimals });

@@ -29,7 +29,7 @@ function lookUp(table, name, place) {
   return { ...own, value: (row) => (table.rowOf[place(row)] >= 0 ? own.value(table.rowOf[place(row)]) : null) };
 }
 
-const labelOf = (question, place) => lookUp(question.items, question.scale === "interval" ? "rating" : "label", place);
+const labelOf = (question, place) => lookUp(question.items, question.hasClasses ? "label" : "rating", place);
 const holdsVotes = (item) => item < crowd.questions[0].sizes.length;
 
 // Votes are stored item by item, so those on one item are a run of positions.

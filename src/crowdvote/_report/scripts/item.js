@@ -38,7 +38,7 @@ function voteGrid(questions, item) {
     }
   }
   const votes = questions.map((question, number) => {
-    const label = question.scale === "interval" ? null : (labelOf(question, () => item)?.value() ?? null);
+    const label = question.hasClasses ? (labelOf(question, () => item)?.value() ?? null) : null;
     const said = (who) => answers.get(who)[number];
     const isMarked = (who) => label !== null && said(who).some((vote) => vote !== label);
     const name = crowd.isJob ? question.name : "vote";
@@ -65,7 +65,7 @@ function itemCard(item) {
   parts.push(make("h3", {}, "Who voted what"));
   if (!holdsVotes(item)) return [...parts, note("The page has no room for this item's votes. crowdvote convert writes them all.")];
   const named = questions.filter((question) => question.who);
-  const hasClasses = named.some((question) => question.scale !== "interval");
+  const hasClasses = named.some((question) => question.hasClasses);
   const tallied = questions.filter((question) => !question.who || (!crowd.isJob && hasClasses));
   parts.push(facts(tallied.map((question) => [question.name || "votes for each class", tallyText(question)])));
   if (!named.length) return [...parts, note("The input has counts, and does not say who voted.")];

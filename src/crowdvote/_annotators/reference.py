@@ -16,7 +16,7 @@ from crowdvote._fitting.selective import with_firing
 
 
 @dataclass(frozen=True)
-class Judge:
+class ReferenceModel:
     fit: ClassFit
     likelihood: TableLikelihood
     prior: ClassPrior
@@ -24,7 +24,7 @@ class Judge:
     family: Array | None
 
     @classmethod
-    def of(cls, fit: ClassFit, pairs: Pairs) -> "Judge":
+    def of(cls, fit: ClassFit, pairs: Pairs) -> "ReferenceModel":
         model = fit.corrected or fit.confusions
         assert model is not None
         mistakes = normalised(model.crowd * (1 - np.eye(pairs.n_classes)))
@@ -71,9 +71,9 @@ class Judge:
         return {name: np.bincount(who, slope**power, len(accuracy)) for name, power in (("slope", 1), ("curvature", 2))}
 
 
-def judged_beliefs(crowd: LocalCrowd, judge: Judge) -> Array:
-    """items x classes: gold where there is some, zeros for an item with no votes, and otherwise the judge's view."""
+def reference_beliefs(crowd: LocalCrowd, reference: ReferenceModel) -> Array:
+    """items x classes: gold where there is some, zeros for an item with no votes, and otherwise the model's view."""
     beliefs = np.zeros((crowd.votes.n_items, crowd.votes.n_classes))
-    for block, values in zip(crowd.blocks, crowd.each(judge.beliefs), strict=True):
+    for block, values in zip(crowd.blocks, crowd.each(reference.beliefs), strict=True):
         beliefs[block.items] = values
     return beliefs

@@ -1,0 +1,10 @@
+"""The kinds of vote, a file each. No other file asks which kind it has: it calls the kind."""
+
+from crowdvote._kinds.classes import Classes
+from crowdvote._kinds.interval import Interval
+from crowdvote._kinds.kind import Kind
+from crowdvote._kinds.ordinal import Ordinal
+
+__all__ = ["KINDS", "Kind"]
+
+KINDS: dict[str | None, Kind] = {None: Classes(), "ordinal": Ordinal(), "interval": Interval()}

@@ -1,0 +1,162 @@
+"""Unrelated classes. An answer's worth is in right labels or, with costs, in their unit."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from crowdvote._annotators.over_time import with_times
+from crowdvote._annotators.table import class_columns
+from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
+from crowdvote._core.errors import counted, listed, warn
+from crowdvote._core.scores import margin_scores
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.classes import ClassFit, fit_classes
+from crowdvote._fitting.parameters import Parameters
+from crowdvote._fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
+from crowdvote._kinds.kind import Answers, Column, Distance, Kind
+from crowdvote._model.algorithm import Algorithm, class_decider
+from crowdvote._results.decision import Decider
+from crowdvote._results.outcome import Outcome
+from crowdvote._tables.frames import Columns
+from crowdvote._votes.scale import likely_scale
+from crowdvote._votes.votes import Votes
+
+
+def fit_and_warn(crowd: Crowd, max_iter: int, tol: float) -> tuple[ClassFit, bool]:
+    """The model of the classes, and whether the gold can be trusted."""
+    classes, warning = fit_classes(crowd, max_iter, tol), doubt_about_gold(crowd)
+    if classes.is_like_chance:
+        warn(LIKE_CHANCE)
+    if warning is not None:
+        warn(warning)
+    return classes, warning is None
+
+
+def _beliefs(outcome: Outcome) -> Array:
+    """Vote shares, and most models, leave no doubt after a lone vote. So all but auto get one undecided vote."""
+    probabilities, votes = outcome.decisions.probabilities, outcome.decisions.votes[:, None]
+    if outcome.method == "auto":
+        return probabilities
+    return np.asarray((votes * probabilities + 1 / probabilities.shape[1]) / (votes + 1))
+
+
+def _losses(outcome: Outcome) -> Array:
+    """True class x label: the cost beyond that of the best label."""
+    costs = 1 - np.eye(len(outcome.crowd.classes)) if outcome.costs is None else outcome.costs
+    return np.asarray(costs - costs.min(axis=1, keepdims=True))
+
+
+def _usual_loss(losses: Array) -> float:
+    """An item without a label counts as an average mistake."""
+    return float(losses.sum() / (losses.size - len(losses))) if len(losses) > 1 else 1.0
+
+
+def regret(beliefs: Array, losses: Array) -> Array:
+    """The most that one rival label would save where it is the better. With equal losses it is its probability."""
+    best, saved = (beliefs @ losses).argmin(axis=1), np.zeros(len(beliefs))
+    for label in np.unique(best):
+        rows = best == label
+        saved[rows] = (beliefs[rows] @ np.maximum(losses[:, [label]] - losses, 0)).max(axis=1)
+    return saved
+
+
+class Classes(Kind):
+    columns: ClassVar[Mapping[str, Column]] = {
+        "label": Column(None, lambda decisions, classes: Coded(classes, decisions.label)),
+        "confidence": Column("float64", lambda decisions, _: decisions.confidence),
+        "votes": Column("int64", lambda decisions, _: decisions.votes),
+        "tied": Column("bool", lambda decisions, _: decisions.tied),
+    }
+    baseline = "mv"
+    level = "nominal"
+    if_unanswered = "counted as wrong"
+
+    def likelier(self, classes: Ids) -> str | None:
+        return likely_scale(classes)
+
+    def objection_to(self, method: type[Algorithm]) -> str | None:
+        return "is for labels on a scale. Add --scale ordinal or --scale interval." if method.needs_scale else None
+
+    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> Parameters:
+        return fit_and_warn(crowd, max_iter, tol)[0]
+
+    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+        return class_decider(method, crowd, costs)
+
+    def no_labels(self, classes: Ids, count: int) -> Coded | Array:
+        return Coded(classes, np.full(count, MISSING))
+
+    def annotator_columns(self, outcome: Outcome) -> Columns:
+        table, record_of = class_columns(outcome.judged_crowd, outcome.reference)
+        return with_times(table, outcome.judged_crowd, record_of)
+
+    def size(self, outcomes: list[Outcome]) -> str:
+        return counted(len(outcomes[0].crowd.classes), "class")
+
+    def done(self, counts: Statistics, method: str) -> str:
+        return (
+            f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {method}: {', '.join(self.remarks(counts))}."
+        )
+
+    def remarks(self, counts: Statistics) -> list[str]:
+        return [f"{int(counts['tied']):,} tied", f"{int(counts['overruled']):,} different from majority vote"]
+
+    def warning(self, outcome: Outcome) -> str | None:
+        crowd = outcome.crowd
+        winless = np.intersect1d(crowd.pairs.label, np.flatnonzero(outcome.counts["wins"] == 0))
+        if not len(winless) or outcome.costs is not None:  # costs may rightly shun a class
+            return None
+        lost, is_real = crowd.classes.text.gather(winless), are_more_than_slips(crowd, winless)
+        cause = "Those votes are few or scattered, as slips and very rare classes' are."
+        if is_real.any():
+            which = "That" if is_real.all() else f"For {listed(lost.filter(is_real))} that"
+            cause = f"{which} is the usual symptom of a biased crowd; compare the mrd method or the balanced goal."
+        return f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. {cause}"
+
+    def distance(self, votes: Votes) -> Distance:
+        return lambda patterns, totals: (patterns.sizes**2 - patterns.squares, totals.sum() ** 2 - totals @ totals)
+
+    def scored(self, answers: Answers, votes: Votes) -> Array:
+        return answers.labels[:, None]
+
+    def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
+        def per_class(codes: Array, counts: Array) -> Array:
+            return sum_by_group(weights.T, np.where(counts, codes, votes.n_classes), votes.n_classes + 1)[:-1].T
+
+        truth, labels = truth[:, 0], answers[:, 0]
+        return margin_scores(
+            per_class(truth, truth == labels), per_class(truth, truth >= 0), per_class(labels, labels >= 0)
+        )
+
+    def known_values(self, votes: Votes, items: Array) -> Array:
+        codes = items if votes.gold is None else votes.gold[items]
+        return np.asarray(codes[:, None] == np.arange(votes.n_classes), float)
+
+    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
+        """Doubt that outlasts many votes seldom yields to another, so real gains fall with the square of their number.
+
+        The order is less short-sighted than that, as a vote that settles nothing may let the next one do so.
+        """
+        beliefs, losses, cast, votes = _beliefs(outcome), _losses(outcome), outcome.crowd.votes, outcome.decisions.votes
+        at_stake, one_vote_is_right = regret(beliefs, losses), beliefs[cast.item.codes, cast.label.codes].mean()
+        # A second vote can do little more than tie with the first, so it is worth no more than a third.
+        gain = np.where(votes == 0, one_vote_is_right * _usual_loss(losses), at_stake / np.maximum(votes, 2) ** 2)
+        return at_stake / np.maximum(votes, 1), gain
+
+    def worth_of_review(self, outcome: Outcome) -> Array:
+        label, losses = outcome.decisions.label, _losses(outcome)
+        risks = (_beliefs(outcome) @ losses)[np.arange(len(label)), label]
+        return np.where(label == MISSING, _usual_loss(losses), risks)
+
+    def gain_if_independent(self, outcome: Outcome, items: Array) -> Array:
+        """The expected fall in loss from an average annotator's vote."""
+        beliefs, losses = _beliefs(outcome), _losses(outcome)
+        cast, chosen = outcome.crowd.votes, beliefs[items]
+        # By the likeliest class, since the probabilities allow for shared mistakes and would blur it.
+        confusion = normalised(
+            cross_count(beliefs.argmax(axis=1)[cast.item.codes], cast.label.codes, (len(losses),) * 2) + 0.5
+        )
+        after = sum(((chosen * of_vote) @ losses).min(axis=1) for of_vote in confusion.T)
+        return np.asarray((chosen @ losses).min(axis=1) - after)

@@ -1,0 +1,145 @@
+"""Any numbers. An item's label is its rating, and an answer's worth is the variance that it takes from that."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from crowdvote._annotators.echoes import echoes_column
+from crowdvote._annotators.over_time import with_times
+from crowdvote._annotators.raters import fit_raters, rater_columns
+from crowdvote._annotators.record import record_of_numbers
+from crowdvote._annotators.table import who_voted
+from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
+from crowdvote._engine.blocks import Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._fitting.raters import RaterFit
+from crowdvote._kinds.classes import Classes
+from crowdvote._kinds.kind import Ability, Column, Distance
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, squared_distances
+from crowdvote._methods.auto.ratings import IntervalFit
+from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.fitted import FittedModel
+from crowdvote._results.decision import Decider
+from crowdvote._results.outcome import Outcome
+from crowdvote._results.rating import only_rate
+from crowdvote._tables.frames import Columns, build_table
+from crowdvote._votes.scale import scale_values
+from crowdvote._votes.votes import Votes
+
+_DEVIATIONS_IN_INTERVAL = 3.92
+_ENOUGH_VOTES = 10
+
+
+def _against_gold(votes: Votes) -> str:
+    item, truth = votes.item.codes, np.asarray(votes.gold_ratings)
+    errors = scale_values(votes.label.ids)[votes.label.codes] - truth[item]
+    item, errors = item[~np.isnan(errors)], errors[~np.isnan(errors)]
+    if not len(errors):
+        return "Gold fixes every rating."
+    sizes = np.bincount(item)
+    of_means = np.bincount(item, errors)[sizes > 0] / sizes[sizes > 0]
+    return (
+        f"Gold fixes every rating. On average a single vote is {np.abs(errors).mean():.3g} from it, and the mean of an "
+        f"item's votes {np.abs(of_means).mean():.3g}."
+    )
+
+
+def _margin(outcome: Outcome) -> str:
+    _, low, high = np.asarray(outcome.decisions.ratings)
+    votes = outcome.crowd.votes
+    margins = ((high - low) / 2)[np.isfinite(high) & (True if votes.gold is None else votes.gold < 0)]
+    if not len(margins):
+        return _against_gold(votes) if votes.gold is not None else "No item has two votes to show their spread."
+    sentence = f"A typical rating is known to within {np.median(margins):.3g} either way."
+    if outcome.crowd.gold_items:
+        return f"{sentence} There is gold for {counted(outcome.crowd.gold_items, 'item')}."
+    return f"{sentence} That leaves out any error that the whole crowd shares, which only gold can show."
+
+
+def _severity(outcome: Outcome) -> list[str]:
+    table = build_table("polars", outcome.annotator_columns)
+    table = table.filter(table["votes"] >= _ENOUGH_VOTES).drop_nulls("severity").sort("severity")
+    if len(table) < 2:
+        return []
+    (mild, mildest), (severe, severest) = (table.select("annotator", "severity").row(place) for place in (0, -1))
+    echoes = table["echoes"].count()
+    return [
+        f"The severest annotator, {quoted(severe)}, rates {severest - mildest:.3g} lower than the mildest, "
+        f"{quoted(mild)}.",
+        *([f"{echoes:,} annotators echo others; the annotator table says whom."] if echoes else []),
+    ]
+
+
+class Interval(Rating):
+    columns: ClassVar[Mapping[str, Column]] = {**Classes.columns, "label": RATING_COLUMNS["rating"], **RATING_COLUMNS}
+    cannot: ClassVar[Mapping[Ability, tuple[type[CrowdvoteError], str]]] = {
+        "probabilities": (
+            UnavailableError,
+            "An interval scale has ratings, and no classes to give probabilities or confusions for. "
+            "Use the rating columns, or --scale ordinal.",
+        ),
+        "priors": (OptionError, "Item priors are for classes, and an interval scale has none. Leave them out."),
+        "costs": (OptionError, "--costs is for classes, and an interval scale has none. Use --scale ordinal."),
+        "diagnosis": (
+            OptionError,
+            "A diagnosis is of classes, and an interval scale has none. Use result.annotators or report.",
+        ),
+        "plan": (
+            InputError,
+            "a plan counts right labels, and an interval scale has no classes. "
+            "If the ratings take few values, use --scale ordinal.",
+        ),
+    }
+    has_classes = False
+    level = "interval"
+
+    def objection_to(self, method: type[Algorithm]) -> str | None:
+        if method.takes_interval:
+            return None
+        return "chooses among classes, and an interval scale has none. Use auto, mean or median."
+
+    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> IntervalFit:
+        return IntervalFit.of(crowd, RaterFit(max_iter=max_iter, tol=tol).run(crowd))
+
+    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+        return partial(only_rate, rater=self._rater(method, crowd))
+
+    def _aligned(self, fitted: FittedModel, who: Array, pairs: Pairs) -> tuple[Any, Pairs]:
+        """The batch has its own numbers, so only the annotators carry over."""
+        return fitted.learned.aligned({"annotator": who}), replace(pairs, new_annotators=who == MISSING)
+
+    def check_fitted(self, method: Algorithm) -> None:
+        method.rater(method.fitted_.learned, method.fitted_.pairs)
+
+    def no_labels(self, classes: Ids, count: int) -> Array:
+        return np.full(count, np.nan)
+
+    def annotator_columns(self, outcome: Outcome) -> Columns:
+        crowd = outcome.judged_crowd
+        table, raters = who_voted(crowd), fit_raters(crowd)
+        table |= rater_columns(crowd, raters) | {"echoes": echoes_column(crowd, raters.family)}
+        return with_times(table, crowd, partial(record_of_numbers, severity=np.asarray(table["severity"])))
+
+    def done(self, counts: Statistics, method: str) -> str:
+        return f"Rated {counted(int(counts['rated']), 'item')} with {method}."
+
+    def findings(self, outcome: Outcome) -> list[str]:
+        return [_margin(outcome), *([] if outcome.crowd.anonymous else _severity(outcome))]
+
+    def distance(self, votes: Votes) -> Distance:
+        return partial(squared_distances, values=self._written_numbers(votes, "Use the ordinal or nominal level."))
+
+    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
+        gain = self.worth_of_review(outcome) / (outcome.decisions.votes + 1)
+        return gain, gain
+
+    def worth_of_review(self, outcome: Outcome) -> Array:
+        """As a share of the variance of all votes. A rating without an interval is as uncertain as any vote."""
+        labels, (_, low, high) = outcome.crowd.votes.label, np.asarray(outcome.decisions.ratings)
+        overall = scale_values(labels.ids)[labels.codes].var() or 1.0
+        return np.asarray(np.nan_to_num(((high - low) / _DEVIATIONS_IN_INTERVAL) ** 2 / overall, nan=1.0, posinf=1.0))

@@ -1,0 +1,77 @@
+"""Classes in order. An item gets both a class and a rating."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crowdvote._annotators.over_time import with_times
+from crowdvote._annotators.raters import fit_raters, rater_columns
+from crowdvote._annotators.table import class_columns
+from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._engine.blocks import Pairs
+from crowdvote._engine.crowd import Crowd
+from crowdvote._fitting.raters import RaterFit
+from crowdvote._kinds.classes import Classes, fit_and_warn
+from crowdvote._kinds.kind import Answers, Distance
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, squared_distances
+from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
+from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.fitted import FittedModel
+from crowdvote._results.decision import Decider
+from crowdvote._results.outcome import Outcome
+from crowdvote._results.rating import decide_and_rate
+from crowdvote._tables.frames import Columns
+from crowdvote._votes.scale import nearest
+from crowdvote._votes.votes import Votes
+
+
+class Ordinal(Rating, Classes):
+    columns = {**Classes.columns, **RATING_COLUMNS}  # noqa: RUF012  # declared on Kind
+    level = "ordinal"
+
+    def likelier(self, classes: Ids) -> None:
+        return None
+
+    def objection_to(self, method: type[Algorithm]) -> None:
+        return None
+
+    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> OrdinalFit:
+        classes, trusts_gold = fit_and_warn(crowd, max_iter, tol)
+        raters = RaterFit(max_iter=max_iter, tol=tol).run(crowd, classes.family)
+        return OrdinalFit.of(crowd, classes, IntervalFit.of(crowd, raters, trusts_gold))
+
+    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+        return partial(decide_and_rate, decide=super().decider(method, crowd, costs), rater=self._rater(method, crowd))
+
+    def _aligned(self, fitted: FittedModel, who: Array, pairs: Pairs) -> tuple[Any, Pairs]:
+        return fitted.aligned(who, pairs)
+
+    def annotator_columns(self, outcome: Outcome) -> Columns:
+        crowd = outcome.judged_crowd
+        table, record_of = class_columns(crowd, outcome.reference)
+        as_raters = rater_columns(crowd, fit_raters(crowd, outcome.reference.fit.family))
+        return with_times(table | {name: as_raters[name] for name in as_raters if name not in table}, crowd, record_of)
+
+    def warning(self, outcome: Outcome) -> None:
+        """An end of the scale may rightly win no item."""
+
+    def distance(self, votes: Votes) -> Distance:
+        """The squared distance between mid-ranks."""
+        if not votes.ordered:
+            self._written_numbers(votes, "Declare their order with --classes.")
+        return lambda patterns, totals: squared_distances(patterns, totals, np.cumsum(totals) - totals / 2)
+
+    def scored(self, answers: Answers, votes: Votes) -> Array:
+        """The rating, the class, and whether one was chosen."""
+        ratings, is_chosen = super().scored(answers, votes)[:, 0], answers.labels != MISSING
+        labels = np.where(is_chosen, answers.labels, nearest(self.numbers(votes.label.ids), ratings))
+        return np.column_stack([ratings, labels, is_chosen])
+
+    def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
+        errors = np.abs(answers - truth)
+        return super().scores(truth, answers, weights, votes) | {
+            "accuracy": mean_per_draw(~errors[:, 1:].any(axis=1), weights),
+            "class_error": mean_per_draw(errors[:, 1], weights),
+        }

@@ -1,0 +1,93 @@
+"""What the ordinal and the interval scale share: each label has a number, and each item gets a rating."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._coding.ids import Ids
+from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.errors import InputError, listed
+from crowdvote._engine.blocks import Pairs, Rater
+from crowdvote._engine.crowd import Crowd
+from crowdvote._kinds.kind import Answers, Column, Kind, Patterns
+from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.fitted import FittedModel
+from crowdvote._results.outcome import Outcome
+from crowdvote._votes.scale import scale_values
+from crowdvote._votes.votes import Votes
+
+RATING_COLUMNS = {
+    "rating": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[0]),
+    "rating_low": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[1]),
+    "rating_high": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[2]),
+}
+
+
+def squared_distances(patterns: Patterns, totals: Array, values: Array) -> tuple[Array, float]:
+    counts, sizes, values = patterns.counts, patterns.sizes, values - values @ totals / totals.sum()
+    return sizes * (counts @ values**2) - (counts @ values) ** 2, totals.sum() * (totals @ values**2)
+
+
+def mean_per_draw(values: Array, weights: Array) -> Array:
+    return np.asarray(weights @ values / weights[0].sum())
+
+
+def _centred_ranks(values: Array, weights: Array) -> Array:
+    """Each case's rank in each draw. Equal values share their mean rank."""
+    distinct, places = np.unique(values.round(9), return_inverse=True)
+    counts = sum_by_group(weights.T, places, len(distinct))
+    return np.asarray((counts.cumsum(axis=0) - counts / 2 - weights[0].sum() / 2)[places].T)
+
+
+def _spearman(truth: Array, ratings: Array, weights: Array) -> Array:
+    """0 if either side is all one value."""
+    first, second = _centred_ranks(truth, weights), _centred_ranks(ratings, weights)
+    both, one, other = (
+        np.einsum("dc,dc,dc->d", weights, *pair) for pair in ((first, second), (first, first), (second, second))
+    )
+    return ratio(both, np.sqrt(one * other))
+
+
+class Rating(Kind):
+    baseline = "mean"
+    if_unanswered = "rated as the average vote"
+
+    def numbers(self, classes: Ids) -> Array:
+        return scale_values(classes)
+
+    @abstractmethod
+    def _aligned(self, fitted: FittedModel, who: Array, pairs: Pairs) -> tuple[Any, Pairs]:
+        """The parameters for another batch. `who` is its annotators' places in the fit."""
+
+    def _rater(self, method: Algorithm, crowd: Crowd) -> Rater:
+        fitted = method.fitted_
+        if crowd.pairs is fitted.pairs:
+            return method.rater(fitted.learned, fitted.pairs)
+        return method.rater(*self._aligned(fitted, fitted.annotators.find(crowd.annotators.text), crowd.pairs))
+
+    def size(self, outcomes: list[Outcome]) -> str:
+        return f"{self.level} scale"
+
+    def _written_numbers(self, votes: Votes, remedy: str) -> Array:
+        numbers = votes.label.ids.text.cast(pl.Float64, strict=False).to_numpy()
+        if not np.isfinite(numbers).all():
+            labels = listed(votes.label.ids.text, 5)
+            raise InputError(f"The {self.level} level needs a scale, and {labels} are not numbers. {remedy}")
+        return numbers
+
+    def scored(self, answers: Answers, votes: Votes) -> Array:
+        average, ratings = self.numbers(votes.label.ids)[votes.label.codes].mean(), np.asarray(answers.ratings)
+        return np.where(np.isnan(ratings), average, ratings)[:, None]
+
+    def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
+        errors = np.abs(answers[:, 0] - truth[:, 0])
+        return {
+            "mae": mean_per_draw(errors, weights),
+            "rmse": np.sqrt(mean_per_draw(errors**2, weights)),
+            "spearman": _spearman(truth[:, 0], answers[:, 0], weights),
+        }
+
+    def known_values(self, votes: Votes, items: Array) -> Array:
+        return np.empty((0, 1)) if votes.gold_ratings is None else votes.gold_ratings[items, None]
