@@ -24,6 +24,11 @@ settings.register_profile("thorough", settings.get_profile("quick"), max_example
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "benchmark: runs a whole benchmark, and only with `pytest -m benchmark`")
+    config.option.markexpr = config.option.markexpr or "not benchmark"
+
+
 def skip_or_fail(reason):
     (pytest.fail if os.environ.get("CROWDVOTE_NO_SKIPS") else pytest.skip)(reason)
 

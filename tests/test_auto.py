@@ -53,6 +53,16 @@ def test_good_crowds_are_not_badly_underconfident(real_set, name):
     assert scores["confidence"] > scores["accuracy"] - 0.1
 
 
+def test_a_biased_crowd_is_labelled_as_well_as_by_dawid_skene():
+    crowd = cv.simulate(bias_degree=0.75, seed=0)
+    auto, peer = (
+        cv.metrics.accuracy(crowd.gold, cv.aggregate(crowd.votes, method=name).items)
+        for name in ("auto", "dawid-skene")
+    )
+    assert auto >= peer - 0.005
+
+
+@pytest.mark.benchmark
 def test_the_papers_crowds_are_labelled_as_well_as_by_dawid_skene():
     table = default.on_the_papers_simulator(4)
     assert (table["auto"] >= table["dawid-skene"] - 0.005).all()

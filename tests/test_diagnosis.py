@@ -20,8 +20,9 @@ def test_planted_annotators_are_flagged_and_sound_ones_are_not():
     assert table["truth"].is_between(table["accuracy_low"], table["accuracy_high"]).mean() > 0.9
 
 
-def test_unequal_classes_are_not_called_a_bias():
-    assert diagnostics.bias_claims(6, 0)["claims"].mean() <= 0.1
+@pytest.mark.parametrize("seeds", [1, pytest.param(6, marks=pytest.mark.benchmark)])
+def test_unequal_classes_are_not_called_a_bias(seeds):
+    assert diagnostics.bias_claims(seeds, 0)["claims"].mean() <= 0.1
 
 
 def test_a_shared_bias_is_named_without_gold():

@@ -41,6 +41,7 @@ METHODS = {
 
 
 def each(documented):
+    assert len(documented) > 20
     return pytest.mark.parametrize("public", documented.values(), ids=documented.keys())
 
 
@@ -87,7 +88,9 @@ def test_there_is_a_summary_and_an_example_that_runs(public, tmp_path, monkeypat
     assert docstring.partition("\n\n")[0].endswith(".")
     assert ">>> import crowdvote as cv" in sections(docstring)["Examples"]
     example = doctest.DocTestParser().get_doctest(docstring, {"__name__": __name__}, public.__qualname__, None, 0)
-    assert doctest.DocTestRunner(verbose=False).run(example).failed == 0
+    outcome = doctest.DocTestRunner(verbose=False).run(example)
+    assert outcome.attempted > 1
+    assert outcome.failed == 0
 
 
 def test_the_reference_shows_the_public_names_and_no_others(tmp_path):

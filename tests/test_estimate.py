@@ -215,6 +215,7 @@ def test_intervals_hold_in_hard_cases(case):
     assert benchmark.hard_case(case, 100)["ours"] >= 0.92
 
 
+@pytest.mark.benchmark
 def test_intervals_hold_on_real_crowds_and_beat_wilsons(data):
     names = ("crowd/rte", "crowd/face", "crowd-more/llm_cebab_aspects")
     table = pl.DataFrame(benchmark.real_set(data / name, 150) for name in names)
@@ -223,6 +224,7 @@ def test_intervals_hold_on_real_crowds_and_beat_wilsons(data):
     assert table["ours width"].mean() <= 0.8
 
 
+@pytest.mark.benchmark
 def test_intervals_hold_for_summevals_systems(data):
     table = benchmark.summeval(data / "summeval", 8).drop("criterion", "gold").group_by("of").mean()
     assert table["ours"].min() >= 0.92

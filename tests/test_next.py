@@ -210,6 +210,12 @@ def test_bad_options_are_named(run, small, crowd):
             choose(cv.aggregate(crowd.votes, method="mv"), keep="text")
 
 
+def test_on_a_real_crowd_reviews_beat_chance(real_set):
+    reviews = replay.Replay(real_set("rte"), draw=0).reviews()
+    assert reviews["next"] > 1.5 * reviews["random"]
+
+
+@pytest.mark.benchmark
 def test_on_real_crowds_four_chosen_votes_match_six_even_ones_and_reviews_beat_chance(data):
     sets = [RealSet(name, *load(data / "crowd" / name)) for name in ("dogs", "rte", "weather_sent", "zencrowd_all")]
     replays = [replay.Replay(own, draw=0) for own in sets]

@@ -105,6 +105,12 @@ def test_table_3(name, data):
     for base, alone, weighted in (("md", md, weighted_md), ("mrd", mrd, weighted_mrd)):
         assert a_mean(method=base, ties="first") == pytest.approx(alone, abs=0.005)
         assert a_mean(method="wmv", base=base, weights="row", ties="first") == pytest.approx(weighted, abs=0.005)
-    assert np.mean([a_mean(method="mv", seed=seed) for seed in range(100)]) == pytest.approx(mv, abs=0.01)
+    majority = cv.aggregate(votes, method="mv")
+    leading = majority.scores == majority.scores.max(axis=1, keepdims=True)
+    rows = gold.join(majority.items.select("item").with_row_index(), on="item")
+    is_true = rows["label"].to_numpy()[:, None] == np.array(majority.classes, dtype=object)
+    chance = (leading / leading.sum(axis=1, keepdims=True))[rows["index"]] * is_true  # over all ways to break the ties
+    recalls = rows.with_columns(chance=chance.sum(axis=1)).group_by("label").agg(pl.col("chance").mean())
+    assert recalls["chance"].mean() == pytest.approx(mv, abs=0.01)
     if name != "wordsim5":  # one of its classes has a single item
         assert a_mean(method="kmeans") == pytest.approx(kmeans, abs=0.03)

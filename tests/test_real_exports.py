@@ -4,7 +4,9 @@ import polars as pl
 
 
 def test_convert_gives_the_expected_votes(run, data):
-    for entry in json.loads((data / "exports/expected.json").read_text()):
+    entries = json.loads((data / "exports/expected.json").read_text())
+    assert len(entries) > 5
+    for entry in entries:
         converted = run("convert", data / "exports" / entry["path"], *entry["args"], "--duplicates", "error").stdout
         votes = pl.read_csv(converted.encode(), infer_schema=False)
         found = {"items": votes["item"].n_unique(), "annotators": votes["annotator"].n_unique(), "votes": len(votes)}

@@ -11,6 +11,10 @@ import crowdvote as cv
 _, *PAGES = (ROOT / "tests/released/manual.md").read_text().split("\n## ")
 
 
+def test_the_manuals_pages_are_found():
+    assert len(PAGES) == 10
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.partition("\n")[0])
 def test_the_released_manuals_examples_run(page, run_examples):
     assert run_examples(page) > 0

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,19 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 
 MODELS = ROOT / "tests/models"
+COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5}
 
 
-@pytest.mark.parametrize(
-    "path", sorted(MODELS.glob("v[12]/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+def each_model(*formats):
+    paths = [path for name in formats for path in sorted((MODELS / name).rglob("*.model"))]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(MODELS).with_suffix("")))
+
+
+def test_no_fixture_is_lost_or_left_out():
+    assert Counter(path.relative_to(MODELS).parts[0] for path in MODELS.rglob("*.model")) == COUNTS
+
+
+@each_model("v1", "v2")
 def test_old_models_predict_as_they_did(path):
     expected = json.loads((path.parent / "expected.json").read_text())
     result = cv.load(path).predict(expected["votes"])
@@ -25,9 +34,7 @@ def test_old_models_predict_as_they_did(path):
     assert result.items["label"].to_list() == expected["labels"][path.stem]
 
 
-@pytest.mark.parametrize(
-    "path", sorted(MODELS.glob("v[12]/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@each_model("v1", "v2")
 def test_an_old_model_can_be_saved_again(path, tmp_path):
     votes, old = json.loads((path.parent / "expected.json").read_text())["votes"], cv.load(path)
     old.save(tmp_path / "model")
@@ -36,9 +43,7 @@ def test_an_old_model_can_be_saved_again(path, tmp_path):
     np.testing.assert_array_equal(new.predict(votes).scores, old.predict(votes).scores)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(MODELS.glob("v[345]/**/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@each_model("v3", "v4", "v5")
 def test_scales_jobs_and_many_classes_predict_as_they_did(path, tmp_path):
     expected = json.loads((path.parent / "expected.json").read_text())
     votes = expected["votes"]
