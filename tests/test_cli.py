@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import polars as pl
 import pytest
@@ -101,18 +102,19 @@ def test_a_terminal_gets_a_table_in_which_text_stays_text(write):
 
 
 def test_ctrl_c_while_writing_leaves_nothing(tmp_path):
-    command = [sys.executable, "-m", "crowdvote", "simulate", "--items", "50000000", "-o", tmp_path / "votes.csv"]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
-    ) as process:
-        while (
-            process.poll() is None
-            and sum(entry.stat().st_size for entry in tmp_path.glob("*.part.csv") if entry.exists()) == 0
-        ):
-            time.sleep(0.2)
+    def is_writing():
+        with suppress(FileNotFoundError):  # the check that the folder can be written to makes a draft and removes it
+            return any(draft.stat().st_size for draft in tmp_path.iterdir())
+
+    # A shell's background job inherits an ignored Ctrl-C. `preexec_fn` could undo that, but is unsafe beside threads.
+    program = "from signal import *; from crowdvote.__main__ import main; signal(SIGINT, default_int_handler); main()"
+    arguments = ["simulate", "--items", "5000000", "--annotators", "60", "-o", tmp_path / "votes.csv"]
+    with subprocess.Popen([sys.executable, "-c", program, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not is_writing():
+            time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         message = process.stderr.read()
-    assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
+    assert (process.returncode, list(tmp_path.iterdir())) == (130, []), message
     assert "Traceback" not in message
 
 
