@@ -18,7 +18,8 @@ from scipy.stats import kendalltau, spearmanr
 import crowdvote as cv
 from crowdvote._ranking.auto import Priors
 from crowdvote._ranking.standings import METHODS, standings
-from crowdvote._votes.comparisons import PairOptions, comparisons_in
+from crowdvote._tables.options import ReadOptions
+from crowdvote._votes.comparisons import comparisons_in
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def settings(draws):
     rows = []
     for crowd in CROWDS.values():
         for table, truth in map(crowd.draw, range(1000, 1000 + draws)):
-            votes = comparisons_in(table, PairOptions(), [])
+            votes = comparisons_in(table, ReadOptions())
             for change in changes:
                 items = standings(votes, "auto", replace(Priors(), **change)).items
                 rows.append({"change": str(change), **score(items | {"item": items["item"].to_series()}, truth)})

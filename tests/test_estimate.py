@@ -15,7 +15,6 @@ from scipy import stats
 
 import crowdvote as cv
 from crowdvote._cli import estimating
-from crowdvote._cli.inputs import Inputs
 from crowdvote._estimating.evidence import Predictions
 from crowdvote._estimating.groups import Members
 from crowdvote._estimating.means import powered_means
@@ -198,8 +197,8 @@ def test_the_command_writes_what_python_gives(run, write, tmp_path):
 
 def test_the_terminal_shows_the_highest_first(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    inputs = Inputs(item="prompt,system", scale="interval")
-    estimating.estimate.__wrapped__([str(JUDGES)], inputs, gold=str(CHECKS), by="system")
+    reading = {"item": "prompt,system", "scale": "interval"}
+    estimating.estimate.__wrapped__([str(JUDGES)], reading, gold=[str(CHECKS)], by="system")
     estimates, differences = capsys.readouterr().out.split("higher")
     assert estimates.index("atlas") < estimates.index("cedar") < estimates.index("birch") < estimates.index("delta")
     assert differences.count("atlas") == 4

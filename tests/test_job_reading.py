@@ -7,23 +7,22 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import crowdvote as cv
-from crowdvote._api.loading import Loader
-from crowdvote._cli.inputs import Inputs, as_command
+from crowdvote._api.loading import load_with_gold
+from crowdvote._cli.app import app
+from crowdvote._cli.inputs import as_command
 from crowdvote._core.errors import Suggestion
-from crowdvote._tables.columns import NamedColumns
-from crowdvote._votes.asked import Asked, names_in, one_or_several
+from crowdvote._engine.choice import Evidence, coded_votes
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job_gold import gold_by_question
-from crowdvote._votes.options import TableOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdvote.CrowdvoteWarning")
 
 
-def loader(label=None, item=None, annotator=None, format=None, classes=None, missing=(), keep=None, **asked):
-    one, several = one_or_several(label)
-    asked = Asked(labels=several, keep=names_in(keep), **asked)
-    return Loader(TableOptions.of(format, NamedColumns(item, annotator, one), None, classes, missing, asked))
+def load(data, **options):
+    return coded_votes(data, ReadOptions.of(options))
 
 
 def reader(holders):
@@ -36,7 +35,7 @@ def reader(holders):
             elif request.param != "polars":
                 getattr(data, f"write_{request.param}")(path := tmp_path / f"votes.{request.param}")
                 data = path
-            return loader(**options).votes(data)
+            return load(data, **options)
 
         return read
 
@@ -179,7 +178,7 @@ def test_free_text_that_is_asked_for_is_an_error(read):
 
 def test_a_jobs_table_keeps_the_types_that_its_questions_share():
     table = pd.DataFrame({"doc": [1, 1, 2, 2], "part": [7, 7, 8, 8], "q": list("aabb"), "rater": [1, 2] * 2})
-    job = loader(item="doc,part", question="q").votes(table.assign(label=[3, 4, 5, 5]))
+    job = load(table.assign(label=[3, 4, 5, 5]), item="doc,part", question="q")
     assert job.to_table().to_numpy().tolist() == [
         ["a", 1, 7, 1, 3],
         ["a", 1, 7, 2, 4],
@@ -268,12 +267,11 @@ def found(job, gold):
     ],
 )
 def test_the_forms_of_a_jobs_gold(gold, tmp_path):
-    load = loader(question="criterion")
-    job = load.votes(BY_ROW)
+    job = load(BY_ROW, question="criterion")
     assert found(job, gold) == {"tone": {"a": "warm"}, "stars": {"b": "2"}}
     if "item" in gold:
         pl.DataFrame(gold).write_csv(gold := tmp_path / "gold.csv")
-    reviewed = load.with_answers(job, None, gold)["stars"]
+    reviewed = load_with_gold(job, ReadOptions(), Evidence(reviewed=gold))[0]["stars"]
     assert (reviewed.gold.tolist(), reviewed.reviewed.tolist()) == ([-1, 1], [False, True])
 
 
@@ -288,9 +286,8 @@ def test_the_forms_of_a_jobs_gold(gold, tmp_path):
     ],
 )
 def test_gold_that_fits_no_question(gold, message):
-    load = loader(question="criterion")
     with pytest.raises(cv.InputError, match=message):
-        load.with_answers(load.votes(BY_ROW), gold)
+        load_with_gold(BY_ROW, ReadOptions(question="criterion"), Evidence(gold))
 
 
 @pytest.mark.parametrize(
@@ -303,14 +300,15 @@ def test_gold_that_fits_no_question(gold, message):
     ],
 )
 def test_the_gold_of_a_selection(gold):
-    job = loader(multiple="|").votes(long(["a|b", "a", None, "b"]))
+    job = load(long(["a|b", "a", None, "b"]), multiple="|")
     assert found(job, gold) == {name: {"i0": "yes", "i1": "no"} for name in job}
 
 
 def test_the_commands_flags(tmp_path):
     (path := tmp_path / "votes.json").write_text(json.dumps(pl.DataFrame(BY_COLUMN).to_dicts()))
-    assert list(Inputs(label=["stars", "label"]).read([str(path)])) == ["stars", "label"]
-    assert Inputs(label=["stars"]).read([str(path)]).classes == [1, 2, 3]
+    for labels, header in ((["stars", "label"], "question,item,annotator,label"), (["stars"], "item,annotator,label")):
+        printed = CliRunner().invoke(app, ["convert", str(path), *(f"--label={label}" for label in labels)]).stdout
+        assert printed.splitlines()[0] == header
     arguments = {"paths": ["v.csv"], "multiple": "|", "all_questions": True, "keep": "a,b", "label": ["x"]}
     command = as_command("aggregate", arguments, Suggestion({"item": "id"}, ""))
     assert "v.csv --all-questions --multiple '|' --keep a,b --item id" in command

@@ -15,6 +15,7 @@ import crowdvote as cv
 from crowdvote._io import delimited, source
 from crowdvote._io.read import read_gold
 from crowdvote._io.write import write_table
+from crowdvote._tables.options import ReadOptions
 
 CLEAN = "item,annotator,label\n007,ana,café\n007,bo,thé\n7,ana,café\n7,bo,café\n"
 ROWS = [("007", "ana", "café"), ("007", "bo", "thé"), ("7", "ana", "café"), ("7", "bo", "café")]
@@ -122,7 +123,7 @@ def test_workbook_sheets(tmp_path):
     assert cv.read(path, sheet="votes").to_table().rows() == [("1", "ana", "2"), ("1", "bo", "2"), ("2", "ana", "1")]
     with pytest.raises(cv.InputError, match="row 5 has the label '1'"):
         cv.read(path, sheet="votes", classes=[2])
-    assert read_gold(path, sheet="gold").labels.to_list() == ["1"]
+    assert read_gold(path, ReadOptions(gold_sheet="gold")).labels.to_list() == ["1"]
 
 
 def test_case_markers_and_declared_classes(write):

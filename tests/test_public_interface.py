@@ -53,12 +53,7 @@ def by_position(signature):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_names_and_members(release):
-    assert [name for name in recorded(release, "names") if name != "Votes.known" and not exists(name)] == []
-
-
-@pytest.mark.xfail(reason="Votes.known is not yet restored")
-def test_votes_known():
-    assert exists("Votes.known")
+    assert [name for name in recorded(release, "names") if not exists(name)] == []
 
 
 @pytest.mark.parametrize("release", RELEASES)

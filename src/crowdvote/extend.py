@@ -5,7 +5,6 @@ Subclass `Method`, and hold what it learns in a subclass of `Parameters`. There,
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from crowdvote._core.errors import OptionError, quoted
@@ -36,6 +35,9 @@ _Own = TypeVar("_Own", bound=type[Method])
 def register(name: str) -> Callable[[_Own], _Own]:
     """Make a class decorator that lets `aggregate`, `compare`, `save` and `load` know a method by name.
 
+    An installed package can also offer the class as an entry point in the group `crowdvote.methods`. The command line
+    then knows it too.
+
     Parameters
     ----------
     name : str
@@ -62,10 +64,6 @@ def register(name: str) -> Callable[[_Own], _Own]:
         raise OptionError(f"{quoted(name)} is the name of one of crowdvote's own methods. Choose another.")
 
     def decorate(cls: _Own) -> _Own:
-        if not (isinstance(cls, type) and issubclass(cls, Method)):
-            raise OptionError(f"Only a subclass of crowdvote.extend.Method can be registered, not {cls!r}.")
-        if "__dataclass_fields__" not in vars(cls) and "__init__" not in vars(cls):
-            dataclass(kw_only=True, eq=False)(cls)  # so that its annotated attributes are options
         add_method(name, cls)
         return cls
 

@@ -1,26 +1,37 @@
 """From votes to labels, and from a file to a model."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
-from crowdvote._api.loading import Loader, table_from
-from crowdvote._core.errors import InputError, warn
+from crowdvote._core.errors import InputError, OptionError, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
-from crowdvote._engine.choice import Evidence
+from crowdvote._engine.choice import Evidence, load_votes
 from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
-from crowdvote._methods import make_method
+from crowdvote._methods import METHODS, make_method, options_of
 from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
 from crowdvote._model.method import Method, unfitted
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
-from crowdvote._votes.cleaning import Duplicates
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.job import Job
-from crowdvote._votes.scale import Scale
+
+
+def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:
+    """A keyword that neither `aggregate` nor any method takes is mistyped."""
+    of_method = set(method.get_params(deep=False)) if isinstance(method, Method) else options_of(method)
+    known = of_method.union(*map(options_of, METHODS))
+    for name in options:
+        if (keyword := name.partition("__")[0]) not in known:
+            nearest = get_close_matches(keyword, of_method.union(aggregate.__kwdefaults__ or ()), n=1)
+            remedy = f"Did you mean {nearest[0]!r}?" if nearest else "See help(crowdvote.aggregate)."
+            raise OptionError(f"There is no keyword {keyword!r}. {remedy}", code="unknown-keyword")
 
 
 def _choose_method(method: str | Method, options: dict[str, Any]) -> Method:
+    _require_keywords(method, options)
     if not isinstance(method, Method):
         return make_method(method, **options)
     if hasattr(method, "fitted_"):
@@ -58,6 +69,7 @@ def aggregate(
     missing: Iterable[Any] = (),
     keep_case: bool = False,
     sheet: str | None = None,
+    gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
     **options: Any,
@@ -70,10 +82,10 @@ def aggregate(
         A pandas, Polars, Arrow or Dask table, a dict of columns, or anything that `read` takes.
     method : str or Method, default "auto"
         A name such as "mv", "mrd" or "dawid-skene", or a configured method, of which a new copy is fitted.
-    gold : mapping, pandas Series, table or path, optional
+    gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items drawn at random. They fix those items' labels and inform the fit, and "auto" learns
-        from them what the crowd gets wrong together.
-    reviewed : mapping, pandas Series, table or path, optional
+        from them what the crowd gets wrong together. Several files are joined.
+    reviewed : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items that someone chose, such as the doubtful ones. They fix those items' labels and inform
         the fit, but are never taken for a random sample.
     families : mapping, pandas Series, table or path, optional
@@ -119,8 +131,8 @@ def aggregate(
         Markers of no answer, such as -1 or "NA".
     keep_case : bool, default False
         Keep apart a file's labels that differ only in letter case. By default they are merged.
-    sheet : str, optional
-        The sheet of a workbook.
+    sheet, gold_sheet : str, optional
+        The sheet of a workbook that holds the votes, and the one that holds the gold.
     encoding : str, optional
         The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
     workflow : str, optional
@@ -147,17 +159,10 @@ def aggregate(
     >>> cv.aggregate(votes).items.columns
     ['item', 'label', 'confidence', 'votes', 'tied']
     """
+    reading = ReadOptions.of(locals())
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
     model = _choose_method(method, common | options)
-    loader = Loader.of(
-        format=format, item=item, annotator=annotator, label=label,
-        all_questions=all_questions, question=question, multiple=multiple, scale=scale, keep=keep,
-        duplicates=duplicates, classes=classes, missing=missing,
-        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
-    )  # fmt: skip
-    tables = map(table_from, (families, item_priors, costs))
-    loaded = loader.votes(votes, gold, reviewed, families, item_priors, costs)
-    return label_votes(model, loaded, Evidence(loader.gold(gold, loaded), loader.gold(reviewed, loaded), *tables))
+    return label_votes(model, *load_votes(votes, reading, Evidence(gold, reviewed, families, item_priors, costs)))
 
 
 def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:
@@ -187,7 +192,7 @@ def load(path: PathLike) -> Any:
     -------
     Method or JobModel
         The fitted method, or one for each question, ready to `predict`.
-        A method of your own must be registered first.
+        A method of your own must be registered first, or installed with an entry point in `crowdvote.methods`.
 
     Examples
     --------

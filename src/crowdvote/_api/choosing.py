@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from crowdvote._api.aggregating import aggregate
-from crowdvote._api.loading import Loader
+from crowdvote._api.loading import load_with_gold
 from crowdvote._choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
 from crowdvote._core.errors import InputError, OptionError, require_number
+from crowdvote._engine.choice import Evidence
 from crowdvote._results.consensus import Consensus
 from crowdvote._tables.frames import build_table, library_of
-from crowdvote._votes.cleaning import Duplicates
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.job import questions_of
-from crowdvote._votes.scale import Scale
 
 
 def _check(result: Any, n: int, has_options: bool) -> None:
@@ -119,6 +119,7 @@ def gold_sample(
     missing: Iterable[Any] = (),
     keep_case: bool = False,
     sheet: str | None = None,
+    gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Any:
@@ -134,11 +135,11 @@ def gold_sample(
         The most items for each question.
     seed : int, default 0
         Decides the order.
-    gold, reviewed : mapping, pandas Series, table or path, optional
+    gold, reviewed : mapping, pandas Series, table, path or list of paths, optional
         With votes: the answers already known, whose items are passed over. A result brings its own.
     keep, scale, format, item, annotator, label, all_questions, question, multiple : optional
         With votes: what to read, as for `aggregate`.
-    duplicates, classes, missing, keep_case, sheet, encoding, workflow : optional
+    duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.
 
     Returns
@@ -157,15 +158,10 @@ def gold_sample(
     """
     if isinstance(seed, bool) or not hasattr(seed, "__index__"):
         raise OptionError(f"seed must be a whole number, not {seed!r}.")
-    loader = Loader.of(
-        format=format, item=item, annotator=annotator, label=label,
-        all_questions=all_questions, question=question, multiple=multiple, scale=scale, keep=keep,
-        duplicates=duplicates, classes=classes, missing=missing,
-        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
-    )  # fmt: skip
-    _check(result, n, loader != Loader() or gold is not None or reviewed is not None)
+    options = ReadOptions.of(locals())
+    _check(result, n, options != ReadOptions() or gold is not None or reviewed is not None)
     if isinstance(result, Consensus):
         questions = answered_votes(result)
     else:
-        questions = questions_of(loader.with_answers(loader.votes(result, gold, reviewed), gold, reviewed))
+        questions = questions_of(load_with_gold(result, options, Evidence(gold, reviewed))[0])
     return build_table(next(iter(questions.values())).kind, draw_gold(questions, n, int(seed)))

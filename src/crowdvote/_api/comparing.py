@@ -1,17 +1,18 @@
 """Scoring methods, and labels from elsewhere, against gold."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from crowdvote._api.loading import Loader, table_from
+from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._diagnostics.answers import Predictions
 from crowdvote._diagnostics.bootstrap import Bootstrap
 from crowdvote._diagnostics.comparison import Comparison
 from crowdvote._diagnostics.contestants import choose_contestants
+from crowdvote._engine.choice import Evidence, gold_from
 from crowdvote._io.read import is_path, read_table
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
@@ -19,15 +20,13 @@ from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._results.rating import RATING_COLUMNS
 from crowdvote._tables.frames import Table, build_table, library_of
-from crowdvote._votes.cleaning import Duplicates
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale, as_list
 from crowdvote._votes.costs import Costs, as_costs, refuse_costs_on_interval
 from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import Gold, as_gold, item_names
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable, gold_by_question
-from crowdvote._votes.options import as_list
-from crowdvote._votes.scale import Scale
-from crowdvote._votes.votes import Votes, as_votes
+from crowdvote._votes.votes import Votes
 
 
 def _is_table(source: Any) -> bool:
@@ -48,12 +47,13 @@ def _with_ratings(source: Any) -> pl.DataFrame | None:
     return None
 
 
-def _predictions(name: str, source: Any, loaded: Votes | Job, read: Callable[[Any], Any]) -> dict[str, Predictions]:
+def _predictions(name: str, source: Any, loaded: Votes | Job, options: ReadOptions) -> dict[str, Predictions]:
     if isinstance(source, int | float):
         raise OptionError("predictions maps a name to labels, as in {'my model': {item: label}}.")
     source = source.items if isinstance(source, Consensus) else source
     if not any(votes.scale for votes in questions_of(loaded).values()) or (table := _with_ratings(source)) is None:
-        return {question: Predictions(own) for question, own in _by_question(name, read(source), loaded).items()}
+        by_question = _by_question(name, gold_from(source, options, loaded), loaded)
+        return {question: Predictions(labels) for question, labels in by_question.items()}
     plain = table.drop(RATING_COLUMNS, strict=False)
     ratings = _by_question(name, plain.with_columns(label=table["rating"]), loaded) if table["rating"].count() else {}
     return {
@@ -63,13 +63,13 @@ def _predictions(name: str, source: Any, loaded: Votes | Job, read: Callable[[An
 
 def _families(families: Any, loaded: Votes | Job) -> Families | None:
     """They are checked once, against the annotators of all the questions."""
-    if (kin := as_families(table_from(families))) is None:
+    if (kin := as_families(families)) is None:
         return None
     return kin.checked_once(votes.annotator.ids for votes in questions_of(loaded).values())
 
 
 def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
-    if (given := as_costs(table_from(costs))) is None:
+    if (given := as_costs(costs)) is None:
         return {}
     if isinstance(loaded, Votes):
         refuse_costs_on_interval(loaded.scale)
@@ -78,28 +78,29 @@ def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
     return given.by_question(classes, loaded.selections)
 
 
-def compare_loaded(
-    loaded: Votes | Job,
+def score_methods(
+    data: Any,
+    options: ReadOptions,
+    evidence: Evidence,
     methods: Any,
     predictions: Mapping[str, Any],
-    read: Callable[[Any], Any],
     *,
-    families: Any = None,
-    costs: Any = None,
     goal: str | None = None,
     ties: Ties = "random",
     seed: int = 0,
     resamples: int = 2000,
-) -> pl.DataFrame:
-    """The table for votes that have their gold. `read` opens predictions that are a path, as it would gold."""
+) -> tuple[Votes | Job, pl.DataFrame]:
+    """The votes with their gold, and the table of scores."""
     require_number("resamples", resamples, 1, whole=True)
+    votes, evidence = load_with_gold(data, options, evidence, *predictions.values())
     methods = methods if methods is None or isinstance(methods, Mapping) else as_list(methods)
     contestants = partial(choose_contestants, methods, goal=goal, ties=ties, seed=seed)
-    ready_made = {str(name): _predictions(str(name), source, loaded, read) for name, source in predictions.items()}
-    comparison = Comparison(contestants, _families(families, loaded), Bootstrap(seed, resamples), _costs(costs, loaded))
-    if isinstance(loaded, Job):
-        return comparison.of_job(loaded, ready_made)
-    return comparison.of_votes(loaded, {name: own[""] for name, own in ready_made.items()})
+    ready_made = {str(name): _predictions(str(name), source, votes, options) for name, source in predictions.items()}
+    families, costs = _families(evidence.families, votes), _costs(evidence.costs, votes)
+    comparison = Comparison(contestants, families, Bootstrap(seed, resamples), costs)
+    if isinstance(votes, Job):
+        return votes, comparison.of_job(votes, ready_made)
+    return votes, comparison.of_votes(votes, {name: labels[""] for name, labels in ready_made.items()})
 
 
 def compare(
@@ -127,6 +128,7 @@ def compare(
     missing: Iterable[Any] = (),
     keep_case: bool = False,
     sheet: str | None = None,
+    gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Any:
@@ -136,7 +138,7 @@ def compare(
     ----------
     votes : table, path, list of paths, Votes or Job
         The votes.
-    gold : mapping, pandas Series, table or path, optional
+    gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels. It can be left out if the votes are an export that holds gold.
     methods : sequence or mapping, optional
         Names or configured methods, or a mapping from a title to either. The baseline is always included: majority
@@ -158,7 +160,7 @@ def compare(
         The number of bootstrap draws.
     format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
         What the votes are, as for `aggregate`.
-    duplicates, missing, keep_case, sheet, encoding, workflow : optional
+    duplicates, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read them, as for `aggregate`.
 
     Returns
@@ -183,26 +185,8 @@ def compare(
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")
-    loader = Loader.of(
-        format=format, item=item, annotator=annotator, label=label,
-        all_questions=all_questions, question=question, multiple=multiple, scale=scale,
-        duplicates=duplicates, classes=classes, missing=missing,
-        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
-    )  # fmt: skip
-    loaded = loader.votes(votes, gold, families, costs, *predictions.values())
-    if not all(isinstance(own, Votes) for own in questions_of(loaded).values()):
-        loaded = as_votes(votes)  # which refuses a Dask table
-    loaded, read = loader.with_answers(loaded, gold), partial(loader.gold, votes=loaded)
-    scores = compare_loaded(
-        loaded,
-        methods,
-        predictions,
-        read,
-        families=families,
-        costs=costs,
-        goal=goal,
-        ties=ties,
-        seed=seed,
-        resamples=resamples,
+    options, evidence = ReadOptions.of(locals()), Evidence(gold, families=families, costs=costs)
+    loaded, scores = score_methods(
+        votes, options, evidence, methods, predictions, goal=goal, ties=ties, seed=seed, resamples=resamples
     )
     return build_table(next(iter(questions_of(loaded).values())).kind, scores.to_dict())

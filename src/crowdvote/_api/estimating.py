@@ -1,18 +1,23 @@
 """From votes and a little gold to class shares or mean ratings."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from crowdvote._api.loading import Loader, table_from
+import numpy as np
+
+from crowdvote._api.loading import load_with_gold
+from crowdvote._coding.ids import MISSING, Ids
+from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number, with_flags
+from crowdvote._engine.choice import Evidence
 from crowdvote._estimating.question import GoldDrawn
-from crowdvote._estimating.study import Study, unanswered
+from crowdvote._estimating.study import Study
 from crowdvote._tables.frames import library_of
-from crowdvote._votes.asked import names_in
-from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.job import Job, questions_of
-from crowdvote._votes.scale import Scale
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale, names_in
+from crowdvote._votes.gold import Gold, as_gold, item_names
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.votes import Votes
 
 
@@ -32,26 +37,31 @@ def checked_groups(
     return names
 
 
-def read_grouped(read: Callable[[tuple[str, ...]], Any], keep: Sequence[str], by: Sequence[str]) -> Votes | Job:
-    """`read` takes the columns to keep. An error about them names the option that the user gave."""
-    try:
-        loaded: Votes | Job = read(tuple(dict.fromkeys([*keep, *by])))
-    except InputError as error:
-        if by and not keep:
-            error.args = (with_flags(error).replace("--keep ", "--by ").replace("--keep.", "--by."),)
-        raise
-    return loaded
+def _reviewed_items(votes: Votes | Job, reviewed: Any) -> dict[str | None, Array | None]:
+    """Each question's reviewed items. `Votes` does not mark those that are gold too."""
+    if isinstance(votes, Job):
+        with quietly():  # attaching them has warned already
+            reviews = gold_by_question(votes, reviewed, reviewed=True)
+        return {name: _has_label(votes[name], review) for name, review in reviews.items()}
+    return {} if reviewed is None else {None: _has_label(votes, as_gold(reviewed, item=item_names(votes)))}
+
+
+def _has_label(votes: Votes, gold: Gold) -> Array:
+    return np.asarray(Ids(gold.items).find(votes.item.ids.text) != MISSING)
 
 
 def study_of(
-    loaded: Votes | Job, gold: Any, reviewed: Any, by: Sequence[str], families: Any, gold_drawn: Any, seed: int
-) -> Study:
-    answered, marks = Loader().with_answers(loaded, gold, reviewed), {}
-    if reviewed is not None:
-        with quietly():  # for the second time
-            alone = Loader().with_answers(unanswered(answered), None, reviewed)
-        marks = {name: votes.reviewed for name, votes in questions_of(alone).items()}
-    return Study.of(answered, marks, by, table_from(families), gold_drawn, seed)
+    data: Any, options: ReadOptions, evidence: Evidence, by: Sequence[str], gold_drawn: Any, seed: int
+) -> tuple[Votes | Job, Study]:
+    """The votes as they were read, and their estimates."""
+    to_read = () if isinstance(data, Votes | Job) else by
+    try:
+        votes, evidence = load_with_gold(data, replace(options, keep=names_in([*options.keep, *to_read])), evidence)
+    except InputError as error:
+        if to_read and not options.keep:  # name the option that the user gave
+            error.args = (with_flags(error).replace("--keep ", "--by ").replace("--keep.", "--by."),)
+        raise
+    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), by, evidence.families, gold_drawn, seed)
 
 
 def estimate(
@@ -79,6 +89,7 @@ def estimate(
     missing: Iterable[Any] = (),
     keep_case: bool = False,
     sheet: str | None = None,
+    gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Any:
@@ -90,9 +101,9 @@ def estimate(
     ----------
     votes : table, path, list of paths, Votes or Job
         A pandas, Polars or Arrow table, a dict of columns, or anything that `read` takes.
-    gold : mapping, pandas Series, table or path, optional
+    gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items drawn at random. Without it, the result is the crowd's own figure, with no interval.
-    reviewed : mapping, pandas Series, table or path, optional
+    reviewed : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items that someone chose. They count as known, and never as a random sample.
     by : str or list of str, optional
         Columns that describe the item, such as its system. Each combination of their values gets its own estimates.
@@ -111,7 +122,7 @@ def estimate(
         Decides tied labels, which count only where there is too little gold.
     format, item, annotator, label, all_questions, question, multiple, keep : optional
         What to read, as for `aggregate`.
-    duplicates, classes, missing, keep_case, sheet, encoding, workflow : optional
+    duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
 
     Returns
@@ -133,23 +144,11 @@ def estimate(
     >>> table["estimate"].round(2).to_list()
     [0.25, 0.75]
     """
+    options = ReadOptions.of(locals())
     names = checked_groups(by, question, width, gold_drawn, differences)
     if differences and width is not None:
         raise OptionError("--width is for the groups' own intervals. Leave it out with differences=True.")
     if library_of(votes) == "dask":
         raise InputError("estimate works on one machine. Call .compute() on the Dask table first.")
-    loader = Loader.of(
-        format=format, item=item, annotator=annotator, label=label,
-        all_questions=all_questions, question=question, multiple=multiple, scale=scale,
-        duplicates=duplicates, classes=classes, missing=missing,
-        keep_case=keep_case, sheet=sheet, encoding=encoding, workflow=workflow,
-    )  # fmt: skip
-
-    def read(kept: tuple[str, ...]) -> Any:
-        keeping = replace(loader, table=replace(loader.table, asked=replace(loader.table.asked, keep=kept)))
-        return keeping.votes(votes, gold, reviewed, families)
-
-    loaded = read_grouped(read, names_in(keep), () if isinstance(votes, Votes | Job) else names)
-    answers = loader.gold(gold, loaded), loader.gold(reviewed, loaded)
-    study = study_of(loaded, *answers, names, families, gold_drawn, seed)
+    _, study = study_of(votes, options, Evidence(gold, reviewed, families), names, gold_drawn, seed)
     return study.differences() if differences else study.table(width)

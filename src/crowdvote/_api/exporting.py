@@ -11,8 +11,8 @@ from crowdvote._exporting.label_studio import Question, tasks_with_predictions
 from crowdvote._exporting.project import Project
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._tables.options import as_list
 from crowdvote._votes.job import by_title
-from crowdvote._votes.options import as_list
 
 
 def _questions(result: Consensus, name: str | None, project: Project) -> list[Question]:

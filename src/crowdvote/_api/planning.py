@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import Any, cast
 
 from crowdvote._api.aggregating import aggregate
-from crowdvote._api.loading import Loader
+from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import InputError, OptionError, quoted, warn
 from crowdvote._diagnostics.analysis import Analysis
+from crowdvote._engine.choice import Evidence
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._planning.plan import Plan, require_pilot, stated_crowd
 from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job import Job
-from crowdvote._votes.votes import Votes, as_votes
+from crowdvote._votes.votes import Votes
 
 
 def _plannable(job: Job) -> list[str]:
@@ -29,17 +31,15 @@ def _plannable(job: Job) -> list[str]:
     return [name for name in job if name not in refusals]
 
 
-def _from_pilot(pilot: Any, gold: Any, reviewed: Any, families: Any, **options: Any) -> Plan | dict[str, Plan]:
+def _from_pilot(pilot: Any, reading: ReadOptions, evidence: Evidence, **options: Any) -> Plan | dict[str, Plan]:
     def plan_of(result: Consensus) -> Plan:
         return replace(Analysis(outcome_of(result)).plan, **options)
 
-    loader = Loader()
-    loaded = loader.votes(pilot, gold, reviewed, families)
-    votes = loader.with_answers(loaded if isinstance(loaded, Votes | Job) else as_votes(pilot), gold, reviewed)
+    votes, evidence = load_with_gold(pilot, reading, evidence)
     if isinstance(votes, Votes):
         require_pilot(votes)
-        return plan_of(aggregate(votes, families=families))
-    questions, results = _plannable(votes), cast(JobConsensus, aggregate(votes, families=families))
+        return plan_of(aggregate(votes, families=evidence.families))
+    questions, results = _plannable(votes), cast(JobConsensus, aggregate(votes, families=evidence.families))
     return {name: plan_of(results[name]) for name in questions}
 
 
@@ -49,6 +49,7 @@ def plan(
     gold: Any = None,
     reviewed: Any = None,
     families: Any = None,
+    gold_sheet: str | None = None,
     reliability: float | Sequence[float] | None = None,
     bias: float | None = None,
     classes: int | None = None,
@@ -65,9 +66,9 @@ def plan(
     ----------
     pilot : table, path, Votes or Job, optional
         The votes of a first batch.
-    gold : mapping, pandas Series, table or path, optional
+    gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of some of the pilot's items, drawn at random. With 10 or more, `auto`'s accuracy is measured.
-    reviewed, families : optional
+    reviewed, families, gold_sheet : optional
         As for `aggregate`.
     reliability : float or sequence of float, optional
         The chance that a vote is right: one number, or one per class.
@@ -97,7 +98,8 @@ def plan(
     """
     stated = any(value is not None for value in (reliability, bias, classes, class_distribution))
     if pilot is not None and not stated:
-        return _from_pilot(pilot, gold, reviewed, families, target=target, max_votes=max_votes)
+        reading, evidence = ReadOptions(gold_sheet=gold_sheet), Evidence(gold, reviewed, families)
+        return _from_pilot(pilot, reading, evidence, target=target, max_votes=max_votes)
     if any(value is not None for value in (pilot, gold, reviewed, families)) or reliability is None:
         raise OptionError("A plan needs either a pilot's votes (and any gold), or a stated reliability, not both.")
     return Plan(*stated_crowd(reliability, bias, classes, class_distribution, target_class), target, max_votes)

@@ -4,17 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from crowdvote._core.errors import OptionError, require_choice
-from crowdvote._core.options import given
 from crowdvote._io.comparisons import read_comparisons
-from crowdvote._io.read import are_paths, checked_options
+from crowdvote._io.read import are_paths
 from crowdvote._ranking.result import Ranking
 from crowdvote._ranking.standings import METHODS
-from crowdvote._tables.columns import NamedColumns
-from crowdvote._tables.pairwise import PairRequest
-from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.comparisons import PairOptions, comparisons_in
-from crowdvote._votes.options import as_list
-from crowdvote._votes.winners import Winners
+from crowdvote._tables.options import Duplicates, ReadOptions, Winners, as_list
+from crowdvote._votes.comparisons import comparisons_in
 
 
 def rank(
@@ -75,15 +70,14 @@ def rank(
     [('x', 1.0, 1), ('y', 0.25, 2), ('z', 0.25, 2)]
     """
     require_choice("method", method, METHODS)
-    named = NamedColumns(item, annotator, label)
-    options = PairOptions(PairRequest(left, right, named, question), winners, duplicates, keep_case)
+    options = ReadOptions.of(locals())
+    if options.labels:
+        raise OptionError("rank takes one --label. For a ranking per question, name their column with --question.")
+    if duplicates not in (None, "keep") and item is None:
+        raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
     if are_paths(pairs):
-        reading = checked_options(
-            format, named, None, None, missing, keep_case=keep_case, sheet=sheet, encoding=encoding
-        )
-        return Ranking(read_comparisons(as_list(pairs), options, reading), method)
-    if for_files := given(format=None if format == "long" else format, sheet=sheet, encoding=encoding):
-        raise OptionError(f"{next(iter(for_files))}= is for files, and these comparisons are in memory. Leave it out.")
-    return Ranking(
-        comparisons_in(pairs, options, [marker for marker in as_list(missing) if marker is not None]), method
-    )
+        return Ranking(read_comparisons(as_list(pairs), options), method)
+    if format not in (None, "long"):
+        raise OptionError("format= is for files, and these comparisons are in memory. Leave it out.")
+    options.require_none_for_files()
+    return Ranking(comparisons_in(pairs, options), method)

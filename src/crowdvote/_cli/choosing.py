@@ -5,12 +5,12 @@ from typing import Annotated
 from crowdvote._cli.inputs import (
     CostsFile,
     FamiliesFile,
-    GoldFile,
-    Inputs,
+    GoldFiles,
     MethodName,
     Output,
     Paths,
-    ReviewedFile,
+    Reading,
+    ReviewedFiles,
     Seed,
     option,
     reads_votes,
@@ -24,7 +24,7 @@ from crowdvote._core.options import given
 @reads_votes
 def next_command(
     paths: Paths,
-    inputs: Inputs,
+    reading: Reading,
     votes: Annotated[
         int | None, option("--votes", metavar="N", help="The N items where one more vote is worth most.")
     ] = None,
@@ -35,8 +35,8 @@ def next_command(
         int | None, option("--gold-sample", metavar="N", help="N items drawn at random, to be labelled as gold.")
     ] = None,
     output: Output = None,
-    gold: GoldFile = None,
-    reviewed: ReviewedFile = None,
+    gold: GoldFiles = None,
+    reviewed: ReviewedFiles = None,
     families: FamiliesFile = None,
     costs: CostsFile = None,
     method: MethodName = None,
@@ -44,12 +44,12 @@ def next_command(
 ) -> None:
     """Choose the items to send out for more votes, for review or for gold."""
     from crowdvote._api.aggregating import label_votes
-    from crowdvote._api.loading import Loader
+    from crowdvote._api.loading import load_with_gold
     from crowdvote._choosing import advice, choice
-    from crowdvote._engine.choice import Evidence
-    from crowdvote._io.read import read_table
+    from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._methods import make_method
     from crowdvote._tables.frames import build_table
+    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.job import questions_of
 
     wanted = given(**{"--votes": votes, "--reviews": reviews, "--gold-sample": gold_sample})
@@ -57,16 +57,16 @@ def next_command(
         raise OptionError("Give exactly one of --votes N, --reviews N and --gold-sample N.")
     [(flag, n)] = wanted.items()
     require_number(flag, n, 1, whole=True)
-    check_tables([output], [*paths, gold, reviewed, families, costs])
+    options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families, costs=costs)
+    check_tables([output], [*paths, *evidence.paths])
     model = make_method(method or "auto", seed=seed)
-    answers = inputs.read_gold(gold), inputs.read_gold(reviewed)
-    tables = {name: read_table(path) for name, path in given(families=families, costs=costs).items()}
-    loaded = inputs.read(paths, None, gold, reviewed, families, costs)
     if gold_sample is not None:
-        questions = questions_of(Loader().with_answers(loaded, *answers))
+        loaded, _ = load_with_gold(paths, options, evidence)
+        questions = questions_of(loaded)
         columns, lines = choice.draw_gold(questions, n, seed), advice.advice_on_gold(questions, n)
     else:
-        result = label_votes(model, loaded, Evidence(*answers, **tables))
+        loaded, evidence = load_votes(paths, options, evidence)
+        result = label_votes(model, loaded, evidence)
         chosen = (choice.choose_votes if votes else choice.choose_reviews)(result, n)
         columns, lines = chosen.columns, (advice.advice_on_votes if votes else advice.advice_on_reviews)(chosen, n)
     emit(build_table("polars", columns), output)

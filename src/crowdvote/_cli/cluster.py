@@ -14,8 +14,8 @@ from crowdvote._core.parts import check_folder, whole_folder
 from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
-    from crowdvote._io.options import ReadOptions
     from crowdvote._results.outcome import Outcome
+    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.dask_votes import DaskVotes
     from crowdvote._votes.job import Job
 

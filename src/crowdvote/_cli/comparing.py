@@ -7,10 +7,10 @@ from crowdvote._cli.inputs import (
     CostsFile,
     FamiliesFile,
     Goal,
-    GoldFile,
-    Inputs,
+    GoldFiles,
     Output,
     Paths,
+    Reading,
     Seed,
     TiesOption,
     comma_list,
@@ -90,8 +90,8 @@ def _how_scored(questions: "list[Votes]", is_job: bool, has_costs: bool) -> str:
 @reads_votes
 def compare(
     paths: Paths,
-    inputs: Inputs,
-    gold: GoldFile = None,
+    reading: Reading,
+    gold: GoldFiles = None,
     output: Output = None,
     methods: Annotated[str | None, option("--methods", metavar="A,B", help="Only these, beside mv or mean.")] = None,
     predictions: Annotated[
@@ -105,14 +105,15 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Score every method against gold, which no fit sees."""
-    from crowdvote._api.comparing import compare_loaded
+    from crowdvote._api.comparing import score_methods
+    from crowdvote._engine.choice import Evidence
+    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.job import Job, questions_of
 
-    check_tables([output], [*paths, gold, families, costs, *(predictions or ())])
-    votes = inputs.read(paths, gold, families, costs, *(predictions or ()))
-    names, ready_made = None if methods is None else comma_list(methods), {path: path for path in predictions or ()}
-    options = given(ties=ties, goal=goal, families=families, costs=costs)
-    table = compare_loaded(votes, names, ready_made, inputs.read_gold, seed=seed, **options)
+    evidence, ready_made = Evidence(gold, families=families, costs=costs), {path: path for path in predictions or ()}
+    check_tables([output], [*paths, *evidence.paths, *ready_made])
+    names, options = None if methods is None else comma_list(methods), ReadOptions.of(reading)
+    votes, table = score_methods(paths, options, evidence, names, ready_made, seed=seed, **given(ties=ties, goal=goal))
     if not isinstance(votes, Job):
         emit(table, output, _readable(table))
     elif file_or_none(output) is None and sys.stdout.isatty():

@@ -2,10 +2,19 @@
 
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from crowdvote._cli.inputs import FamiliesFile, GoldFile, Inputs, Output, Paths, ReviewedFile, Seed, option, reads_votes
+from crowdvote._cli.inputs import (
+    FamiliesFile,
+    GoldFiles,
+    Output,
+    Paths,
+    Reading,
+    ReviewedFiles,
+    Seed,
+    option,
+    reads_votes,
+)
 from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import OptionError, counted
@@ -95,8 +104,8 @@ def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
 @reads_votes
 def estimate(
     paths: Paths,
-    inputs: Inputs,
-    gold: GoldFile = None,
+    reading: Reading,
+    gold: GoldFiles = None,
     by: Annotated[
         str | None, option("--by", metavar="A,B", help="Columns about the item, such as its system, to group by.")
     ] = None,
@@ -110,7 +119,7 @@ def estimate(
     width: Annotated[
         float | None, option("--width", metavar="X", help="Say how much more gold an interval of this width needs.")
     ] = None,
-    reviewed: ReviewedFile = None,
+    reviewed: ReviewedFiles = None,
     gold_drawn: Annotated[
         str | None, option("--gold-drawn", metavar="WHEN", help="before or after the reviews were chosen.")
     ] = None,
@@ -118,26 +127,22 @@ def estimate(
     seed: Seed = 0,
 ) -> None:
     """Estimate class shares or mean ratings, with intervals that hold under biased votes."""
-    from crowdvote._api.estimating import checked_groups, read_grouped, study_of
+    from crowdvote._api.estimating import checked_groups, study_of
+    from crowdvote._engine.choice import Evidence
     from crowdvote._io.write import write_draft
-    from crowdvote._votes.asked import names_in
+    from crowdvote._tables.options import ReadOptions
 
     if differences == "-":
         raise OptionError("--differences needs a file: standard output is for the estimates.")
-    names = checked_groups(by, inputs.question, width, gold_drawn, differences is not None)
-    check_tables([output, differences], [*paths, gold, reviewed, families], [plot])
+    options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families)
+    names = checked_groups(by, options.question, width, gold_drawn, differences is not None)
+    check_tables([output, differences], [*paths, *evidence.paths], [plot])
     if plot is not None:
         from crowdvote._core.drawing import image_format, image_of
         from crowdvote._estimating.chart import draw_estimates
 
         image_format(plot)
-
-    def read(kept: tuple[str, ...]) -> Any:
-        return replace(inputs, keep=",".join(kept) or None).read(paths, None, gold, reviewed, families)
-
-    answers = inputs.read_gold(gold), inputs.read_gold(reviewed)
-    votes = read_grouped(read, names_in(inputs.keep), names)
-    study = study_of(votes, *answers, names, families, gold_drawn, seed)
+    votes, study = study_of(paths, options, evidence, names, gold_drawn, seed)
     table = study.table(width, "polars")
     with ExitStack() as stack:  # if one output fails, none is left
         if differences is not None:

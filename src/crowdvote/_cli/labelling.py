@@ -1,9 +1,7 @@
 """The commands that turn votes into labels or a plain table."""
 
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
@@ -11,12 +9,12 @@ from crowdvote._cli.inputs import (
     CostsFile,
     FamiliesFile,
     Goal,
-    GoldFile,
-    Inputs,
+    GoldFiles,
     MethodName,
     Output,
     Paths,
-    ReviewedFile,
+    Reading,
+    ReviewedFiles,
     TiesOption,
     Weights,
     option,
@@ -29,9 +27,6 @@ from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 from crowdvote._core.parts import scratch_beside
-
-if TYPE_CHECKING:
-    pass
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:
@@ -69,12 +64,12 @@ def _project(output: str | None, config: str | None, paths: list[str], on_dask: 
 @reads_votes
 def aggregate(
     paths: Paths,
-    inputs: Inputs,
+    reading: Reading,
     output: Output = None,
     method: MethodName = None,
     goal: Goal = None,
-    gold: GoldFile = None,
-    reviewed: ReviewedFile = None,
+    gold: GoldFiles = None,
+    reviewed: ReviewedFiles = None,
     families: FamiliesFile = None,
     item_priors: Annotated[
         str | None,
@@ -107,36 +102,35 @@ def aggregate(
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._api.aggregating import label_votes, predict_votes
-    from crowdvote._engine.choice import Evidence
-    from crowdvote._io.read import read_table
+    from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._io.write import write_draft
     from crowdvote._jobs.model import is_for_numbers
     from crowdvote._results.consensus import outcome_of
+    from crowdvote._tables.options import ReadOptions
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
     require_choice("--engine", engine, ("local", "dask"))
-    on_dask, sources = engine == "dask", [*paths, gold, reviewed, families, model, item_priors, costs, label_config]
+    evidence = Evidence(gold, reviewed, families, item_priors, costs)
+    on_dask, sources = engine == "dask", [*paths, *evidence.paths, model, label_config]
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
     project = _project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
-    if model is not None and inputs.scale is None and is_for_numbers(chosen):
-        inputs = replace(inputs, scale="interval")
-    label = partial(label_votes if model is None else predict_votes, chosen)
-    tables = {
-        name: read_table(path) for name, path in given(item_priors=item_priors, families=families, costs=costs).items()
-    }
-    evidence = Evidence(inputs.read_gold(gold), inputs.read_gold(reviewed), **tables)
+    if model is not None and is_for_numbers(chosen):
+        reading = {"scale": "interval"} | reading
+    options = ReadOptions.of(reading)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
+            evidence.require_files()
             folder = cluster.check_output(output, sources)
             scratch, beside = stack.enter_context(scratch_beside(folder)), list(filter(None, sources[len(paths) :]))
-            votes = stack.enter_context(cluster.dask_votes(paths, inputs.options(), scheduler, scratch, beside))
-            result = label(votes, evidence)
+            votes = stack.enter_context(cluster.dask_votes(paths, options, scheduler, scratch, beside))
+            evidence = evidence.read(options, votes)
         else:
-            result = label(inputs.read(paths, None, gold, reviewed, families, costs), evidence)
+            votes, evidence = load_votes(paths, options, evidence)
+        result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
         if annotators is not None:
             write_draft(
                 outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
@@ -144,7 +138,7 @@ def aggregate(
         if label_studio is not None:
             from crowdvote._api.exporting import write_tasks
 
-            write_tasks(result, stack.enter_context(whole_file(label_studio)), project, inputs.options().columns.label)
+            write_tasks(result, stack.enter_context(whole_file(label_studio)), project, options.label)
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:
@@ -157,12 +151,14 @@ def aggregate(
 
 
 @reads_votes
-def convert(paths: Paths, inputs: Inputs, output: Output = None) -> None:
+def convert(paths: Paths, reading: Reading, output: Output = None) -> None:
     """Write any supported input as item, annotator, label."""
+    from crowdvote._io.read import read_with
+    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.job import questions_of
 
     check_tables([output], paths)
-    votes = inputs.read(paths)
+    votes = read_with(paths, ReadOptions.of(reading))
     table = votes.to_table()
     anonymous = any(own.anonymous for own in questions_of(votes).values())
     emit(table.with_columns(annotator=None).cast({"annotator": str}) if anonymous else table, output)

@@ -2,31 +2,33 @@
 
 from contextlib import ExitStack
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
-from crowdvote._cli.inputs import Inputs, Output, Paths, option, reads_votes
+from crowdvote._cli.inputs import Output, Paths, Reading, flag_of, option, reads_votes
 from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
 from crowdvote._core.errors import OptionError
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
-_READING = ("format", "item", "annotator", "question", "duplicates", "missing", "keep_case", "sheet", "encoding")
+_READING = (
+    "format",
+    "item",
+    "annotator",
+    "label",
+    "question",
+    "duplicates",
+    "missing",
+    "keep_case",
+    "sheet",
+    "encoding",
+)
 
 
-def _reading(inputs: Inputs) -> dict[str, Any]:
-    stated = {name: value for name, value in vars(inputs).items() if value not in (None, False, [], ())}
-    if len(labels := stated.pop("label", [None])) > 1:
-        raise OptionError("rank takes one --label. For a ranking per question, name their column with --question.")
-    if others := [name for name in stated if name not in _READING]:
-        raise OptionError(f"--{others[0].replace('_', '-')} does not apply to comparisons. Leave it out.")
-    return stated | {"label": labels[0]}
-
-
-@partial(reads_votes, only=(*_READING, "label"))
+@partial(reads_votes, only=_READING)
 def rank(
     paths: Paths,
-    inputs: Inputs,
+    reading: Reading,
     output: Output = None,
     left: Annotated[str | None, option("--left", metavar="COLUMN", help="The column of items shown first.")] = None,
     right: Annotated[str | None, option("--right", metavar="COLUMN", help="The column of items shown second.")] = None,
@@ -48,6 +50,8 @@ def rank(
     from crowdvote._api import ranking
     from crowdvote._io.write import write_draft
 
+    if others := [name for name in reading if name not in _READING]:
+        raise OptionError(f"{flag_of(others[0])} does not apply to comparisons. Leave it out.")
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the ranking.")
     check_tables([output, annotators], paths, [plot])
@@ -55,7 +59,7 @@ def rank(
         from crowdvote._core.drawing import image_format, image_of
 
         image_format(plot)
-    result = ranking.rank(paths, **given(left=left, right=right, method=method, winners=winners), **_reading(inputs))
+    result = ranking.rank(paths, **given(left=left, right=right, method=method, winners=winners), **reading)
     with ExitStack() as stack:  # if one output fails, none is left
         if annotators is not None:
             write_draft(result.annotators, stack.enter_context(whole_file(annotators)), annotators)

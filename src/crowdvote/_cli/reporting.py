@@ -7,11 +7,11 @@ from crowdvote._cli.inputs import (
     CostsFile,
     FamiliesFile,
     Goal,
-    GoldFile,
-    Inputs,
+    GoldFiles,
     MethodName,
     Paths,
-    ReviewedFile,
+    Reading,
+    ReviewedFiles,
     Seed,
     TiesOption,
     Weights,
@@ -26,10 +26,10 @@ from crowdvote._core.options import given
 @reads_votes
 def report(
     paths: Paths,
-    inputs: Inputs,
+    reading: Reading,
     output: Annotated[str, option("-o", "--output", metavar="FILE", help="The page to write.")] = "report.html",
-    gold: GoldFile = None,
-    reviewed: ReviewedFile = None,
+    gold: GoldFiles = None,
+    reviewed: ReviewedFiles = None,
     families: FamiliesFile = None,
     costs: CostsFile = None,
     method: MethodName = None,
@@ -46,10 +46,9 @@ def report(
     from crowdvote._api import aggregating, diagnosing
     from crowdvote._results.consensus import outcome_of
 
-    check_outputs([output], [*paths, gold, reviewed, families, costs])
+    check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs])
     diagnosing.require_page(output)
     options = given(costs=costs, method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
-    votes = inputs.read(paths, gold, reviewed, families, costs)
-    result = aggregating.aggregate(votes, reviewed=inputs.read_gold(reviewed), families=families, **options)
+    result = aggregating.aggregate(paths, gold=gold, reviewed=reviewed, families=families, **options, **reading)
     findings = diagnosing.report(result, output, **given(level=level))
     say(*outcome_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

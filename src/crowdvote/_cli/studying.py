@@ -10,10 +10,10 @@ import typer
 
 from crowdvote._cli.inputs import (
     FamiliesFile,
-    GoldFile,
-    Inputs,
+    GoldFiles,
     Output,
-    ReviewedFile,
+    Reading,
+    ReviewedFiles,
     Seed,
     comma_list,
     option,
@@ -141,12 +141,12 @@ def _table_and_summary(planned: "Plan | dict[str, Plan]") -> "tuple[pl.DataFrame
 
 @reads_votes
 def plan(
-    inputs: Inputs,
+    reading: Reading,
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="PILOT", help="A pilot's votes.", show_default=False)
     ] = None,
-    gold: GoldFile = None,
-    reviewed: ReviewedFile = None,
+    gold: GoldFiles = None,
+    reviewed: ReviewedFiles = None,
     families: FamiliesFile = None,
     reliability: Annotated[
         str | None, option(metavar="P", help="Without a pilot: the chance that a vote is right, or one per class.")
@@ -167,18 +167,23 @@ def plan(
     from dataclasses import replace
 
     from crowdvote._api import planning
+    from crowdvote._api.loading import load_with_gold
+    from crowdvote._engine.choice import Evidence
+    from crowdvote._tables.options import ReadOptions
 
-    check_tables([output], [*(paths or ()), gold, reviewed, families], [plot])
-    names = [] if paths or inputs.classes is None else comma_list(inputs.classes)
+    votes, evidence = None, Evidence(gold, reviewed, families)
+    check_tables([output], [*(paths or ()), *evidence.paths], [plot])
+    names = [] if paths else reading.get("classes", [])
     is_count = len(names) == 1 and names[0].isdecimal()
-    votes = inputs.read(paths, gold, reviewed, families) if paths else None
+    if paths:
+        votes, evidence = load_with_gold(paths, ReadOptions.of(reading), evidence)
     if isinstance(votes, Mapping) and plot is not None:
         raise OptionError("--plot draws one question. Choose it with --label.")
     planned = planning.plan(
         votes,
         gold=None if paths else gold,
-        reviewed=inputs.read_gold(reviewed),
-        families=families,
+        reviewed=None if paths else reviewed,
+        families=evidence.families,
         reliability=_numbers("--reliability", reliability),
         bias=bias,
         classes=int(names[0]) if is_count else len(set(names)) or None,

@@ -60,6 +60,12 @@ def with_flags(problem: BaseException | str) -> str:
 class CrowdvoteError(_Worded):
     """The base of every error that crowdvote raises on purpose.
 
+    Attributes
+    ----------
+    code : str
+        What went wrong, for a program to test in place of the message: "input", "option" or "output", or a narrower
+        one such as "limit".
+
     Examples
     --------
     >>> import crowdvote as cv
@@ -69,6 +75,13 @@ class CrowdvoteError(_Worded):
     ...     print(type(error).__name__)
     InputError
     """
+
+    code = "error"
+
+    def __init__(self, *message: object, code: str | None = None) -> None:
+        super().__init__(*message)
+        if code is not None:
+            self.code = code
 
 
 class InputError(CrowdvoteError, ValueError):
@@ -84,6 +97,7 @@ class InputError(CrowdvoteError, ValueError):
     not a class
     """
 
+    code = "input"
     readings: tuple[Suggestion, ...] = ()  # that were tried on the input, and are sensible
 
     def __str__(self) -> str:
@@ -104,6 +118,8 @@ class OptionError(CrowdvoteError, ValueError):
     fit it first
     """
 
+    code = "option"
+
 
 class UnavailableError(OptionError, AttributeError):
     """An attribute has no value here. `hasattr` takes that as a plain no."""
@@ -121,6 +137,8 @@ class OutputError(CrowdvoteError, OSError):
     ...     print("not a web page")
     not a web page
     """
+
+    code = "output"
 
 
 class CrowdvoteWarning(_Worded, UserWarning):

@@ -1,35 +1,49 @@
-"""The one place that chooses between this machine and Dask."""
+"""From whatever the user has, paths or tables, to a crowd on this machine or on Dask."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from crowdvote._core.errors import InputError, OptionError, located
+from crowdvote._core.addresses import address_of, on_disk, shown
+from crowdvote._core.errors import InputError, OptionError, located, require_choice
+from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._io.read import are_paths, is_path, read_gold, read_table, read_with
 from crowdvote._tables.frames import library_of
-from crowdvote._votes.asked import Asked
+from crowdvote._tables.options import LAYOUTS, ReadOptions, as_list
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import as_gold, as_reviewed, item_names, space_of, with_gold
+from crowdvote._votes.gold import Gold, as_gold, as_reviewed, item_names, space_of, with_gold
 from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import GoldFiles
 from crowdvote._votes.job_tables import as_job
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes, as_votes
 
 
-def coded_votes(data: Any, options: TableOptions) -> Votes | DaskVotes | Job:
+def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | DaskVotes | Job:
+    """The files `beside` the votes do not vote, even if they are in the votes' folder."""
+    if are_paths(data):
+        return read_with(as_list(data), options, beside)
+    options.require_none_for_files()
+    if options.format is not None:
+        require_choice("The format of a table in memory", options.format, LAYOUTS)
     if isinstance(data, DaskVotes):
+        return data
+    if isinstance(data, Votes | Job):
+        if replace(options, keep_case=False, gold_sheet=None) != ReadOptions():
+            raise OptionError("These Votes are already read. Give the reading options where they are made.")
         return data
     if library_of(data) == "dask":
         return from_dask_table(data, options)
-    return as_job(data, options) if options.asked.is_job and not isinstance(data, Votes) else as_votes(data, options)
+    return as_job(data, options) if options.is_job else as_votes(data, options)
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,37 @@ class Evidence:
     families: Any = None
     item_priors: Any = None
     costs: Any = None  # which bear on the labels, and not on the fit
+
+    @property
+    def paths(self) -> list[Any]:
+        return [path for source in vars(self).values() if are_paths(source) for path in as_list(source)]
+
+    def require_files(self) -> None:
+        """They are read after the votes, which may take long, so a mistyped path is refused first."""
+        for path in self.paths:
+            if path != "-" and not address_of(path) and not on_disk(path).exists():
+                raise InputError(f"{shown(path)}: cannot be read (No such file or directory). Check the path.")
+
+    def read(self, options: ReadOptions, votes: Any) -> "Evidence":
+        """The same, with each file's contents in place of its path."""
+        gold, reviewed = (gold_from(source, options, votes) for source in (self.gold, self.reviewed))
+        tables = (self.families, self.item_priors, self.costs)
+        return Evidence(gold, reviewed, *(read_table(table) if is_path(table) else table for table in tables))
+
+
+def gold_from(source: Any, options: ReadOptions, votes: Any) -> Any:
+    """Known labels: read and joined if they are paths, and otherwise as they are."""
+    if not are_paths(source):
+        return source
+    files = [read_gold(path, options, votes) for path in as_list(source)]
+    return GoldFiles(files) if isinstance(votes, Job) else Gold.joined(files)
+
+
+def load_votes(data: Any, options: ReadOptions, evidence: Evidence, *beside: Any) -> tuple[Any, Evidence]:
+    """The coded votes, and the evidence with its files read."""
+    evidence.require_files()
+    votes = coded_votes(data, options, [*evidence.paths, *filter(is_path, beside)])
+    return votes, evidence.read(options, votes)
 
 
 def _in_space(votes: Votes, fitted: LabelSpace) -> Votes:
@@ -54,7 +99,7 @@ def _in_space(votes: Votes, fitted: LabelSpace) -> Votes:
 
 
 def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = None) -> Crowd:
-    """The crowd of a table or of coded votes. For a model that is already fitted, it has the `fitted_classes`."""
+    """The crowd of paths, a table or coded votes. For a model that is already fitted, it has the `fitted_classes`."""
     if isinstance(data, Crowd):
         return data
     if isinstance(data, Job):
@@ -62,8 +107,8 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
             "these votes are on several questions, and this is one method. Use aggregate, or choose one question."
         )
     is_interval = fitted_classes is not None and fitted_classes.scale == "interval"
-    if not isinstance(data, Votes):
-        data = coded_votes(data, TableOptions(asked=Asked(scale="interval" if is_interval else None)))
+    options = ReadOptions(scale="interval" if is_interval and not isinstance(data, Votes) else None)
+    data, evidence = load_votes(data, options, evidence)
     answers = [] if evidence.gold is None else [as_gold(evidence.gold, item=item_names(data))]
     answers += [] if (reviewed := as_reviewed(evidence.reviewed, item_names(data))) is None else [reviewed]
     families, item_priors = as_families(evidence.families), evidence.item_priors

@@ -20,15 +20,14 @@ from crowdvote._io import spelling
 from crowdvote._io.labels import NO_ROW as NO_ROW
 from crowdvote._io.labels import REASON as REASON
 from crowdvote._io.labels import Labels, counted_reasons, typed
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.sheet import ROW
-from crowdvote._votes.cleaning import MAX_CLASSES, Duplicates, require_few_classes, warn_of_lone_votes
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.times import Stamps, Times
 from crowdvote._votes.votes import Votes, assemble
 
@@ -53,7 +52,7 @@ class VoteCollector:
         self.where = "the label column"
         self.seen: set[object] = set()  # for readers whose files repeat each other's records
         self.memory: dict[Any, Any] = {}  # what a reader carries from one file to the next
-        self.named = {*options.asked.labels, options.columns.label or ""}  # questions that may not be left out
+        self.named = {*options.labels, options.label or ""}  # questions that may not be left out
         self.guessed: set[str] = set()  # columns that were taken for questions, and may describe the item instead
         self._encoders = {role: BatchEncoder() for role in _WHO}
         self._types: dict[str, set[pl.DataType]] = {role: set() for role in _WHO}
@@ -77,7 +76,7 @@ class VoteCollector:
         In a job, QUESTION says what each row answers. A row with none is about every question.
         """
         dtype = (types or {}).get("label")
-        if not self.options.asked.is_job or QUESTION not in rows.columns:
+        if not self.options.is_job or QUESTION not in rows.columns:
             return self.add_columns(rows, {ONLY_QUESTION: rows["label"]}, place, types, {ONLY_QUESTION: dtype}, stamps)
         positions = self._add_who(rows, types, stamps)
         for name, own in by_question(encode(rows[QUESTION])).items():
@@ -98,7 +97,7 @@ class VoteCollector:
         stamps: Stamps | None = None,
     ) -> None:
         """As `add`, for rows that answer several questions each."""
-        asked = self.options.asked
+        asked = self.options
         positions = self._add_who(rows, types, stamps)
         for name, column in labels.items():
             self._labels[name].add(rows.with_columns(column.alias("label")), place, label_types.get(name))
@@ -126,7 +125,7 @@ class VoteCollector:
 
     def add_gold(self, items: pl.Series, labels: pl.Series, question: str | None = None) -> None:
         rows = pl.DataFrame({"item": spelling.tidy(items), "label": spelling.tidy(labels)})
-        self._gold[question if self.options.asked.is_job else None].append(rows.drop_nulls())
+        self._gold[question if self.options.is_job else None].append(rows.drop_nulls())
 
     def add_aliases(self, aliases: pl.Series, items: pl.Series) -> None:
         """Other names for these items, which another file may use."""
@@ -180,7 +179,7 @@ class VoteCollector:
 
     def _kept_columns(self, item: Coded) -> dict[str, Coded]:
         if not self._kept:
-            if self.options.asked.keep:
+            if self.options.keep:
                 raise InputError("it has no columns that describe the items. Leave out --keep.")
             return {}
         rows = pl.concat(self._kept, how="diagonal")
@@ -202,18 +201,18 @@ class VoteCollector:
     def finish(self, source: str) -> Votes | Job:
         if not self._rows and (self.is_plain or not self._left_out):
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
-        return self._job(source) if self.options.asked.is_job else self._votes(source)
+        return self._job(source) if self.options.is_job else self._votes(source)
 
     def _votes(self, source: str) -> Votes:
         labels, options = self._labels[ONLY_QUESTION], self.options
         label, candidates = labels.finish(options, self.notes)
-        label = self._respelled(labels, label, options.classes, options.asked.scale)
+        label = self._respelled(labels, label, options.classes, options.scale)
         item, annotator = map(self._column, _WHO)
         with located(source):
             votes = assemble(
                 item, annotator, label, self._duplicates, options.classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
-                scale=options.asked.scale, place=labels.place, is_in_order=not self.classes_are_headers,
+                scale=options.scale, place=labels.place, is_in_order=not self.classes_are_headers,
                 times=Times.of(self._rows, self._stamps),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
@@ -248,7 +247,7 @@ class VoteCollector:
         left_out = {name: why for name, why in self._left_out.items() if name not in answers}
         with located(source):
             job = JobBuilder(
-                item, annotator, options.asked, self._duplicates, options.classes, self._kept_columns(item),
+                item, annotator, options, self._duplicates, options.classes, self._kept_columns(item),
                 self._selections, left_out, self.notes, not self.classes_are_headers,
                 Times.of(self._rows, self._stamps),
             ).build(answers, self.named)  # fmt: skip
@@ -264,7 +263,7 @@ class VoteCollector:
         self.note(*[f"Used the export's own gold for {counted(len(golden), 'item')}."] * bool(golden))
         job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
         warn_of_doubts(job)
-        return replace(job, item_column=options.columns.item, shared_drops=dict(self.dropped))
+        return replace(job, item_column=options.item, shared_drops=dict(self.dropped))
 
     def _with_own_gold(self, votes: Votes, parts: list[pl.DataFrame], source: str) -> tuple[Votes, set[str]]:
         """Also gives the items whose gold was used."""

@@ -4,12 +4,12 @@ import re
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.delimited import open_delimited
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.parquet import open_parquet
 from crowdvote._io.records import Records, open_records
 from crowdvote._io.sheet import Sheet
 from crowdvote._io.source import Source, find_encoding
 from crowdvote._io.workbook import open_workbook
+from crowdvote._tables.options import ReadOptions
 
 Document = Sheet | Records
 CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")

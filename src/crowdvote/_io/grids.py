@@ -44,12 +44,12 @@ def with_questions(rows: pl.DataFrame, question: str | None, collector: VoteColl
 def kept_in(sheet: Sheet, collector: VoteCollector) -> tuple[str, ...]:
     """What to keep from this file. Later votes need not repeat what an earlier file says of the items."""
     try:
-        kept_sources(sheet.names, collector.options.asked.keep)
+        kept_sources(sheet.names, collector.options.keep)
     except InputError:
         if not collector.has_kept:
             raise
         return ()
-    return collector.options.asked.keep
+    return collector.options.keep
 
 
 def add_kept(sheet: Sheet, collector: VoteCollector, items: pl.Series, rows: pl.DataFrame) -> None:
@@ -127,7 +127,7 @@ def _read_wide(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layou
     collector.note(f"Read as a wide table, with annotators {listed(annotators, 6)}.")
     if not layout.certain and all(rows[name].str.contains(r"^\s*[0-9]+\s*$").all() for name in annotators):
         collector.note("If its numbers are counts of votes and not labels, pass --format counts.")
-    if collector.options.asked.multiple is None:
+    if collector.options.multiple is None:
         require_single_values(sheet, rows, annotators)
     if layout.tally is not None:
         rows = rows[repeated_rows(np.asarray(as_counts(rows[layout.tally])))]
@@ -142,7 +142,7 @@ def _filled_cells(rows: pl.DataFrame, columns: list[str], collector: VoteCollect
     )
     parts = [pl.DataFrame(schema=schema)]
     for name in columns:
-        if (filled := rows[name].is_not_null() | (collector.options.asked.multiple is not None)).any():
+        if (filled := rows[name].is_not_null() | (collector.options.multiple is not None)).any():
             parts.append(
                 pl.DataFrame(
                     {"at": position.filter(filled), "column": name, "label": rows[name].filter(filled)}, schema
@@ -200,7 +200,7 @@ def add_grid(
 
 def _read_survey(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Survey) -> None:
     _require_names(sheet, layout.items)
-    if collector.options.asked.multiple is None:
+    if collector.options.multiple is None:
         require_single_values(sheet, rows, layout.items)
     rows = with_questions(rows, layout.question, collector)
     collector.floats_are_whole, collector.where = True, "the table"

@@ -136,9 +136,9 @@ def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None
     rows = bare.whole()
     if layout == "mace":
         collector.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
-        wanted = collector.options.columns.item
+        wanted = collector.options.item
         item = _id_column(pick(rows, bare.names)) if wanted is None else named_column(bare.names, wanted, "--item")
-        if item and wanted is None and collector.options.asked.scale == "interval":
+        if item and wanted is None and collector.options.scale == "interval":
             item = None if is_ratings(pick(rows, bare.names), item) else item
         return add_grid(
             bare, collector, rows, () if item is None else (item,), [name for name in bare.names if name != item]

@@ -10,8 +10,8 @@ from crowdvote._coding.encoding import BatchEncoder
 from crowdvote._coding.ids import Coded, Ids, from_text, loose_spelling
 from crowdvote._core.arrays import Array
 from crowdvote._io import spelling
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.sheet import ROW
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.cleaning import without_markers
 
 REASON = "reason"

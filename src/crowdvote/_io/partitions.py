@@ -20,16 +20,17 @@ from crowdvote._core.stores import Stored
 from crowdvote._io import spelling
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, open_document
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.parquet import ParquetFile
 from crowdvote._io.plain import grid_of, long_batches
 from crowdvote._io.platforms.registry import find_platform
+from crowdvote._io.read import for_files
 from crowdvote._io.sheet import Sheet, pick
 from crowdvote._io.source import Source, opened
 from crowdvote._io.write import write_table
 from crowdvote._tables.columns import ROLES
 from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.layout import find_layout
+from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.shapes import Long
 from crowdvote._votes.dask_job import dask_job
 from crowdvote._votes.dask_votes import KEPT, DaskVotes
@@ -85,7 +86,7 @@ def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers
         # A look at the rows of every stored file would fetch much of what the workers are to read.
         known = collector.memory.setdefault("stored layouts", {}) if source.stored else {}
         if (shape := (*sheet.names, *sheet.types.items())) not in known:
-            known[shape] = find_layout(grid_of(sheet, first, several_files=False), collector.options.request)
+            known[shape] = find_layout(grid_of(sheet, first, several_files=False), collector.options)
         layout = known[shape]
     if not isinstance(layout, Long) or layout.steps or layout.anonymous:
         raise InputError(
@@ -94,24 +95,24 @@ def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers
     is_as_it_is = (
         len(layout.columns) == len(ROLES) and layout.annotator is not None and set(layout.columns) <= sheet.types.keys()
     )
-    asked = collector.options.asked
+    options = collector.options
     first_layout = collector.memory.setdefault("layout", layout)
-    if asked.is_job and _answers(layout) != _answers(first_layout):
+    if options.is_job and _answers(layout) != _answers(first_layout):
         raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
-    is_as_it_is &= not (asked.is_job or asked.keep)
+    is_as_it_is &= not (options.is_job or options.keep)
     if source.head(4) == b"PAR1" and (source.stored or source.path == source.origin) and is_as_it_is:
         yield from _slices_of(_within_reach(source, staging, numbers), source, layout.columns, ROLES)
         return
     # Text cannot be cut safely at an arbitrary byte, so it passes through here, one batch at a time.
-    sources = kept_sources(sheet.names, asked.keep)
+    sources = kept_sources(sheet.names, options.keep)
     for rows, batch in long_batches(sheet, collector, layout, sources):
         columns = (
             [*rows.select(ROLES[:2]), *(batch[name] for name in _answers(layout))]
-            if asked.is_job
+            if options.is_job
             else [*rows.select(ROLES)]
         )
         columns += (
-            [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), asked.keep)]
+            [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), options.keep)]
             if sources
             else []
         )
@@ -141,9 +142,7 @@ def _respell(
     labels: Coded, notes: list[str], uses: Array, classes: list[str] | None, collector: VoteCollector, source: str
 ) -> Coded:
     options = replace(collector.options, classes=classes)
-    labels = spelling.merge_spellings(
-        labels, notes, uses, options, collector.several_files or bool(options.asked.scale)
-    )
+    labels = spelling.merge_spellings(labels, notes, uses, options, collector.several_files or bool(options.scale))
     if classes is None:
         warn_of_doubtful_classes(labels.ids.text, source)
     return labels
@@ -153,6 +152,7 @@ def read_partitions(
     paths: Sequence[str], options: ReadOptions, staging: PathLike, beside: Sequence[PathLike] = ()
 ) -> Callable[[], DaskVotes | Job]:
     """`staging` is a folder that the workers can reach. Call the result once they are there: a job needs them."""
+    options = for_files(options)
     parts: list[_Slice] = []
     numbers = count(1)
     with opened(paths, fetch_parquet=False) as found:
@@ -179,10 +179,10 @@ def read_partitions(
         is_marker=partial(spelling.is_marker, options=options) if options.missing else None,
         item_type=types["item"] if types["item"].is_temporal() else None,
         item_parts=tuple(collector.item_parts),
-        scale=options.asked.scale,
+        scale=options.scale,
         source=name,
         dropped=collector.dropped,
     )
-    if not options.asked.is_job:
+    if not options.is_job:
         return lambda: votes
-    return lambda: replace(dask_job(votes, collector.memory["layout"], options.asked), item_column=options.columns.item)
+    return lambda: replace(dask_job(votes, collector.memory["layout"], options), item_column=options.item)

@@ -45,20 +45,20 @@ def grid_of(sheet: Sheet, rows: Callable[[], pl.DataFrame], several_files: bool)
 
 
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
-    request = collector.options.request
+    options = collector.options
     collector.note(*sheet.notes)
 
     @cache
     def rows() -> pl.DataFrame:
         whole = sheet.whole()
         if not len(
-            whole := whole if request.layout == "counts" else without_repeated_headers(whole, collector.dropped)
+            whole := whole if options.layout == "counts" else without_repeated_headers(whole, collector.dropped)
         ):
             raise InputError(f"there are no rows under the header ({listed(sheet.names)}). Export it again.")
         return whole
 
     grid = grid_of(sheet, rows, collector.several_files)
-    layout = find_layout(grid, request)
+    layout = find_layout(grid, options)
     collector.note(*layout.notes)
     is_anonymous = isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
     kind = is_anonymous, isinstance(layout, Long) and layout.by_file
@@ -74,7 +74,7 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
         collector.memory.setdefault("long tables", []).append((sheet, layout))
         return read_long(sheet, collector, layout, grid)
     if isinstance(layout, Wide):
-        with suggesting(replace(grid, is_one_annotators=True), request):
+        with suggesting(replace(grid, is_one_annotators=True), options):
             require_new_votes(rows(), layout, collector)
     return read_grid(sheet, collector, rows(), layout)
 
@@ -94,14 +94,14 @@ def look_again(read: Votes | Job, collector: VoteCollector) -> None:
     sheet, layout = tables[0]
     votes = max(read.values(), key=len) if isinstance(read, Job) else read
     if layout.anonymous and not layout.steps:
-        require_overlap(len(votes), votes.n_items, grid_of(sheet, sheet.whole, False), collector.options.request)
+        require_overlap(len(votes), votes.n_items, grid_of(sheet, sheet.whole, False), collector.options)
     if not deserves_second_look(votes, layout, len(sheet.names) - len(layout.columns) - len(votes.kept)):
         return
     some, parts = votes.item.ids.text.head(SECOND_LOOK_ITEMS).implode(), []
     for own in (own for own, its_layout in tables if its_layout.columns == layout.columns):
         for batch in own.batches(own.names):
             parts.append(pick(batch, own.names).filter(joined([tidy(batch[name]) for name in layout.item]).is_in(some)))
-    check_again(pl.concat(parts, how="diagonal"), layout, collector.options.request)
+    check_again(pl.concat(parts, how="diagonal"), layout, collector.options)
 
 
 def annotator_of_file(stem: str, collector: VoteCollector) -> str:
@@ -137,9 +137,9 @@ def long_batches(
     sheet: Sheet, collector: VoteCollector, layout: Long, more: Sequence[str] = ()
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """The columns under their roles' names and as they are, without the headers of files that were joined."""
-    item, asked = layout.item or (_RECORD,), collector.options.asked
+    item, options = layout.item or (_RECORD,), collector.options
     name_of_file = annotator_of_file(sheet.source.stem, collector) if layout.by_file else "anonymous"
-    may_list = layout.questions or (layout.label if asked.multiple is not None else ())
+    may_list = layout.questions or (layout.label if options.multiple is not None else ())
     for batch in sheet.batches([*item, *layout.columns, *more]):
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
         if sheet.unit != "record" and (headers := _are_headers(batch, layout.columns)).any():
@@ -174,7 +174,7 @@ def _add_questions(
     if layout.question is None:
         name = layout.label[0] if len(layout.label) == 1 else ONLY_QUESTION
         labels = {own: batch[own] for own in layout.questions} or {name: rows["label"]}
-        is_guess = bool(layout.questions) and collector.options.asked.all_questions
+        is_guess = bool(layout.questions) and collector.options.all_questions
         (collector.guessed if is_guess else collector.named).update(labels)
         return collector.add_columns(rows, labels, place, types, sheet.types, stamps)
     if len(layout.questions) < 2:
@@ -213,7 +213,7 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long, grid: Grid |
     for rows, batch in long_batches(sheet, collector, layout, [*kept, *times.names.values()]):
         add_kept(sheet, collector, rows["item"], batch)
         stamps = Stamps.of(0, times, batch.get_column)
-        if collector.options.asked.is_job:
+        if collector.options.is_job:
             _add_questions(sheet, collector, layout, rows, batch, types, stamps)
         else:
             collector.add(rows, f"{sheet.source.name}: {sheet.unit}", types, stamps)

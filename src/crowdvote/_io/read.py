@@ -18,7 +18,6 @@ from crowdvote._core.files import PathLike
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.plain import look_again, read_plain
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
 from crowdvote._io.platforms.responses import submit
@@ -27,15 +26,11 @@ from crowdvote._io.sheet import ROW, Sheet, count_roles, pick, require_single_va
 from crowdvote._io.source import opened
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import NamedColumns, plain, role_of
-from crowdvote._tables.shapes import LAYOUTS
-from crowdvote._votes.asked import Asked, names_in, one_or_several
-from crowdvote._votes.cleaning import DUPLICATES, Duplicates
-from crowdvote._votes.gold import Gold, gold_columns, item_columns, label_column
+from crowdvote._tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, as_list
+from crowdvote._votes.gold import Gold, gold_columns, item_columns, item_names, label_column
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldTable
-from crowdvote._votes.options import as_list
 from crowdvote._votes.priors import NamedTable
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
 FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
@@ -198,32 +193,18 @@ def read(
     >>> len(votes), votes.classes
     (3, ['cat', 'dog'])
     """
-    paths = as_list(path)
-    if not paths or not all(map(is_path, paths)):
+    options, paths = ReadOptions.of(locals()), as_list(path)
+    if not are_paths(paths):
         raise OptionError("read takes a path or a list of paths. For a table, use Votes.from_long or from_wide.")
-    one, several = one_or_several(label)
-    chosen, asked = (
-        NamedColumns(item, annotator, one),
-        Asked(all_questions, several, question, multiple, names_in(keep), scale),
-    )
-    others = {"keep_case": keep_case, "sheet": sheet, "encoding": encoding, "workflow": workflow}
-    return read_with(paths, checked_options(format, chosen, duplicates, classes, missing, asked=asked, **others))
+    return read_with(paths, options)
 
 
-def checked_options(
-    format: str | None,
-    chosen: NamedColumns,
-    duplicates: Any,
-    classes: Iterable[Any] | None,
-    missing: Iterable[Any],
-    **others: Any,
-) -> ReadOptions:
-    if format is not None:
-        require_choice("format", format, FORMATS)
-    if duplicates is not None:
-        require_choice("duplicates", duplicates, DUPLICATES)
-    declared = None if classes is None else tidy(_texts(classes)).fill_null("").to_list()
-    return ReadOptions(format, chosen, duplicates, declared, tuple(tidy(_texts(missing)).drop_nulls()), **others)
+def for_files(options: ReadOptions) -> ReadOptions:
+    """The options with the classes and markers spelled as a file's cells are."""
+    if options.format is not None:
+        require_choice("format", options.format, FORMATS)
+    classes = None if options.classes is None else tidy(_texts(options.classes)).fill_null("").to_list()
+    return replace(options, classes=classes, missing=tuple(tidy(_texts(options.missing)).drop_nulls()))
 
 
 @contextmanager
@@ -239,6 +220,7 @@ def _without_cycle_search() -> Iterator[None]:
 
 
 def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
+    options = for_files(options)
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
         others = [source for source in found if not source.is_among(beside)]
@@ -291,51 +273,47 @@ def _require_other_answers(filled: list[str]) -> None:
         raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
 
 
-def read_gold(
-    path: PathLike,
-    *,
-    item: str | None = None,
-    missing: Iterable[Any] = (),
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> Gold:
-    """Known labels. `item` is the votes' name for that column, which the gold may share."""
-    with _one_sheet(path, ReadOptions(sheet=sheet, encoding=encoding)) as table:
-        if is_qrels(table):
-            table, item = as_qrels(table), "topic,document"
-            table = replace(table, names=[name for name in table.names if name != "iteration"])
-        elif table.without_header and len(table.names) <= 2 and not count_roles(table.names, NamedColumns(item)):
-            table = table.without_header()  # a header taken for an item is reported; the reverse would not be
-        rows = table.whole()
-        names = [name for name in table.names if rows[name].count() or not len(rows)]
-        if "label" in table.names and "label" not in names:
-            _require_other_answers(names)
-        if names == ["1"]:  # MACE's key: a label per line of its matrix
-            items, labels = rows[ROW].cast(pl.String), tidy(rows["1"])
-        else:
-            parts = item_columns(names, item)
-            *parts, label = (
-                [*parts, label_column([name for name in names if name not in parts])]
-                if parts
-                else gold_columns(names, item if item in names else None)
-            )
-            require_single_values(table, rows, [*parts, label])
-            items, labels = joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
-    answered = ~loose_spelling(labels).is_in(loose_spelling(_texts(missing)).implode())
+def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Series]:
+    """`item` is the votes' name for that column, which the gold may share."""
+    if is_qrels(table):
+        table, item = as_qrels(table), "topic,document"
+        table = replace(table, names=[name for name in table.names if name != "iteration"])
+    elif table.without_header and len(table.names) <= 2 and not count_roles(table.names, NamedColumns(item)):
+        table = table.without_header()  # a header taken for an item is reported; the reverse would not be
+    rows = table.whole()
+    names = [name for name in table.names if rows[name].count() or not len(rows)]
+    if "label" in table.names and "label" not in names:
+        _require_other_answers(names)
+    if names == ["1"]:  # MACE's key: a label per line of its matrix
+        return rows[ROW].cast(pl.String), tidy(rows["1"])
+    if parts := item_columns(names, item):
+        label = label_column([name for name in names if name not in parts])
+    else:
+        *parts, label = gold_columns(names, item if item in names else None)
+    require_single_values(table, rows, [*parts, label])
+    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
+
+
+def _cells(table: Sheet) -> pl.DataFrame:
+    return pl.DataFrame([tidy(column) for column in pick(table.whole(), table.names)])
+
+
+def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = None) -> Any:
+    """The `Gold` of one question, or for a job a `GoldTable`, whose columns only its questions can explain."""
+    options = options or ReadOptions()
+    markers = _texts(options.missing)
+    with _one_sheet(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as table:
+        if isinstance(votes, Job):
+            return GoldTable(_cells(table), table.source.name, tuple(markers))
+        item, parts = options.item, item_names(votes)
+        if item is None and parts and set(map(plain, parts.split(","))) <= set(map(plain, table.names)):
+            item = parts
+        items, labels = _items_and_labels(table, item)
+    answered = ~loose_spelling(labels).is_in(loose_spelling(markers).implode())
     return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
-
-
-def read_job_gold(
-    path: PathLike, *, missing: Iterable[Any] = (), sheet: str | None = None, encoding: str | None = None
-) -> GoldTable:
-    """Known labels whose columns only the job's questions can explain."""
-    with _one_sheet(path, ReadOptions(sheet=sheet, encoding=encoding)) as table:
-        rows = pick(table.whole(), table.names)
-    return GoldTable(pl.DataFrame([tidy(column) for column in rows]), table.source.name, tuple(_texts(missing)))
 
 
 def read_table(path: PathLike) -> NamedTable:
     """A small table that goes with the votes, such as item priors or families, as text."""
     with _one_sheet(path, ReadOptions()) as table:
-        rows = pick(table.whole(), table.names)
-    return NamedTable(pl.DataFrame([tidy(column) for column in rows]), table.source.name)
+        return NamedTable(_cells(table), table.source.name)

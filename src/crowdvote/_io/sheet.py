@@ -113,7 +113,8 @@ def require_single_values(sheet: Sheet, rows: pl.DataFrame, names: list[str]) ->
 def too_long(place: str) -> InputError:
     return InputError(
         f"{place} has a cell of more than {MAX_CELL:,} characters, which is the limit. "
-        "Look for a quote that is never closed, or remove the column."
+        "Look for a quote that is never closed, or remove the column.",
+        code="limit",
     )
 
 

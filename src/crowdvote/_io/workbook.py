@@ -34,7 +34,8 @@ def _check_extent(source: Source) -> None:
             if rows * columns > MAX_SHEET_CELLS:
                 raise InputError(
                     f"a sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
+                    f"{MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV.",
+                    code="limit",
                 )
 
 

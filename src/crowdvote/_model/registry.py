@@ -1,7 +1,8 @@
 """Methods by name, which is also how a saved model finds its class."""
 
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from importlib.metadata import entry_points
 from typing import Any
 
 from crowdvote._core.addresses import shown
@@ -14,27 +15,50 @@ from crowdvote._model.saving import Saved
 from crowdvote._model.tally import Tally
 from crowdvote._votes.scale import scale_values
 
+ENTRY_POINTS = "crowdvote.methods"
 METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {}
 
 
 def add_method(name: str, cls: type[Method], **preset: Any) -> None:
     """A name for `cls` with some options preset. Its first name is the one that it is saved under."""
+    if not (isinstance(cls, type) and issubclass(cls, Method)):
+        raise OptionError(f"Only a subclass of crowdvote.extend.Method can be registered, not {cls!r}.")
+    if "__dataclass_fields__" not in vars(cls) and "__init__" not in vars(cls):
+        dataclass(kw_only=True, eq=False)(cls)  # so that its annotated attributes are options
     METHODS[name] = cls, preset
     if vars(cls).get("registered_as") is None:
         cls.registered_as = name
 
 
+def _is_known(name: str) -> bool:
+    """Whether the method is registered, or an installed package offers it. Only that one is imported."""
+    if name not in METHODS:
+        for entry in entry_points(group=ENTRY_POINTS, name=name):
+            try:
+                offered = entry.load()
+            except (ImportError, AttributeError) as error:
+                raise OptionError(f"The method {name} cannot be imported ({error}). Install it again.") from None
+            if name not in METHODS:  # importing may have registered it
+                add_method(name, offered)
+    return name in METHODS
+
+
+def _registered(name: str) -> tuple[type[Method], dict[str, Any]]:
+    if not (isinstance(name, str) and _is_known(name)):
+        require_choice("method", name, [*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names - METHODS.keys())])
+    return METHODS[name]
+
+
 def options_of(name: str) -> set[str]:
-    return {option.name for option in fields(METHODS[name][0])}
+    return {option.name for option in fields(_registered(name)[0])}
 
 
 def make_method(name: str, **options: Any) -> Method:
-    require_choice("method", name, METHODS)
+    cls, preset = _registered(name)
     for option in {option.partition("__")[0] for option in options} - options_of(name):
         takers = [other for other in METHODS if option in options_of(other)]
         remedy = f"It is for {', '.join(takers)}." if takers else f"It has {', '.join(sorted(options_of(name)))}."
         raise OptionError(f"The method {name} has no option {option!r}. {remedy}")
-    cls, preset = METHODS[name]
     plain = {option: value for option, value in options.items() if "__" not in option}
     method = cls(**(preset | plain)).set_params(**{option: options[option] for option in options.keys() - plain})
     method.check_options()
@@ -42,7 +66,7 @@ def make_method(name: str, **options: Any) -> Method:
 
 
 def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
-    if recipe["method"] not in METHODS:
+    if not _is_known(recipe["method"]):
         raise InputError(
             f"{shown(path)}: its method, {quoted(recipe['method'])}, is not registered here. "
             "Import the module that registers it, then load the model."

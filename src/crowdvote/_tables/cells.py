@@ -40,7 +40,9 @@ def parsed(cell: str | None) -> Any:
     if cell is None or not (text := cell.strip()).startswith(("[", "{")):
         return cell
     if text.count("[") + text.count("{") > MAX_NESTING and _depth(text) > MAX_NESTING:
-        raise InputError(f"a cell is nested more than {MAX_NESTING} levels deep, which is the limit. Flatten it.")
+        raise InputError(
+            f"a cell is nested more than {MAX_NESTING} levels deep, which is the limit. Flatten it.", code="limit"
+        )
     with suppress(ValueError):
         return json.loads(text)
     if _ARRAY.fullmatch(text):

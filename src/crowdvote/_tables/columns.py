@@ -51,11 +51,6 @@ class NamedColumns:
     annotator: str | None = None
     label: str | None = None
 
-    def __post_init__(self) -> None:
-        for role in ("item", "annotator"):
-            if isinstance(names := vars(self)[role], list | tuple):
-                vars(self)[role] = ",".join(map(str, names))
-
 
 def plain(name: str) -> str:
     """A header without its letter case, spacing and punctuation."""

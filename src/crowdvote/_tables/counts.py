@@ -5,10 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from crowdvote._coding.ids import text_of
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._tables.cells import as_counts, is_unique
 from crowdvote._tables.columns import TALLIES, TOTALS, find_column, named_columns, plain, role_of
-from crowdvote._tables.shapes import Counts, Grid, Request
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Counts, Grid
 
 _MEANS = ("average", "mean")
 
@@ -61,10 +63,11 @@ def _first_as_item(cells: pl.DataFrame, names: list[str], declared: bool) -> str
     return None
 
 
-def find_counts(grid: Grid, request: Request) -> Counts:
-    cells, wanted = grid.cells(), request.named.item
-    declared = [name for name in grid.names if name in (request.classes or ())]
-    declared = declared if len(declared) == len(request.classes or ()) or len(declared) > 1 else []
+def find_counts(grid: Grid, options: ReadOptions) -> Counts:
+    cells, wanted = grid.cells(), options.item
+    classes = list(map(text_of, options.classes or ()))
+    declared = [name for name in grid.names if name in classes]
+    declared = declared if len(declared) == len(classes) or len(declared) > 1 else []
     rest = [name for name in grid.names if name not in declared]
     found = (
         named_columns(grid.names, wanted, "--item") if wanted is not None else [find_column(rest, "item") or grid.index]

@@ -9,49 +9,50 @@ from crowdvote._tables.kept import only_kept
 from crowdvote._tables.long import propose_long
 from crowdvote._tables.long_checks import checked_long
 from crowdvote._tables.nested import find_steps
+from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.questions import propose_questions, question_column
-from crowdvote._tables.shapes import Grid, Layout, Long, Request, Step
+from crowdvote._tables.shapes import Grid, Layout, Long, Step
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._tables.wide import find_survey, find_wide, is_cross_table
 
 FIRST_ROWS = 2000
 
 
-def _wide(grid: Grid, request: Request, *, certain: bool) -> Layout:
-    question = question_column(grid.head(FIRST_ROWS), request, ())
-    return find_wide(grid, replace(request, question=question), certain=certain)
+def _wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Layout:
+    question = question_column(grid.head(FIRST_ROWS), options, ())
+    return find_wide(grid, replace(options, question=question), certain=certain)
 
 
-def _long(grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested) -> Long:
-    if not (request.labels or request.all_questions or request.question):
-        return checked_long(table, propose_long(grid, request, steps, table), request)
-    return checked_long(table, propose_questions(grid, request, steps, table), request)
+def _long(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
+    if not (options.labels or options.all_questions or options.question):
+        return checked_long(table, propose_long(grid, options, steps, table), options)
+    return checked_long(table, propose_questions(grid, options, steps, table), options)
 
 
-def guess_layout(grid: Grid, request: Request) -> Layout:
-    grid = grid.without(only_kept(grid, request))
-    named, stated = request.named, request.layout
-    lists_annotators = named.annotator not in (None, *grid.names) and "," in str(named.annotator)
+def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
+    grid = grid.without(only_kept(grid, options))
+    stated = options.layout
+    lists_annotators = options.annotator not in (None, *grid.names) and "," in str(options.annotator)
     is_wide = stated == "wide" or (lists_annotators and stated is None)
-    if request.labels and (is_wide or stated in ("counts", "survey")):
+    if options.labels and (is_wide or stated in ("counts", "survey")):
         raise InputError("several label columns need a table with a row per vote. For this one, use --question.")
     if stated == "counts":
-        if request.question is not None or request.multiple is not None:
+        if options.question is not None or options.multiple is not None:
             raise InputError("a table of counts holds one single-choice question. Leave out --question and --multiple.")
-        return find_counts(grid, request)
+        return find_counts(grid, options)
     if stated == "survey":
-        return find_survey(grid, replace(request, question=question_column(grid.head(FIRST_ROWS), request, ())))
+        return find_survey(grid, replace(options, question=question_column(grid.head(FIRST_ROWS), options, ())))
     if is_wide:
-        if named.annotator == FILE_AS_ANNOTATOR:
+        if options.annotator == FILE_AS_ANNOTATOR:
             raise InputError(f"a wide table's columns ({listed(grid.names, 6)}) are its annotators, not its file.")
-        return _wide(grid, request, certain=True)
-    if named == NamedColumns() and stated is None and is_cross_table(grid.head(FIRST_ROWS)):
+        return _wide(grid, options, certain=True)
+    if options.columns == NamedColumns() and stated is None and is_cross_table(grid.head(FIRST_ROWS)):
         raise InputError(
             "it is a cross-table of two annotators' labels, which does not say what each item got. Give a row per item."
         )
-    first_label = replace(named, label=request.labels[0]) if request.labels else named
-    steps, table = find_steps(grid.head(FIRST_ROWS), first_label, request.multiple is not None)
-    roles = {role_of(name) for name in grid.names if name not in (*(named.item or "").split(","), request.question)}
-    if not (steps or stated or named.annotator or first_label.label or roles & {"annotator", "label"}):
-        return _wide(grid, request, certain=False)
-    return _long(grid, request, steps, table)
+    first_label = replace(options.columns, label=options.labels[0]) if options.labels else options.columns
+    steps, table = find_steps(grid.head(FIRST_ROWS), first_label, options.multiple is not None)
+    roles = {role_of(name) for name in grid.names if name not in (*(options.item or "").split(","), options.question)}
+    if not (steps or stated or options.annotator or first_label.label or roles & {"annotator", "label"}):
+        return _wide(grid, options, certain=False)
+    return _long(grid, options, steps, table)

@@ -8,7 +8,8 @@ import polars as pl
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._tables.cells import containers_in, pick
 from crowdvote._tables.columns import find_column, named_column, plain
-from crowdvote._tables.shapes import Grid, Request, Step
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Grid, Step
 from crowdvote._tables.unnesting import Unnested
 
 
@@ -37,19 +38,21 @@ def kept_cells(sources: pl.DataFrame, keep: tuple[str, ...]) -> pl.DataFrame:
     return pick(cells, dict.fromkeys(named_column(cells.columns, name, "--keep") for name in wanted))
 
 
-def only_kept(grid: Grid, request: Request) -> list[str]:
+def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
     """The kept columns that play no part in the layout. The item's own may be kept too."""
     kept = []
-    for wanted in _wanted(grid.names, request.keep):
+    for wanted in _wanted(grid.names, options.keep):
         with suppress(InputError):  # it may be a nested field, which is looked for later
             kept.append(named_column(grid.names, wanted, "--keep"))
-    named = request.named
-    roles = [named.label, request.question, *request.labels, *(named.annotator or "").split(",")]
+    roles = [options.label, options.question, *options.labels, *(options.annotator or "").split(",")]
     if clash := [name for name in kept if name in roles]:
-        raise InputError(f"--keep is for columns that describe the item, and {quoted(clash[0])} has another role.")
-    items = [] if named.item is None else [named.item, *named.item.split(",")]
-    if kept and named.item is None:
+        raise InputError(
+            f"--keep is for columns that describe the item, and {quoted(clash[0])} has another role.",
+            code="kept-column",
+        )
+    items = [] if options.item is None else [options.item, *options.item.split(",")]
+    if kept and options.item is None:
         with suppress(InputError):
-            others = [name for name in grid.names if name != request.question]
+            others = [name for name in grid.names if name != options.question]
             items = [find_column(others, "item") or grid.index or ""]
     return [name for name in kept if plain(name) not in filter(None, map(plain, items))]

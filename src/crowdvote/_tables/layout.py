@@ -9,61 +9,64 @@ from crowdvote._core.errors import InputError, listed, with_flags
 from crowdvote._tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._tables.kept import only_kept
 from crowdvote._tables.long_checks import checked_long
+from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.pairwise import compared_columns, require_not_pairwise
-from crowdvote._tables.shapes import Grid, Layout, Long, Request
+from crowdvote._tables.shapes import Grid, Layout, Long
 from crowdvote._tables.suggestions import suggest
 from crowdvote._tables.unnesting import Unnested
 
 
 @contextmanager
-def suggesting(grid: Grid, request: Request) -> Iterator[None]:
+def suggesting(grid: Grid, options: ReadOptions) -> Iterator[None]:
     """Add to an error about the layout the readings that would work."""
     try:
         yield
     except InputError as error:
+        advice = []
         if sides := compared_columns(grid.names):
-            error.args = (f"{with_flags(error)} To rank what {listed(sides)} compare, use `crowdvote rank`.",)
-        if "the limit" not in with_flags(error) and not (
-            request.labels or request.question or "--keep" in with_flags(error)
-        ):
-            error.readings = suggest(grid, request)
+            advice.append(f"To rank what {listed(sides)} compare, use `crowdvote rank`.")
+        names_questions = options.labels or options.question
+        if not names_questions and error.code not in ("limit", "kept-column"):
+            error.readings = suggest(grid, options)
         if error.readings:
-            lead = "This reads it:" if len(error.readings) == 1 else "Each of these reads it:"
-            others = {
+            apart_from_label = {
                 tuple({**reading.options, "label": "label" in reading.options}.items()) for reading in error.readings
             }
-            is_job = len(error.readings) > len(others) and "no label column" in with_flags(error)
-            whole = " If several columns are questions, pass --all-questions." * is_job
-            error.args = (f"{with_flags(error)}{whole} {lead}",)
-        elif "the header has no" in with_flags(error) and "--" not in with_flags(error):
-            advice = "No choice of --item, --annotator and --label that was tried gives sensible votes."
-            if request.labels or request.question:  # nothing was tried
-                advice = "Name it with --item, --annotator or --label. Several columns can name an item, as --item A,B."
-            error.args = (f"{with_flags(error)} {advice}",)
+            if error.code == "no-label-column" and len(error.readings) > len(apart_from_label):
+                advice.append("If several columns are questions, pass --all-questions.")
+            advice.append("This reads it:" if len(error.readings) == 1 else "Each of these reads it:")
+        elif error.code in ("no-column", "no-label-column"):
+            advice.append(
+                "Name it with --item, --annotator or --label. Several columns can name an item, as --item A,B."
+                if names_questions  # nothing was tried
+                else "No choice of --item, --annotator and --label that was tried gives sensible votes."
+            )
+        error.args = (" ".join([with_flags(error), *advice]),)
         raise
 
 
-def find_layout(grid: Grid, request: Request) -> Layout:
+def find_layout(grid: Grid, options: ReadOptions) -> Layout:
     """The layout that the user stated, or else the one that the columns show and the rows bear out."""
     grid.head(FIRST_ROWS)  # a fault of the file itself needs no suggestion
-    if request.named.item is None and request.layout in (None, "long") and "," not in (request.named.annotator or ""):
+    if options.item is None and options.layout in (None, "long") and "," not in (options.annotator or ""):
         require_not_pairwise(grid.names)
-    with suggesting(grid, request):
-        return guess_layout(grid, request)
+    with suggesting(grid, options):
+        return guess_layout(grid, options)
 
 
-def require_overlap(votes: int, items: int, grid: Grid, request: Request) -> None:
+def require_overlap(votes: int, items: int, grid: Grid, options: ReadOptions) -> None:
     """Of a table with a row per vote and no annotator."""
     if votes <= items:
-        with suggesting(grid, request):
+        with suggesting(grid, options):
             raise InputError(
-                f"the header has no annotator column, only {listed(grid.names, 40)}, and no item has two rows."
+                f"the header has no annotator column, only {listed(grid.names, 40)}, and no item has two rows.",
+                code="no-column",
             )
 
 
-def check_again(rows: pl.DataFrame, layout: Long, request: Request) -> None:
+def check_again(rows: pl.DataFrame, layout: Long, options: ReadOptions) -> None:
     """Test a layout on all the `rows` of some items. A table's first rows may hold one row of each."""
     grid = Grid.of(rows)
-    with suggesting(grid, request):
-        hidden = [name for name in only_kept(grid, request) if name not in layout.columns]
-        checked_long(Unnested.of(grid.without(hidden).cells()), layout, request)
+    with suggesting(grid, options):
+        hidden = [name for name in only_kept(grid, options) if name not in layout.columns]
+        checked_long(Unnested.of(grid.without(hidden).cells()), layout, options)

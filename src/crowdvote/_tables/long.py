@@ -23,7 +23,8 @@ from crowdvote._tables.columns import (
     words_of,
 )
 from crowdvote._tables.nested import leaf, sounds_like_people
-from crowdvote._tables.shapes import Grid, Long, Request, Step
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Grid, Long, Step
 from crowdvote._tables.unnesting import KEY, Unnested
 
 
@@ -81,35 +82,35 @@ def _record_ids(table: Unnested, outer: list[str], index: str | None) -> str | N
     return index if index in outer else next(iter(unique), None)
 
 
-def who_and_what(grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested) -> Long:
+def who_and_what(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
     """The item and annotator columns, of a table in which any other may be a label."""
-    return propose_long(grid, request, steps, table, needs_label=request.named.label is not None)
+    return propose_long(grid, options, steps, table, needs_label=options.label is not None)
 
 
 def propose_long(
-    grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested, *, needs_label: bool = True
+    grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested, *, needs_label: bool = True
 ) -> Long:
-    named, cells = request.named, table.cells
+    cells = table.cells
     inner, outer = ([name for name in cells.columns if (name in table.inner) == side] for side in (True, False))
     exploded = next((step.columns for step in reversed(steps) if step.action != "open"), ())
-    by_file = named.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in cells.columns
+    by_file = options.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in cells.columns
 
     def nearest(wanted: str) -> list[str]:
         return inner if any(name == wanted or name.endswith(f".{wanted}") for name in inner) else cells.columns
 
-    item = [] if named.item is None else named_columns(cells.columns, named.item, "--item")
+    item = [] if options.item is None else named_columns(cells.columns, options.item, "--item")
     annotator = label = None
-    if named.annotator is not None and not by_file:
-        is_map = f"{named.annotator}.{KEY}" in inner
+    if options.annotator is not None and not by_file:
+        is_map = f"{options.annotator}.{KEY}" in inner
         annotator = (
-            f"{named.annotator}.{KEY}"
+            f"{options.annotator}.{KEY}"
             if is_map
-            else named_column(nearest(named.annotator), named.annotator, "--annotator")
+            else named_column(nearest(options.annotator), options.annotator, "--annotator")
         )
-    is_whole = named.label is None or (
-        bool(exploded) and exploded[0] not in inner and leaf(exploded[0]) == leaf(named.label)
+    is_whole = options.label is None or (
+        bool(exploded) and exploded[0] not in inner and leaf(exploded[0]) == leaf(options.label)
     )
-    labels = [] if is_whole else _label_columns(nearest(str(named.label)), str(named.label))
+    labels = [] if is_whole else _label_columns(nearest(str(options.label)), str(options.label))
     if len({*item, annotator, *labels}) < len(item) + 1 + len(labels):
         raise InputError("--item, --annotator and --label name the same column twice. Give each its own.")
     inner, outer = ([name for name in side if name not in (*item, annotator, *labels)] for side in (inner, outer))
@@ -128,14 +129,17 @@ def propose_long(
         label = exploded[0] if exploded and exploded[0] in inner else _by_leaf(inner, "label")
         label = label or (inner[0] if len(inner) == 1 else None) if table.inner else find_column(outer, "label")
         labels = [] if label is None else [label]
-    if named.item is None:
+    if options.item is None:
         own = _by_leaf([name for name in inner if plain(leaf(name)) != "id"], "item")
         found = _record_ids(table, outer, grid.index) if table.inner else find_column(outer, "item")
         item = [name for name in [own or found] if name is not None]
     if absent := [
         role for role, has in (("item", item or table.inner), ("label", labels or not needs_label)) if not has
     ]:
-        raise InputError(f"the header has no {' or '.join(absent)} column, only {listed(cells.columns, 40)}.")
+        raise InputError(
+            f"the header has no {' or '.join(absent)} column, only {listed(cells.columns, 40)}.",
+            code="no-label-column" if absent == ["label"] else "no-column",
+        )
     if annotator is not None and not cells[annotator].count() and (not labels or cells[labels[0]].count()):
         return Long(tuple(item), None, tuple(labels), steps=steps)  # as `convert` writes votes with no annotator
     by_file = by_file or (annotator is None and grid.several_files and not table.inner)

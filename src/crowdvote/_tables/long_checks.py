@@ -26,7 +26,8 @@ from crowdvote._tables.columns import (
 )
 from crowdvote._tables.long import items_of, labels_of
 from crowdvote._tables.nested import leaf
-from crowdvote._tables.shapes import Long, Request
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Long
 from crowdvote._tables.unnesting import Unnested
 
 _QUESTIONS = {*QUESTION_WORDS, "system"}
@@ -58,10 +59,10 @@ def distinguishing(cells: pl.DataFrame, keys: list[pl.Series], candidates: list[
     return sorted(found, key=cells.columns.index) if repeats <= 0.1 * first else []
 
 
-def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, request: Request) -> None:
+def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, options: ReadOptions) -> None:
     name = layout.label[0]
-    labels, is_guess = cells[name], request.named.label is None
-    if request.classes is not None or request.multiple is not None or layout.questions:
+    labels, is_guess = cells[name], options.label is None
+    if options.classes is not None or options.multiple is not None or layout.questions:
         return
     require_one_label_per_cell(labels)
     if not is_guess:
@@ -147,23 +148,23 @@ def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
         )
 
 
-def checked_long(table: Unnested, layout: Long, request: Request) -> Long:
+def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
     """Raise the first thing that shows the layout to be wrong, or give it back with its notes."""
     cells, items = table.cells, items_of(table, layout)
     if layout.question is not None:  # an annotator answers each question once
         items = joined([items, cells[layout.question]])
     others = unused_columns(cells, layout)
     if len(layout.label) == 1:
-        _check_label(cells, items, layout, request)
-    if layout.annotator is not None and request.named.annotator is None:
+        _check_label(cells, items, layout, options)
+    if layout.annotator is not None and options.annotator is None:
         _check_annotator(cells, items, layout)
-    if request.named.annotator is None and any(step.action == "melt" for step in layout.steps):
-        _check_map(table, layout, request.named.label is None and request.scale != "interval")
-    voted = (labels_of(cells, layout).is_not_null() | (request.multiple is not None)) & items.is_not_null()
-    if request.duplicates is None and voted.any():
+    if options.annotator is None and any(step.action == "melt" for step in layout.steps):
+        _check_map(table, layout, options.label is None and options.scale != "interval")
+    voted = (labels_of(cells, layout).is_not_null() | (options.multiple is not None)) & items.is_not_null()
+    if options.duplicates is None and voted.any():
         if table.inner and layout.anonymous:
             if (
-                request.named.item is None
+                options.item is None
                 and _distinct(items, pl.Series(table.records)) > items.n_unique()
                 and layout.item[0] not in table.inner
             ):

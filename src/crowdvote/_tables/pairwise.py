@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from crowdvote._core.errors import InputError, listed
 from crowdvote._tables.columns import (
     FILE_AS_ANNOTATOR,
-    NamedColumns,
     find_column,
     named_column,
     named_columns,
@@ -15,6 +14,7 @@ from crowdvote._tables.columns import (
     role_of,
     words_of,
 )
+from crowdvote._tables.options import ReadOptions
 
 RIGHT, TIE, LEFT, UNKNOWN = 0, 1, 2, -1  # twice the left item's share of the win
 
@@ -38,16 +38,6 @@ _HEADERS = [
     )
     if pair != ("1", "2")
 ] + [("winner", "loser")]
-
-
-@dataclass(frozen=True)
-class PairRequest:
-    """What the user said."""
-
-    left: str | None = None
-    right: str | None = None
-    named: NamedColumns = NamedColumns()  # noqa: RUF009  # frozen
-    question: str | None = None
 
 
 @dataclass(frozen=True)
@@ -85,19 +75,19 @@ def _label(names: Sequence[str], left: str, right: str) -> tuple[str, ...]:
     return () if found is None else (found,)
 
 
-def find_pair_columns(names: Sequence[str], request: PairRequest) -> PairColumns:
-    if (request.left is None) != (request.right is None):
+def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns:
+    if (options.left is None) != (options.right is None):
         raise InputError("only one side's column is named. Give both --left and --right.")
-    named, by_file = request.named, request.named.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in names
+    by_file = options.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in names
     wanted = {
-        "left": request.left,
-        "right": request.right,
-        "label": named.label,
-        "annotator": None if by_file else named.annotator,
-        "question": request.question,
+        "left": options.left,
+        "right": options.right,
+        "label": options.label,
+        "annotator": None if by_file else options.annotator,
+        "question": options.question,
     }
     taken = {role: named_column(names, str(name), f"--{role}") for role, name in wanted.items() if name is not None}
-    item = () if named.item is None else tuple(named_columns(names, named.item, "--item"))
+    item = () if options.item is None else tuple(named_columns(names, options.item, "--item"))
     others = [*(name for role, name in taken.items() if role != "label"), *item]
     if len(set(others)) < len(others):
         raise InputError("two options name the same column. Give each its own.")

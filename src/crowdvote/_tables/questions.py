@@ -10,7 +10,8 @@ from crowdvote._tables.cells import is_saved_index, is_wordy, key_of, pick
 from crowdvote._tables.columns import QUESTION_WORDS, named_column, plain, role_of, words_of
 from crowdvote._tables.long import propose_long, who_and_what
 from crowdvote._tables.nested import leaf
-from crowdvote._tables.shapes import Grid, Long, Request, Step
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Grid, Long, Step
 from crowdvote._tables.unnesting import Unnested
 
 _BOOKKEEPING_ENDS = {"id", "uuid", "index", "at", "time", "timestamp", "date", "datetime", "duration", "seconds", "ms"}
@@ -33,13 +34,13 @@ def _is_bookkeeping(column: pl.Series, people: pl.Series | None) -> bool:
     return pl.DataFrame({"who": people, "cell": column}).n_unique() == people.n_unique()  # it describes the annotator
 
 
-def question_column(cells: pl.DataFrame, request: Request, item: Sequence[str]) -> str | None:
+def question_column(cells: pl.DataFrame, options: ReadOptions, item: Sequence[str]) -> str | None:
     """The one that the user named, or for all questions, one with a usual name that does not name the item."""
-    if request.question is not None:
-        return named_column(cells.columns, request.question, "--question")
-    if not request.all_questions:
+    if options.question is not None:
+        return named_column(cells.columns, options.question, "--question")
+    if not options.all_questions:
         return None
-    taken = (*item, *(request.named.item or "").split(","), request.named.annotator, request.named.label)
+    taken = (*item, *(options.item or "").split(","), options.annotator, options.label)
     for name in cells.columns:
         if name in taken or plain(leaf(name)) not in QUESTION_WORDS:
             continue
@@ -59,22 +60,22 @@ def _without(table: Unnested, names: Sequence[str | None]) -> Unnested:
     return replace(table, cells=pick(table.cells, [name for name in table.cells.columns if name not in names]))
 
 
-def propose_questions(grid: Grid, request: Request, steps: tuple[Step, ...], table: Unnested) -> Long:
-    cells, named = table.cells, request.named
-    question = question_column(cells, request, ()) if request.question is not None else None
-    if question in (*(named.item or "").split(","), named.annotator or "", named.label or "", *request.labels):
+def propose_questions(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
+    cells = table.cells
+    question = question_column(cells, options, ()) if options.question is not None else None
+    if question in (*(options.item or "").split(","), options.annotator or "", options.label or "", *options.labels):
         raise InputError(f"--question names {quoted(question)}, which has another role. Give each its own column.")
-    if request.labels:
-        names = tuple(dict.fromkeys(named_column(cells.columns, name, "--label") for name in request.labels))
-        first = replace(request, named=replace(named, label=names[0]))
+    if options.labels:
+        names = tuple(dict.fromkeys(named_column(cells.columns, name, "--label") for name in options.labels))
+        first = replace(options, label=names[0])
         layout = propose_long(grid, first, steps, _without(table, [question, *names[1:]]))
         return replace(layout, question=question, questions=names)
     if question is not None:
-        return replace(propose_long(grid, request, steps, _without(table, [question])), question=question)
-    if named.label is not None and question_column(cells, request, ()) is None:
+        return replace(propose_long(grid, options, steps, _without(table, [question])), question=question)
+    if options.label is not None and question_column(cells, options, ()) is None:
         raise InputError("--all-questions takes every question. Leave out either it or --label.")
-    layout = who_and_what(grid, request, steps, table)
-    question = question_column(cells, request, layout.item)
+    layout = who_and_what(grid, options, steps, table)
+    question = question_column(cells, options, layout.item)
     people = None if layout.annotator is None else cells[layout.annotator]
     rest = [name for name in cells.columns if name not in (*layout.item, layout.annotator, question)]
     rest = [name for name in rest if not table.inner or name in table.inner]
@@ -84,10 +85,10 @@ def propose_questions(grid: Grid, request: Request, steps: tuple[Step, ...], tab
     if question is not None:
         labels = [name for name in names if role_of(leaf(name)) == "label"]
         labels = labels or [name for name in names if cells[name].count() and not is_wordy(cells[name])]
-        if named.label is not None or len(labels) == 1:
+        if options.label is not None or len(labels) == 1:
             note = f"Took {quoted(question)} as the column of questions."
             return replace(
-                layout, label=tuple(labels) if named.label is None else layout.label, question=question, notes=(note,)
+                layout, label=tuple(labels) if options.label is None else layout.label, question=question, notes=(note,)
             )
         names = (question, *names)
     return replace(layout, label=names[:1], questions=names, passed_over=passed_over)

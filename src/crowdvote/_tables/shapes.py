@@ -1,30 +1,11 @@
 """The layouts that a table can have, and what one is chosen from."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from crowdvote._tables.cells import pick
-from crowdvote._tables.columns import NamedColumns
-
-LAYOUTS = ("long", "wide", "survey", "counts")
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user said."""
-
-    named: NamedColumns = field(default_factory=NamedColumns)
-    layout: str | None = None
-    classes: tuple[str, ...] | None = None
-    duplicates: str | None = None
-    all_questions: bool = False
-    labels: tuple[str, ...] = ()
-    question: str | None = None
-    multiple: str | None = None
-    keep: tuple[str, ...] = ()
-    scale: str | None = None
 
 
 @dataclass(frozen=True)

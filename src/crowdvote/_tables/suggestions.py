@@ -26,7 +26,8 @@ from crowdvote._tables.guess import guess_layout
 from crowdvote._tables.long import items_of, labels_of, shared_start
 from crowdvote._tables.long_checks import distinguishing
 from crowdvote._tables.nested import find_steps, leaf
-from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Request, Step, Survey, Wide
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Step, Survey, Wide
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._tables.wide import by_question, is_cross_table, sharing_labels, trades_off, vote_columns
 
@@ -107,12 +108,12 @@ def _is_sensible(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout) -> bo
     return is_named or agreement >= chance_agreement(labels) - (0.1 if len(votes) < 30 else 0.0)
 
 
-def _try(grid: Grid, request: Request, options: Options) -> _Trial | None:
+def _try(grid: Grid, stated: ReadOptions, options: Options) -> _Trial | None:
     named = NamedColumns(*(options.get(role) for role in ("item", "annotator", "label")))
-    classes = tuple(options["classes"].split(",")) if "classes" in options else request.classes
+    classes = options["classes"].split(",") if "classes" in options else stated.classes
     with suppress(InputError):
         layout = guess_layout(
-            grid, Request(named, options.get("format"), classes, keep=request.keep, multiple=request.multiple)
+            grid, ReadOptions.of(options, classes=classes, keep=stated.keep, multiple=stated.multiple)
         )
         if _is_sensible(votes := _votes(grid.cells(), layout), grid.cells(), layout):
             suits = 0.0
@@ -219,18 +220,21 @@ def _file_options(grid: Grid, named: NamedColumns) -> Iterator[Options]:
         )
 
 
-def suggest(grid: Grid, request: Request) -> tuple[Suggestion, ...]:
+def suggest(grid: Grid, stated: ReadOptions) -> tuple[Suggestion, ...]:
     cells = grid.head(_TRIED_ROWS)
     if not len(cells) or is_cross_table(cells):
         return ()
     sample = replace(Grid.of(cells, grid.index, grid.several_files), is_one_annotators=grid.is_one_annotators)
     trials: list[_Trial] = []
-    for said in dict.fromkeys([request, Request()]):  # what the user said stands, if anything can come of it
-        sources = [_file_options(sample, said.named)]
+    attempts = [stated]  # what the user said stands, if anything can come of it
+    if stated.layout or stated.columns != NamedColumns():
+        attempts.append(ReadOptions())
+    for said in attempts:
+        sources = [_file_options(sample, said.columns)]
         if not grid.is_one_annotators:
-            sources += [_grid_options(sample), _nested_options(cells, said.named), _long_options(cells, said.named)]
+            sources += [_grid_options(sample), _nested_options(cells, said.columns), _long_options(cells, said.columns)]
         options = (own for source in sources for own in islice(source, _MOST_TRIES))
-        tried = (_try(sample, request, own) for own in options if said.layout in (None, own.get("format", "long")))
+        tried = (_try(sample, stated, own) for own in options if said.layout in (None, own.get("format", "long")))
         if trials := [trial for trial in tried if trial is not None]:
             break
     best = max((trial.fit for trial in trials), default=())

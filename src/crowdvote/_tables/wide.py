@@ -32,7 +32,8 @@ from crowdvote._tables.columns import (
     role_of,
     words_of,
 )
-from crowdvote._tables.shapes import Grid, Request, Survey, Wide
+from crowdvote._tables.options import ReadOptions
+from crowdvote._tables.shapes import Grid, Survey, Wide
 
 _NOT_VOTES = re.compile(
     r"(final(label)?|agreement|total|sum|mean|average|avg|median|std|count|n|freq(uency)?|"
@@ -81,13 +82,13 @@ def is_ratings(cells: pl.DataFrame, name: str) -> bool:
     return not numbers.is_sorted() and any(_overlap(cells[name], other) for other in cells if other.name != name)
 
 
-def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], request: Request) -> pl.DataFrame:
+def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], options: ReadOptions) -> pl.DataFrame:
     """Two selections are seldom the same, so the first option of each stands for it."""
-    if request.multiple is None:
+    if options.multiple is None:
         return cells
 
     def firsts(column: pl.Series) -> pl.Series:
-        first = {cell: min(options_in(cell, request.multiple), default=None) for cell in column.drop_nulls().unique()}
+        first = {cell: min(options_in(cell, options.multiple), default=None) for cell in column.drop_nulls().unique()}
         return column.replace_strict(first, default=None, return_dtype=pl.String) if first else column
 
     return pl.DataFrame([column if column.name in ids else firsts(column) for column in cells])
@@ -103,7 +104,9 @@ def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
     people = [name for name in names if hints_at(name, "annotator")]
     names = people if len(people) > 1 else names
     if len(names) < 2:
-        raise InputError(f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.")
+        raise InputError(
+            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
+        )
     if names != people and (odd := [name for name in names if not _overlap(cells[name], cells[names[-1]])]):
         raise InputError(f"{listed(odd)} and {quoted(names[-1])} are not on one scale. Choose with --annotator A,B.")
     return names
@@ -213,7 +216,9 @@ def _question_hint(names: Iterable[str]) -> str:
 def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     groups = [group for group in sharing_labels(cells, names) if len(group) > 1]
     if not groups:
-        raise InputError(f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.")
+        raise InputError(
+            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
+        )
     called_people = [group for group in groups if sum(hints_at(name, "annotator") for name in group) > 1]
     if len(groups[0]) == len(names) or len(called_people) == 1:
         return (called_people or groups)[0]
@@ -285,15 +290,15 @@ def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
     return None
 
 
-def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None, *, certain: bool) -> Wide:
+def find_wide(grid: Grid, options: ReadOptions, annotators: list[str] | None = None, *, certain: bool) -> Wide:
     """Unless the user is `certain` that the table is wide, anything that suggests another shape is an error."""
-    cells, named = grid.cells(), request.named
-    if annotators is None and named.annotator is not None:
-        annotators = [named_column(grid.names, name.strip(), "--annotator") for name in named.annotator.split(",")]
-    question, ratings = request.question, request.scale == "interval"
+    cells = grid.cells()
+    if annotators is None and options.annotator is not None:
+        annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
+    question, ratings = options.question, options.scale == "interval"
     rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
-    if named.item is not None:
-        item = tuple(named_columns(grid.names, named.item, "--item"))
+    if options.item is not None:
+        item = tuple(named_columns(grid.names, options.item, "--item"))
     else:
         rest = rest[1:] if rest and plain(rest[0]) in TALLIES else rest
         one_question = (
@@ -304,7 +309,7 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
         if question is not None and not item:
             raise InputError("it has no item column, so its questions cannot be matched. Name one with --item.")
     ids = item if question is None else (*item, question)
-    cells, notes = _comparable(cells, ids, request), []
+    cells, notes = _comparable(cells, ids, options), []
     if annotators is None:
         annotators = vote_columns(cells, ids, ratings=ratings)
         if not certain:
@@ -313,7 +318,7 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
         if not annotators:
             raise InputError(f"none of {listed(cells.columns)} holds labels.")
         notes = [name for name in cells.columns if name not in (*ids, *annotators) and cells[name].count()]
-    for name in annotators if request.classes is None else ():
+    for name in annotators if options.classes is None else ():
         require_one_label_per_cell(cells[name])
     tally = None if item else _tally(cells, annotators)
     ignored = [name for name in notes if name != tally]
@@ -322,17 +327,17 @@ def find_wide(grid: Grid, request: Request, annotators: list[str] | None = None,
     return Wide(item, annotators, certain, tally, tuple(said), question)
 
 
-def find_survey(grid: Grid, request: Request) -> Survey:
-    cells, named = grid.cells(), request.named
-    listed_items = None if named.item is None else named_columns(grid.names, named.item, "--item")
-    rest = pick(cells, [name for name in grid.names if name not in (*(listed_items or ()), request.question)])
-    if named.annotator is not None:
-        annotator: str | None = named_column(grid.names, named.annotator, "--annotator")
+def find_survey(grid: Grid, options: ReadOptions) -> Survey:
+    cells = grid.cells()
+    listed_items = None if options.item is None else named_columns(grid.names, options.item, "--item")
+    rest = pick(cells, [name for name in grid.names if name not in (*(listed_items or ()), options.question)])
+    if options.annotator is not None:
+        annotator: str | None = named_column(grid.names, options.annotator, "--annotator")
     else:
         called = [name for name in rest.columns if plain(name) in ("respondent", "respondentid", "name", "email", "id")]
         annotator = _row_names(rest, "annotator", grid.index or next(iter(called), None))
-    ids, ratings = (annotator, request.question), request.scale == "interval"
-    cells = _comparable(cells, ids, request)
+    ids, ratings = (annotator, options.question), options.scale == "interval"
+    cells = _comparable(cells, ids, options)
     items = listed_items or vote_columns(cells, ids, ("gold", "annotator"), ratings=ratings)
     groups = sharing_labels(cells, items)
     if (
@@ -348,5 +353,5 @@ def find_survey(grid: Grid, request: Request) -> Survey:
         annotator,
         items,
         (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored),
-        request.question,
+        options.question,
     )

@@ -11,8 +11,8 @@ from crowdvote._coding.encoding import whole_characters
 from crowdvote._coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, listed, quoted, warn
-from crowdvote._votes.options import as_list
-from crowdvote._votes.scale import Scale, nearest, numbers_in, scale_values
+from crowdvote._tables.options import Scale, as_list
+from crowdvote._votes.scale import nearest, numbers_in, scale_values
 
 
 @whole_characters()

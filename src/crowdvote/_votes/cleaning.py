@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from crowdvote._core.arrays import Array, distinct
 from crowdvote._core.buckets import BUCKET_ROWS, Buckets
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.threads import in_threads
+from crowdvote._tables.options import Duplicates as Duplicates
 from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
 
-Duplicates = Literal["last", "first", "keep", "error"]
-DUPLICATES = ("last", "first", "keep", "error")
+DUPLICATES = get_args(Duplicates)
 MAX_CLASSES = 10_000
 
 
@@ -151,7 +151,8 @@ def require_few_classes(count: int, where: str) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"{where} has {count:,} different values, and the limit is {MAX_CLASSES:,} classes. "
-            "If it is free text or an id, choose another with --label; if ratings, pass --scale interval."
+            "If it is free text or an id, choose another with --label; if ratings, pass --scale interval.",
+            code="limit",
         )
 
 

@@ -12,31 +12,16 @@ from crowdvote._coding.ids import Coded, Ids, loose_spelling
 from crowdvote._coding.keys import join_coded
 from crowdvote._coding.stacking import stacked
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, counted, listed, require_choice, warn
+from crowdvote._core.errors import InputError, OptionError, counted, listed, warn
 from crowdvote._core.threads import in_threads
 from crowdvote._tables.columns import FILE_AS_ANNOTATOR
 from crowdvote._tables.frames import Kind, Table
-from crowdvote._tables.pairwise import PairColumns, PairRequest, find_pair_columns
-from crowdvote._votes.cleaning import DUPLICATES, Duplicates, repeated_rows, report_repeats
+from crowdvote._tables.options import Duplicates, ReadOptions
+from crowdvote._tables.pairwise import PairColumns, find_pair_columns
+from crowdvote._votes.cleaning import repeated_rows, report_repeats
 from crowdvote._votes.rows import marks_missing
-from crowdvote._votes.winners import WINNERS, Place, Winners, outcomes, ticked_side
+from crowdvote._votes.winners import Place, outcomes, ticked_side
 from crowdvote._votes.wording import describe_dropped, describe_reading
-
-
-@dataclass(frozen=True)
-class PairOptions:
-    request: PairRequest = field(default_factory=PairRequest)
-    winners: Winners | None = None
-    duplicates: Duplicates | None = None
-    keep_case: bool = False
-
-    def __post_init__(self) -> None:
-        if self.winners is not None:
-            require_choice("winners", self.winners, WINNERS)
-        if self.duplicates is not None:
-            require_choice("duplicates", self.duplicates, DUPLICATES)
-        if self.duplicates not in (None, "keep") and self.request.named.item is None:
-            raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
 
 
 @dataclass(frozen=True)
@@ -120,7 +105,7 @@ def _without_repeats(votes: Comparisons, duplicates: Duplicates | None) -> Compa
 
 
 def comparisons_of(
-    rows: PairRows, options: PairOptions, is_marker: Callable[[pl.Series], pl.Series], kind: Kind = "polars"
+    rows: PairRows, options: ReadOptions, is_marker: Callable[[pl.Series], pl.Series], kind: Kind = "polars"
 ) -> Comparisons:
     left, right = _with_shared_ids(rows.columns["left"], rows.columns["right"])
     label = rows.columns["label"]
@@ -156,11 +141,11 @@ def comparisons_of(
     return _without_repeats(replace(votes, outcome=outcome, dropped=dropped, notes=notes), options.duplicates)
 
 
-def comparisons_in(data: Any, options: PairOptions, missing: list[Any]) -> Comparisons:
+def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
     """Of a table in memory."""
     view = Table(data)
-    found = find_pair_columns(view.names, options.request)
-    if found.annotator is None and options.request.named.annotator == FILE_AS_ANNOTATOR:
+    found = find_pair_columns(view.names, options)
+    if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
         raise OptionError("A table in memory has no file name. Give annotator= a column.")
 
     def code(name: str) -> Coded:
@@ -168,4 +153,4 @@ def comparisons_in(data: Any, options: PairOptions, missing: list[Any]) -> Compa
 
     coded = dict(zip(found.names, in_threads(code, found.names, len(view)), strict=True))
     rows = PairRows.of(found, coded.__getitem__, lambda row: f"row {row + 1}")
-    return comparisons_of(rows, options, lambda text: marks_missing(text, missing), view.kind)
+    return comparisons_of(rows, options, lambda text: marks_missing(text, options.missing), view.kind)

@@ -13,14 +13,13 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, listed, quietly, quoted
 from crowdvote._tables.columns import ROLES, NamedColumns
 from crowdvote._tables.frames import Table
+from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.shapes import Long
-from crowdvote._votes.asked import Asked
 from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes, kept_columns, with_kept
 from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.on_scale import off_scale
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import marks_missing
 from crowdvote._votes.selections import ticks_of
 from crowdvote._votes.votes import layout_of
@@ -85,7 +84,7 @@ def _by_question(votes: DaskVotes, labels: Sequence[str], question: str | None) 
     }
 
 
-def _without_classes(frames: dict[str, Any], votes: DaskVotes, asked: Asked) -> dict[str, str]:
+def _without_classes(frames: dict[str, Any], votes: DaskVotes, options: ReadOptions) -> dict[str, str]:
     """Why some questions cannot be voted on, as their first rows tell on one machine."""
     heads = {name: rows[list(ROLES)].head(_SAMPLE, npartitions=-1) for name, rows in frames.items()}
     sample = pl.concat(
@@ -93,9 +92,13 @@ def _without_classes(frames: dict[str, Any], votes: DaskVotes, asked: Asked) -> 
     )
     labels = sample["label"].unique()
     markers = [] if votes.is_marker is None else labels.filter(votes.is_marker(labels)).to_list()
-    reading = Asked(question="question", multiple=asked.multiple, scale=None if votes.classes else asked.scale)
+    reading = ReadOptions(
+        format="long", item="item", annotator="annotator", label="label",
+        question="question", multiple=options.multiple, duplicates="keep", missing=tuple(markers),
+        scale=None if votes.classes else options.scale,
+    )  # fmt: skip
     with quietly():
-        return as_job(sample, TableOptions("long", NamedColumns(*ROLES), "keep", None, markers, reading)).left_out
+        return as_job(sample, reading).left_out
 
 
 @dataclass(frozen=True)
@@ -117,16 +120,16 @@ class _Kind:
         return cls(False, bool(is_on.any()))
 
 
-def dask_job(votes: DaskVotes, layout: Long, asked: Asked) -> Job:
+def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
     """The frame has `item`, `annotator`, and the layout's other columns under their own names."""
     frames = _by_question(votes, layout.questions or layout.label, layout.question)
     left_out = dict.fromkeys(layout.passed_over, "bookkeeping")
-    if asked.all_questions or layout.question is not None:
-        left_out |= _without_classes(frames, votes, asked)
+    if options.all_questions or layout.question is not None:
+        left_out |= _without_classes(frames, votes, options)
     frames = {name: rows for name, rows in frames.items() if name not in left_out}
-    may_differ = asked.multiple or votes.classes or votes.scale
+    may_differ = options.multiple or votes.classes or votes.scale
     cells = {name: _cells(rows, "label") for name, rows in frames.items() if may_differ}
-    kinds = {name: _Kind.of(text, votes, asked.multiple, len(frames) == 1) for name, (_, text) in cells.items()}
+    kinds = {name: _Kind.of(text, votes, options.multiple, len(frames) == 1) for name, (_, text) in cells.items()}
     questions: dict[str, DaskVotes] = {}
     selections = {}
     for name, rows in frames.items():
@@ -134,25 +137,25 @@ def dask_job(votes: DaskVotes, layout: Long, asked: Asked) -> Job:
         if any(kind.fits for kind in kinds.values()) and not kinds[name].fits:
             own = replace(own, classes=None, scale=None)
         if kinds and kinds[name].is_selection:
-            options = _options(name, own, *cells[name], asked.multiple or "")
-            questions, selections[name] = questions | options, tuple(options)
+            ticks = _options(name, own, *cells[name], options.multiple or "")
+            questions, selections[name] = questions | ticks, tuple(ticks)
         else:
             questions[name] = own
-    return Job(questions, selections, left_out, source=votes.source, asked=asked)
+    return Job(questions, selections, left_out, source=votes.source, asked=options)
 
 
-def from_dask_table(frame: Any, options: TableOptions) -> DaskVotes | Job:
-    if not options.asked.is_job:
+def from_dask_table(frame: Any, options: ReadOptions) -> DaskVotes | Job:
+    if not options.is_job:
         return DaskVotes.of(frame, options)
     frame = frame.rename(columns=str)
     head = Table(frame.head(_SAMPLE, npartitions=-1).reset_index(drop=True))
-    layout = layout_of(head, replace(options, layout=options.layout or "long"))
+    layout = layout_of(head, replace(options, format=options.layout or "long"))
     if not isinstance(layout, Long) or layout.steps or layout.annotator is None or len(layout.item) != 1:
         raise OptionError("A Dask table must have a row per vote, an item column and an annotator column.")
-    frame = with_kept(frame, options.asked.keep)
+    frame = with_kept(frame, options.keep)
     roles = {layout.item[0]: "item", layout.annotator: "annotator"}
     frame = frame[layout.columns + kept_columns(frame)].rename(columns=roles)
     is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
-    shared: dict[str, Any] = {"classes": options.classes, "is_marker": is_marker, "scale": options.asked.scale}
+    shared: dict[str, Any] = {"classes": options.classes, "is_marker": is_marker, "scale": options.scale}
     votes = DaskVotes(frame, duplicates=options.duplicates or "last", **shared)
-    return replace(dask_job(votes, layout, options.asked), item_column=options.columns.item)
+    return replace(dask_job(votes, layout, options), item_column=options.item)

@@ -14,10 +14,8 @@ from crowdvote._core.errors import OptionError
 from crowdvote._tables.columns import NamedColumns, columns_by_name
 from crowdvote._tables.frames import declared_order
 from crowdvote._tables.kept import kept_sources
-from crowdvote._votes.cleaning import Duplicates
-from crowdvote._votes.options import TableOptions
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.rows import classes_of, marks_missing
-from crowdvote._votes.scale import Scale
 
 KEPT = "\x1fkept "  # in front of the name of a kept column, which could be any other's
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
@@ -53,13 +51,13 @@ class DaskVotes:
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made
 
     @classmethod
-    def of(cls, frame: Any, options: TableOptions) -> "DaskVotes":
+    def of(cls, frame: Any, options: ReadOptions) -> "DaskVotes":
         if options.layout not in (None, "long"):
             raise OptionError("A Dask table must have a row per vote. Melt it first, or call .compute() on it.")
         headers = {str(header): header for header in frame.columns}
         order = declared_order(frame.dtypes[headers[columns_by_name(list(headers), options.columns)[2]]])
         classes = classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
-        frame = with_kept(frame, options.asked.keep)
+        frame = with_kept(frame, options.keep)
         is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
         return cls(
             frame,
@@ -67,5 +65,5 @@ class DaskVotes:
             options.duplicates or "last",
             classes,
             is_marker=is_marker,
-            scale=options.asked.scale,
+            scale=options.scale,
         )

@@ -40,6 +40,11 @@ class Gold:
             raise InputError(f"{source}: there is no label in it. Give a row per item, with its label.")
         return cls(rows["item"], rows["label"], source)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Gold"]) -> "Gold":
+        items, labels = pl.concat(part.items for part in parts), pl.concat(part.labels for part in parts)
+        return cls.of(items, labels, ", ".join(dict.fromkeys(part.source for part in parts)))
+
 
 def gold_columns(names: Sequence[str], item: str | None = None) -> tuple[str, str]:
     item, label = find_column(names, "item", item), find_column(names, "gold") or find_column(names, "label")

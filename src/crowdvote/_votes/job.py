@@ -12,7 +12,7 @@ from crowdvote._coding.ids import Coded, Ids
 from crowdvote._coding.stacking import stacked
 from crowdvote._core.errors import counted, quoted
 from crowdvote._tables.frames import build_table
-from crowdvote._votes.asked import Asked
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
 
@@ -60,7 +60,7 @@ class Job(Mapping[str, Votes]):
     left_out: dict[str, str] = field(default_factory=dict)  # why, as "free text"
     notes: tuple[str, ...] = ()  # of the input as a whole
     source: str = ""
-    asked: Asked = field(default_factory=Asked)  # the gold may share its question column and separator
+    asked: ReadOptions = field(default_factory=ReadOptions)  # the gold may share its question column and separator
     item_column: str | None = None  # as the user named it
     shared_drops: dict[str, int] = field(default_factory=dict)  # rows that are among every question's dropped
 

@@ -32,6 +32,13 @@ class GoldTable:
     missing: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class GoldFiles:
+    """Several tables of gold, each of which may have its own columns."""
+
+    tables: list[GoldTable]
+
+
 def _item_names(job: Job) -> str | None:
     votes = next(iter(job.questions.values()))
     return item_names(votes) or ",".join(getattr(votes, "item_parts", ())) or None
@@ -199,17 +206,16 @@ def gold_by_question(job: Job, gold: Any, *, reviewed: bool = False) -> dict[str
     """The gold of each question that has any. It goes by names alone, so the votes may be on Dask."""
     if gold is None:
         return {}
-    source = gold.source if isinstance(gold, Gold | GoldTable) else "reviewed" if reviewed else "gold"
-    answers: dict[str, Gold] = {}
-    with located(source):
-        for found in _found(job, gold, source):
-            for name, own in found.items():
-                both = [answers[name], own] if name in answers else [own]
-                items, labels = pl.concat([one.items for one in both]), pl.concat([one.labels for one in both])
-                answers[name] = replace(Gold.of(items, labels, source), reviewed=reviewed or own.reviewed)
-        if not answers:
-            raise InputError("there is no label in it. Give a row per item, with its label.")
-    return answers
+    parts: dict[str, list[Gold]] = {}
+    for table in gold.tables if isinstance(gold, GoldFiles) else [gold]:
+        source = table.source if isinstance(table, Gold | GoldTable) else "reviewed" if reviewed else "gold"
+        with located(source):
+            found = [pair for answers in _found(job, table, source) for pair in answers.items()]
+            if not found:
+                raise InputError("there is no label in it. Give a row per item, with its label.")
+        for name, part in found:
+            parts.setdefault(name, []).append(replace(part, source=source))
+    return {name: replace(Gold.joined(some), reviewed=reviewed or some[-1].reviewed) for name, some in parts.items()}
 
 
 def job_with_gold(job: Job, gold: Any, reviewed: bool = False) -> Job:

@@ -10,23 +10,23 @@ from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import warn
 from crowdvote._tables.frames import Table
+from crowdvote._tables.options import Duplicates, ReadOptions
 from crowdvote._tables.shapes import Long
-from crowdvote._votes.cleaning import Duplicates, without_markers
+from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.job import Job
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
 from crowdvote._votes.rows import classes_of, marks_missing, rows_of
 from crowdvote._votes.votes import is_anonymous, layout_of, look_again
 
 
-def as_job(data: Any, options: TableOptions) -> Job:
+def as_job(data: Any, options: ReadOptions) -> Job:
     """What is dropped or left out draws a warning."""
     view = Table(data)
     layout = layout_of(view, options)
     rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
     only = layout.label[0] if isinstance(layout, Long) and len(layout.label) == 1 else "label"
     columns = rows.columns or {only: rows.label}
-    is_guess = bool(rows.columns) and options.asked.all_questions and rows.question is None
+    is_guess = bool(rows.columns) and options.all_questions and rows.question is None
     shared = +Counter({"no question": 0 if rows.question is None else int((rows.question.codes < 0).sum())})
 
     def answers(name: str, label: Coded, own: Array | None) -> Answers:
@@ -38,7 +38,7 @@ def as_job(data: Any, options: TableOptions) -> Job:
             label = without_markers(
                 label, marks_missing(label.ids.text, options.missing).to_numpy(), candidates, dropped
             )
-        if not isinstance(layout, Long) and options.asked.multiple is None:  # a grid's empty cell is no row
+        if not isinstance(layout, Long) and options.multiple is None:  # a grid's empty cell is no row
             candidates &= label.codes >= 0
         order = classes_of(view.order_of(name), options) if rows.columns and name in view.names else rows.classes
         order = order if options.classes is None else None
@@ -55,13 +55,13 @@ def as_job(data: Any, options: TableOptions) -> Job:
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     passed_over = dict.fromkeys(layout.passed_over if isinstance(layout, Long) else (), "bookkeeping")
     builder = JobBuilder(
-        rows.item, rows.annotator, options.asked, duplicates, options.classes, rows.kept,
+        rows.item, rows.annotator, options, duplicates, options.classes, rows.kept,
         left_out=passed_over, is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     job = builder.build(questions, () if is_guess or rows.question is not None else questions)
     look_again(view, layout, rows, max(job.values(), key=len), options)
     votes = {name: replace(own, kind=view.kind, anonymous=anonymous) for name, own in job.items()}
-    job = replace(job, questions=votes, item_column=options.columns.item, shared_drops=dict(shared))
+    job = replace(job, questions=votes, item_column=options.item, shared_drops=dict(shared))
     warn_of_doubts(job)
     if job.dropped_rows() or job.left_out:
         warn(" ".join(job.reading_lines()))

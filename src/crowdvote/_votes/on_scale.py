@@ -7,7 +7,8 @@ import numpy as np
 from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._votes.scale import Scale, numbers_in
+from crowdvote._tables.options import Scale
+from crowdvote._votes.scale import numbers_in
 
 Place = Callable[[str], str]  # where a label first stands, as "votes.csv: line 7"
 

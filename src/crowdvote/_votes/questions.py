@@ -16,14 +16,12 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, counted, listed, quoted, with_flags
 from crowdvote._tables.cells import containers_in, is_wordy
 from crowdvote._tables.columns import hints_at
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes import cleaning
-from crowdvote._votes.asked import Asked
 from crowdvote._votes.classes import declared_classes, find_classes
-from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.on_scale import Place, numbers_of, off_scale, refuse_label
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.selections import as_yes_or_no, ticks_of
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
@@ -59,7 +57,7 @@ def _about(question: str) -> Iterator[None]:
 class JobBuilder:
     item: Coded
     annotator: Coded
-    asked: Asked
+    options: ReadOptions
     duplicates: Duplicates
     classes: list[Any] | None
     kept: dict[str, Coded]
@@ -81,7 +79,7 @@ class JobBuilder:
                 else:
                     rest[name] = own
         several = {name for name, own in rest.items() if self._is_selection(own, len(rest))}
-        if self.asked.multiple is not None and (single := [name for name in rest if name not in several]):
+        if self.options.multiple is not None and (single := [name for name in rest if name not in several]):
             self.notes.append(f"Read as a single choice, as no cell lists several: {listed(single)}.")
         off = [name for name, own in rest.items() if not self._fits(own, name in several)]
         off = off if len(off) < len(rest) or (options and self.classes is not None) else []
@@ -92,7 +90,7 @@ class JobBuilder:
         for name, own in questions.items():
             if name in self.left_out:
                 continue
-            classes, scale = (None, None) if name in off else (self.classes, self.asked.scale)
+            classes, scale = (None, None) if name in off else (self.classes, self.options.scale)
             with _about(name):
                 if name in options:
                     found = {name: self._single(replace(own, respell=Answers.respell), [NO, YES], None)}
@@ -106,7 +104,7 @@ class JobBuilder:
         if not votes:
             reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in self.left_out.items())
             raise InputError(f"no question has classes to vote on ({reasons}). Name one with --label.")
-        return Job(votes, self.selections, self.left_out, tuple(self.notes), asked=self.asked)
+        return Job(votes, self.selections, self.left_out, tuple(self.notes), asked=self.options)
 
     def _who(self, own: Answers) -> tuple[Coded, Coded]:
         return (
@@ -126,19 +124,21 @@ class JobBuilder:
         lists = containers_in(text)
         if any(isinstance(one, dict | list) for cell in lists for one in (cell if isinstance(cell, list) else [cell])):
             return "records, not classes"
-        if lists and self.asked.multiple is None:
+        if lists and self.options.multiple is None:
             return "lists, which --multiple reads"
-        is_full = votes == np.count_nonzero(own.candidates) or self.asked.multiple is None
+        is_full = votes == np.count_nonzero(own.candidates) or self.options.multiple is None
         if own.is_guess and questions > 1 and is_full and votes > items and not hints_at(name, "label"):
             cell = np.empty(len(item.ids), np.int32)
             cell[item.codes] = label.codes
             if (cell[item.codes] == label.codes).all():
                 return "the same within each item"
-        if (self.classes is not None or self.asked.scale is not None) and self._on_scale(own).mean() > 0.5:
+        if (self.classes is not None or self.options.scale is not None) and self._on_scale(own).mean() > 0.5:
             return None
         if own.order is not None:
             return None
-        if self.asked.multiple is not None and (ticks := ticks_of(text, self.asked.multiple)[1]).codes.size > len(text):
+        if self.options.multiple is not None and (ticks := ticks_of(text, self.options.multiple)[1]).codes.size > len(
+            text
+        ):
             is_free = len(ticks.ids) > max(0.7 * votes, 20) or (is_wordy(ticks.ids.text, 3) and len(ticks.ids) >= votes)
         else:
             is_unrepeated = len(text) == votes > 2 * (not own.is_guess) and (
@@ -152,10 +152,10 @@ class JobBuilder:
 
     def _on_scale(self, own: Answers) -> Array:
         if self.classes is None:
-            return ~off_scale(own.label.ids, None, self.asked.scale) | (own.order is not None)
+            return ~off_scale(own.label.ids, None, self.options.scale) | (own.order is not None)
         declared = declared_classes(self.classes)
         is_spelled_so = find_classes(declared, own.label.ids.text) != MISSING
-        return np.asarray(is_spelled_so | ~off_scale(own.label.ids, declared, self.asked.scale))
+        return np.asarray(is_spelled_so | ~off_scale(own.label.ids, declared, self.options.scale))
 
     def _fits(self, own: Answers, is_selection: bool) -> bool:
         """Whether the declared classes, or the scale, are meant for this question."""
@@ -163,12 +163,14 @@ class JobBuilder:
             return bool(self._on_scale(own).any())
         if self.classes is None:
             return False
-        options = ticks_of(own.label.ids.text, self.asked.multiple)[1].ids.text
+        options = ticks_of(own.label.ids.text, self.options.multiple)[1].ids.text
         return bool((find_classes(declared_classes(self.classes), options) != MISSING).any())
 
     def _is_selection(self, own: Answers, questions: int) -> bool:
-        is_settled = own.is_vetted and (self.asked.all_questions or bool(self.asked.labels))  # by the platform's reader
-        if (separator := self.asked.multiple) is None or is_settled:
+        is_settled = own.is_vetted and (
+            self.options.all_questions or bool(self.options.labels)
+        )  # by the platform's reader
+        if (separator := self.options.multiple) is None or is_settled:
             return False
         text = own.label.ids.text
         return questions == 1 or text.str.contains(separator, literal=True).any() or bool(containers_in(text))
@@ -195,7 +197,7 @@ class JobBuilder:
     def _selection(self, name: str, own: Answers, classes: list[Any] | None) -> dict[str, Votes]:
         item, annotator, kept = self._own_items(own)
         text, declared = own.label.ids.text, None if classes is None else declared_classes(classes)
-        cells, option = ticks_of(text, self.asked.multiple, () if declared is None else set(declared.text))
+        cells, option = ticks_of(text, self.options.multiple, () if declared is None else set(declared.text))
         if not len(cells) and declared is None:
             raise InputError("nobody ticked an option. Check the column, or declare the options with --classes.")
         option = own.respell(option, classes, None).as_text().sorted()

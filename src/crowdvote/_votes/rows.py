@@ -17,13 +17,13 @@ from crowdvote._core.threads import in_background
 from crowdvote._tables.frames import Table
 from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.long import ticked_labels
+from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.shapes import Counts, Layout, Long, Survey, Wide
 from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.on_scale import Place
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.times import Stamps, Times
 
 MAX_COUNTED_VOTES = 500_000_000
@@ -56,11 +56,11 @@ class Rows:
 
 
 @whole_characters()
-def marks_missing(text: pl.Series, markers: list[Any]) -> pl.Series:
+def marks_missing(text: pl.Series, markers: Sequence[Any]) -> pl.Series:
     return text.is_in(pl.Series(list(map(text_of, markers)), dtype=pl.String).implode())
 
 
-def classes_of(order: list[Any] | None, options: TableOptions) -> list[Any] | None:
+def classes_of(order: list[Any] | None, options: ReadOptions) -> list[Any] | None:
     """The declared classes, or else those of the labels' own type, if it has an `order`."""
     if options.classes is not None or not order:
         return options.classes
@@ -68,13 +68,13 @@ def classes_of(order: list[Any] | None, options: TableOptions) -> list[Any] | No
     return [name for name in order if text_of(name) not in markers and text_of(name).strip()] or None
 
 
-def rows_of(view: Table, layout: Layout, options: TableOptions) -> Rows:
+def rows_of(view: Table, layout: Layout, options: ReadOptions) -> Rows:
     for note in layout.notes:
         warn(note)
     if isinstance(layout, Counts):
         return _counted(view, layout, options)
     rows = _long(view, layout, options) if isinstance(layout, Long) else _grid(view, layout, options)
-    if not options.missing or options.asked.is_job:  # a job tells markers from empty cells
+    if not options.missing or options.is_job:  # a job tells markers from empty cells
         return rows
     is_marker = marks_missing(rows.label.ids.text, options.missing).to_numpy()
     return replace(rows, label=rows.label.keeping(np.flatnonzero(~is_marker)))
@@ -84,12 +84,12 @@ def nobody(length: int) -> Coded:
     return Coded(Ids.of(["anonymous"]), np.zeros(length, np.int32))
 
 
-def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
+def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
     if layout.by_file:
         raise OptionError("A table in memory has no file name. Give annotator= a column.")
     table = Unnested.of(view.text(), layout.steps) if layout.steps else None
 
-    may_list = layout.questions or (layout.label if options.asked.multiple is not None else ())
+    may_list = layout.questions or (layout.label if options.multiple is not None else ())
 
     def coded(name: str, as_json: bool = False) -> Coded:
         if table is None or name not in table.types:
@@ -101,7 +101,7 @@ def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
             label = coded(layout.label[0])
-            label = label if options.asked.scale or options.asked.is_job else label.sorted()
+            label = label if options.scale or options.is_job else label.sorted()
         else:
             label = encode(
                 ticked_labels(pl.DataFrame({name: coded(name).to_text() for name in layout.label}), layout.label)
@@ -130,24 +130,24 @@ def _long(view: Table, layout: Long, options: TableOptions) -> Rows:
     )
 
 
-def _times(view: Table, layout: Long, options: TableOptions) -> Times | None:
-    taken = {*layout.columns, *options.asked.keep}
+def _times(view: Table, layout: Long, options: ReadOptions) -> Times | None:
+    taken = {*layout.columns, *options.keep}
     spare = [] if layout.anonymous else [name for name in view.names if name not in taken]
     columns = find_time_columns(spare, lambda: view.at(slice(SAMPLE_ROWS)).text())
     return Times.of(len(view), [Stamps.of(0, columns, view.uncoded)])
 
 
-def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options: TableOptions) -> dict[str, Coded]:
-    if not (keep := options.asked.keep):
+def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options: ReadOptions) -> dict[str, Coded]:
+    if not (keep := options.keep):
         return {}
     sources = {name: coded(name) for name in kept_sources(names, keep)}
     cells = kept_cells(pl.DataFrame({name: column.to_text() for name, column in sources.items()}), keep)
     return kept_by_item(item, {name: sources.get(name) or encode(cells[name]) for name in cells.columns})
 
 
-def _grid(view: Table, layout: Wide | Survey, options: TableOptions) -> Rows:
+def _grid(view: Table, layout: Wide | Survey, options: ReadOptions) -> Rows:
     names = layout.annotators if isinstance(layout, Wide) else layout.items
-    is_selection = options.asked.multiple is not None
+    is_selection = options.multiple is not None
     label, height = (view.coded_or_json if is_selection else view.coded)(*names), max(len(view), 1)
     rows = np.arange(len(view))
     if isinstance(layout, Wide) and layout.tally is not None:
@@ -156,7 +156,7 @@ def _grid(view: Table, layout: Wide | Survey, options: TableOptions) -> Rows:
     else:
         down = _row_ids(view, layout.item if isinstance(layout, Wide) else (layout.annotator,) * bool(layout.annotator))
     cells = (rows[:, None] + height * np.arange(len(names))).ravel()
-    if isinstance(layout, Survey) and options.asked.keep:
+    if isinstance(layout, Survey) and options.keep:
         raise InputError("it has no columns that describe the items. Leave out --keep.")
     kept = _kept(down, view.names, lambda name: view.coded_or_json(name).at(rows), options)
     is_filled = (label.codes[cells] != MISSING) | is_selection
@@ -181,7 +181,7 @@ def repeated_rows(tally: Array) -> Array:
     return np.repeat(np.arange(len(tally)), np.nan_to_num(tally).astype(np.int64))
 
 
-def _counted(view: Table, layout: Counts, options: TableOptions) -> Rows:
+def _counted(view: Table, layout: Counts, options: ReadOptions) -> Rows:
     markers = set(map(text_of, options.missing))
     if not (names := [name for name in layout.classes if name not in markers]):
         raise InputError("the table has no column of counts. Give each class a column.")

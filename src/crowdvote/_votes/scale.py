@@ -1,15 +1,15 @@
 """Labels that lie on a scale, and the number of each."""
 
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array
+from crowdvote._tables.options import Scale as Scale
 
-Scale = Literal["ordinal", "interval"]
-SCALES = ("ordinal", "interval")
+SCALES = get_args(Scale)
 _MOST_STEPS = 11  # as from 0 to 10
 
 

@@ -11,20 +11,17 @@ import polars as pl
 
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
-from crowdvote._core.errors import InputError, OptionError, require_choice, warn
+from crowdvote._core.errors import InputError, OptionError, warn
 from crowdvote._tables.columns import NamedColumns, find_column, named_column, named_columns
 from crowdvote._tables.frames import Kind, Table, build_table
 from crowdvote._tables.layout import check_again, find_layout, require_overlap
+from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Wide
 from crowdvote._votes import cleaning
-from crowdvote._votes.asked import Asked, names_in
 from crowdvote._votes.classes import declared_classes
-from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.markers import warn_of_doubtful_classes, warn_of_stray_number
 from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.rows import Rows, is_numbered, rows_of
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
 
@@ -43,6 +40,8 @@ class Votes:
         Its sizes.
     classes : list
         The classes, in order.
+    known : ndarray or None
+        Each item's right class, as a position in `classes` or -1, if the votes have gold.
     dropped : dict
         How many rows were not votes, by reason.
     notes : tuple of str
@@ -128,15 +127,7 @@ class Votes:
         >>> cv.Votes.from_long(table, item="photo").to_table().rows()
         [(1, 'ann', 'cat'), (1, 'bob', 'cat')]
         """
-        options = TableOptions.of(
-            "long",
-            NamedColumns(item, annotator, label),
-            duplicates,
-            classes,
-            missing,
-            Asked(keep=names_in(keep), scale=scale),
-        )
-        return _from_table(Table(table), options)
+        return _from_table(Table(table), ReadOptions.of(locals(), format="long"))
 
     @classmethod
     def from_wide(
@@ -186,8 +177,7 @@ class Votes:
         >>> cv.Votes.from_wide(np.array([[0, 0, 1], [1, -1, 1]]), missing=[-1]).counts().tolist()
         [[2, 1], [0, 2]]
         """
-        asked = Asked(keep=names_in(keep), scale=scale)
-        view, options = Table(table), TableOptions.of("wide", NamedColumns(item), duplicates, classes, missing, asked)
+        options, view = ReadOptions.of(locals(), format="wide"), Table(table)
         if annotators is None:
             return _from_table(view, options)
         if not len(annotators):
@@ -234,8 +224,7 @@ class Votes:
         >>> len(votes), votes.classes
         (6, ['cat', 'dog'])
         """
-        asked = Asked(keep=names_in(keep), scale=scale)
-        return _from_table(Table(table), TableOptions.of("counts", NamedColumns(item), "keep", classes, asked=asked))
+        return _from_table(Table(table), ReadOptions.of(locals(), format="counts", duplicates="keep"))
 
     def __len__(self) -> int:
         return len(self.item.codes)
@@ -262,6 +251,11 @@ class Votes:
     def classes(self) -> list[Any]:
         """The classes, in their declared order or else in natural order (2 before 10)."""
         return self.label.ids.to_list()
+
+    @property
+    def known(self) -> Array | None:
+        """Each item's right class as a position in `classes`, or -1. It is None if the votes have no gold."""
+        return self.gold
 
     def describe(self) -> str:
         """Put the sizes into words.
@@ -367,7 +361,6 @@ def counting_votes(
     times: Times | None = None,
 ) -> Votes:
     """The rows that count, with their labels as they are."""
-    require_choice("duplicates", duplicates, cleaning.DUPLICATES)
     dropped = Counter(dropped)
     complete = _complete_rows(item, annotator, label, candidates, dropped)
     item, annotator, label, repeats, extra = cleaning.counting_rows_and_places(
@@ -430,7 +423,7 @@ def _grid(view: Table) -> Grid:
     return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
 
 
-def layout_of(view: Table, options: TableOptions) -> Layout:
+def layout_of(view: Table, options: ReadOptions) -> Layout:
     """An array's columns have no names to go by."""
     if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
@@ -440,9 +433,7 @@ def layout_of(view: Table, options: TableOptions) -> Layout:
         if options.layout == "long" and len(view.names) == 3:
             return Long(("0",), "1", ("2",))
     is_too_small = not len(view) or len(view.names) < 2
-    return find_layout(
-        _grid(view), replace(options.request, layout=options.layout or ("long" if is_too_small else None))
-    )
+    return find_layout(_grid(view), replace(options, format=options.layout or ("long" if is_too_small else None)))
 
 
 def deserves_second_look(votes: Votes, layout: Layout, unused_columns: int) -> bool:
@@ -461,23 +452,23 @@ def is_anonymous(layout: Layout) -> bool:
     return isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
 
 
-def look_again(view: Table, layout: Layout, rows: Rows, votes: Votes, options: TableOptions) -> None:
+def look_again(view: Table, layout: Layout, rows: Rows, votes: Votes, options: ReadOptions) -> None:
     """Test the layout on all the rows of some items, if the votes give cause."""
     if not isinstance(layout, Long):
         return
     if layout.anonymous and not layout.steps:
-        require_overlap(len(votes), votes.n_items, _grid(view), options.request)
+        require_overlap(len(votes), votes.n_items, _grid(view), options)
     if deserves_second_look(votes, layout, len(view.names) - len(layout.columns) - len(rows.kept)):
-        check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options.request)
+        check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options)
 
 
-def _from_table(view: Table, options: TableOptions, layout: Layout | None = None) -> Votes:
+def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:
     layout = layout or layout_of(view, options)
     rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     votes = assemble(
         rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where,
-        scale=options.asked.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
+        scale=options.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:
@@ -485,18 +476,11 @@ def _from_table(view: Table, options: TableOptions, layout: Layout | None = None
     return replace(votes, kind=view.kind, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept)
 
 
-def require_no_options(options: TableOptions) -> None:
-    if options != TableOptions():
-        raise OptionError("These Votes are already read. Give the reading options where they are made.")
-
-
-def as_votes(data: Any, options: TableOptions | None = None) -> Votes:
+def as_votes(data: Any, options: ReadOptions | None = None) -> Votes:
     """Votes from whatever table the user has. What is dropped draws a warning."""
-    options = options or TableOptions()
     if isinstance(data, Votes):
-        require_no_options(options)
         return data
-    votes = _from_table(Table(data), options)
+    votes = _from_table(Table(data), options or ReadOptions())
     cleaning.warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators)
     if votes.dropped:
         warn(f"Read {votes.describe()}{describe_dropped(votes.dropped, '; ')}.")

@@ -1,7 +1,6 @@
 """Who won each comparison, from labels that are items' ids, sides or ties."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -10,10 +9,9 @@ from crowdvote._coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.arrays import Array, look_up
 from crowdvote._core.errors import InputError, counted, quoted, warn
 from crowdvote._tables.cells import as_ticks
+from crowdvote._tables.options import Winners
 from crowdvote._tables.pairwise import LEFT, RIGHT, TIE, UNKNOWN, meanings
 
-Winners = Literal["ids", "sides"]
-WINNERS = ("ids", "sides")
 Place = Callable[[int], str]
 
 

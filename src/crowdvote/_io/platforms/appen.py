@@ -48,7 +48,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     sheet = as_sheet(document)
     if not sheet.has("_worker_id"):
         raise InputError("this is the aggregated report, which has no single judgments. Download the full report.")
-    item, worker = sheet.require(collector.options.columns.item or "_unit_id", "--item"), sheet.require("_worker_id")
+    item, worker = sheet.require(collector.options.item or "_unit_id", "--item"), sheet.require("_worker_id")
     tainted, golden, time = (sheet.column(name) for name in ("_tainted", "_golden", "_created_at"))
     rows = list(sheet.rows())
     names = [name for name in sheet.names if not re.search(r"^_|^orig__|_gold(_reason)?$", name, re.I)]
@@ -59,8 +59,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         tested = [name for name, key in keys.items() if any(row[key] for row in judgments)]
         asked = (varying_within_items if tested else likely_questions)(judgments, unit, names)
         likely = [name for name in names if name in asked or name in tested] or names
-        if collector.options.asked.all_questions:  # another file may show that a column is a question
-            like_data = set(names).difference(likely).union(collector.options.asked.keep)
+        if collector.options.all_questions:  # another file may show that a column is a question
+            like_data = set(names).difference(likely).union(collector.options.keep)
         else:
             names = likely
     if any(is_true(row.get(golden)) for _, row in rows):

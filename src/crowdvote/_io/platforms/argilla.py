@@ -100,7 +100,7 @@ def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterato
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    is_flat, wanted = _is_flat(document), collector.options.columns.item
+    is_flat, wanted = _is_flat(document), collector.options.item
     rows, old_questions = list(document.rows()), _questions_of_version_1(document)
 
     def answers_in(row: dict[str, Any], place: str) -> Iterator[_Answer]:

@@ -49,8 +49,8 @@ class Response:
 
 def named_questions(collector: VoteCollector) -> tuple[str, ...]:
     """What --label names, once or several times."""
-    label = collector.options.columns.label
-    return collector.options.asked.labels if label is None else (label,)
+    label = collector.options.label
+    return collector.options.labels if label is None else (label,)
 
 
 def is_true(flag: Any) -> bool:

@@ -29,9 +29,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     else:
         names = set(document.names)
         is_like = bool(names & {"label", "cats"}) and (collector.several_files or document.source.stem == "all")
-    names_annotator = collector.options.columns.annotator in names or any(
-        role_of(name) == "annotator" for name in names
-    )
+    names_annotator = collector.options.annotator in names or any(role_of(name) == "annotator" for name in names)
     return is_like and ("Comments" in names or not (names_annotator or names & {"item", "task"}))
 
 
@@ -47,11 +45,11 @@ def _by_user(place: str, item: Any, annotations: list[dict[str, Any]], data: Any
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    chosen = collector.options.columns
+    options = collector.options
     items = set()
     questions = ["label", "cats", *(part for name in named_questions(collector) for part in (name, name.split("=")[0]))]
     for place, row in document.rows():
-        item = chosen_field(row, chosen.item or "id", "--item")
+        item = chosen_field(row, options.item or "id", "--item")
         data = item_data(collector, row)
         if isinstance(row.get("annotations"), list):
             yield from _by_user(place, item, row["annotations"], data)
@@ -61,7 +59,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
                 "a project with shared annotation keeps no record of who chose what. "
                 "Use a project in which each member annotates separately."
             )
-        if item in items and chosen.item is None:
+        if item in items and options.item is None:
             raise InputError(
                 f"{place} repeats the id {quoted(item)}: imported metadata may have overwritten it. "
                 "Name the examples' column with --item, or pass --format long."

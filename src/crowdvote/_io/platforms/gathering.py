@@ -59,7 +59,7 @@ class Gathering:
     @classmethod
     def of(cls, collector: VoteCollector) -> "Gathering":
         if cls not in collector.memory:
-            collector.memory[cls] = cls(collector.options.columns.annotator == FILE_AS_ANNOTATOR)
+            collector.memory[cls] = cls(collector.options.annotator == FILE_AS_ANNOTATOR)
         gathering: Gathering = collector.memory[cls]
         return gathering
 

@@ -75,15 +75,15 @@ def _is_a_question(name: str) -> bool:
 
 
 def _is_a_plain_table(names: list[str], collector: VoteCollector) -> bool:
-    named = collector.options.columns
+    options = collector.options
     roles = set(map(role_of, names)) - {None, "gold"}
-    lists_items = named.label is None and named.item not in names and re.search("[,*]", named.item or "")
-    if named.item is not None and not lists_items:
-        return named.annotator is not None or "annotator" in roles or collector.several_files
-    if named.annotator not in (None, FILE_AS_ANNOTATOR) and plain(str(named.annotator)) not in map(plain, names):
-        return "," in str(named.annotator)
+    lists_items = options.label is None and options.item not in names and re.search("[,*]", options.item or "")
+    if options.item is not None and not lists_items:
+        return options.annotator is not None or "annotator" in roles or collector.several_files
+    if options.annotator not in (None, FILE_AS_ANNOTATOR) and plain(str(options.annotator)) not in map(plain, names):
+        return "," in str(options.annotator)
     annotators = [name for name in names if role_of(re.sub(r"\d+", "", name)) == "annotator"]
-    return len(roles) > 1 or len(annotators) > 1 or ("item" in roles and bool(named.label or named.annotator))
+    return len(roles) > 1 or len(annotators) > 1 or ("item" in roles and bool(options.label or options.annotator))
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
@@ -105,7 +105,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
         return False
     if _all_fit(_FORM_MOMENT, rows, time) or (email and len(others) > 2):
         return True
-    if time[0].isupper() and not any(map(role_of, others)) and collector.options.columns.item is None:
+    if time[0].isupper() and not any(map(role_of, others)) and collector.options.item is None:
         warn(
             f"{document.source.name}: not read as a Google Form, as its headers do not look like questions. "
             "If each row is a respondent, pass --format google-forms."
@@ -126,7 +126,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         # People add totals and keys under the responses, and those rows have no time.
         reason = "no timestamp" if is_dated and not re.search(r"\d", row[time] or "") else None
         respondents.append(Respondent(place, name, row, reason, Timing(row.get(time))))
-    if email is None and collector.options.columns.annotator is None:
+    if email is None and collector.options.annotator is None:
         collector.note("It has no email addresses, so the responses are numbered. --annotator can name a column.")
     questions = {name: name for name in names if name not in (time, email) and name not in quiz}
     return read_questionnaire(Questionnaire(sheet.source.name, sheet.names, questions, respondents, _TICKS), collector)

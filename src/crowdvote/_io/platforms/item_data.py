@@ -20,7 +20,7 @@ _Path = tuple[str, ...]
 
 
 def wants_data(collector: VoteCollector) -> bool:
-    return bool(collector.options.asked.keep) or collector.options.asked.question is not None
+    return bool(collector.options.keep) or collector.options.question is not None
 
 
 def item_data(collector: VoteCollector, *records: Any, prefix: str = "") -> dict[str, Any] | None:
@@ -42,8 +42,8 @@ def item_data(collector: VoteCollector, *records: Any, prefix: str = "") -> dict
 
 def may_be_wanted(names: Iterable[str], collector: VoteCollector, prefix: str = "") -> list[str]:
     """The fields, among some that hold no objects, for which --keep or --question may stand."""
-    asked = collector.options.asked
-    wanted = [*asked.keep, *([] if asked.question is None else [asked.question])]
+    options = collector.options
+    wanted = [*options.keep, *([] if options.question is None else [options.question])]
 
     def fits(name: str) -> bool:
         return any(plain(name) == plain(one) or _ends_in(name, one) for one in wanted)
@@ -109,5 +109,5 @@ def field_values(responses: Responses, names: Sequence[str], option: str) -> dic
 
 def add_kept(responses: Responses, collector: VoteCollector) -> None:
     described = responses.where(pl.col("data").is_not_null() & pl.col("item").is_not_null())
-    columns = field_values(described, collector.options.asked.keep, "--keep")
+    columns = field_values(described, collector.options.keep, "--keep")
     collector.add_kept(described.rows["item"], pl.DataFrame(columns), described.places())

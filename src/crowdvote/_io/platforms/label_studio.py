@@ -65,7 +65,7 @@ def _person(who: Any) -> Any:
 
 def _owner(document: Document, collector: VoteCollector) -> str | None:
     """Copies of a project share their ids, so an answer that one person left unchanged in theirs is no repeat."""
-    return document.source.name if collector.options.columns.annotator == FILE_AS_ANNOTATOR else None
+    return document.source.name if collector.options.annotator == FILE_AS_ANNOTATOR else None
 
 
 def _is_repeat(seen: set[object], task: str, annotation: Any, time: Any, person: str | None) -> bool:
@@ -134,7 +134,7 @@ def _gist(results: list[dict[str, Any]]) -> bytes:
 
 def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set[Any]]:
     """Gives the annotators, and the items that they answered."""
-    wanted, gathering, seen = collector.options.columns.item, Gathering.of(collector), collector.seen
+    wanted, gathering, seen = collector.options.item, Gathering.of(collector), collector.seen
     owner, file, no_form = _owner(records, collector), gathering.file, gathering.form(Form())
     unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, collector)) if wants_data(collector) else None
     known: dict[bytes, int] = {}  # the forms of ordinary annotations, by their gist
@@ -206,12 +206,12 @@ def _require_task_ids(rows: list[dict[str, Any]], item: str, annotator: str, dat
 
 
 def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    found, chosen = list(document.rows()), collector.options.columns
+    found, options = list(document.rows()), collector.options
     if not found:
         return
     names = list({name: 0 for _, row in found for name in row})
     spelled = {plain(name): name for name in names}
-    item, annotator = named_column(names, chosen.item or "id", "--item"), spelled["annotator"]
+    item, annotator = named_column(names, options.item or "id", "--item"), spelled["annotator"]
     others = [
         name for name in names if plain(name) not in _BOOKKEEPING and name != item and not name.startswith("_data_")
     ]
@@ -220,13 +220,13 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     wanted = named_questions(collector)
     asked = {name for name, _ in (find_asked(others, one) for one in wanted) if name is not None}
     rest = [name for name in others if name not in regions and name not in asked]
-    if chosen.item is None and not isinstance(document, Records):
+    if options.item is None and not isinstance(document, Records):
         _require_task_ids(worked, item, annotator, rest + [name for name in names if name.startswith("_data_")])
     likely = others if wanted else regions + likely_questions(worked, item, rest)
     questions = [name for name in others if name in likely]
     like_data: set[str] = set()
-    if collector.options.asked.all_questions:  # another file may show that a column is a question
-        questions, like_data = others, set(others).difference(likely).union(collector.options.asked.keep)
+    if collector.options.all_questions:  # another file may show that a column is a question
+        questions, like_data = others, set(others).difference(likely).union(collector.options.keep)
     all_answers = answers_of_columns(found, item, questions, regions, asked, collector)
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
@@ -269,6 +269,6 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         found = list(_flat(document, collector))
         people = {id_text(one.annotator) for one in found} - {None}
         items = {id_text(one.item) for one in found if one.annotator is not None}
-    if collector.options.columns.annotator != FILE_AS_ANNOTATOR:
+    if collector.options.annotator != FILE_AS_ANNOTATOR:
         _warn_of_one_account(people, items, collector)
     return iter(found)

@@ -192,23 +192,23 @@ def _name_by_project(labels: list[_Label], source: str, collector: VoteCollector
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
     if not isinstance(document, Records):
         raise InputError("this is a table, and Labelbox exports JSON. Give its NDJSON file, or leave out --format.")
-    named = collector.options.columns
+    options = collector.options
     labels: list[_Label] = []
     for place, given in _rows(document):
         record = _in_current_form(given)
-        item = _item(record, named.item)
+        item = _item(record, options.item)
         data = item_data(collector, record["data_row"], _metadata(record), given) if wants_data(collector) else None
         yield Response(place, item, None, reason=NO_ROW, data=data)
         labels += _labels(record, place, item, data, collector)
     if not labels and not collector.several_files:
         raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
-    if labels and named.annotator is None and not any(label.response.annotator for label in labels):
+    if labels and options.annotator is None and not any(label.response.annotator for label in labels):
         raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
     _fill_empty_checklists(labels)
-    if collector.options.asked.all_questions or collector.options.asked.labels:
+    if collector.options.all_questions or collector.options.labels:
         _name_by_project(labels, document.source.name, collector)
     else:
-        _keep_projects_apart(labels, named.label, document.source.name, collector)
+        _keep_projects_apart(labels, options.label, document.source.name, collector)
     for label in labels:
         response = label.response
         response.answers = label.answers

@@ -62,8 +62,8 @@ def _is_a_score(score: Score) -> bool:
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
-    named = collector.options.columns
-    if named.item and named.annotator and plain(named.label or "") in ("value", "stringvalue"):
+    options = collector.options
+    if options.item and options.annotator and plain(options.label or "") in ("value", "stringvalue"):
         return False  # the user reads it as a plain table
     if isinstance(document, Records):
         if not any(record.keys() & {"source", "scores"} for record in document.first):
@@ -111,14 +111,14 @@ def _field(scores: list[Score], wanted: str, option: str) -> str:
 
 
 def _require_authors_and_subjects(found: list[Response], collector: VoteCollector) -> None:
-    named = collector.options.columns
+    options = collector.options
     votes = [one for one in found if one.reason is None and FREE_TEXT not in one.answers.values()]
-    if votes and named.annotator is None and not any(one.annotator for one in votes):
+    if votes and options.annotator is None and not any(one.annotator for one in votes):
         raise InputError(
             "its scores do not name their authors (userId is the user of the trace). "
             "Fetch them from the scores API, with authorUserId; in version 3, that is in the fields 'annotation'."
         )
-    if votes and named.item is None and not any(one.item for one in votes):
+    if votes and options.item is None and not any(one.item for one in votes):
         raise InputError(
             "its scores do not say what they are about. "
             "Fetch them from the scores API with traceId; in version 3, with the fields 'subject'."
@@ -142,13 +142,13 @@ def _warn_of_missing_pages(document: Document, scores: int) -> None:
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    named, placed = collector.options.columns, list(_scores(document))
+    options, placed = collector.options, list(_scores(document))
     scores = [score for _, score, _ in placed]
-    item = _field(scores, named.item, "--item") if named.item else None
-    is_own = named.annotator in (None, FILE_AS_ANNOTATOR)
-    author = None if is_own else _field(scores, str(named.annotator), "--annotator")
+    item = _field(scores, options.item, "--item") if options.item else None
+    is_own = options.annotator in (None, FILE_AS_ANNOTATOR)
+    author = None if is_own else _field(scores, str(options.annotator), "--annotator")
     kinds: dict[str, set[str]] = collector.memory.setdefault("langfuse", {})
-    found, asked, wanted = [], collector.options.asked, named_questions(collector)
+    found, wanted = [], named_questions(collector)
     for place, score, trace in placed:
         name, kind, source = str(score["name"]).strip(), _kind(score), str(score["source"]).strip().upper()
         annotator = score.get(author) if author else next(filter(None, map(score.get, _AUTHORS)), None)
@@ -159,7 +159,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             reason = "exported twice" if key in collector.seen else reason
             collector.seen.add(key)
         answers = {} if reason else {name: _label(score, place)}
-        if reason == "text score" and asked.all_questions:
+        if reason == "text score" and options.all_questions:
             found.append(Response(place, None, None, {name: FREE_TEXT}, only_for=[name]))
             continue
         if reason is None and wanted and not is_named(name, wanted):

@@ -128,8 +128,8 @@ def _kept_columns(sheet: Sheet, wanted: str, items: int) -> list[str]:
 
 
 def _item_columns(sheet: Sheet, collector: VoteCollector) -> list[str]:
-    if collector.options.columns.item is not None:
-        return [_input_column(sheet, collector.options.columns.item)]
+    if collector.options.item is not None:
+        return [_input_column(sheet, collector.options.item)]
     # The same content has another HITId in each batch.
     columns = sorted(sheet.prefixed("Input.").values()) if collector.several_files else []
     columns = columns or [sheet.require("HITId")]
@@ -192,7 +192,7 @@ def _add_several_items(sheet: Sheet, rows: pl.DataFrame, item: str, collector: V
     patterns = dict.fromkeys(label.partition("=")[0] for label in named_questions(collector))
     pairings = {pattern: _pairing(sheet, item, pattern, questions, collector) for pattern in patterns}
     columns = list(next(iter(pairings.values())))
-    kept = {name: _kept_columns(sheet, name, len(columns)) for name in collector.options.asked.keep}
+    kept = {name: _kept_columns(sheet, name, len(columns)) for name in collector.options.keep}
     count = pick(rows, columns).select(pl.sum_horizontal(pl.all().is_not_null()).clip(1)).to_series()
     shared, each_item = _assignments(sheet, rows) | {"items": count, ROW: rows[ROW]}, []
     for number, column in enumerate(columns):
@@ -206,7 +206,7 @@ def _add_several_items(sheet: Sheet, rows: pl.DataFrame, item: str, collector: V
 
 
 def _needed(sheet: Sheet, has_several: bool, collector: VoteCollector) -> list[str]:
-    item = collector.options.columns.item
+    item = collector.options.item
     length = sheet.column("WorkTimeInSeconds") or sheet.column("AcceptTime")
     names = [sheet.require("WorkerId"), sheet.column("AssignmentStatus"), sheet.column("SubmitTime"), length]
     names += [*sheet.prefixed("Answer.").values(), *may_be_wanted(sheet.names, collector, "input.")]
@@ -219,13 +219,13 @@ def _needed(sheet: Sheet, has_several: bool, collector: VoteCollector) -> list[s
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterable[Response]:
-    sheet, gathering, item = as_sheet(document), Gathering.of(collector), collector.options.columns.item
+    sheet, gathering, item = as_sheet(document), Gathering.of(collector), collector.options.item
     has_several = item is not None and item not in sheet.names and re.search("[*,]", item) is not None
     names = _needed(sheet, has_several, collector)
     empty = pl.DataFrame(schema=dict.fromkeys(names, pl.String()) | {ROW: pl.Int64()})
     rows = pl.concat([empty, *needed_batches(sheet, names)])
     sheet.position = rows[ROW][-1] if len(rows) else 0
-    if has_several and collector.options.asked.all_questions:
+    if has_several and collector.options.all_questions:
         raise InputError("with several items in a HIT, give --label once for each question, such as 'Answer.q*'.")
     if item is not None and has_several and named_questions(collector):
         _add_several_items(sheet, rows, item, collector)

@@ -183,7 +183,7 @@ def _note_machines(annotations: list[_Annotation], collector: VoteCollector) -> 
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    named = collector.options.columns
+    options = collector.options
     annotations = list(_from_records(document) if isinstance(document, Records) else _from_table(document))
     if not collector.several_files and not any(one.inputs for one in annotations):
         raise InputError("it has no answers to a choice or rating, and spans are not classes. Export another task.")
@@ -193,8 +193,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     boxes = {scheme for given in answers for scheme in choices if len(given.get(scheme, ())) > 1}
     _note_machines(annotations, collector)
     for one, given in zip(annotations, answers, strict=True):
-        is_own = named.item in (None, "instance_id")
-        item = one.item if is_own else chosen_field(one.record, str(named.item), "--item")
+        is_own = options.item in (None, "instance_id")
+        item = one.item if is_own else chosen_field(one.record, str(options.item), "--item")
         unticked = {scheme: Ticks() for scheme in sorted(boxes - given.keys()) if given}
         data = None if _STATE in one.record else item_data(collector, one.record)
         yield Response(one.place, item, one.user, given | unticked, data=data)

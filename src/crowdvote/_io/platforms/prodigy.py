@@ -61,7 +61,7 @@ def _settle(blocks: list[_Block]) -> bool:
 def _annotator(name: Any, place: str, document: Document, collector: VoteCollector) -> Any:
     if name is not None and not str(name).endswith("-default"):
         return name
-    if not collector.several_files and collector.options.columns.annotator != FILE_AS_ANNOTATOR:
+    if not collector.several_files and collector.options.annotator != FILE_AS_ANNOTATOR:
         raise InputError(
             f"{place} has no named session, so annotators cannot be told apart. "
             "Give one file per annotator, or annotate with ?session=NAME."
@@ -77,7 +77,7 @@ def _accepted(task: dict[str, Any]) -> Any:
 
 def _pools_proposals(collector: VoteCollector) -> bool:
     """Whether the verdicts on all proposed labels are one question, rather than one for each label."""
-    return not collector.options.asked.all_questions and set(named_questions(collector)) <= {"answer", "accept"}
+    return not collector.options.all_questions and set(named_questions(collector)) <= {"answer", "accept"}
 
 
 def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: VoteCollector) -> Response:
@@ -95,10 +95,9 @@ def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: 
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    rows, chosen = list(document.rows()), collector.options.columns
+    rows, options = list(document.rows()), collector.options
     proposals = {str(task.get("label")) for _, task in rows if not _is_choice(task)}
-    asked = collector.options.asked
-    is_pooled = _pools_proposals(collector) and chosen.label != "accept" and asked.question != "label"
+    is_pooled = _pools_proposals(collector) and options.label != "accept" and options.question != "label"
     by_proposal = is_pooled and (len(proposals) > 1 or collector.several_files)
     menus: dict[Any, set[frozenset[str]]] = {}
     for _, task in rows:
@@ -106,7 +105,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             menus.setdefault(task.get("_input_hash"), set()).add(
                 frozenset(str(option["id"]).strip().lower() for option in task["options"])
             )
-    if chosen.item is None and any(len(found) > 1 for found in menus.values()):
+    if options.item is None and any(len(found) > 1 for found in menus.values()):
         raise InputError(
             "one input is asked with different options. Export each question apart, or pass --item '_task_hash'."
         )
@@ -115,8 +114,8 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         return f"{key} | {task['label']}" if by_proposal and not _is_choice(task) and "label" in task else key
 
     def item_of(task: dict[str, Any]) -> Any:
-        if chosen.item is not None:
-            return named(chosen_field(task | (task.get("meta") or {}), chosen.item, "--item"), task)
+        if options.item is not None:
+            return named(chosen_field(task | (task.get("meta") or {}), options.item, "--item"), task)
         is_about_span = task.get("spans") and not _is_blocks(task)
         return named(task["_input_hash" if "_input_hash" in task and not is_about_span else "_task_hash"], task)
 
@@ -141,9 +140,9 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         data = item_data(collector, task)
         for response in responses_to(task, place, item := item_of(task)):
             response.data = data
-            if asked.all_questions or asked.labels:  # a task asks one question, and is no blank for the others
+            if options.all_questions or options.labels:  # a task asks one question, and is no blank for the others
                 response.only_for = response.answers or response.gold or None
-            if chosen.item is None and _is_blocks(task) and "_task_hash" in task:
+            if options.item is None and _is_blocks(task) and "_task_hash" in task:
                 block = _Block(response, named(task["_task_hash"], task), bool(task.get("spans")))
                 inputs.setdefault(item, []).append(block)
                 touched.add(item)

@@ -76,7 +76,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     if not all(map(_RESPONSE_ID.fullmatch, ids)) or len(set(ids)) < len(ids):
         return False
     # With its extra header rows deleted, it may have been made into a plain table.
-    is_plain = collector.options.columns.item or {"item", "label"} & set(map(role_of, document.names))
+    is_plain = collector.options.item or {"item", "label"} & set(map(role_of, document.names))
     return bool(header.wordings) or (bool(ids) and not is_plain)
 
 

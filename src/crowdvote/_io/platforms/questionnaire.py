@@ -223,14 +223,14 @@ def _every_block(form: Questionnaire, collector: VoteCollector) -> dict[str, lis
 
 def _a_row_per_item(form: Questionnaire, wanted: str, collector: VoteCollector) -> Iterator[Response]:
     item = named_column(form.columns, wanted, "--item")
-    asked, annotator = collector.options.asked, collector.options.columns.annotator
+    options, annotator = collector.options, collector.options.annotator
     columns = {}
     for question, found in (_chosen_columns(form, label) for label in named_questions(collector)):
         if len(found) > 1:
             raise InputError(f"with --item, a row has one vote. Give --label one of {listed(found, 40)}.")
         columns[question] = found[0]
     if not columns:
-        no_questions = {plain(name) for name in (annotator, asked.question, *asked.keep) if name}
+        no_questions = {plain(name) for name in (annotator, options.question, *options.keep) if name}
         columns = {name: name for name in form.questions if name != item and plain(name) not in no_questions}
     selections = {name: _selections(form, [name], collector) for name in columns.values()}
     for one in form.counting:
@@ -241,10 +241,10 @@ def _a_row_per_item(form: Questionnaire, wanted: str, collector: VoteCollector) 
 
 
 def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCollector) -> Iterator[Response]:
-    asked = collector.options.asked
+    options = collector.options
     if items:
         questions = {_ANSWER: items}
-    elif asked.all_questions:
+    elif options.all_questions:
         questions = _every_block(form, collector)
     else:
         questions = dict(_chosen_columns(form, label) for label in named_questions(collector) or [None])
@@ -262,24 +262,24 @@ def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCol
                 answers = {question: _answer(one.cells[name], selections)}
                 yield Response(one.place, name, one.name, answers, data=data[name], only_for=answers, timing=timing)
     taken = {name for columns in questions.values() for name in columns}
-    if (others := [name for name in form.questions if name not in taken]) and (items or not asked.all_questions):
+    if (others := [name for name in form.questions if name not in taken]) and (items or not options.all_questions):
         collector.note(f"Left out {counted(len(others), 'other column')}: {listed(others)}.")
 
 
 def read_questionnaire(form: Questionnaire, collector: VoteCollector) -> Iterator[Response]:
-    named = collector.options.columns
+    options = collector.options
     if not form.counting:
         reasons = Counter(one.reason for one in form.respondents)
         dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items())
         raise InputError(f"it has no finished responses{dropped}. Export it again when there are some.")
-    if named.annotator not in (None, FILE_AS_ANNOTATOR):
-        column = named_column(form.columns, str(named.annotator), "--annotator")
+    if options.annotator not in (None, FILE_AS_ANNOTATOR):
+        column = named_column(form.columns, str(options.annotator), "--annotator")
         form.questions.pop(column, None)
         for one in form.respondents:
             one.name = one.cells[column]
     yield from (Response(one.place, None, None, reason=one.reason) for one in form.respondents if one.reason)
-    items = _named_columns(form, named.item) if named.item else []
-    if named.item and len(items) < 2:
-        yield from _a_row_per_item(form, named.item, collector)
+    items = _named_columns(form, options.item) if options.item else []
+    if options.item and len(items) < 2:
+        yield from _a_row_per_item(form, options.item, collector)
     else:  # --item can list the items, as it does with --format survey
         yield from _a_column_per_item(form, items, collector)

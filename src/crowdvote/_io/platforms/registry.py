@@ -73,7 +73,7 @@ def read_platform(platform: Platform, document: Document, collector: VoteCollect
             f"at or before {document.unit} {document.position}, it is not laid out as {platform.TITLE}: {cause}. "
             "Export it again, or pass --format long if it is a plain table."
         ) from None
-    annotator = collector.options.columns.annotator
+    annotator = collector.options.annotator
     if annotator not in (None, FILE_AS_ANNOTATOR) and platform not in _TAKE_AN_ANNOTATOR:
         collector.note(
             f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name."

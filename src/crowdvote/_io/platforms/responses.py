@@ -28,7 +28,7 @@ def _spellings(option: str, responses: Responses, question: str, keep_case: bool
 
 
 def _submit_one(responses: Responses, collector: VoteCollector, source: str) -> None:
-    wanted = collector.options.columns.label
+    wanted = collector.options.label
     with located(source):
         question, named = Questions(form.answers for form in responses.used).choose(wanted)
         responses = about(responses, question)
@@ -50,7 +50,7 @@ def submit(collector: VoteCollector, source: str) -> None:
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
         responses = responses.with_forms(forms_with_boxes_read(responses.used, times, named_questions(collector)))
-    (submit_job if collector.options.asked.is_job else _submit_one)(responses, collector, source)
-    if collector.options.asked.keep:
+    (submit_job if collector.options.is_job else _submit_one)(responses, collector, source)
+    if collector.options.keep:
         with located(source):
             add_kept(responses, collector)

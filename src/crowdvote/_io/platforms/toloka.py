@@ -55,7 +55,7 @@ def _answer(cell: str | None, is_array: bool, collector: VoteCollector) -> Any:
 
 
 def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    sheet, wanted = as_sheet(document), collector.options.columns.item
+    sheet, wanted = as_sheet(document), collector.options.item
     inputs, outputs, golden = (sheet.prefixed(prefix) for prefix in ("INPUT:", "OUTPUT:", "GOLDEN:"))
     worker, task, status = (sheet.column(f"ASSIGNMENT:{name}") for name in ("worker_id", "task_id", "status"))
     time = sheet.column("ASSIGNMENT:submitted") or sheet.column("ASSIGNMENT:started")

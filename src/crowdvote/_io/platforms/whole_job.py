@@ -33,7 +33,7 @@ def _every_question(responses: Responses, collector: VoteCollector) -> _Wanted:
     for one in responses.used:
         for name in one.answers:
             is_data[name] = is_data.get(name, True) and name in one.like_data
-    if data := [name for name in is_data if is_data[name] and name not in collector.options.asked.keep]:
+    if data := [name for name in is_data if is_data[name] and name not in collector.options.keep]:
         collector.note(f"Took {listed(data, 40)} for the task's data. If one is a question, name it with --label.")
     return {name: [None] for name in is_data if name and not is_data[name]}
 
@@ -113,7 +113,7 @@ def _add_options(
 
 
 def _add(responses: Responses, question: str, name: str, wanted: list[str | None], collector: VoteCollector) -> None:
-    asked, options = collector.options.asked, [option for option in wanted if option is not None]
+    asked, options = collector.options, [option for option in wanted if option is not None]
     is_said_to_be = asked.multiple is not None and not asked.all_questions and len(asked.labels) < 2
     if None in wanted and (is_said_to_be or selections.is_selection(responses, question)):
         _add_options(responses, question, name, None, collector)
@@ -130,13 +130,13 @@ def _asked(responses: Responses, question: str) -> Responses:
 
 def _readable(responses: Responses, wanted: _Wanted, collector: VoteCollector) -> Iterator[tuple[str, Responses]]:
     """The questions whose answers are votes, each with its responses."""
-    asked, refusals = collector.options.asked, []
+    options, refusals = collector.options, []
     for question in wanted:
         own = ballots.about(_asked(responses, question), question)
-        own = own if asked.multiple is None else selections.split_at(own, question, asked.multiple)
+        own = own if options.multiple is None else selections.split_at(own, question, options.multiple)
         if (why := _why_not(own, question, collector)) is None:
             yield question, own
-        elif asked.all_questions:
+        elif options.all_questions:
             collector.leave_out(question, why)
             refusals.append(f"{quoted(question)} ({why})")
         else:
@@ -148,15 +148,15 @@ def _readable(responses: Responses, wanted: _Wanted, collector: VoteCollector) -
 
 
 def submit_job(responses: Responses, collector: VoteCollector, source: str) -> None:
-    asked = collector.options.asked
+    options = collector.options
     with located(source):
-        wanted = (_every_question if asked.all_questions else _named)(responses, collector)
+        wanted = (_every_question if options.all_questions else _named)(responses, collector)
         readable = dict(_readable(responses, wanted, collector))
         for question, own in readable.items():
-            if asked.question is None:
+            if options.question is None:
                 _add(own, question, question, wanted[question], collector)
                 continue
-            for value, group in _by_task(own, asked.question).items():
+            for value, group in _by_task(own, options.question).items():
                 name = value if len(readable) == 1 else f"{value}/{question}"
                 if any(selected(use.form.answers.get(question)) for use in group.given):
                     _add(group, question, name, wanted[question], collector)

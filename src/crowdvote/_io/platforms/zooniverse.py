@@ -179,7 +179,7 @@ def _counts(names: pl.Series) -> dict[str, int]:
 
 def responses(document: Document, collector: VoteCollector) -> Iterable[Response]:
     sheet, options, gathering = as_sheet(document), collector.options, Gathering.of(collector)
-    needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.columns.item or "subject_ids")
+    needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.item or "subject_ids")
     user, workflow, version, annotations, subject = required = list(map(sheet.require, needed))
     optional = list(map(sheet.column, ("gold_standard", "metadata", "created_at")))
     described = [sheet.column("subject_data"), *may_be_wanted(sheet.names, collector)] if wants_data(collector) else []
