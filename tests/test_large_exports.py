@@ -29,7 +29,7 @@ def contents(path, **options):
 
 
 def without_quick_ways(monkeypatch):
-    monkeypatch.setattr(delimited, "read_quoted", lambda *_: None)
+    monkeypatch.setattr(delimited, "read_regular", lambda *_: None)
     monkeypatch.setattr(delimited, "_CHUNK", 2**23)
     monkeypatch.setattr(json_text, "_CHUNK", 2**21)
     monkeypatch.setattr(json_text, "_quickly", lambda *_: json_text._UNSURE)
@@ -49,8 +49,8 @@ def test_both_csv_parsers_agree_on_odd_and_damaged_text(tmp_path, monkeypatch):
         body = delimited._Body(Source("", path), "utf-8", ",", 0, list("abcd"), 1)
         return [row for batch in body.scan(["d", "a"]) for row in batch.select("d", "a", ROW).rows()]
 
-    answers, read_quoted = [], delimited.read_quoted
-    monkeypatch.setattr(delimited, "read_quoted", lambda *given: answers.append(read_quoted(*given)) or answers[-1])
+    answers, read_regular = [], delimited.read_regular
+    monkeypatch.setattr(delimited, "read_regular", lambda *given: answers.append(read_regular(*given)) or answers[-1])
     monkeypatch.setattr(delimited, "_CHUNK", 200)
     quick = [outcome(rows_of, path) for path in paths]
     assert len(answers) > sum(one is not None for one in answers) > len(answers) / 2

@@ -1,4 +1,4 @@
-"""CSV, TSV and their like."""
+"""CSV, TSV and their like. Polars reads the regular rows. Python's parser reads the rest, and names their faults."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, counted, warn
 from crowdvote._io.options import MAX_CELL
-from crowdvote._io.quoted import read_quoted
+from crowdvote._io.regular_csv import read_regular
 from crowdvote._io.sheet import ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
 from crowdvote._io.source import Source
 from crowdvote._tables.columns import NamedColumns
@@ -26,7 +26,6 @@ _HEAD_ROWS = 200
 _CHUNK = 2**23
 _LINES_IN_A_CELL = 1000
 _CELLS_PER_BATCH = 2**18
-_LONE_RETURN = re.compile(r"\r(?!\n)")
 Row = tuple[int, list[str]]
 
 
@@ -89,18 +88,14 @@ class _Body:
     def scan(self, wanted: list[str]) -> Iterator[pl.DataFrame]:
         places = {name: place for place, name in enumerate(self.names)}
         columns = {name: places[name] for name in wanted}
-        line, is_plain = self.lines_before, True
+        line = self.lines_before
         with self.source.text(self.encoding) as stream:
             for _ in range(line):
                 stream.readline()
             while chunk := stream.read(_CHUNK) + stream.readline():
-                if is_plain and (batch := self._split(chunk, line, columns)) is not None:
-                    yield batch
-                    line += chunk.count("\n")
-                    continue
-                is_plain, (raw, lines) = False, _with_quotes_closed(chunk, stream)
-                batch = None if self.fenced else read_quoted(raw, self.separator, len(self.names), columns, line + 1)
-                if batch is None:
+                raw, lines = _with_quotes_closed(chunk, stream)
+                batch = None if self.fenced else read_regular(raw, self.separator, len(self.names), columns, line + 1)
+                if batch is None or (self.keep_empty_rows and len(batch) < lines):
                     rows, lines = yield from self._parse_chunk(raw.decode(), stream, line, columns)
                 else:
                     rows = len(batch)
@@ -123,39 +118,23 @@ class _Body:
                 )
                 return
 
-    def _split(self, chunk: str, lines_before: int, columns: dict[str, int]) -> pl.DataFrame | None:
-        """The quick way, for whole lines with no quotes and no surprises. None leaves it to the real parser."""
-        if '"' in chunk or self.separator == " " or self.fenced or not chunk.endswith("\n"):
-            return None
-        if "\r" in chunk:
-            if _LONE_RETURN.search(chunk):
-                return None
-            chunk = chunk.replace("\r\n", "\n")
-        lines = pl.Series([chunk[:-1]]).str.split("\n").explode()
-        cells = lines.str.split_exact(self.separator, len(self.names)).struct.unnest()
-        if cells.to_series(-1).count():
-            return None
-        batch = pl.DataFrame({name: cells.to_series(place) for name, place in columns.items()})
-        batch = batch.with_columns(pl.int_range(lines_before + 1, lines_before + 1 + len(lines)).alias(ROW))
-        blank = "" if self.keep_empty_rows else self.separator
-        return batch.filter(lines.str.strip_chars(blank + " ") != "")
-
     def _parse_chunk(
         self, chunk: str, stream: TextIO, lines_before: int, columns: dict[str, int]
     ) -> Generator[pl.DataFrame, None, tuple[int, int]]:
         """Python's parser, up to the end of the chunk's last row. It returns how many rows and lines that was."""
-        last_line, width, taken, own = "", len(self.names), 0, io.StringIO(chunk, newline="")
+        last_line, width, taken, lines = "", len(self.names), 0, io.StringIO(chunk, newline="")
 
         def remembered() -> Iterator[str]:
             nonlocal last_line, taken
-            for last_line in chain(own, iter(stream.readline, "")):
+            for last_line in chain(lines, iter(stream.readline, "")):
                 taken += 1
                 yield last_line
 
         def rows_of_chunk() -> Iterator[Row]:
             for row in _parse(remembered(), self.separator, lines_before):
-                yield row
-                if own.tell() == len(chunk):
+                if last_line.strip(" \r\n"):
+                    yield row
+                if lines.tell() == len(chunk):
                     return
 
         parsed, n_rows = rows_of_chunk(), 0
@@ -168,7 +147,7 @@ class _Body:
                 raise InputError(
                     f"line {line} ends after {len(cells)} of {width} cells: the file is cut short. Export it again."
                 )
-            rows = [row for row in rows if any(map(str.strip, row[1])) or (self.keep_empty_rows and row[1])]
+            rows = [row for row in rows if any(map(str.strip, row[1])) or self.keep_empty_rows]
             for line, cells in rows:
                 if len(cells) != width:
                     if any(map(str.strip, cells[width:])):

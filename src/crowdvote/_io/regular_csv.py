@@ -1,7 +1,10 @@
-"""Polars' CSV parser, for text that it is sure to read just as Python's strict one does.
+"""Polars' CSV parser, for text that it is sure to read as Python's strict one does, which is three times slower.
 
-The check works on masks with a bit for each byte, 64 to a word.
+Polars checks neither stray quotes nor, when it skips columns, the width of rows. The check here works on masks with a
+bit for each byte: with a regular expression or plain arrays, a large export took a tenth to a half longer to read.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -41,17 +44,20 @@ def _counts_before(mask: Array, places: Array) -> Array:
     return counts
 
 
-def _has_blank_row(cells: pl.DataFrame) -> bool:
-    for name in cells.columns:
-        if not (is_blank := cells[name].str.strip_chars_start(_SPACES) == "").any():
-            return False
-        cells = cells.filter(is_blank)
-    return True
+def _blank_rows(cells: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat(True, len(cells), eager=True)
+    for column in cells:
+        if not (blank := blank & (column.str.strip_chars_start(_SPACES) == "")).any():
+            break
+    return blank
 
 
-def read_quoted(raw: bytes, separator: str, width: int, columns: dict[str, int], line: int) -> pl.DataFrame | None:
-    """The columns at these places, and ROW for UTF-8 that starts on `line`. None leaves it to Python's parser."""
-    if not columns or len(raw) > MAX_CELL or separator not in "\t,;|" or not raw.endswith(b"\n"):
+def read_regular(raw: bytes, separator: str, width: int, columns: dict[str, int], line: int) -> pl.DataFrame | None:
+    """The columns at these places, and ROW for UTF-8 that starts on `line`, without blank rows.
+
+    None leaves the text to Python's parser.
+    """
+    if not columns or len(raw) > MAX_CELL or separator == " " or not separator.isascii() or not raw.endswith(b"\n"):
         return None
     codes = np.frombuffer(raw, np.uint8)
     quotes, separators, returns, feeds = (_mask(codes, mark) for mark in ('"', separator, "\r", "\n"))
@@ -65,15 +71,18 @@ def read_quoted(raw: bytes, separator: str, width: int, columns: dict[str, int],
     last_lines = np.flatnonzero(_counts_before(quotes, line_ends) % 2 == 0)
     if np.diff(_counts_before(separators & ~inside, line_ends[last_lines]), prepend=0).max() >= width:
         return None
-    header = separator.join(map(str, range(width))).encode() + b"\n"
+    text = (separator.join(f'"{place}"' for place in range(width)) + "\n").encode() + raw
+
+    def read(places: Iterable[int]) -> pl.DataFrame:
+        return pl.read_csv(text, separator=separator, columns=sorted(set(places)), infer_schema=False).fill_null("")
+
     try:
-        places = sorted(set(columns.values()))
-        cells = pl.read_csv(header + raw, separator=separator, columns=places, infer_schema=False).fill_null("")
+        cells = read(columns.values())
     except pl.exceptions.PolarsError:
         return None
-    if len(cells) != len(last_lines) or _has_blank_row(cells):  # only the other columns show whether it is all blank
-        return None
-    if any(column.str.starts_with(" ").any() for column in cells) and (starts & _mask(codes, " ")).any():
+    is_indented = quotes.any() and any(column.str.starts_with(" ").any() for column in cells)
+    if len(cells) != len(last_lines) or (is_indented and (starts & _mask(codes, " ")).any()):
         return None  # spaces count inside quotes, but not before a bare cell
     lines = pl.Series(line + np.concatenate([[0], last_lines[:-1] + 1]), dtype=pl.Int64)
-    return pl.DataFrame({name: cells[str(place)] for name, place in columns.items()} | {ROW: lines})
+    batch = pl.DataFrame({name: cells[str(place)] for name, place in columns.items()} | {ROW: lines})
+    return batch.filter(~_blank_rows(read(range(width)))) if _blank_rows(cells).any() else batch
