@@ -1,7 +1,7 @@
 """From what the user named (files, folders, archives, standard input) to plain files and their text."""
 
-import codecs
 import gzip
+import json
 import lzma
 import re
 import shutil
@@ -34,13 +34,6 @@ _PROSE = re.compile(
 _CHUNK = 2**22
 _PARQUET = b"PAR1"
 _NOT_TEXT = "this is not a text file, nor Parquet or xlsx. Save the votes as CSV or xlsx."
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 DAMAGED_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
@@ -211,46 +204,40 @@ def _check_expansion(archive: Source, size: int) -> None:
 def find_encoding(source: Source, stated: str | None) -> str:
     """An encoding in which the whole file decodes."""
     head = source.head(4096)
-    sure = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), stated)
-    if sure is None and head.count(0) > len(head) / 4 and 0 in (head[::2].count(0), head[1::2].count(0)):
-        sure = "utf-16-le" if head[1::2].count(0) else "utf-16-be"
-    if sure is None and len(re.findall(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", head)) > len(head) / 50:
+    marked = json.detect_encoding(head)
+    known = marked if marked in ("utf-8-sig", "utf-16", "utf-32") else stated  # a byte order mark outranks the user
+    if known is None and head.count(0) > len(head) / 4 and 0 in (head[::2].count(0), head[1::2].count(0)):
+        known = "utf-16-le" if head[1::2].count(0) else "utf-16-be"
+    encoding = known or "utf-8"
+    if known is None and len(re.findall(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]", head)) > len(head) / 50:
         raise InputError(_NOT_TEXT)
-    if (line := _undecodable_line(source, sure or "utf-8")) is None:
-        return sure or "utf-8"
-    if sure is None and not _has_utf8_letters(source) and _undecodable_line(source, "cp1252") is None:
+    if (fault := _first_undecodable_byte(source, encoding)) is None:
+        return encoding
+    if known is None and not _has_utf8_letters(source) and _first_undecodable_byte(source, "cp1252") is None:
         warn(f"{source.name}: not UTF-8, so read as Windows-1252. If its letters look wrong, pass --encoding.")
         return "cp1252"
+    line = source.head(fault).count(b"\n") + 1
     raise InputError(
-        f"line {line} is not {sure or 'UTF-8'} text: the file is cut short, damaged, or in another encoding. "
-        "Save it as UTF-8, or pass --encoding."
+        f"line {line} is not {known or 'UTF-8'} text: the file is cut short, damaged, or in "
+        "another encoding. Save it as UTF-8, or pass --encoding."
     )
 
 
-def _undecodable_line(source: Source, encoding: str) -> int | None:
+def _first_undecodable_byte(source: Source, encoding: str) -> int | None:
     try:
-        "".encode(encoding)
-        codecs.getincrementaldecoder(encoding)()
+        stream = source.text(encoding)
     except (LookupError, ValueError):
         raise OptionError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift-jis.") from None
-    # Counting lines takes longer than decoding them, so it waits until there is a fault to place.
-    return _first_fault(source, encoding, counts_lines=False) and _first_fault(source, encoding, counts_lines=True)
-
-
-def _first_fault(source: Source, encoding: str, counts_lines: bool) -> int | None:
-    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
-    with source.path.open("rb") as stream:
-        while True:
-            chunk = stream.read(_CHUNK)
-            try:
-                text = decoder.decode(chunk, final=not chunk)
-            except UnicodeError as error:
-                return line + chunk.count(b"\n", 0, getattr(error, "start", 0))
-            if "\0" in text:
-                raise InputError(_NOT_TEXT)
-            if not chunk:
-                return None
-            line += text.count("\n") if counts_lines else 0
+    with stream:
+        try:
+            while text := stream.read(_CHUNK):
+                if "\0" in text:
+                    raise InputError(_NOT_TEXT)
+        except UnicodeDecodeError as error:
+            return stream.buffer.tell() - len(error.object) + error.start
+        except UnicodeError:  # such as UTF-16 without its mark
+            return 0
+    return None
 
 
 def _has_utf8_letters(source: Source) -> bool:
