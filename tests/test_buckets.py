@@ -21,7 +21,7 @@ from crowdvote._votes import cleaning
 @pytest.fixture(autouse=True, scope="module")
 def small_buckets_on_threads():
     with pytest.MonkeyPatch.context() as patch:
-        for module in (cutting, cleaning, hashing):
+        for module in (cleaning, hashing):
             patch.setattr(module, "BUCKET_ROWS", 4)
         patch.setattr(cutting, "_VOTES_PER_BLOCK", 4)
         patch.setattr(_arrays, "_CHUNK", 7)
@@ -43,14 +43,6 @@ def test_values_are_numbered_as_they_first_appear(kind, lost_bits, numbers):
     assert codes.tolist() == [expected.index(value) for value in values]
 
 
-@given(st.lists(st.tuples(st.integers(0, 15), st.integers(0, 300)), min_size=1, max_size=60))
-def test_keys_that_differ_only_in_their_last_bits_are_ordered(halves):
-    keys = np.array([high << 60 | low for high, low in halves], np.uint64)
-    order = cutting.key_order(keys)
-    assert sorted(order) == list(range(len(keys)))
-    assert keys[order].tolist() == sorted(keys.tolist())
-
-
 @pytest.mark.parametrize("spacing", [1, 2**14], ids=["32-bit keys", "64-bit keys"])
 @given(votes=st.lists(st.tuples(st.integers(0, 15), st.integers(0, 4)), min_size=1, max_size=40))
 def test_repeated_answers_are_found(spacing, votes):
@@ -64,7 +56,6 @@ def test_repeated_answers_are_found(spacing, votes):
 )
 def test_blocks_hold_every_vote_once_in_the_order_of_the_keys(items, annotators, length, monkeypatch):
     monkeypatch.setattr(_arrays, "_CHUNK", length // 9)
-    monkeypatch.setattr(cutting, "BUCKET_ROWS", length // 9)
     rng = np.random.default_rng(0)
     item, who, what = (rng.integers(size, size=length, dtype=np.int32) for size in (items, annotators, 2))
     keys, pairs = rng.integers(2**64, size=items, dtype=np.uint64), Pairs.occurring(who, what, annotators, 2)

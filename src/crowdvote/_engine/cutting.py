@@ -8,33 +8,11 @@ from scipy import sparse
 
 from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array
-from crowdvote._core.buckets import BUCKET_ROWS, Buckets
+from crowdvote._core.buckets import Buckets
 from crowdvote._core.threads import for_each_chunk, in_background, in_threads
 from crowdvote._engine.blocks import Block, Pairs
 
 _VOTES_PER_BLOCK = 2**17  # small enough for a block's beliefs to stay in the processor's cache
-
-
-def key_order(keys: Array) -> Array:
-    """np.argsort of evenly spread 64-bit keys, in linear time. An entry is a key with its position in the low bits."""
-    length = len(keys)
-    mask, bits = np.uint64(2 ** length.bit_length() - 1), (length // BUCKET_ROWS).bit_length()
-
-    def deal(rows: slice) -> tuple[Array, Array]:
-        entries = (keys[rows] & ~mask) | np.arange(rows.start, rows.stop, dtype=np.uint64)
-        return entries, keys[rows] >> np.uint64(64 - bits)
-
-    def in_order(bucket: int) -> Array:
-        entries = buckets[bucket]
-        entries.sort()
-        order = (entries & mask).astype(np.int32)
-        alike = np.flatnonzero((entries[1:] ^ entries[:-1]) <= mask)
-        undecided = np.union1d(alike, alike + 1)  # their keys differ only in the bits that were given up
-        order[undecided] = order[undecided][np.argsort(keys[order[undecided]])]
-        return np.asarray(order)
-
-    buckets = Buckets(deal, length, 2**bits, np.uint64)
-    return np.concatenate(list(in_threads(in_order, range(2**bits), length)))
 
 
 def _voted(item: Array, n_items: int) -> Array:
@@ -60,7 +38,7 @@ def cut_blocks(
     if not len(item):
         return []
     finding_voted = in_background(lambda: _voted(item, len(keys)), len(item))
-    order, voted = key_order(keys), finding_voted()
+    order, voted = np.argsort(keys), finding_voted()
     order = order if voted.all() else order[voted[order]]
     rank = np.empty(len(keys), np.int32)
     for_each_chunk(lambda rows: rank.put(order[rows], np.arange(rows.start, rows.stop, dtype=np.int32)), len(order))
