@@ -5,7 +5,9 @@ import polars as pl
 HOURS_BEHIND_UTC = {"pst": 8, "pdt": 7, "mst": 7, "mdt": 6, "cst": 6, "cdt": 5, "est": 5, "edt": 4}
 EARLIEST, LATEST = 5e8, 4.2e9  # seconds since 1970. A number outside these, in any unit, only gives an order.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_ISO = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z", " UTC")]
+_ISO = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "Z", "%#z", " UTC")]
+_FORMATS = [*_ISO, "%a %b %d %H:%M:%S %z %Y"]  # the last is MTurk's, once its zone is an offset
+_OFFSETS = {f" {zone.upper()} ": f" -{hours:02}00 " for zone, hours in HOURS_BEHIND_UTC.items()}
 _REWRITES = {
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"^([a-z]+) +(\d+) ([\d:]+(?: [a-z]+)?) (\d{4})$": "${2} ${1} ${4} ${3}",
@@ -75,10 +77,11 @@ def moments_in(cells: pl.Series) -> tuple[pl.Series, bool]:
     if cells.dtype.is_numeric():
         return _in_seconds(as_numbers(cells)), False
     cells = cells.cast(pl.String)
-    some = cells.drop_nulls().head(20)
-    usual = (own for own in _ISO if some.str.to_datetime(own, strict=False).dt.year().ge(1000).any())
+    text = cells.str.replace_many(_OFFSETS)
+    some = text.drop_nulls().head(20)
+    usual = (form for form in _FORMATS if some.str.to_datetime(form, strict=False).dt.year().ge(1000).any())
     if form := next(usual, None):  # many times quicker than taking each cell apart
-        moments = _since_1970(cells.str.to_datetime(form, strict=False, cache=False))
+        moments = _since_1970(text.str.to_datetime(form, strict=False, cache=False))
     else:
         moments = _in_seconds(as_numbers(cells))
     if not len(rest := (moments.is_null() & cells.is_not_null()).arg_true()):
