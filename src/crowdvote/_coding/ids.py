@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ordering import natural_order
 from crowdvote._core.arrays import Array, chunks, look_up, scramble
 from crowdvote._core.threads import for_each_chunk
 
 MISSING = -1
 WHOLE_FLOAT = r"^(-?[0-9]+)\.0+$"  # how a column with gaps saves a whole number
+_DIGITS = "0123456789"
+_WIDTH = 20
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -49,6 +50,30 @@ def from_text(text: pl.Series, dtype: pl.DataType) -> pl.Series:
         if as_text(typed).equals(text):
             return typed
     return text
+
+
+def _by_final_number(text: pl.Series) -> Array | None:
+    """The order of ids that are one word and a number each, which is far quicker to find."""
+    stem = text[0].rstrip(_DIGITS)
+    if not stem[:1].isalpha():  # then it is no part of a number
+        return None
+    numbers = text.str.slice(len(stem))
+    values = numbers.cast(pl.UInt64, strict=False)
+    is_plain = text.str.starts_with(stem).all() and not values.has_nulls() and not numbers.str.starts_with("+").any()
+    if not is_plain:
+        return None
+    order = np.argsort(keys := values.to_numpy())
+    return order if np.diff(keys[order]).all() else None
+
+
+def _natural_order(values: pl.Series) -> Array:
+    """As people sort: numbers by value, then text with w2 before w10."""
+    if len(values) and not values.has_nulls() and (order := _by_final_number(values)) is not None:
+        return order
+    text = pl.col("text")
+    padded = text.str.replace_all("([0-9]+)", "0" * _WIDTH + "${1}").str.replace_all(f"0*([0-9]{{{_WIDTH}}})", "${1}")
+    keys = [text.cast(pl.Float64, strict=False).fill_nan(None), padded.str.to_lowercase(), text]
+    return pl.DataFrame({"text": values}).select(pl.arg_sort_by(keys, nulls_last=True)).to_series().to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +139,7 @@ class Ids:
         """Positions in the order people sort: numbers by value, then text with w2 before w10."""
         if self.values.dtype.is_integer() and not self.values.has_nulls():
             return self.values.arg_sort().to_numpy()
-        return natural_order(self.text)
+        return _natural_order(self.text)
 
     @cached_property
     def keys(self) -> Array:
