@@ -128,7 +128,7 @@ def test_gold_can_name_a_class_nobody_voted_for():
         (lambda: cv.aggregate(np.zeros((3, 3))), "no names"),
         (lambda: cv.aggregate(42), "not a table"),
         (lambda: cv.aggregate(pd.DataFrame({"item": [1, "1"], "worker": 1, "label": 1})), "both as text"),
-        (lambda: cv.MajorityVote().fit("votes.csv"), "crowdvote.read"),
+        (lambda: cv.Votes.from_long("votes.csv"), "crowdvote.read"),
         (lambda: cv.Votes.from_long(frame(LONG), classes=[1]), "row 3 .* '2'"),
         (lambda: cv.Votes.from_counts({"a": [1.5]}), "not a count"),
     ],
