@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -30,37 +29,13 @@ from crowdvote._io.platforms.tick_boxes import Box
 from crowdvote._io.records import flattened
 from crowdvote._io.sheet import ROW, Sheet, joined_key, pick
 from crowdvote._tables.columns import named_column, plain
+from crowdvote._tables.moments import moments_in
 
 TITLE = "MTurk batch results"
-_USUAL_TIME = r"^[A-Z][a-z]{2} [A-Z][a-z]{2} [0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9] [A-Z]{3} [12][0-9]{3}$"
 
 
 def recognises(document: Document, collector: VoteCollector) -> bool:
     return isinstance(document, Sheet) and document.has("HITId", "WorkerId") and bool(document.prefixed("Answer."))
-
-
-def _time(text: str | None) -> float | None:
-    """From "Fri Oct 09 12:38:00 PDT 2015"."""
-    with suppress(ValueError):
-        _, month, day, clock, zone, year = (text or "").split()
-        moment = datetime.strptime(f"{month} {day} {clock} {year} +0000", "%b %d %H:%M:%S %Y %z")
-        return moment.timestamp() - 3600 * zone.endswith("DT")
-    return None
-
-
-def _times(cells: pl.Series) -> pl.Series:
-    """`_time` of each cell."""
-    text = pl.when(pl.first().str.contains(_USUAL_TIME)).then(pl.first())
-    moment = (text.str.slice(4, 15) + text.str.slice(23)).str.to_datetime(
-        "%b %d %H:%M:%S %Y", strict=False, cache=False
-    )
-    seconds = moment.dt.epoch("s") - 3600 * (text.str.slice(21, 2) == "DT").cast(pl.Int64)
-    times = cells.to_frame().select(seconds.cast(pl.Float64)).to_series()
-    if len(rest := (times.is_null() & cells.is_not_null()).arg_true()):
-        times.scatter(
-            rest, by_distinct(cells.gather(rest).to_frame("cell"), lambda row: _time(row["cell"]), pl.Float64)
-        )
-    return times
 
 
 def _fields(row: dict[str, Any], columns: dict[str, str], place: str) -> dict[str, Any]:
@@ -167,7 +142,7 @@ def _assignments(sheet: Sheet, rows: pl.DataFrame) -> dict[str, pl.Series | None
     return {
         "annotator": rows[sheet.require("WorkerId")],
         "reason": None if status is None else by_distinct(status.to_frame("status"), reason, pl.String),
-        "time_number": None if time is None else _times(time),
+        "time_number": None if time is None else moments_in(time)[0],
         "moment": time,
         "started": accepted if length is None else None,
         "length": length,

@@ -3,12 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -21,10 +18,10 @@ from crowdvote._io.platforms.question_choice import find_asked, is_named
 from crowdvote._io.platforms.table import Form, by_distinct, distinct_rows
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._tables.columns import plain
+from crowdvote._tables.moments import moments_in
 
 TITLE = "Zooniverse classifications"
 _UNKNOWN = "unknown answer label"  # what the exporter writes when it cannot find an answer's text
-_USUAL_TIME = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9]\.[0-9]{3}Z$"
 _MOST_KNOWN = 50_000  # cells of annotations
 _MEASURE = r'"(x|y|[xy][12]|r|r[xy]|width|height|angle|rotation)": ?-?(?:0|[1-9][0-9]{0,20})(?:\.[0-9]+)?([,}])'
 
@@ -79,25 +76,13 @@ def _subject(cell: str | None, place: str) -> dict[str, Any]:
     return {name: [one.get(name) for one in subjects] for fields in subjects for name in fields}
 
 
-def _length(times: dict[str, str | None]) -> float | None:
-    with suppress(ValueError, TypeError):
-        started, finished = (datetime.fromisoformat(time or "") for time in times.values())
-        if finished >= started:
-            return (finished - started).total_seconds()
-    return None
-
-
 def _lengths(metadata: pl.Series) -> pl.Series:
     """The metadata's times are by the volunteer's own clock, which may be wrong. Only their difference is used."""
-    times = pl.DataFrame({name: metadata.str.extract(rf'"{name}_at":\s*"([^"]+)"') for name in ("started", "finished")})
-    usual = pl.when(pl.all().str.contains(_USUAL_TIME)).then(pl.all())
-    moments = times.select(usual.str.to_datetime("%Y-%m-%dT%H:%M:%S.%3fZ", time_unit="ms", strict=False, cache=False))
-    gaps = (moments["finished"] - moments["started"]).dt.total_milliseconds()
-    seconds = gaps.to_numpy() / 1000
-    lengths = pl.Series(np.where(seconds >= 0, seconds, np.nan), nan_to_null=True)
-    if len(rest := gaps.is_null().arg_true()):
-        lengths.scatter(rest, by_distinct(times[rest], _length, pl.Float64))
-    return lengths.cast(pl.String)
+    started, finished = (
+        moments_in(metadata.str.extract(rf'"{name}_at":\s*"([^"]+)"'))[0] for name in ("started", "finished")
+    )
+    lengths = (finished - started).round(6)
+    return lengths.set((lengths < 0).fill_null(False), None).cast(pl.String)
 
 
 def _is_unknown(answer: Any) -> bool:
