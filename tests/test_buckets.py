@@ -21,8 +21,7 @@ from crowdvote._votes import cleaning
 @pytest.fixture(autouse=True, scope="module")
 def small_buckets_on_threads():
     with pytest.MonkeyPatch.context() as patch:
-        for module in (cleaning, hashing):
-            patch.setattr(module, "BUCKET_ROWS", 4)
+        patch.setattr(hashing, "BUCKET_ROWS", 4)
         patch.setattr(cutting, "_VOTES_PER_BLOCK", 4)
         patch.setattr(_arrays, "_CHUNK", 7)
         patch.setattr(threads, "WORTH_THREADS", 0)

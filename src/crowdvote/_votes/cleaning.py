@@ -8,9 +8,7 @@ import numpy as np
 
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array, distinct
-from crowdvote._core.buckets import BUCKET_ROWS, Buckets
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._core.threads import in_threads
 from crowdvote._tables.options import Duplicates as Duplicates
 from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
@@ -42,23 +40,9 @@ def _pair_keys(item: Coded, other: Coded) -> Array:
 
 
 def _items_with_repeats(item: Coded, annotator: Coded) -> Array:
-    """A bucket is a range of items. Within it, item and annotator mostly fit 32 bits, which sort twice as fast."""
-    length, annotator_bits = len(item.codes), len(annotator.ids).bit_length()
-    item_bits = (BUCKET_ROWS * len(item.ids) // max(length, 1)).bit_length()
-    dtype = np.uint32 if item_bits + annotator_bits <= 32 else np.uint64
-    count = (len(item.ids) >> item_bits) + 1
-
-    def deal(rows: slice) -> tuple[Array, Array]:
-        keys = (item.codes[rows].astype(dtype) & (2**item_bits - 1)) << annotator_bits
-        return keys | annotator.codes[rows].astype(dtype), item.codes[rows] >> item_bits
-
-    def repeating(bucket: int) -> Array:
-        keys = buckets[bucket]
-        keys.sort()
-        return np.asarray((keys[1:][keys[1:] == keys[:-1]] >> annotator_bits).astype(np.int64) + (bucket << item_bits))
-
-    buckets = Buckets(deal, length, count, dtype)
-    return np.concatenate(list(in_threads(repeating, range(count), length)))
+    keys = _pair_keys(item, annotator)
+    keys.sort()
+    return np.asarray(keys[1:][keys[1:] == keys[:-1]] // len(annotator.ids))
 
 
 def repeated_rows(item: Coded, annotator: Coded, duplicates: Duplicates) -> Array:
