@@ -10,6 +10,7 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
 from crowdvote._io.platforms.common import (
     Response,
+    Timing,
     decoded_answer,
     is_true,
     named_questions,
@@ -17,7 +18,6 @@ from crowdvote._io.platforms.common import (
 )
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.task_data import likely_questions, varying_within_items
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 
 TITLE = "an Appen (CrowdFlower) report"

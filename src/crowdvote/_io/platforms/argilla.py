@@ -10,13 +10,13 @@ from crowdvote._io.document import Document
 from crowdvote._io.platforms.common import (
     Response,
     Ticks,
+    Timing,
     chosen_field,
     decoded,
     decoded_answer,
 )
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import RANKING
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records, flattened, parse_json
 
 TITLE = "an Argilla export"

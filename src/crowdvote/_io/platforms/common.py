@@ -3,14 +3,13 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.plain import annotator_of_file
 from crowdvote._io.platforms.question_choice import NotAClass
 from crowdvote._io.platforms.tick_boxes import Boxes
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import parse_json
 from crowdvote._io.source import Source
 from crowdvote._tables.columns import named_column
@@ -25,6 +24,15 @@ class Chosen(list[Any]):
 
 class Ticks(Chosen):
     """An answer to a question that the export marks as a multiple selection, however few are ticked."""
+
+
+class Timing(NamedTuple):
+    """When a response was given and how long it took, as the export writes them."""
+
+    moment: Any = None
+    started: Any = None
+    length: Any = None  # in seconds
+    items: int = 1  # on the page that these times are about
 
 
 @dataclass(slots=True)

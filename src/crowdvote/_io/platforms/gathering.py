@@ -11,9 +11,8 @@ from crowdvote._coding.ids import text_of
 from crowdvote._core.progress import report_progress
 from crowdvote._core.threads import in_background
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response
+from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing
 from crowdvote._io.platforms.table import HAS_PARTS, PART, SCHEMA, WHOLE, Form, Responses
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
 

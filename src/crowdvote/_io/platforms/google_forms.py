@@ -8,9 +8,8 @@ from typing import Any
 from crowdvote._core.errors import warn
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response
+from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 

@@ -13,6 +13,7 @@ from crowdvote._io.document import Document
 from crowdvote._io.platforms.common import (
     FILE_AS_ANNOTATOR,
     Response,
+    Timing,
     chosen_field,
     decoded,
     named_questions,
@@ -28,7 +29,6 @@ from crowdvote._io.platforms.label_studio_answers import (
 from crowdvote._io.platforms.question_choice import find_asked
 from crowdvote._io.platforms.table import SCHEMA, WHOLE, Form
 from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import named_column, plain
 

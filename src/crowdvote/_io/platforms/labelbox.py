@@ -8,10 +8,9 @@ from typing import Any
 from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, chosen_field, named_questions
+from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, Timing, chosen_field, named_questions
 from crowdvote._io.platforms.item_data import item_data, wants_data
 from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._tables.unnesting import KEY
 

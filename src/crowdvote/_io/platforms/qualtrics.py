@@ -9,9 +9,8 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import Response, Ticks, is_true
+from crowdvote._io.platforms.common import Response, Ticks, Timing, is_true
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 

@@ -10,11 +10,10 @@ from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, named_questions
+from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing, named_questions
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import FREE_TEXT
 from crowdvote._io.platforms.scales import Block, find_blocks, holds_free_text
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._tables.columns import named_column, plain, role_of
 
 _ANSWER = "answer"

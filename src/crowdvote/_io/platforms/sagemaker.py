@@ -8,10 +8,9 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import Response, Ticks, decoded
+from crowdvote._io.platforms.common import Response, Ticks, Timing, decoded
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.tick_boxes import Box
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.records import Records
 from crowdvote._io.source import Source
 

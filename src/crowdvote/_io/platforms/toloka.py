@@ -8,10 +8,9 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, decoded_answer
+from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, Timing, decoded_answer
 from crowdvote._io.platforms.item_data import item_data
 from crowdvote._io.platforms.question_choice import NotAClass
-from crowdvote._io.platforms.timing import Timing
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
 
