@@ -38,7 +38,7 @@ def cut_blocks(
     if not len(item):
         return []
     finding_voted = in_background(lambda: _voted(item, len(keys)), len(item))
-    order, voted = np.argsort(keys), finding_voted()
+    order, voted = np.argsort(keys).astype(np.int32), finding_voted()
     order = order if voted.all() else order[voted[order]]
     rank = np.empty(len(keys), np.int32)
     for_each_chunk(lambda rows: rank.put(order[rows], np.arange(rows.start, rows.stop, dtype=np.int32)), len(order))
