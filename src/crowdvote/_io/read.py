@@ -19,8 +19,9 @@ from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
 from crowdvote._io.plain import look_again, read_plain
+from crowdvote._io.platforms.answers import add_answers
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.registry import PLATFORMS, find_platform, read_platform
-from crowdvote._io.platforms.responses import submit
 from crowdvote._io.platforms.sagemaker import votes_of_a_job
 from crowdvote._io.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._io.source import opened
@@ -228,25 +229,27 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
         names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         collector = VoteCollector(options, several_files=len(sources) > 1)
+        export = Export(collector)
         with _without_cycle_search():
             for source in votes_of_a_job(sources, collector):
                 if collector.several_files and source.head(64).strip() in (b"", b"[]"):
                     warn(f"{source.name}: the file is empty, so it was left out.")
                     continue
                 with located(source.name):
-                    _read_one(open_document(source, options), collector)
-            submit(collector, name)
+                    _read_one(open_document(source, options), export)
+            add_answers(export, name)
         votes = collector.finish(name)
         with located(name):
             look_again(votes, collector)
     return votes
 
 
-def _read_one(document: Document, collector: VoteCollector) -> None:
+def _read_one(document: Document, export: Export) -> None:
     """Add a table's rows to the collector, or gather a platform's responses, whose question is chosen later."""
+    collector = export.collector
     stated = None if collector.options.format in CONTAINERS else collector.options.format
     if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
-        return read_platform(platform, document, collector)
+        return read_platform(platform, document, export)
     sheet = as_sheet(document).with_constants(document.source.keys)
     if (layout := stated or find_headerless(as_sheet(document), collector)) in HEADERLESS:
         read_headerless(str(layout), as_sheet(document), collector)

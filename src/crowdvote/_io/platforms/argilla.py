@@ -5,18 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdvote._core.errors import InputError
-from crowdvote._io.collector import NO_ROW, VoteCollector
+from crowdvote._io.collector import NO_ROW
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import (
-    Response,
-    Ticks,
-    Timing,
-    chosen_field,
-    decoded,
-    decoded_answer,
-)
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.question_choice import RANKING
+from crowdvote._io.platforms.response import RANKING, Response, Ticks, Timing, chosen_field, decoded, decoded_answer
 from crowdvote._io.records import Records, flattened, parse_json
 
 TITLE = "an Argilla export"
@@ -38,7 +31,7 @@ def _questions_of_version_1(document: Document) -> list[str]:
     return [name for name in names if is_argilla and f"{name}-suggestion" in names]
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     is_nested = isinstance(document, Records) and any(
         isinstance(record.get("responses"), list | dict) and record.keys() & {"fields", "suggestions", "external_id"}
         for record in document.first
@@ -87,10 +80,10 @@ def _answer(value: Any) -> Any:
     return RANKING if _is_ranking(value) else Ticks(value) if isinstance(value, list) else value
 
 
-def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterator[_Answer]:
+def _nested_answers(record: dict[str, Any], export: Export) -> Iterator[_Answer]:
     given = record.get("responses") or []
     if isinstance(given, dict):
-        collector.note("This form does not mark drafts and discarded responses. The flat form (flatten=True) does.")
+        export.note("This form does not mark drafts and discarded responses. The flat form (flatten=True) does.")
         for question, entries in given.items():
             yield from ((entry.get("user_id"), entry.get("status"), question, entry["value"]) for entry in entries)
         return
@@ -99,14 +92,14 @@ def _nested_answers(record: dict[str, Any], collector: VoteCollector) -> Iterato
             yield entry.get("user_id"), entry.get("status"), question, answer["value"]
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    is_flat, wanted = _is_flat(document), collector.options.item
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    is_flat, wanted = _is_flat(document), export.options.item
     rows, old_questions = list(document.rows()), _questions_of_version_1(document)
 
     def answers_in(row: dict[str, Any], place: str) -> Iterator[_Answer]:
         if is_flat:
             return _flat_answers(row, place)
-        return _version_1_answers(row, old_questions, place) if old_questions else _nested_answers(row, collector)
+        return _version_1_answers(row, old_questions, place) if old_questions else _nested_answers(row, export)
 
     keys = (
         key
@@ -126,7 +119,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             item = chosen_field(own | flattened(parts) | row, wanted, "--item")
         else:
             item = row[key] if key else f"{document.source.stem} {number}"
-        data = item_data(collector, row.get("fields"), row.get("metadata"), row)
+        data = item_data(export, row.get("fields"), row.get("metadata"), row)
         yield Response(place, item, None, reason=NO_ROW, data=data)
         by_user: dict[tuple[Any, Any, int], dict[str, Any]] = {}
         for user, status, question, value in answers_in(row, place):

@@ -4,23 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdvote._core.errors import InputError, quoted
-from crowdvote._io.collector import NO_ROW, VoteCollector
+from crowdvote._io.collector import NO_ROW
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import (
-    Response,
-    chosen_field,
-    file_as_annotator,
-    named_questions,
-    split_selection,
-)
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.response import Response, chosen_field, split_selection
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import role_of
 
 TITLE = "a doccano export"
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     if not any(document.has("id", content) for content in ("text", "filename", "data")):
         return False
     if isinstance(document, Records):
@@ -28,8 +23,8 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
         names, is_like = {key for record in document.first for key in record}, any(isinstance(x, list) for x in lists)
     else:
         names = set(document.names)
-        is_like = bool(names & {"label", "cats"}) and (collector.several_files or document.source.stem == "all")
-    names_annotator = collector.options.annotator in names or any(role_of(name) == "annotator" for name in names)
+        is_like = bool(names & {"label", "cats"}) and (export.several_files or document.source.stem == "all")
+    names_annotator = export.options.annotator in names or any(role_of(name) == "annotator" for name in names)
     return is_like and ("Comments" in names or not (names_annotator or names & {"item", "task"}))
 
 
@@ -44,13 +39,13 @@ def _by_user(place: str, item: Any, annotations: list[dict[str, Any]], data: Any
     yield from (Response(place, item, user, {"label": chosen}, data=data) for user, chosen in labels.items())
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    options = collector.options
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    options = export.options
     items = set()
-    questions = ["label", "cats", *(part for name in named_questions(collector) for part in (name, name.split("=")[0]))]
+    questions = ["label", "cats", *(part for name in export.labels for part in (name, name.split("=")[0]))]
     for place, row in document.rows():
         item = chosen_field(row, options.item or "id", "--item")
-        data = item_data(collector, row)
+        data = item_data(export, row)
         if isinstance(row.get("annotations"), list):
             yield from _by_user(place, item, row["annotations"], data)
             continue
@@ -67,5 +62,5 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         items.add(item)
         answers = {name: None if row[name] == [] else row[name] for name in questions if name in row}
         if not isinstance(document, Records):
-            answers = {name: split_selection(cell, "#", collector) for name, cell in answers.items()}
-        yield Response(place, item, file_as_annotator(document.source, collector), answers, data=data)
+            answers = {name: split_selection(cell, "#", export.options) for name, cell in answers.items()}
+        yield Response(place, item, export.file_as_annotator(), answers, data=data)

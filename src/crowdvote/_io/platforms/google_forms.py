@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from crowdvote._core.errors import warn
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, Response, Timing
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 
@@ -73,19 +73,19 @@ def _is_a_question(name: str) -> bool:
     return bool(is_numbered_item or _QUESTION.search(name))
 
 
-def _is_a_plain_table(names: list[str], collector: VoteCollector) -> bool:
-    options = collector.options
+def _is_a_plain_table(names: list[str], export: Export) -> bool:
+    options = export.options
     roles = set(map(role_of, names)) - {None, "gold"}
     lists_items = options.label is None and options.item not in names and re.search("[,*]", options.item or "")
     if options.item is not None and not lists_items:
-        return options.annotator is not None or "annotator" in roles or collector.several_files
+        return options.annotator is not None or "annotator" in roles or export.several_files
     if options.annotator not in (None, FILE_AS_ANNOTATOR) and plain(str(options.annotator)) not in map(plain, names):
         return "," in str(options.annotator)
     annotators = [name for name in names if role_of(re.sub(r"\d+", "", name)) == "annotator"]
     return len(roles) > 1 or len(annotators) > 1 or ("item" in roles and bool(options.label or options.annotator))
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     if not isinstance(document, Sheet):
         return False
     names = _columns(document)
@@ -96,7 +96,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
         return False
     email, quiz = _email_column(names, rows), _quiz_columns(names, rows)
     others = [name for name in names if name not in (time, email) and name not in quiz]
-    if len(others) < 2 or _is_a_plain_table(others, collector):
+    if len(others) < 2 or _is_a_plain_table(others, export):
         return False
     if 2 * sum(map(_is_a_question, others)) >= len(others):
         return True
@@ -104,7 +104,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
         return False
     if _all_fit(_FORM_MOMENT, rows, time) or (email and len(others) > 2):
         return True
-    if time[0].isupper() and not any(map(role_of, others)) and collector.options.item is None:
+    if time[0].isupper() and not any(map(role_of, others)) and export.options.item is None:
         warn(
             f"{document.source.name}: not read as a Google Form, as its headers do not look like questions. "
             "If each row is a respondent, pass --format google-forms."
@@ -112,20 +112,20 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     return False
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+def responses(document: Document, export: Export) -> Iterator[Response]:
     sheet = as_sheet(document)
     placed = list(sheet.rows())
     names, rows = _columns(sheet), [row for _, row in placed]
     time, email, quiz = _time_column(sheet, names), _email_column(names, rows), _quiz_columns(names, rows)
     is_dated = time is not None and any(row[time] for row in rows)
-    prefix = f"{sheet.source.stem} " if collector.several_files else ""
+    prefix = f"{sheet.source.stem} " if export.several_files else ""
     respondents = []
     for number, (place, row) in enumerate(placed, 1):
         name = (row.get(email) or "").strip().lower() or f"{prefix}response {number}"
         # People add totals and keys under the responses, and those rows have no time.
         reason = "no timestamp" if is_dated and not re.search(r"\d", row[time] or "") else None
         respondents.append(Respondent(place, name, row, reason, Timing(row.get(time))))
-    if email is None and collector.options.annotator is None:
-        collector.note("It has no email addresses, so the responses are numbered. --annotator can name a column.")
+    if email is None and export.options.annotator is None:
+        export.note("It has no email addresses, so the responses are numbered. --annotator can name a column.")
     questions = {name: name for name in names if name not in (time, email) and name not in quiz}
-    return read_questionnaire(Questionnaire(sheet.source.name, sheet.names, questions, respondents, _TICKS), collector)
+    return read_questionnaire(Questionnaire(sheet.source.name, sheet.names, questions, respondents, _TICKS), export)

@@ -10,25 +10,20 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import decoded_answer
-from crowdvote._io.platforms.gathering import Gathering
-from crowdvote._io.platforms.table import Responses, by_distinct, distinct_rows
+from crowdvote._io.platforms.export import Export, Responses, by_distinct, distinct_rows
+from crowdvote._io.platforms.response import decoded_answer
 from crowdvote._io.sheet import pick
 from crowdvote._tables.columns import plain
 
 _Path = tuple[str, ...]
 
 
-def wants_data(collector: VoteCollector) -> bool:
-    return bool(collector.options.keep) or collector.options.question is not None
-
-
-def item_data(collector: VoteCollector, *records: Any, prefix: str = "") -> dict[str, Any] | None:
+def item_data(export: Export, *records: Any, prefix: str = "") -> dict[str, Any] | None:
     """The fields of these objects, which may be JSON text. A name goes to the first that has it.
 
     Names with the `prefix` come before the rest, and also go without it.
     """
-    if not wants_data(collector):
+    if not export.wants_data:
         return None
     data: dict[str, Any] = {}
     for record in map(decoded_answer, records):
@@ -40,9 +35,9 @@ def item_data(collector: VoteCollector, *records: Any, prefix: str = "") -> dict
     return data
 
 
-def may_be_wanted(names: Iterable[str], collector: VoteCollector, prefix: str = "") -> list[str]:
+def may_be_wanted(names: Iterable[str], export: Export, prefix: str = "") -> list[str]:
     """The fields, among some that hold no objects, for which --keep or --question may stand."""
-    options = collector.options
+    options = export.options
     wanted = [*options.keep, *([] if options.question is None else [options.question])]
 
     def fits(name: str) -> bool:
@@ -52,13 +47,13 @@ def may_be_wanted(names: Iterable[str], collector: VoteCollector, prefix: str = 
 
 
 def data_of_rows(
-    rows: pl.DataFrame, names: Sequence[str], read: Callable[[dict[str, Any]], Any], collector: VoteCollector
+    rows: pl.DataFrame, names: Sequence[str], read: Callable[[dict[str, Any]], Any], export: Export
 ) -> pl.Series | None:
-    """The Gathering's code for what `read` makes of each row's cells in these columns."""
-    if not wants_data(collector):
+    """The export's code for what `read` makes of each row's cells in these columns."""
+    if not export.wants_data:
         return None
     cells = pick(rows, list(dict.fromkeys(names))) if names else pl.DataFrame({"": pl.repeat(0, len(rows), eager=True)})
-    return by_distinct(cells, lambda row: Gathering.of(collector).data(read(row)), pl.UInt32)
+    return by_distinct(cells, lambda row: export.data(read(row)), pl.UInt32)
 
 
 def _ends_in(name: str, wanted: str) -> bool:

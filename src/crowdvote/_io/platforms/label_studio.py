@@ -1,40 +1,30 @@
 """Label Studio: JSON, JSON-MIN, CSV and TSV, and the files of a cloud storage target."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import Any, TypedDict
 
 import msgspec
 
 from crowdvote._core.errors import InputError, listed, quoted, warn
-from crowdvote._io.collector import NO_ROW, VoteCollector
+from crowdvote._io.collector import NO_ROW
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import (
-    FILE_AS_ANNOTATOR,
-    Response,
-    Timing,
-    chosen_field,
-    decoded,
-    named_questions,
-)
-from crowdvote._io.platforms.gathering import CELLS_PER_BATCH, Cells, Gathering, cell_text, id_text
-from crowdvote._io.platforms.item_data import item_data, may_be_wanted, wants_data
+from crowdvote._io.platforms.export import CELLS_PER_BATCH, SCHEMA, WHOLE, Cells, Export, Form, cell_text, id_text
+from crowdvote._io.platforms.item_data import item_data, may_be_wanted
 from crowdvote._io.platforms.label_studio_answers import (
     answers_of_columns,
     answers_of_results,
     holds_regions,
     is_region,
 )
-from crowdvote._io.platforms.question_choice import find_asked
-from crowdvote._io.platforms.table import SCHEMA, WHOLE, Form
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, Response, Timing, chosen_field, decoded, find_asked
 from crowdvote._io.platforms.task_data import column_that_splits_items, likely_questions
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import named_column, plain
 
 TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"
-_ONE_ACCOUNT = "warned of one Label Studio account"
 _MOST_KNOWN = 50_000  # lists of results
 _ABSENT = b""  # which no JSON holds
 _PACK = msgspec.msgpack.Encoder().encode
@@ -42,6 +32,16 @@ _BULKY = ("annotations", "completions", "drafts", "predictions")
 _FIELDS = ("id", "completed_by", "result", "created_at", "updated_at", "lead_time")  # of an annotation
 _MARKS = ("reviews", "was_cancelled", "skipped", "ground_truth")
 _BOOKKEEPING = {"id", "annotator", "annotationid", "createdat", "updatedat", "leadtime", "agreement", "history"}
+
+
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    annotations: set[str] = field(default_factory=set)
+    people: set[Any] = field(default_factory=set)
+    items: set[Any] = field(default_factory=set)
+    has_warned: bool = False
 
 
 def _is_full(document: Document) -> bool:
@@ -55,7 +55,7 @@ def _is_full(document: Document) -> bool:
     return (is_nested and not document.has("labels")) or document.has("result", "task", "completed_by")
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     return _is_full(document) or document.has("annotator", "annotation_id", "lead_time")
 
 
@@ -63,12 +63,12 @@ def _person(who: Any) -> Any:
     return who.get("email") or who.get("id") if isinstance(who, dict) else who
 
 
-def _owner(document: Document, collector: VoteCollector) -> str | None:
+def _owner(document: Document, export: Export) -> str | None:
     """Copies of a project share their ids, so an answer that one person left unchanged in theirs is no repeat."""
-    return document.source.name if collector.options.annotator == FILE_AS_ANNOTATOR else None
+    return document.source.name if export.options.annotator == FILE_AS_ANNOTATOR else None
 
 
-def _is_repeat(seen: set[object], task: str, annotation: Any, time: Any, person: str | None) -> bool:
+def _is_repeat(seen: set[str], task: str, annotation: Any, time: Any, person: str | None) -> bool:
     size = len(seen)
     seen.add(f"{task}\0{annotation}\0{time}\0{person}")
     return len(seen) == size and annotation is not None
@@ -132,11 +132,11 @@ def _gist(results: list[dict[str, Any]]) -> bytes:
         return repr(gist).encode()
 
 
-def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set[Any]]:
+def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
     """Gives the annotators, and the items that they answered."""
-    wanted, gathering, seen = collector.options.item, Gathering.of(collector), collector.seen
-    owner, file, no_form = _owner(records, collector), gathering.file, gathering.form(Form())
-    unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, collector)) if wants_data(collector) else None
+    wanted, seen = export.options.item, export.state(_Earlier).annotations
+    owner, file, no_form = _owner(records, export), export.file, export.form(Form())
+    unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, export)) if export.wants_data else None
     known: dict[bytes, int] = {}  # the forms of ordinary annotations, by their gist
     cells: Cells = []
     people, items = set(), set()
@@ -158,9 +158,9 @@ def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set
         data = None
         if unwanted is not None:
             slim = {name: None if name in unwanted and isinstance(own, list) else own for name, own in task.items()}
-            data = item_data(collector, task.get("data"), task.get("meta"), slim)
+            data = item_data(export, task.get("data"), task.get("meta"), slim)
         name, number = id_text(item), f"{owner}\0{task.get('id')}"
-        described, lists = gathering.data(data), _lists(task.get("data"))
+        described, lists = export.data(data), _lists(task.get("data"))
         cells += (file, place, name, None, NO_ROW, no_form, described, WHOLE, None, None, None, None, None, 1)
         has_parts = len(lists) == 1 and bool(lists[0])
         for annotation in annotations:
@@ -187,13 +187,13 @@ def _add_full(records: Records, collector: VoteCollector) -> tuple[set[Any], set
             )
             whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
             whole.parts = _parts(whole, results, lists)
-            cells += (own_cells := gathering.cells_of(whole, file))
+            cells += (own_cells := export.cells_of(whole, file))
             if is_ordinary and not whole.parts and len(known) < _MOST_KNOWN and not any(map(is_region, results)):
                 known[gist] = own_cells[list(SCHEMA).index("form")]
         if len(cells) >= CELLS_PER_BATCH:
-            gathering.add_cells(cells)
+            export.add_cells(cells)
             cells = []
-    gathering.add_cells(cells)
+    export.add_cells(cells)
     return people, items
 
 
@@ -205,8 +205,8 @@ def _require_task_ids(rows: list[dict[str, Any]], item: str, annotator: str, dat
         )
 
 
-def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    found, options = list(document.rows()), collector.options
+def _flat(document: Document, export: Export) -> Iterator[Response]:
+    found, options = list(document.rows()), export.options
     if not found:
         return
     names = list({name: 0 for _, row in found for name in row})
@@ -217,7 +217,7 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     ]
     worked = [row for _, row in found if row.get(annotator) is not None]
     regions = [name for name in others if any(holds_regions(row.get(name)) for row in worked)]
-    wanted = named_questions(collector)
+    wanted = export.labels
     asked = {name for name, _ in (find_asked(others, one) for one in wanted) if name is not None}
     rest = [name for name in others if name not in regions and name not in asked]
     if options.item is None and not isinstance(document, Records):
@@ -225,15 +225,16 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
     likely = others if wanted else regions + likely_questions(worked, item, rest)
     questions = [name for name in others if name in likely]
     like_data: set[str] = set()
-    if collector.options.all_questions:  # another file may show that a column is a question
-        questions, like_data = others, set(others).difference(likely).union(collector.options.keep)
-    all_answers = answers_of_columns(found, item, questions, regions, asked, collector)
+    if export.options.all_questions:  # another file may show that a column is a question
+        questions, like_data = others, set(others).difference(likely).union(export.options.keep)
+    seen = export.state(_Earlier).annotations
+    all_answers = answers_of_columns(found, item, questions, regions, asked, export)
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))
-        if _is_repeat(collector.seen, f"{_owner(document, collector)}\0{row.get(item)}", number, time, id_text(who)):
+        if _is_repeat(seen, f"{_owner(document, export)}\0{row.get(item)}", number, time, id_text(who)):
             reason = "exported twice"
-        data = item_data(collector, row, prefix="_data_")
+        data = item_data(export, row, prefix="_data_")
         yield Response(
             place,
             row.get(item),
@@ -248,27 +249,27 @@ def _flat(document: Document, collector: VoteCollector) -> Iterator[Response]:
         )
 
 
-def _warn_of_one_account(annotators: set[Any], own: set[Any], collector: VoteCollector) -> None:
+def _warn_of_one_account(people: set[Any], items: set[Any], export: Export) -> None:
     """People who each run their own Label Studio all have the same user id."""
-    people, items = collector.memory.setdefault("label studio accounts", (set(), set()))
-    people.update(annotators)
-    if len(people) == 1 and len(own & items) > 1 and _ONE_ACCOUNT not in collector.seen:
-        collector.seen.add(_ONE_ACCOUNT)
+    earlier = export.state(_Earlier)
+    earlier.people |= people
+    if len(earlier.people) == 1 and len(items & earlier.items) > 1 and not earlier.has_warned:
+        earlier.has_warned = True
         warn(
             "Several files answer the same tasks under one user id, so they count as one annotator. "
             f"If each file is one person's, pass --annotator {FILE_AS_ANNOTATOR}."
         )
-    items.update(own)
+    earlier.items |= items
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+def responses(document: Document, export: Export) -> Iterator[Response]:
     found: list[Response] = []
     if isinstance(document, Records) and _is_full(document):
-        people, items = _add_full(document, collector)
+        people, items = _add_full(document, export)
     else:
-        found = list(_flat(document, collector))
+        found = list(_flat(document, export))
         people = {id_text(one.annotator) for one in found} - {None}
         items = {id_text(one.item) for one in found if one.annotator is not None}
-    if collector.options.annotator != FILE_AS_ANNOTATOR:
-        _warn_of_one_account(people, items, collector)
+    if export.options.annotator != FILE_AS_ANNOTATOR:
+        _warn_of_one_account(people, items, export)
     return iter(found)

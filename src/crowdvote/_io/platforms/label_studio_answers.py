@@ -5,9 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from crowdvote._core.errors import quoted, warn
-from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import NOT_A_CLASS, Chosen, decoded, decoded_answer
-from crowdvote._io.platforms.question_choice import FREE_TEXT, RANKING, NotAClass
+from crowdvote._io.platforms.export import Export
+from crowdvote._io.platforms.response import FREE_TEXT, NOT_A_CLASS, RANKING, Chosen, NotAClass, decoded, decoded_answer
 
 _Rows = list[tuple[str, dict[str, Any]]]
 _PLACE_KEYS = {"start", "x", "points", "rle", "sequence", "ranges"}
@@ -107,9 +106,7 @@ def _are_paths(values: list[Any]) -> bool:
     return not any(child in roots and child != parent for path in paths for parent, child in pairwise(path))
 
 
-def _column(
-    rows: _Rows, item: str, name: str, regions: list[str], is_asked: bool, collector: VoteCollector
-) -> list[Any]:
+def _column(rows: _Rows, item: str, name: str, regions: list[str], is_asked: bool, export: Export) -> list[Any]:
     answered = [row for _, row in rows if row.get(name) is not None]
     values = [decoded(row.get(name), place) if is_asked else decoded_answer(row.get(name)) for place, row in rows]
     are_paths = _are_paths([value for value in values if value is not None])
@@ -124,17 +121,17 @@ def _column(
     elif name not in regions and _follows_list(answered, item, name):
         obstacle = _PER_ITEM
     elif are_paths:
-        collector.note(f"Read the lists in {quoted(name)} as paths of nested choices.")
+        export.note(f"Read the lists in {quoted(name)} as paths of nested choices.")
         values = [_path(value) if value else value for value in values]
     return [None if value is None else obstacle or _answer(value) for value in values]
 
 
 def answers_of_columns(
-    rows: _Rows, item: str, names: list[str], regions: list[str], asked: set[str], collector: VoteCollector
+    rows: _Rows, item: str, names: list[str], regions: list[str], asked: set[str], export: Export
 ) -> Iterator[dict[str, Any]]:
     """Each row's answers. `asked` are the columns that --label names; the others then only need to be listed."""
     columns = {
-        name: _column(rows, item, name, regions, name in asked, collector)
+        name: _column(rows, item, name, regions, name in asked, export)
         if not asked or name in asked
         else [row.get(name) for _, row in rows]
         for name in names

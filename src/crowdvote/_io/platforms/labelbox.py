@@ -1,16 +1,16 @@
 """Labelbox: the NDJSON export of a project or a catalog, and the older export with a record per label."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from crowdvote._core.errors import InputError, listed, quoted, warn
-from crowdvote._io.collector import NO_ROW, VoteCollector
+from crowdvote._io.collector import NO_ROW
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, Timing, chosen_field, named_questions
-from crowdvote._io.platforms.item_data import item_data, wants_data
-from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
+from crowdvote._io.platforms.export import Export
+from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.response import FREE_TEXT, NOT_A_CLASS, Response, Ticks, Timing, chosen_field, is_named
 from crowdvote._io.records import Records
 from crowdvote._tables.unnesting import KEY
 
@@ -29,6 +29,14 @@ class _Label:
     is_benchmark: bool
 
 
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    labels: set[tuple[Any, ...]] = field(default_factory=set)
+    projects: dict[str | None, set[str]] = field(default_factory=dict)  # that ask each question
+
+
 def _rows(records: Records) -> Iterator[tuple[str, Record]]:
     """A lone data row holds only objects, so it arrives as if it were records keyed by id."""
     return (
@@ -42,7 +50,7 @@ def _without_key(record: Record) -> Record:
     return {key: value for key, value in record.items() if key != KEY}
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Records) and (
         document.has(*_OLD_KEYS)
         or any(
@@ -102,7 +110,7 @@ def _is_rejected(details: Record) -> bool:
 
 
 def _metadata(record: Record) -> Record:
-    return {field.get("schema_name"): field.get("value") for field in record.get("metadata_fields") or []}
+    return {entry.get("schema_name"): entry.get("value") for entry in record.get("metadata_fields") or []}
 
 
 def _item(record: Record, wanted: str | None) -> Any:
@@ -112,7 +120,8 @@ def _item(record: Record, wanted: str | None) -> Any:
     return chosen_field(fields, wanted, "--item")
 
 
-def _labels(record: Record, place: str, item: Any, data: Any, collector: VoteCollector) -> Iterator[_Label]:
+def _labels(record: Record, place: str, item: Any, data: Any, export: Export) -> Iterator[_Label]:
+    seen = export.state(_Earlier).labels
     for key, project in (record.get("projects") or {}).items():
         labels = project.get("labels") or []
         benchmarks = {(label.get("performance_details") or {}).get("benchmark_reference_label") for label in labels}
@@ -120,14 +129,14 @@ def _labels(record: Record, place: str, item: Any, data: Any, collector: VoteCol
             details, performance = label.get("label_details") or {}, label.get("performance_details") or {}
             annotations = label["annotations"] or {}
             answers: dict[str, Any] = {_name(one): NOT_A_CLASS for one in annotations.get("objects") or []}
-            found = list(_answers(annotations.get("classifications") or [], "", named_questions(collector)))
+            found = list(_answers(annotations.get("classifications") or [], "", export.labels))
             if len(dict(found)) < len(found) and (clash := [name for name, one in found if dict(found)[name] != one]):
                 raise InputError(f"{place} answers {quoted(clash[0])} twice in one label. Rename one in the ontology.")
             reason = "skipped" if performance.get("skipped") else "rejected" if _is_rejected(details) else None
             if label.get("id") is not None:
-                identity = ("labelbox", key, record["data_row"]["id"], label["id"], details.get("updated_at"))
-                reason = "exported twice" if identity in collector.seen else reason
-                collector.seen.add(identity)
+                identity = (key, record["data_row"]["id"], label["id"], details.get("updated_at"))
+                reason = "exported twice" if identity in seen else reason
+                seen.add(identity)
             time = details.get("updated_at") or details.get("created_at")
             timing = Timing(details.get("created_at") or time, length=performance.get("seconds_to_create"))
             yield _Label(
@@ -150,7 +159,7 @@ def _fill_empty_checklists(labels: list[_Label]) -> None:
             label.answers = checklists[label.project] | label.answers
 
 
-def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, collector: VoteCollector) -> None:
+def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, export: Export) -> None:
     """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
     is_bare = wanted is not None and any(is_named(name, [wanted]) for label in labels for name in label.answers)
     has_project = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
@@ -162,52 +171,52 @@ def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, 
         if asking and label.project not in asking:
             label.response.item, label.response.reason = None, "other project"
     if not is_qualified:
-        _warn_of_joining(asking, wanted, source, collector)
+        _warn_of_joining(asking, wanted, source, export)
 
 
-def _warn_of_joining(asking: set[str], question: str | None, source: str, collector: VoteCollector) -> None:
-    joined: set[str] = collector.memory.setdefault(("labelbox", question), set())
+def _warn_of_joining(asking: set[str], question: str | None, source: str, export: Export) -> None:
+    joined = export.state(_Earlier).projects.setdefault(question, set())
     if len(joined) < 2 <= len(joined | asking):
         warn(f"{source}: joined the projects {listed(sorted(joined | asking))}. For one, use --label PROJECT/QUESTION.")
     joined.update(asking)
 
 
-def _name_by_project(labels: list[_Label], source: str, collector: VoteCollector) -> None:
+def _name_by_project(labels: list[_Label], source: str, export: Export) -> None:
     """As `_keep_projects_apart`, for several questions. A label counts only for those that its project asks."""
-    wanted, asks = named_questions(collector), {label.project: dict[str, str]() for label in labels}
+    wanted, asks = export.labels, {label.project: dict[str, str]() for label in labels}
     for project, name in {(label.project, name): 0 for label in labels for name in label.answers}:
         qualified = f"{project}/{name}"
         if is_named(qualified, wanted) or (len(asks) > 1 and not is_named(name, wanted)):
             asks[project][qualified] = name
         if qualified not in asks[project] or is_named(name, wanted):
             asks[project][name] = name
-            _warn_of_joining({project}, name, source, collector)
+            _warn_of_joining({project}, name, source, export)
     for label in labels:
         own = asks[label.project]
         label.answers = {question: label.answers[name] for question, name in own.items() if name in label.answers}
         label.response.only_for = own if len(asks) > 1 else None
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+def responses(document: Document, export: Export) -> Iterator[Response]:
     if not isinstance(document, Records):
         raise InputError("this is a table, and Labelbox exports JSON. Give its NDJSON file, or leave out --format.")
-    options = collector.options
+    options = export.options
     labels: list[_Label] = []
     for place, given in _rows(document):
         record = _in_current_form(given)
         item = _item(record, options.item)
-        data = item_data(collector, record["data_row"], _metadata(record), given) if wants_data(collector) else None
+        data = item_data(export, record["data_row"], _metadata(record), given) if export.wants_data else None
         yield Response(place, item, None, reason=NO_ROW, data=data)
-        labels += _labels(record, place, item, data, collector)
-    if not labels and not collector.several_files:
+        labels += _labels(record, place, item, data, export)
+    if not labels and not export.several_files:
         raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
     if labels and options.annotator is None and not any(label.response.annotator for label in labels):
         raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
     _fill_empty_checklists(labels)
-    if collector.options.all_questions or collector.options.labels:
-        _name_by_project(labels, document.source.name, collector)
+    if export.options.all_questions or export.options.labels:
+        _name_by_project(labels, document.source.name, export)
     else:
-        _keep_projects_apart(labels, options.label, document.source.name, collector)
+        _keep_projects_apart(labels, options.label, document.source.name, export)
     for label in labels:
         response = label.response
         response.answers = label.answers

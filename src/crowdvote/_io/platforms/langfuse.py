@@ -3,21 +3,15 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import (
-    FILE_AS_ANNOTATOR,
-    Response,
-    decoded_answer,
-    is_true,
-    named_questions,
-)
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.question_choice import FREE_TEXT, is_named
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, FREE_TEXT, Response, decoded_answer, is_named, is_true
 from crowdvote._io.records import Records
 from crowdvote._tables.columns import plain
 
@@ -26,6 +20,14 @@ _SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}
 _AUTHORS = ("authoruserid", "annotationauthoruserid", "authorusername")
 _TOTAL = re.compile(rb'"total_?[iI]tems":\s*(\d{1,12})')
 Score = dict[str, Any]  # by plain spelling, as the API writes traceId and the SDK trace_id
+
+
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    scores: set[tuple[Any, Any]] = field(default_factory=set)  # ids and times
+    kinds: dict[str, set[str]] = field(default_factory=dict)  # by the score's name
 
 
 def _spelled_plainly(record: dict[str, Any], is_text: bool) -> Score:
@@ -61,8 +63,8 @@ def _is_a_score(score: Score) -> bool:
     return is_typed and "name" in score and str(score.get("source")).strip().upper() in _SOURCES
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
-    options = collector.options
+def recognises(document: Document, export: Export) -> bool:
+    options = export.options
     if options.item and options.annotator and plain(options.label or "") in ("value", "stringvalue"):
         return False  # the user reads it as a plain table
     if isinstance(document, Records):
@@ -110,8 +112,8 @@ def _field(scores: list[Score], wanted: str, option: str) -> str:
     raise InputError(f"no score has {quoted(wanted)}. Give {option} a field of the scores or a key of their metadata.")
 
 
-def _require_authors_and_subjects(found: list[Response], collector: VoteCollector) -> None:
-    options = collector.options
+def _require_authors_and_subjects(found: list[Response], export: Export) -> None:
+    options = export.options
     votes = [one for one in found if one.reason is None and FREE_TEXT not in one.answers.values()]
     if votes and options.annotator is None and not any(one.annotator for one in votes):
         raise InputError(
@@ -123,7 +125,7 @@ def _require_authors_and_subjects(found: list[Response], collector: VoteCollecto
             "its scores do not say what they are about. "
             "Fetch them from the scores API with traceId; in version 3, with the fields 'subject'."
         )
-    if not collector.several_files and not any(one.answers for one in found):
+    if not export.several_files and not any(one.answers for one in found):
         raise InputError(
             "none of its scores is a class from a human annotation. If a key of their metadata says who or what "
             "gave them, name it with --annotator."
@@ -141,23 +143,23 @@ def _warn_of_missing_pages(document: Document, scores: int) -> None:
         )
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    options, placed = collector.options, list(_scores(document))
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    options, placed = export.options, list(_scores(document))
     scores = [score for _, score, _ in placed]
     item = _field(scores, options.item, "--item") if options.item else None
     is_own = options.annotator in (None, FILE_AS_ANNOTATOR)
     author = None if is_own else _field(scores, str(options.annotator), "--annotator")
-    kinds: dict[str, set[str]] = collector.memory.setdefault("langfuse", {})
-    found, wanted = [], named_questions(collector)
+    seen, kinds = export.state(_Earlier).scores, export.state(_Earlier).kinds
+    found, wanted = [], export.labels
     for place, score, trace in placed:
         name, kind, source = str(score["name"]).strip(), _kind(score), str(score["source"]).strip().upper()
         annotator = score.get(author) if author else next(filter(None, map(score.get, _AUTHORS)), None)
         reason = None if author and annotator is not None else _SOURCES.get(source, "unknown source")
         if kind in ("TEXT", "CORRECTION"):
             reason = "text score"
-        if score.get("id") is not None and (key := ("langfuse", score["id"], score.get("updatedat"))):
-            reason = "exported twice" if key in collector.seen else reason
-            collector.seen.add(key)
+        if score.get("id") is not None and (key := (score["id"], score.get("updatedat"))):
+            reason = "exported twice" if key in seen else reason
+            seen.add(key)
         answers = {} if reason else {name: _label(score, place)}
         if reason == "text score" and options.all_questions:
             found.append(Response(place, None, None, {name: FREE_TEXT}, only_for=[name]))
@@ -173,13 +175,14 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
                 f"the scores called {quoted(name)} are of different types: {listed(sorted(kinds[name]))}. "
                 "Export those of one type."
             )
+        only_for = answers if options.is_job else None
         time = score.get("updatedat") or score.get("timestamp")
         subject, data = (
             score.get(item) if item else _subject(score),
-            item_data(collector, trace, score, prefix="metadata"),
+            item_data(export, trace, score, prefix="metadata"),
         )
-        found.append(Response(place, subject, annotator, answers, time=time, data=data, only_for=answers))
-    _require_authors_and_subjects(found, collector)
-    if not collector.several_files:
+        found.append(Response(place, subject, annotator, answers, time=time, data=data, only_for=only_for))
+    _require_authors_and_subjects(found, export)
+    if not export.several_files:
         _warn_of_missing_pages(document, len(scores))
     return iter(found)

@@ -9,11 +9,10 @@ from typing import Any
 
 from crowdvote._coding.ids import text_of
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import Chosen, Response, Ticks, chosen_field, named_questions
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.question_choice import FREE_TEXT, find_question
+from crowdvote._io.platforms.response import FREE_TEXT, Chosen, Response, Ticks, chosen_field, find_question
 from crowdvote._io.records import Records
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import role_of
@@ -73,7 +72,7 @@ def _is_flat_export(sheet: Sheet) -> bool:
     return False
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     if not isinstance(document, Records):
         return _is_flat_export(document)
     return (
@@ -175,26 +174,26 @@ def _answers(inputs: Inputs, choices: set[str], wanted: Sequence[str]) -> dict[s
     return answers
 
 
-def _note_machines(annotations: list[_Annotation], collector: VoteCollector) -> None:
+def _note_machines(annotations: list[_Annotation], export: Export) -> None:
     origins = {str(one.user): one.record.get("annotator_origin") for one in annotations}
     kinds = {user: origin.get("kind") if isinstance(origin, dict) else origin for user, origin in origins.items()}
     if machines := [user for user, kind in kinds.items() if kind not in (None, "human")]:
-        collector.note(f"Included the votes of {listed(machines)}, which Potato marks as machines.")
+        export.note(f"Included the votes of {listed(machines)}, which Potato marks as machines.")
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    options = collector.options
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    options = export.options
     annotations = list(_from_records(document) if isinstance(document, Records) else _from_table(document))
-    if not collector.several_files and not any(one.inputs for one in annotations):
+    if not export.several_files and not any(one.inputs for one in annotations):
         raise InputError("it has no answers to a choice or rating, and spans are not classes. Export another task.")
     choices = _choice_schemes(annotations)
-    answers = [_answers(one.inputs, choices, named_questions(collector)) for one in annotations]
+    answers = [_answers(one.inputs, choices, export.labels) for one in annotations]
     # Check boxes with nothing ticked are left out. Only a multiple selection shows that a scheme has boxes.
     boxes = {scheme for given in answers for scheme in choices if len(given.get(scheme, ())) > 1}
-    _note_machines(annotations, collector)
+    _note_machines(annotations, export)
     for one, given in zip(annotations, answers, strict=True):
         is_own = options.item in (None, "instance_id")
         item = one.item if is_own else chosen_field(one.record, str(options.item), "--item")
         unticked = {scheme: Ticks() for scheme in sorted(boxes - given.keys()) if given}
-        data = None if _STATE in one.record else item_data(collector, one.record)
+        data = None if _STATE in one.record else item_data(export, one.record)
         yield Response(one.place, item, one.user, given | unticked, data=data)

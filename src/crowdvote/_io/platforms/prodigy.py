@@ -1,23 +1,14 @@
 """Prodigy's db-out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from crowdvote._core.errors import InputError, quoted, warn
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import (
-    FILE_AS_ANNOTATOR,
-    NOT_A_CLASS,
-    Chosen,
-    Response,
-    Ticks,
-    chosen_field,
-    file_as_annotator,
-    named_questions,
-)
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, NOT_A_CLASS, Chosen, Response, Ticks, chosen_field
 from crowdvote._io.records import Records
 
 TITLE = "a Prodigy export"
@@ -32,7 +23,14 @@ class _Block:
     has_spans: bool
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    blocks: dict[Any, list[_Block]] = field(default_factory=dict)  # by input
+
+
+def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Records) and (
         document.has("_input_hash", "answer") or document.has("_task_hash", "answer")
     )
@@ -58,15 +56,15 @@ def _settle(blocks: list[_Block]) -> bool:
     return False
 
 
-def _annotator(name: Any, place: str, document: Document, collector: VoteCollector) -> Any:
+def _annotator(name: Any, place: str, export: Export) -> Any:
     if name is not None and not str(name).endswith("-default"):
         return name
-    if not collector.several_files and collector.options.annotator != FILE_AS_ANNOTATOR:
+    if not export.several_files and export.options.annotator != FILE_AS_ANNOTATOR:
         raise InputError(
             f"{place} has no named session, so annotators cannot be told apart. "
             "Give one file per annotator, or annotate with ?session=NAME."
         )
-    return file_as_annotator(document.source, collector)
+    return export.file_as_annotator()
 
 
 def _accepted(task: dict[str, Any]) -> Any:
@@ -75,12 +73,12 @@ def _accepted(task: dict[str, Any]) -> Any:
     return (Ticks if is_multiple else Chosen)(accepted) if isinstance(accepted, list) else accepted
 
 
-def _pools_proposals(collector: VoteCollector) -> bool:
+def _pools_proposals(export: Export) -> bool:
     """Whether the verdicts on all proposed labels are one question, rather than one for each label."""
-    return not collector.options.all_questions and set(named_questions(collector)) <= {"answer", "accept"}
+    return not export.options.all_questions and set(export.labels) <= {"answer", "accept"}
 
 
-def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: VoteCollector) -> Response:
+def _response(task: dict[str, Any], place: str, item: Any, who: Any, export: Export) -> Response:
     verdict, view = task["answer"].strip().lower(), str(task.get("_view_id") or "answer")
     if verdict not in ("accept", "reject", "ignore"):
         raise InputError(f"{place} has the answer {quoted(verdict)}, not accept, reject or ignore. Correct it.")
@@ -90,15 +88,15 @@ def _response(task: dict[str, Any], place: str, item: Any, who: Any, collector: 
     marks_spans = view == "blocks" and "tokens" in task and "label" not in task
     if marks_spans or view.endswith("manual") or view in ("relations", "text_input"):
         return Response(place, item, who, {view: NOT_A_CLASS}, reason, time=task.get("_timestamp"))
-    question = "answer" if _pools_proposals(collector) else str(task.get("label", "answer"))
+    question = "answer" if _pools_proposals(export) else str(task.get("label", "answer"))
     return Response(place, item, who, {question: verdict}, reason, time=task.get("_timestamp"))
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    rows, options = list(document.rows()), collector.options
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    rows, options = list(document.rows()), export.options
     proposals = {str(task.get("label")) for _, task in rows if not _is_choice(task)}
-    is_pooled = _pools_proposals(collector) and options.label != "accept" and options.question != "label"
-    by_proposal = is_pooled and (len(proposals) > 1 or collector.several_files)
+    is_pooled = _pools_proposals(export) and options.label != "accept" and options.question != "label"
+    by_proposal = is_pooled and (len(proposals) > 1 or export.several_files)
     menus: dict[Any, set[frozenset[str]]] = {}
     for _, task in rows:
         if task.get("options"):
@@ -126,18 +124,18 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
 
     def responses_to(task: dict[str, Any], place: str, item: Any) -> Iterator[Response]:
         if "versions" not in task:
-            yield _response(task, place, item, _annotator(session_of(task), place, document, collector), collector)
+            yield _response(task, place, item, _annotator(session_of(task), place, export), export)
             return
-        review = _response(task, place, item, None, collector)
+        review = _response(task, place, item, None, export)
         yield Response(place, item, None, reason="review, used as gold", gold={} if review.reason else review.answers)
         for version in task["versions"]:
             sessions = (session for session in version.get("sessions", ()) if (item, session) not in direct)
-            yield from (_response(version, place, item, session, collector) for session in sessions)
+            yield from (_response(version, place, item, session, export) for session in sessions)
 
-    inputs: dict[Any, list[_Block]] = collector.memory.setdefault("prodigy blocks", {})  # across files
+    inputs = export.state(_Earlier).blocks
     touched = set()
     for place, task in rows:
-        data = item_data(collector, task)
+        data = item_data(export, task)
         for response in responses_to(task, place, item := item_of(task)):
             response.data = data
             if options.all_questions or options.labels:  # a task asks one question, and is no blank for the others

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any
 
 from crowdvote._core.errors import InputError
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import Response, Ticks, Timing, is_true
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
+from crowdvote._io.platforms.response import Response, Ticks, Timing, is_true
 from crowdvote._io.sheet import Sheet
 from crowdvote._tables.columns import plain, role_of
 
@@ -63,7 +63,7 @@ def _header(sheet: Sheet) -> _Header:
     return _Header(first if imports or is_wording else {}, imports, fields)
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     if not isinstance(document, Sheet) or not any(_USUAL_COLUMN.fullmatch(plain(name)) for name in document.names):
         return False
     header = _header(document)
@@ -75,7 +75,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
     if not all(map(_RESPONSE_ID.fullmatch, ids)) or len(set(ids)) < len(ids):
         return False
     # With its extra header rows deleted, it may have been made into a plain table.
-    is_plain = collector.options.item or {"item", "label"} & set(map(role_of, document.names))
+    is_plain = export.options.item or {"item", "label"} & set(map(role_of, document.names))
     return bool(header.wordings) or (bool(ids) and not is_plain)
 
 
@@ -119,7 +119,7 @@ def _ticked(row: Row, names: list[str], header: _Header) -> list[str] | None:
     return Ticks(options) if cells else None
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+def responses(document: Document, export: Export) -> Iterator[Response]:
     sheet = as_sheet(document)
     header = _header(sheet)
     if header.response_id is None and not header.imports:
@@ -129,7 +129,7 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for question, names in boxes.items():
         wording = questions[names[0]].rpartition(" - ")[0] or question
         questions = {name: text for name, text in questions.items() if name not in names} | {question: wording}
-    prefix = f"{sheet.source.stem} " if collector.several_files else ""
+    prefix = f"{sheet.source.stem} " if export.several_files else ""
     respondents: list[Respondent] = []
     for place, row in islice(sheet.rows(), bool(header.wordings) + bool(header.imports), None):
         own = {key: row[name] for key, name in header.fields.items()}
@@ -139,4 +139,4 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         timing = Timing(own.get("enddate"), length=own.get("duration") or own.get("durationinseconds"))
         respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(own), timing))
     form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS)
-    return read_questionnaire(form, collector)
+    return read_questionnaire(form, export)

@@ -9,10 +9,9 @@ from itertools import takewhile
 from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing, named_questions
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.question_choice import FREE_TEXT
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, FREE_TEXT, Response, Timing
 from crowdvote._io.platforms.scales import Block, find_blocks, holds_free_text
 from crowdvote._tables.columns import named_column, plain, role_of
 
@@ -58,11 +57,11 @@ def _listed_selections(cells: set[str], source: str) -> dict[str, list[str]]:
     return selections
 
 
-def _selections(form: Questionnaire, columns: Sequence[str], collector: VoteCollector) -> dict[str, list[str]]:
+def _selections(form: Questionnaire, columns: Sequence[str], export: Export) -> dict[str, list[str]]:
     """The answers in these columns that are several ticked boxes."""
     cells = {cell.strip() for one in form.counting for name in columns if isinstance(cell := one.cells[name], str)}
     joined = {cell: parts for cell in cells if len(parts := form.separator.split(cell)) > 1}
-    declared = {name.casefold() for name in collector.options.classes or ()}
+    declared = {name.casefold() for name in export.options.classes or ()}
     found = joined or ({} if declared else _listed_selections(cells, form.source))
     return {cell: parts for cell, parts in found.items() if cell.casefold() not in declared}
 
@@ -199,7 +198,7 @@ def _chosen_columns(form: Questionnaire, wanted: str | None) -> tuple[str, list[
     )
 
 
-def _every_block(form: Questionnaire, collector: VoteCollector) -> dict[str, list[str]]:
+def _every_block(form: Questionnaire, export: Export) -> dict[str, list[str]]:
     """The columns of each question, under a name that --label takes for them."""
     answers = _answers_by_column(form)
     blocks = find_blocks(form.questions, answers)
@@ -216,44 +215,44 @@ def _every_block(form: Questionnaire, collector: VoteCollector) -> dict[str, lis
     taken = {name for columns in found.values() for name in columns}
     for name in (name for name in form.questions if name not in taken):
         why = FREE_TEXT.kind if holds_free_text([name], answers) else "not clearly asked of several items"
-        collector.leave_out(name, why if answers[name] else "no answers")
+        export.collector.leave_out(name, why if answers[name] else "no answers")
     return found
 
 
-def _a_row_per_item(form: Questionnaire, wanted: str, collector: VoteCollector) -> Iterator[Response]:
+def _a_row_per_item(form: Questionnaire, wanted: str, export: Export) -> Iterator[Response]:
     item = named_column(form.columns, wanted, "--item")
-    options, annotator = collector.options, collector.options.annotator
+    options, annotator = export.options, export.options.annotator
     columns = {}
-    for question, found in (_chosen_columns(form, label) for label in named_questions(collector)):
+    for question, found in (_chosen_columns(form, label) for label in export.labels):
         if len(found) > 1:
             raise InputError(f"with --item, a row has one vote. Give --label one of {listed(found, 40)}.")
         columns[question] = found[0]
     if not columns:
         no_questions = {plain(name) for name in (annotator, options.question, *options.keep) if name}
         columns = {name: name for name in form.questions if name != item and plain(name) not in no_questions}
-    selections = {name: _selections(form, [name], collector) for name in columns.values()}
+    selections = {name: _selections(form, [name], export) for name in columns.values()}
     for one in form.counting:
         answers = {question: _answer(one.cells[name], selections[name]) for question, name in columns.items()}
         yield Response(
-            one.place, one.cells[item], one.name, answers, data=item_data(collector, one.cells), timing=one.timing
+            one.place, one.cells[item], one.name, answers, data=item_data(export, one.cells), timing=one.timing
         )
 
 
-def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCollector) -> Iterator[Response]:
-    options = collector.options
+def _a_column_per_item(form: Questionnaire, items: list[str], export: Export) -> Iterator[Response]:
+    options = export.options
     if items:
         questions = {_ANSWER: items}
     elif options.all_questions:
-        questions = _every_block(form, collector)
+        questions = _every_block(form, export)
     else:
-        questions = dict(_chosen_columns(form, label) for label in named_questions(collector) or [None])
+        questions = dict(_chosen_columns(form, label) for label in export.labels or [None])
     for question, columns in questions.items():
         which = f" of {quoted(question)}" if len(questions) > 1 else ""
-        collector.note(
+        export.note(
             f"Each row is an annotator. The items{which} are {counted(len(columns), 'column')}: {listed(columns)}."
         )
-        selections = _selections(form, columns, collector)
-        data = {name: item_data(collector, {"text": form.questions.get(name, name)}) for name in columns}
+        selections = _selections(form, columns, export)
+        data = {name: item_data(export, {"text": form.questions.get(name, name)}) for name in columns}
         for one in form.counting:
             answered = sum(one.cells[name] is not None for name in columns)
             timing = Timing(length=one.timing.length, items=answered or 1)  # one timestamp for all shows no order
@@ -262,11 +261,11 @@ def _a_column_per_item(form: Questionnaire, items: list[str], collector: VoteCol
                 yield Response(one.place, name, one.name, answers, data=data[name], only_for=answers, timing=timing)
     taken = {name for columns in questions.values() for name in columns}
     if (others := [name for name in form.questions if name not in taken]) and (items or not options.all_questions):
-        collector.note(f"Left out {counted(len(others), 'other column')}: {listed(others)}.")
+        export.note(f"Left out {counted(len(others), 'other column')}: {listed(others)}.")
 
 
-def read_questionnaire(form: Questionnaire, collector: VoteCollector) -> Iterator[Response]:
-    options = collector.options
+def read_questionnaire(form: Questionnaire, export: Export) -> Iterator[Response]:
+    options = export.options
     if not form.counting:
         reasons = Counter(one.reason for one in form.respondents)
         dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items())
@@ -279,6 +278,6 @@ def read_questionnaire(form: Questionnaire, collector: VoteCollector) -> Iterato
     yield from (Response(one.place, None, None, reason=one.reason) for one in form.respondents if one.reason)
     items = _named_columns(form, options.item) if options.item else []
     if options.item and len(items) < 2:
-        yield from _a_row_per_item(form, options.item, collector)
+        yield from _a_row_per_item(form, options.item, export)
     else:  # --item can list the items, as it does with --format survey
-        yield from _a_column_per_item(form, items, collector)
+        yield from _a_column_per_item(form, items, export)

@@ -22,17 +22,17 @@ from crowdvote._io.platforms import (
     toloka,
     zooniverse,
 )
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, file_as_annotator
-from crowdvote._io.platforms.gathering import Gathering
+from crowdvote._io.platforms.export import Export
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, Response
 
 
 class Platform(Protocol):
     TITLE: str
 
-    def recognises(self, document: Document, collector: VoteCollector) -> bool: ...
+    def recognises(self, document: Document, export: Export) -> bool: ...
 
-    def responses(self, document: Document, collector: VoteCollector) -> Iterable[Response]:
-        """Those that it does not add to the Gathering itself, as columns."""
+    def responses(self, document: Document, export: Export) -> Iterable[Response]:
+        """Those that it does not add to the export itself, as columns."""
 
 
 PLATFORMS: dict[str, Platform] = {
@@ -55,16 +55,16 @@ _TAKE_AN_ANNOTATOR: tuple[Platform, ...] = (qualtrics, google_forms, langfuse)
 
 
 def find_platform(document: Document, collector: VoteCollector) -> Platform | None:
-    return next((platform for platform in PLATFORMS.values() if platform.recognises(document, collector)), None)
+    export = Export(collector)
+    return next((platform for platform in PLATFORMS.values() if platform.recognises(document, export)), None)
 
 
-def read_platform(platform: Platform, document: Document, collector: VoteCollector) -> None:
-    collector.note(f"Read as {platform.TITLE}.")
-    gathering = Gathering.of(collector)
-    gathering.start(document.source)
-    before = gathering.count
+def read_platform(platform: Platform, document: Document, export: Export) -> None:
+    export.note(f"Read as {platform.TITLE}.")
+    export.start(document.source)
+    before = export.count
     try:
-        gathering.add(platform.responses(document, collector))
+        export.add(platform.responses(document, export))
     except CrowdvoteError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # any field may be absent or of any type
@@ -73,10 +73,8 @@ def read_platform(platform: Platform, document: Document, collector: VoteCollect
             f"at or before {document.unit} {document.position}, it is not laid out as {platform.TITLE}: {cause}. "
             "Export it again, or pass --format long if it is a plain table."
         ) from None
-    annotator = collector.options.annotator
+    annotator = export.options.annotator
     if annotator not in (None, FILE_AS_ANNOTATOR) and platform not in _TAKE_AN_ANNOTATOR:
-        collector.note(
-            f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name."
-        )
-    if annotator == FILE_AS_ANNOTATOR and gathering.count > before:
-        file_as_annotator(document.source, collector)
+        export.note(f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name.")
+    if annotator == FILE_AS_ANNOTATOR and export.count > before:
+        export.file_as_annotator()

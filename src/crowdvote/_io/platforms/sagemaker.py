@@ -1,21 +1,28 @@
 """SageMaker Ground Truth: worker responses, consolidation requests, and manifests that keep every answer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from crowdvote._core.errors import InputError
 from crowdvote._io.collector import NO_ROW, VoteCollector
 from crowdvote._io.document import Document
-from crowdvote._io.platforms.common import Response, Ticks, Timing, decoded
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.tick_boxes import Box
+from crowdvote._io.platforms.response import Response, TickBox, Ticks, Timing, decoded
 from crowdvote._io.records import Records
 from crowdvote._io.source import Source
 
 TITLE = "SageMaker Ground Truth responses"
 _ALL_WORKERS = "annotationsFromAllWorkers"  # written by AWS's sample consolidation function
+
+
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    job: Path | None = None
 
 
 def votes_of_a_job(sources: list[Source], collector: VoteCollector) -> list[Source]:
@@ -42,7 +49,7 @@ def _jobs(record: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     if not isinstance(document, Records) or not document.first:
         return False
     answers = document.first[0].get("answers")
@@ -54,7 +61,7 @@ def recognises(document: Document, collector: VoteCollector) -> bool:
 def _response(place: str, item: Any, worker: Any, content: Any, prefix: str = "", time: Any = None) -> Response:
     (form,) = content if isinstance(content, list) else [content]
     answers: dict[str, Any] = {}
-    boxes: dict[Box, bool] = {}
+    boxes: dict[TickBox, bool] = {}
     for name, element in form.items():
         if not isinstance(element, dict):
             answers[prefix + name] = element
@@ -78,22 +85,24 @@ def _of_workers(
         yield response
 
 
-def _item_of_folder(source: Source, collector: VoteCollector) -> str:
+def _item_of_folder(source: Source, export: Export) -> str:
     folder = Path(source.name).absolute().parent
     if not folder.name.isdecimal():
         raise InputError("only a response's folder says which item it is about. Give the worker-response folder.")
-    if collector.memory.setdefault("sagemaker job", folder.parent.parent) != folder.parent.parent:
+    earlier = export.state(_Earlier)
+    earlier.job = earlier.job or folder.parent.parent
+    if earlier.job != folder.parent.parent:
         raise InputError(
             "it is from another job, whose line numbers name other items. Give their consolidation-request folders."
         )
-    collector.note("Items are lines of the input manifest, counted from 0.")
+    export.note("Items are lines of the input manifest, counted from 0.")
     if folder.parent.name.startswith("iteration-") and folder.parent.name != "iteration-1":
-        collector.note("Later iterations are kept apart, as their numbers need not be lines of the manifest.")
+        export.note("Later iterations are kept apart, as their numbers need not be lines of the manifest.")
         return f"{folder.parent.name}/{folder.name}"
     return folder.name
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
+def responses(document: Document, export: Export) -> Iterator[Response]:
     jobs = {name for _, record in document.rows() for name in _jobs(record)}
     for place, record in document.rows():
         if not jobs and _is_manifest(record):
@@ -102,11 +111,11 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
             )
         if jobs:
             item = record.get("source-ref") or record.get("source") or record.get("datasetObjectId")
-            yield Response(place, item, None, reason=NO_ROW, data=(data := item_data(collector, record)))
+            yield Response(place, item, None, reason=NO_ROW, data=(data := item_data(export, record)))
             for job, annotations in _jobs(record).items():  # chained jobs may use the same form
                 yield from _of_workers(place, item, annotations, data, f"{job}/" if len(jobs) > 1 else "")
         elif "answers" in record:
-            item = _item_of_folder(document.source, collector)
+            item = _item_of_folder(document.source, export)
             for one in record["answers"]:
                 response = _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
                 yield replace(
@@ -115,4 +124,4 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
         else:
             shown = record.get("dataObject") or {}
             item = shown.get("s3Uri") or shown.get("content") or record["datasetObjectId"]
-            yield from _of_workers(place, item, record["annotations"], item_data(collector, shown, record))
+            yield from _of_workers(place, item, record["annotations"], item_data(export, shown, record))

@@ -1,12 +1,12 @@
 """The check boxes and radio buttons of MTurk's and SageMaker's forms, which say only whether each is ticked."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from crowdvote._io.platforms.question_choice import find_asked
+from crowdvote._io.platforms.export import Form
+from crowdvote._io.platforms.response import TickBox, TickBoxes, find_asked
 
-Box = tuple[str, str]  # its name and its value
-Boxes = Mapping[Box, Any]  # true or false, perhaps as text
 _UNNAMED = "options"
 _ANSWERED = 0.9  # of forms, for boxes to pass as radio buttons
 
@@ -15,9 +15,9 @@ def _is_ticked(state: Any) -> bool:
     return str(state).lower() == "true"
 
 
-def _radio_groups(boxes: list[Box], forms: Sequence[Boxes], times: Sequence[int]) -> Iterator[list[Box]]:
+def _radio_groups(boxes: list[TickBox], forms: Sequence[TickBoxes], times: Sequence[int]) -> Iterator[list[TickBox]]:
     """Runs of boxes of which no form ticks two, and nearly every form ticks one."""
-    runs: list[tuple[list[Box], set[int]]] = []
+    runs: list[tuple[list[TickBox], set[int]]] = []
     for box in boxes:
         ticks = {number for number, form in enumerate(forms) if _is_ticked(form.get(box))}
         if not runs or ticks & runs[-1][1] or any(box[1] == value for _, value in runs[-1][0]):
@@ -31,8 +31,8 @@ def _radio_groups(boxes: list[Box], forms: Sequence[Boxes], times: Sequence[int]
 
 
 def _questions(
-    by_name: Mapping[str, list[Box]], forms: Sequence[Boxes], times: Sequence[int]
-) -> dict[str, dict[Box, str]]:
+    by_name: Mapping[str, list[TickBox]], forms: Sequence[TickBoxes], times: Sequence[int]
+) -> dict[str, dict[TickBox, str]]:
     """Each question's boxes, and the option that each stands for."""
     questions = {name: {box: box[1] for box in boxes} for name, boxes in by_name.items() if len(boxes) > 1}
     alone = [boxes[0] for boxes in by_name.values() if len(boxes) == 1]
@@ -46,15 +46,17 @@ def _questions(
     return questions
 
 
-def answers_of_boxes(forms: Sequence[Boxes], times: Sequence[int], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """The answers of forms that were each sent so many `times`.
+def with_boxes_read(forms: list[Form], times: Sequence[int], wanted: Sequence[str]) -> list[Form]:
+    """The forms, each sent so many `times`, with their boxes as answers.
 
     A box in no group is true or false, and so is one that --label names.
     """
-    by_name: dict[str, list[Box]] = {}
-    for box in {box: 0 for form in forms for box in form}:
+    by_name: dict[str, list[TickBox]] = {}
+    for box in {box: 0 for form in forms for box in form.boxes}:
         by_name.setdefault(box[0], []).append(box)
-    questions = _questions(by_name, forms, times)
+    if not by_name:
+        return forms
+    questions = _questions(by_name, [form.boxes for form in forms], times)
     alone = {".".join(boxes[0]): boxes[0] for boxes in by_name.values() if len(boxes) == 1}
     grouped = {box for options in questions.values() for box in options}
     flags = {name: box for name, box in alone.items() if box not in grouped}
@@ -64,9 +66,12 @@ def answers_of_boxes(forms: Sequence[Boxes], times: Sequence[int], wanted: Seque
             questions[name] = {nameable[name]: nameable[name][1]}
         elif name is not None:
             flags[name] = nameable[name]
-    for form in forms:
-        yield {name: form.get(box) for name, box in flags.items()} | {
+
+    def answers(form: TickBoxes) -> dict[str, Any]:
+        return {name: form.get(box) for name, box in flags.items()} | {
             name: [option for box, option in options.items() if _is_ticked(form.get(box))]
             for name, options in questions.items()
             if any(box in form for box in options)
         }
+
+    return [replace(form, answers={**form.answers, **answers(form.boxes)}, boxes={}) for form in forms]

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdvote._core.errors import InputError
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import NOT_A_CLASS, Response, Ticks, Timing, decoded_answer
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.item_data import item_data
-from crowdvote._io.platforms.question_choice import NotAClass
+from crowdvote._io.platforms.response import NOT_A_CLASS, NotAClass, Response, Ticks, Timing, decoded_answer
 from crowdvote._io.sheet import Sheet, joined_key
 from crowdvote._tables.columns import named_column
 
@@ -20,7 +19,7 @@ _THOUSANDS = re.compile(r"(?<!\d)\d{1,3}(,\d{3})+(?!\d)")
 _POSITIONS = NotAClass("arrays with a value for each position")
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Sheet) and bool(document.prefixed("INPUT:") and document.prefixed("OUTPUT:"))
 
 
@@ -37,8 +36,8 @@ def _holds_arrays(cells: set[str]) -> bool:
     )
 
 
-def _answer(cell: str | None, is_array: bool, collector: VoteCollector) -> Any:
-    if cell is None or cell.strip() in (collector.options.classes or ()):
+def _answer(cell: str | None, is_array: bool, export: Export) -> Any:
+    if cell is None or cell.strip() in (export.options.classes or ()):
         return cell
     value = decoded_answer(cell.replace("\\,", ","))
     if isinstance(value, dict) and all(isinstance(state, bool) for state in value.values()):  # a group of check boxes
@@ -53,8 +52,8 @@ def _answer(cell: str | None, is_array: bool, collector: VoteCollector) -> Any:
     return elements if len(set(elements)) == len(elements) else _POSITIONS
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterator[Response]:
-    sheet, wanted = as_sheet(document), collector.options.item
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    sheet, wanted = as_sheet(document), export.options.item
     inputs, outputs, golden = (sheet.prefixed(prefix) for prefix in ("INPUT:", "OUTPUT:", "GOLDEN:"))
     worker, task, status = (sheet.column(f"ASSIGNMENT:{name}") for name in ("worker_id", "task_id", "status"))
     time = sheet.column("ASSIGNMENT:submitted") or sheet.column("ASSIGNMENT:started")
@@ -84,12 +83,12 @@ def responses(document: Document, collector: VoteCollector) -> Iterator[Response
     for (place, row), page, real, visit in zip(rows, pages, is_task, visits, strict=True):
         state = (page.get(status) or "approved").strip().lower()
         answers, gold = (
-            {name: _answer(row[column], column in arrays, collector) for name, column in group.items()}
+            {name: _answer(row[column], column in arrays, export) for name, column in group.items()}
             for group in (outputs, golden)
         )
         reason = None if state in ("submitted", "approved", "accepted") else state
         if not real and reason is None:
             reason = "closing row of a page"
-        data = item_data(collector, row, prefix="input:") if real else None
+        data = item_data(export, row, prefix="input:") if real else None
         item, timing = joined_key(row, items), Timing(visit[1], visit[2], items=tasks[visit] or 1)
         yield Response(place, item, page[worker], answers, reason, gold, page.get(time), data=data, timing=timing)

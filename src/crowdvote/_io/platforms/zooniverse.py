@@ -9,13 +9,10 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import Document, as_sheet
-from crowdvote._io.platforms.common import Response, decoded, is_true, named_questions
-from crowdvote._io.platforms.gathering import Gathering, needed_batches
-from crowdvote._io.platforms.item_data import item_data, may_be_wanted, wants_data
-from crowdvote._io.platforms.question_choice import find_asked, is_named
-from crowdvote._io.platforms.table import Form, by_distinct, distinct_rows
+from crowdvote._io.platforms.export import Export, Form, by_distinct, distinct_rows, needed_batches
+from crowdvote._io.platforms.item_data import item_data, may_be_wanted
+from crowdvote._io.platforms.response import Response, decoded, find_asked, is_named, is_true
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._tables.columns import plain
 from crowdvote._tables.moments import moments_in
@@ -26,7 +23,15 @@ _MOST_KNOWN = 50_000  # cells of annotations
 _MEASURE = r'"(x|y|[xy][12]|r|r[xy]|width|height|angle|rotation)": ?-?(?:0|[1-9][0-9]{0,20})(?:\.[0-9]+)?([,}])'
 
 
-def recognises(document: Document, collector: VoteCollector) -> bool:
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    versions: Counter[str] = field(default_factory=Counter)
+    wordings: dict[str, dict[str, None]] = field(default_factory=dict)  # of each task
+
+
+def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Sheet) and document.has("classification_id", "annotations", "subject_ids")
 
 
@@ -111,7 +116,7 @@ def _require_one_question(wordings: dict[str, dict[str, None]], versions: Counte
 @dataclass
 class _Reader:
     sheet: Sheet
-    collector: VoteCollector
+    export: Export
     wanted: set[str] | None  # workflows and versions
     wordings: dict[str, dict[str, None]]
     known: dict[tuple[str, bool, str | None], tuple[int, bool]] = field(default_factory=dict)
@@ -122,7 +127,7 @@ class _Reader:
 
     def _form(self, version: str, is_gold: bool, cell: str | None, row: int) -> tuple[int, bool]:
         """Its code, and whether the exporter lost an answer that is asked for."""
-        tasks, labels = list(_tasks(decoded(cell, self._place(row)) or [])), named_questions(self.collector)
+        tasks, labels = list(_tasks(decoded(cell, self._place(row)) or [])), self.export.labels
         for task in tasks:
             wording = task.get("task_label") or f"(untitled, in version {version.partition(':')[2].partition('.')[0]})"
             if not (self.wanted and version in self.wanted):  # versions named one by one are the user's own judgement
@@ -130,7 +135,7 @@ class _Reader:
         answers = _answers(tasks, labels)
         lost = [question for question, answer in answers.items() if _is_unknown(answer)]
         answers |= dict.fromkeys(lost)
-        code = Gathering.of(self.collector).form(Form(answers, answers if is_gold else {}))
+        code = self.export.form(Form(answers, answers if is_gold else {}))
         return code, bool(lost) and (not labels or any(is_named(question, labels) for question in lost))
 
     def forms(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -154,7 +159,7 @@ class _Reader:
         codes, blank, column = [], dict.fromkeys(self.sheet.names), self.sheet.column("subject_data")
         for row in pick(rows, [*names, ROW])[firsts].iter_rows(named=True):
             subject = _subject(row.get(column or ""), self._place(row.pop(ROW)))
-            codes.append(Gathering.of(self.collector).data(item_data(self.collector, subject, blank | row)))
+            codes.append(self.export.data(item_data(self.export, subject, blank | row)))
         return pl.Series(codes, dtype=pl.UInt32).gather(which)
 
 
@@ -162,17 +167,17 @@ def _counts(names: pl.Series) -> dict[str, int]:
     return dict(zip(names.unique(maintain_order=True), names.unique_counts(), strict=True))
 
 
-def responses(document: Document, collector: VoteCollector) -> Iterable[Response]:
-    sheet, options, gathering = as_sheet(document), collector.options, Gathering.of(collector)
+def responses(document: Document, export: Export) -> Iterable[Response]:
+    sheet, options = as_sheet(document), export.options
     needed = ("user_name", "workflow_id", "workflow_version", "annotations", options.item or "subject_ids")
     user, workflow, version, annotations, subject = required = list(map(sheet.require, needed))
     optional = list(map(sheet.column, ("gold_standard", "metadata", "created_at")))
-    described = [sheet.column("subject_data"), *may_be_wanted(sheet.names, collector)] if wants_data(collector) else []
+    described = [sheet.column("subject_data"), *may_be_wanted(sheet.names, export)] if export.wants_data else []
     data_columns = [name for name in dict.fromkeys(described) if name is not None]
     wanted = None if options.workflow is None else {part.strip() for part in options.workflow.split(",")}
     present: Counter[str] = Counter()
-    versions, wordings = collector.memory.setdefault("zooniverse", (Counter(), {}))
-    reader, early, unknown = _Reader(sheet, collector, wanted, wordings), 0, 0
+    versions, wordings = export.state(_Earlier).versions, export.state(_Earlier).wordings
+    reader, early, unknown = _Reader(sheet, export, wanted, wordings), 0, 0
     for batch in needed_batches(sheet, [*required, *optional, *data_columns]):
         names = batch[workflow].fill_null("None") + ":" + batch[version].fill_null("None")
         present.update(_counts(names))
@@ -190,22 +195,22 @@ def responses(document: Document, collector: VoteCollector) -> Iterable[Response
         cells = forms.select(
             "form", item=rows[subject], annotator=rows[user], time_text=time, moment=time, length=_lengths(metadata),
             reason=pl.when(is_gold).then(pl.lit("gold standard, used as gold")),
-            data=reader.data(rows, data_columns) if wants_data(collector) else None,
+            data=reader.data(rows, data_columns) if export.wants_data else None,
         )  # fmt: skip
         if len(rows) < len(batch):
             cells = cells[batch.select(pl.when(is_wanted).then(is_wanted.cum_sum() - 1)).to_series()].with_columns(
-                pl.col("form").fill_null(gathering.form(Form())),
+                pl.col("form").fill_null(export.form(Form())),
                 reason=pl.when(is_wanted).then("reason").otherwise(pl.lit("other workflow")),
             )
-        gathering.add_columns(batch, sheet.unit, **cells.to_dict())
+        export.add_columns(batch, sheet.unit, **cells.to_dict())
     if present and not versions:
         raise InputError(f"it has no workflow {quoted(options.workflow)}. Choose from {_choices(present)}.")
-    _require_one_question(wordings, versions, named_questions(collector))
+    _require_one_question(wordings, versions, export.labels)
     if unknown:
         warn(
             f"{document.source.name}: left out {counted(unknown, 'answer')} that the exporter could not name, "
             f"and wrote as {quoted(_UNKNOWN)}."
         )
     if early:
-        collector.note(f"Included {counted(early, 'classification')} made before the project's launch.")
+        export.note(f"Included {counted(early, 'classification')} made before the project's launch.")
     return ()

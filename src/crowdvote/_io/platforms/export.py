@@ -1,24 +1,120 @@
-"""Where the platforms' readers put the responses of all files, one by one or as columns."""
+"""An export's responses as columns. Many fill in a form alike, so each distinct form is kept and examined once."""
 
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
+import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import text_of
 from crowdvote._core.progress import report_progress
 from crowdvote._core.threads import in_background
 from crowdvote._io.collector import VoteCollector
-from crowdvote._io.platforms.common import FILE_AS_ANNOTATOR, Response, Timing
-from crowdvote._io.platforms.table import HAS_PARTS, PART, SCHEMA, WHOLE, Form, Responses
+from crowdvote._io.plain import annotator_of_file
+from crowdvote._io.platforms.response import FILE_AS_ANNOTATOR, Response, TickBoxes, Timing
 from crowdvote._io.sheet import ROW, Sheet, pick
 from crowdvote._io.source import Source
 
+WHOLE, HAS_PARTS, PART = range(3)  # a response's parts follow it
+SCHEMA: dict[str, Any] = {
+    "file": pl.UInt32,  # this, "form" and "data" are positions in the lists of Responses
+    "place": pl.String,
+    "item": pl.String,
+    "annotator": pl.String,
+    "reason": pl.String,
+    "form": pl.UInt32,
+    "data": pl.UInt32,
+    "part": pl.UInt8,
+    "time_text": pl.String,  # these two sort an annotator's repeated answers
+    "time_number": pl.Float64,
+    "moment": pl.String,  # these four are as in Timing
+    "started": pl.String,
+    "length": pl.String,
+    "items": pl.Int32,
+}
+IS_VOTE = pl.col("reason").is_null()
 Cells = list[Any]  # rows as in SCHEMA, end to end, so that a column is a slice
 CELLS_PER_BATCH = 2**12 * len(SCHEMA)
 _BYTES_PER_ROW = 100  # of a narrow table, which is as much work
+_State = TypeVar("_State")
+
+
+@dataclass(slots=True)
+class Form:
+    """What a response says, whoever gave it for whichever item. The fields are as in Response."""
+
+    answers: Mapping[str, Any] = field(default_factory=dict)
+    gold: Mapping[str, Any] = field(default_factory=dict)
+    boxes: TickBoxes = field(default_factory=dict)
+    blank_is_unticked: bool = False
+    only_for: Collection[str] | None = None
+    like_data: Collection[str] = ()
+
+
+class Use(NamedTuple):
+    form: int
+    times: int
+    first: int  # row
+
+
+def distinct_rows(cells: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """The rows that are the first of their kind, and for every row which of those it equals."""
+    named = pl.DataFrame({str(place): column for place, column in enumerate(cells)})
+    first = named.with_row_index("row").select(pl.col("row").min().over(named.columns)).to_series().to_numpy()
+    is_first = first == np.arange(len(first))
+    return pl.Series(np.flatnonzero(is_first)), pl.Series((np.cumsum(is_first) - 1)[first])
+
+
+def by_distinct(cells: pl.DataFrame, read: Callable[[dict[str, Any]], Any], dtype: Any) -> pl.Series:
+    """What `read` makes of each row. It sees each distinct one once, in order."""
+    firsts, which = distinct_rows(cells)
+    return pl.Series([read(row) for row in cells[firsts].iter_rows(named=True)], dtype=dtype).gather(which)
+
+
+@dataclass(frozen=True)
+class Responses:
+    rows: pl.DataFrame
+    forms: Sequence[Form]
+    data: Sequence[Mapping[str, Any]]
+    files: Sequence[str]
+
+    def where(self, condition: pl.Expr | pl.Series) -> "Responses":
+        keep = self.rows.select(condition).to_series()
+        return self if keep.all(ignore_nulls=False) else replace(self, rows=self.rows.filter(keep))
+
+    @cached_property
+    def _distinct(self) -> tuple[pl.Series, pl.Series]:
+        return distinct_rows(self.rows.select("form"))
+
+    def uses(self, condition: pl.Expr | None = None) -> list[Use]:
+        """The forms of the rows that meet a condition, in order of first use."""
+        rows = self.rows.lazy().with_row_index("row")
+        groups = (rows if condition is None else rows.filter(condition)).group_by("form")
+        found = groups.agg(pl.len(), pl.col("row").min()).sort("row").collect()
+        return [Use(*row) for row in found.iter_rows()]
+
+    @cached_property
+    def used(self) -> list[Form]:
+        """In order of first use."""
+        return [self.forms[code] for code in self.rows["form"].gather(self._distinct[0])]
+
+    def each(self, read: Callable[[Form], Any], dtype: Any) -> pl.Series:
+        """What `read` makes of each row's form."""
+        return pl.Series([read(form) for form in self.used], dtype=dtype).gather(self._distinct[1])
+
+    def with_forms(self, forms: Iterable[Form]) -> "Responses":
+        """With a new form in place of each that is `used`."""
+        return replace(self, rows=self.rows.with_columns(form=self._distinct[1].cast(pl.UInt32)), forms=list(forms))
+
+    def place(self, row: int) -> str:
+        return f"{self.files[self.rows['file'][row]]}: {self.rows['place'][row]}"
+
+    def places(self) -> pl.Series:
+        return pl.Series(self.files, dtype=pl.String).gather(self.rows["file"]) + ": " + self.rows["place"]
 
 
 def id_text(value: Any) -> str | None:
@@ -45,22 +141,35 @@ def _frame(cells: Cells) -> pl.DataFrame:
     )
 
 
-class Gathering:
-    def __init__(self, files_are_annotators: bool) -> None:
+class Export:
+    """Takes the responses of all files, one by one or as columns, as only all together show what the questions are."""
+
+    def __init__(self, collector: VoteCollector) -> None:
+        self.collector, self.note = collector, collector.note
+        self.options, self.several_files = collector.options, collector.several_files
+        self.labels = self.options.labels if self.options.label is None else (self.options.label,)
+        self.wants_data = bool(self.options.keep) or self.options.question is not None
         self.count = 0
-        self._files_are_annotators = files_are_annotators
+        self._states: dict[type, Any] = {}
+        self._annotator_files: set[str] = set()
         self._sources: list[Source] = []
         self._forms: list[Form] = []
         self._codes: dict[bytes, int] = {}
         self._data: list[Mapping[str, Any]] = []
         self._pieces: list[pl.DataFrame | tuple[int, list[Response]] | Cells] = []
 
-    @classmethod
-    def of(cls, collector: VoteCollector) -> "Gathering":
-        if cls not in collector.memory:
-            collector.memory[cls] = cls(collector.options.annotator == FILE_AS_ANNOTATOR)
-        gathering: Gathering = collector.memory[cls]
-        return gathering
+    def state(self, kind: type[_State]) -> _State:
+        """What a platform carries from one file to the next."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast(_State, self._states[kind])
+
+    def file_as_annotator(self) -> str:
+        source = self._sources[-1]
+        if source.name not in self._annotator_files:
+            self._annotator_files.add(source.name)
+            annotator_of_file(source.stem, self.collector)
+        return source.stem
 
     def start(self, source: Source) -> None:
         self._sources.append(source)
@@ -111,7 +220,7 @@ class Gathering:
 
     def add_columns(self, rows: pl.DataFrame, unit: str, **columns: pl.Series | pl.Expr | None) -> None:
         """Take columns of SCHEMA for the rows of a sheet."""
-        usual = {"file": self.file, "kind": WHOLE, "items": 1}
+        usual = {"file": self.file, "part": WHOLE, "items": 1}
         given = {name: column for name, column in columns.items() if column is not None}
         cells = {name: pl.lit(usual.get(name), dtype) for name, dtype in SCHEMA.items()} | given
         cells["place"] = f"{unit} " + pl.col(ROW).cast(pl.String)
@@ -139,9 +248,10 @@ class Gathering:
         yield _frame(cells)
 
     def finish(self) -> Responses:
+        self._states.clear()
         rows = pl.concat(list(self._frames()))
         self._codes.clear()
-        if self._files_are_annotators:
+        if self.options.annotator == FILE_AS_ANNOTATOR:
             rows = rows.with_columns(annotator=pl.Series([one.stem for one in self._sources]).gather(rows["file"]))
         return Responses(rows, self._forms, self._data, [one.name for one in self._sources])
 

@@ -1,21 +1,32 @@
-"""What the platforms' readers have in common: the response that they give, and ways to read its cells."""
+"""What a platform's module yields: responses with raw answers, marked with their kind where the export says it."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crowdvote._core.errors import InputError
-from crowdvote._io.collector import VoteCollector
-from crowdvote._io.plain import annotator_of_file
-from crowdvote._io.platforms.question_choice import NotAClass
-from crowdvote._io.platforms.tick_boxes import Boxes
 from crowdvote._io.records import parse_json
-from crowdvote._io.source import Source
-from crowdvote._tables.columns import named_column
+from crowdvote._tables.columns import named_column, plain
+from crowdvote._tables.options import ReadOptions
 
-NOT_A_CLASS = NotAClass()  # an answer that is a span, a drawing or the like
 FILE_AS_ANNOTATOR = "@file"
+TickBox = tuple[str, str]  # its name and its value
+TickBoxes = Mapping[TickBox, Any]  # true or false, perhaps as text
+_DECORATION = re.compile(r"^(answer\.|output:)|\.(labels?|responses)$", re.I)
+
+
+@dataclass(frozen=True)
+class NotAClass:
+    """Stands for an answer that cannot be a vote, and says why."""
+
+    kind: str = "spans, drawings or the like"
+    remedy: str = "Export a classification task with its answers."
+
+
+NOT_A_CLASS = NotAClass()
+RANKING = NotAClass("rankings")
+FREE_TEXT = NotAClass("free text")
 
 
 class Chosen(list[Any]):
@@ -46,7 +57,7 @@ class Response:
     reason: str | None = None  # why it is not a vote
     gold: Mapping[str, Any] = field(default_factory=dict)
     time: Any = None  # sorts an annotator's repeated answers
-    boxes: Boxes = field(default_factory=dict)  # become answers once all files are read
+    boxes: TickBoxes = field(default_factory=dict)  # become answers once all files are read
     parts: Sequence["Response"] = ()  # the work on each piece of the item, such as the images of a list
     blank_is_unticked: bool = False  # the platform writes nothing for a question with nothing ticked
     data: Mapping[str, Any] | None = None  # the item's own fields, if the user asks for any
@@ -55,10 +66,25 @@ class Response:
     timing: Timing | None = None  # if there is more to it than `time`
 
 
-def named_questions(collector: VoteCollector) -> tuple[str, ...]:
-    """What --label names, once or several times."""
-    label = collector.options.label
-    return collector.options.labels if label is None else (label,)
+def find_question(questions: Iterable[str], wanted: str) -> str | None:
+    names = list(questions)
+    if wanted in names:
+        return wanted
+    names = [name for name in names if name.count("=") == wanted.count("=")]  # q=1 is not a spelling of q1
+    alike = [name for name in names if plain(_DECORATION.sub("", name)) == plain(_DECORATION.sub("", wanted))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_asked(questions: Iterable[str], wanted: str | None) -> tuple[str | None, str | None]:
+    """The question that --label names, and the option if it is QUESTION=OPTION. Either may hold an equals sign."""
+    names, text = list(questions), wanted or ""
+    readings = [(text, None), *((text[: sign.start()], text[sign.end() :]) for sign in re.finditer("=(?=.)", text))]
+    found = ((find_question(names, name), option) for name, option in readings if name)
+    return next(((question, option) for question, option in found if question is not None), (None, None))
+
+
+def is_named(question: str, wanted: Iterable[str]) -> bool:
+    return any(find_asked([question], name)[0] is not None for name in wanted)
 
 
 def is_true(flag: Any) -> bool:
@@ -79,15 +105,9 @@ def decoded_answer(cell: Any) -> Any:
         return cell
 
 
-def file_as_annotator(source: Source, collector: VoteCollector) -> str:
-    if (key := f"annotator of {source.name}") not in collector.memory:
-        collector.memory[key] = annotator_of_file(source.stem, collector)
-    return source.stem
-
-
-def split_selection(cell: Any, separator: str, collector: VoteCollector) -> Any:
+def split_selection(cell: Any, separator: str, options: ReadOptions) -> Any:
     """A cell of values joined by `separator`, unless it is a declared class that happens to contain one."""
-    if not isinstance(cell, str) or cell.strip() in (collector.options.classes or ()):
+    if not isinstance(cell, str) or cell.strip() in (options.classes or ()):
         return cell
     parts = [part.strip() for part in cell.split(separator) if part.strip()]
     return parts if len(parts) > 1 else cell
