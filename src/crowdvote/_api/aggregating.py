@@ -4,19 +4,19 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from crowdvote._core.errors import InputError, OptionError, warn
+from crowdvote._core.errors import OptionError, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
 from crowdvote._engine.choice import Evidence, load_votes
-from crowdvote._jobs.model import JobModel, fit_job, load_model, predict_job
+from crowdvote._jobs.model import label_votes, load_model
 from crowdvote._methods import METHODS, make_method, options_of
 from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
-from crowdvote._model.method import Method, unfitted
+from crowdvote._model.algorithm import unfitted
+from crowdvote._model.method import Method
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale
-from crowdvote._votes.job import Job
 
 
 def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:
@@ -163,21 +163,6 @@ def aggregate(
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
     model = _choose_method(method, common | options)
     return label_votes(model, *load_votes(votes, reading, Evidence(gold, reviewed, families, item_priors, costs)))
-
-
-def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:
-    """Fit `method` to one question, or a copy of it to each of several."""
-    return fit_job(votes, method, evidence) if isinstance(votes, Job) else method.fit_predict(votes, **vars(evidence))
-
-
-def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:
-    if isinstance(model, JobModel):
-        return predict_job(model, votes, evidence)
-    if isinstance(votes, Job):
-        raise InputError(
-            "The model is for one question, and these votes were read as several. Choose one with --label."
-        )
-    return model.predict(votes, **vars(evidence))
 
 
 def load(path: PathLike) -> Any:

@@ -58,7 +58,7 @@ def next_votes(result: Any, *, n: int = 100, **options: Any) -> Any:
     [('b', 2, 'ann|bob')]
     """
     choice = choose_votes(_result(result, n, options), n)
-    return build_table(choice.kind, choice.columns)
+    return build_table(choice.table_type, choice.columns)
 
 
 def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
@@ -95,7 +95,7 @@ def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
     'dog'
     """
     choice = choose_reviews(_result(result, n, options), n)
-    return build_table(choice.kind, choice.columns)
+    return build_table(choice.table_type, choice.columns)
 
 
 def gold_sample(

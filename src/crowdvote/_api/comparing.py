@@ -14,29 +14,24 @@ from crowdvote._diagnostics.comparison import Comparison
 from crowdvote._diagnostics.contestants import choose_contestants
 from crowdvote._engine.choice import Evidence, gold_from
 from crowdvote._io.read import is_path, read_table
+from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
-from crowdvote._results.rating import RATING_COLUMNS
 from crowdvote._tables.frames import Table, build_table, library_of
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale, as_list
-from crowdvote._votes.costs import Costs, as_costs, refuse_costs_on_interval
+from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.families import Families, as_families
-from crowdvote._votes.gold import Gold, as_gold, item_names
+from crowdvote._votes.gold import space_of
 from crowdvote._votes.job import Job, questions_of
-from crowdvote._votes.job_gold import GoldTable, gold_by_question
+from crowdvote._votes.job_gold import gold_by_question
+from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.votes import Votes
 
 
 def _is_table(source: Any) -> bool:
     return library_of(source) in ("pandas", "polars", "pyarrow") and len(source.shape) == 2
-
-
-def _by_question(name: str, labels: Any, loaded: Votes | Job) -> dict[str, Gold]:
-    if isinstance(loaded, Votes):
-        return {"": as_gold(labels, name, item_names(loaded))}
-    return gold_by_question(loaded, GoldTable(Table(labels).text(), name) if _is_table(labels) else labels)
 
 
 def _with_ratings(source: Any) -> pl.DataFrame | None:
@@ -47,18 +42,18 @@ def _with_ratings(source: Any) -> pl.DataFrame | None:
     return None
 
 
-def _predictions(name: str, source: Any, loaded: Votes | Job, options: ReadOptions) -> dict[str, Predictions]:
-    if isinstance(source, int | float):
+def _predictions(name: str, source: Any, loaded: Votes | Job, options: ReadOptions) -> dict[Name, Predictions]:
+    if source is None or isinstance(source, int | float):
         raise OptionError("predictions maps a name to labels, as in {'my model': {item: label}}.")
     source = source.items if isinstance(source, Consensus) else source
-    if not any(votes.scale for votes in questions_of(loaded).values()) or (table := _with_ratings(source)) is None:
-        by_question = _by_question(name, gold_from(source, options, loaded), loaded)
-        return {question: Predictions(labels) for question, labels in by_question.items()}
-    plain = table.drop(RATING_COLUMNS, strict=False)
-    ratings = _by_question(name, plain.with_columns(label=table["rating"]), loaded) if table["rating"].count() else {}
-    return {
-        question: Predictions(own, ratings.get(question)) for question, own in _by_question(name, plain, loaded).items()
-    }
+    are_rated = any("rating" in kind_of(votes).columns for votes in questions_of(loaded).values())
+    ratings = {}
+    if are_rated and (table := _with_ratings(source)) is not None:
+        source = table.drop(RATING_COLUMNS, strict=False)
+        if table["rating"].count():
+            ratings = gold_by_question(loaded, source.with_columns(label=table["rating"]), name=name)
+    by_question = gold_by_question(loaded, gold_from(source, options, loaded), name=name)
+    return {question: Predictions(labels, ratings.get(question)) for question, labels in by_question.items()}
 
 
 def _families(families: Any, loaded: Votes | Job) -> Families | None:
@@ -68,14 +63,10 @@ def _families(families: Any, loaded: Votes | Job) -> Families | None:
     return kin.checked_once(votes.annotator.ids for votes in questions_of(loaded).values())
 
 
-def _costs(costs: Any, loaded: Votes | Job) -> dict[str, Costs]:
+def _costs(costs: Any, loaded: Votes | Job) -> dict[Name, Costs]:
     if (given := as_costs(costs)) is None:
         return {}
-    if isinstance(loaded, Votes):
-        refuse_costs_on_interval(loaded.scale)
-        return {"": given}
-    classes = {name: votes.label.ids for name, votes in loaded.items() if votes.scale != "interval"}
-    return given.by_question(classes, loaded.selections)
+    return given.by_question(loaded, {name: space_of(votes) for name, votes in questions_of(loaded).items()})
 
 
 def score_methods(
@@ -97,10 +88,7 @@ def score_methods(
     contestants = partial(choose_contestants, methods, goal=goal, ties=ties, seed=seed)
     ready_made = {str(name): _predictions(str(name), source, votes, options) for name, source in predictions.items()}
     families, costs = _families(evidence.families, votes), _costs(evidence.costs, votes)
-    comparison = Comparison(contestants, families, Bootstrap(seed, resamples), costs)
-    if isinstance(votes, Job):
-        return votes, comparison.of_job(votes, ready_made)
-    return votes, comparison.of_votes(votes, {name: labels[""] for name, labels in ready_made.items()})
+    return votes, Comparison(contestants, families, Bootstrap(seed, resamples), costs).table(votes, ready_made)
 
 
 def compare(

@@ -11,7 +11,7 @@ from crowdvote._diagnostics.diagnosis import Diagnosis
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.consensus import Consensus
 from crowdvote._results.decision import Ties
 from crowdvote.agreement import Level
 
@@ -63,8 +63,6 @@ def diagnose(
     result = _as_result(result, common | options)
     if isinstance(result, JobConsensus):
         raise OptionError("A diagnosis is of one question. Pass result[question], or use report for all of them.")
-    if outcome_of(result).crowd.scale == "interval":
-        raise OptionError("A diagnosis is of classes, and an interval scale has none. Use result.annotators or report.")
     return Diagnosis(result)
 
 

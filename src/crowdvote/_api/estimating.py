@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from crowdvote._api.loading import load_with_gold
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
@@ -15,8 +13,7 @@ from crowdvote._estimating.question import GoldDrawn
 from crowdvote._estimating.study import Study
 from crowdvote._tables.frames import library_of
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale, names_in
-from crowdvote._votes.gold import Gold, as_gold, item_names
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.votes import Votes
 
@@ -39,15 +36,9 @@ def checked_groups(
 
 def _reviewed_items(votes: Votes | Job, reviewed: Any) -> dict[str | None, Array | None]:
     """Each question's reviewed items. `Votes` does not mark those that are gold too."""
-    if isinstance(votes, Job):
-        with quietly():  # attaching them has warned already
-            reviews = gold_by_question(votes, reviewed, reviewed=True)
-        return {name: _has_label(votes[name], review) for name, review in reviews.items()}
-    return {} if reviewed is None else {None: _has_label(votes, as_gold(reviewed, item=item_names(votes)))}
-
-
-def _has_label(votes: Votes, gold: Gold) -> Array:
-    return np.asarray(Ids(gold.items).find(votes.item.ids.text) != MISSING)
+    with quietly():  # attaching them has warned already
+        reviews, units = gold_by_question(votes, reviewed, reviewed=True), questions_of(votes)
+    return {name: Ids(review.items).find(units[name].item.ids.text) != MISSING for name, review in reviews.items()}
 
 
 def study_of(

@@ -7,24 +7,10 @@ from pathlib import Path
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
-from crowdvote._exporting.label_studio import Question, tasks_with_predictions
+from crowdvote._exporting.label_studio import tasks_with_predictions
 from crowdvote._exporting.project import Project
-from crowdvote._jobs.result import JobConsensus
-from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.consensus import Consensus, outcomes_of
 from crowdvote._tables.options import as_list
-from crowdvote._votes.job import by_title
-
-
-def _questions(result: Consensus, name: str | None, project: Project) -> list[Question]:
-    if not isinstance(result, JobConsensus):
-        title, _, option = (name or "").partition("=")
-        if name not in project.controls and title in project.controls and option:
-            return [Question(title, {option: outcome_of(result)})]
-        return [Question(name, {None: outcome_of(result)})]
-    return [
-        Question(title, {None if own == title else own[len(title) + 1 :]: outcome_of(result[own]) for own in names})
-        for title, names in by_title(result.votes).items()
-    ]
 
 
 def require_json(path: PathLike) -> None:
@@ -33,7 +19,7 @@ def require_json(path: PathLike) -> None:
 
 
 def write_tasks(result: Consensus, draft: Path, project: Project, question: str | None) -> None:
-    tasks = tasks_with_predictions(_questions(result, question, project), project, result.method)
+    tasks = tasks_with_predictions(outcomes_of(result), project, question)
     draft.write_text("[\n" + ",\n".join(json.dumps(task, ensure_ascii=False) for task in tasks) + "\n]\n", "utf-8")
 
 

@@ -5,7 +5,6 @@ from typing import Any
 from crowdvote._engine.choice import Evidence, load_votes
 from crowdvote._tables.frames import library_of
 from crowdvote._tables.options import ReadOptions
-from crowdvote._votes.gold import as_reviewed, item_names, with_gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import job_with_gold
 from crowdvote._votes.votes import Votes, as_votes
@@ -16,6 +15,4 @@ def load_with_gold(data: Any, options: ReadOptions, evidence: Evidence, *beside:
     if library_of(data) == "dask":
         as_votes(data)  # which refuses it
     votes, evidence = load_votes(data, options, evidence, *beside)
-    if isinstance(votes, Job):
-        return job_with_gold(job_with_gold(votes, evidence.gold), evidence.reviewed, reviewed=True), evidence
-    return with_gold(with_gold(votes, evidence.gold), as_reviewed(evidence.reviewed, item_names(votes))), evidence
+    return job_with_gold(job_with_gold(votes, evidence.gold), evidence.reviewed, reviewed=True), evidence

@@ -1,46 +1,43 @@
 """Planning from a pilot or from stated figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import InputError, OptionError, quoted, warn
 from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._engine.choice import Evidence
-from crowdvote._jobs.result import JobConsensus
 from crowdvote._planning.plan import Plan, require_pilot, stated_crowd
-from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.consensus import outcomes_of
 from crowdvote._tables.options import ReadOptions
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import questions_of
+from crowdvote._votes.kind import Name
 from crowdvote._votes.votes import Votes
 
 
-def _plannable(job: Job) -> list[str]:
+def _plannable(units: dict[Name, Votes]) -> list[Name]:
     refusals = {}
-    for name, votes in job.items():
+    for name, votes in units.items():
         try:
             require_pilot(votes)
         except InputError as error:
+            if name is None:
+                raise
             refusals[name] = f"No plan for the question {quoted(name)}. {error}"
-    if len(refusals) == len(job):
+    if len(refusals) == len(units):
         raise InputError(next(iter(refusals.values())))
     for refusal in refusals.values():
         warn(refusal)
-    return [name for name in job if name not in refusals]
+    return [name for name in units if name not in refusals]
 
 
-def _from_pilot(pilot: Any, reading: ReadOptions, evidence: Evidence, **options: Any) -> Plan | dict[str, Plan]:
-    def plan_of(result: Consensus) -> Plan:
-        return replace(Analysis(outcome_of(result)).plan, **options)
-
+def _from_pilot(pilot: Any, reading: ReadOptions, evidence: Evidence, **options: Any) -> Plan | Mapping[Name, Plan]:
     votes, evidence = load_with_gold(pilot, reading, evidence)
-    if isinstance(votes, Votes):
-        require_pilot(votes)
-        return plan_of(aggregate(votes, families=evidence.families))
-    questions, results = _plannable(votes), cast(JobConsensus, aggregate(votes, families=evidence.families))
-    return {name: plan_of(results[name]) for name in questions}
+    names, outcomes = _plannable(questions_of(votes)), outcomes_of(aggregate(votes, families=evidence.families))
+    plans = {name: replace(Analysis(outcomes.units[name]).plan, **options) for name in names}
+    return plans.get(None, plans)
 
 
 def plan(

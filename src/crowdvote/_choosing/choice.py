@@ -9,10 +9,10 @@ import polars as pl
 from crowdvote._choosing.sheets import at_rows, in_order, sheet, voters
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, stable_uniform
-from crowdvote._jobs.result import JobConsensus, job_outcome_of
-from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.consensus import Consensus, outcomes_of
 from crowdvote._results.outcome import Outcome
-from crowdvote._tables.frames import Columns, Kind
+from crowdvote._tables.frames import Columns
+from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
@@ -34,7 +34,7 @@ class Share:
 @dataclass(frozen=True)
 class Choice:
     columns: Columns
-    kind: Kind
+    table_type: TableType
     shares: list[Share]
 
 
@@ -64,14 +64,8 @@ class _Question:
         return lots, self.outcome.decisions.votes[self.items], -self.priority[self.items].round(_DIGITS)
 
 
-def _outcomes(result: Consensus) -> dict[str | None, Outcome]:
-    if isinstance(result, JobConsensus):
-        return {name: outcome_of(result[name]) for name in result}
-    return {None: outcome_of(result)}
-
-
 def _as_one(options: list[_Question]) -> _Question:
-    """A vote on a selection answers all its options, which have the same items."""
+    """A vote on a question answers all its units, which have the same items."""
     first = options[0].outcome
     priority, gain, is_open = np.zeros((3, len(first.decisions.items)))
     for own in options:
@@ -94,13 +88,11 @@ def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str |
 
 
 def choose_votes(result: Consensus, n: int) -> Choice:
-    selections = job_outcome_of(result).job.selections if isinstance(result, JobConsensus) else {}
-    title_of: dict[str | None, str] = {name: title for title, names in selections.items() for name in names}
-    asked: dict[str | None, list[_Question]] = {}
-    for name, outcome in _outcomes(result).items():
-        asked.setdefault(title_of.get(name, name), []).append(
-            _Question.of(outcome, *kind_of(outcome.crowd).worth_of_vote(outcome))
-        )
+    units = outcomes_of(result).units
+    asked = {
+        title: [_Question.of(units[name], *kind.worth_of_vote(units[name])) for name in names]
+        for title, kind, names in outcomes_of(result).asked
+    }
     shares, order = _best({name: own[0] if len(own) == 1 else _as_one(own) for name, own in asked.items()}, n)
     sheets = {}
     for name, share in shares.items():
@@ -120,7 +112,7 @@ def choose_votes(result: Consensus, n: int) -> Choice:
 def choose_reviews(result: Consensus, n: int) -> Choice:
     """Options have a row each, since a selection's empty cell would say "none" and not "unanswered"."""
     questions = {}
-    for name, outcome in _outcomes(result).items():
+    for name, outcome in outcomes_of(result).units.items():
         loss = kind_of(outcome.crowd).worth_of_review(outcome)
         questions[name] = _Question.of(outcome, loss, loss)
     shares, order = _best(questions, n)
@@ -138,7 +130,7 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
 
 def answered_votes(result: Consensus) -> dict[str | None, Votes]:
     """Each question's votes, with the gold and the reviews that the result had."""
-    return {name: own.crowd.votes for name, own in _outcomes(result).items()}
+    return {name: own.crowd.votes for name, own in outcomes_of(result).units.items()}
 
 
 def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Columns:

@@ -10,7 +10,7 @@ from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError
-from crowdvote._jobs.stacking import stacked_tables
+from crowdvote._results.stacking import stacked_tables
 from crowdvote._tables.columns import find_column, plain, role_of
 from crowdvote._tables.frames import Columns
 from crowdvote._votes.job import QUESTION
@@ -59,5 +59,4 @@ def voters(votes: Votes, items: Array) -> Coded:
 
 def in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
     """One table of all questions' rows. `order` counts them as they stand, one sheet after another."""
-    columns = sheets[None] if None in sheets else stacked_tables(sheets, QUESTION)
-    return {name: at_rows(column, order) for name, column in columns.items()}
+    return {name: at_rows(column, order) for name, column in stacked_tables(sheets).items()}

@@ -43,10 +43,10 @@ def next_command(
     seed: Seed = 0,
 ) -> None:
     """Choose the items to send out for more votes, for review or for gold."""
-    from crowdvote._api.aggregating import label_votes
     from crowdvote._api.loading import load_with_gold
     from crowdvote._choosing import advice, choice
     from crowdvote._engine.choice import Evidence, load_votes
+    from crowdvote._jobs.model import label_votes
     from crowdvote._methods import make_method
     from crowdvote._tables.frames import build_table
     from crowdvote._tables.options import ReadOptions

@@ -14,7 +14,7 @@ from crowdvote._core.parts import check_folder, whole_folder
 from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
-    from crowdvote._results.outcome import Outcome
+    from crowdvote._results.outcomes import Outcomes
     from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.dask_votes import DaskVotes
     from crowdvote._votes.job import Job
@@ -57,7 +57,7 @@ def dask_votes(
             ) from None
 
 
-def write_parts(outcome: "Outcome", folder: str, scratch: PathLike, probabilities: bool) -> None:
+def write_parts(outcomes: "Outcomes", folder: str, scratch: PathLike, probabilities: bool) -> None:
     report_progress("Writing", 0)
     with whole_folder(folder, scratch) as draft:
-        outcome.write_items(cast(Path, draft), folder, probabilities)  # the workers take an address too
+        outcomes.write_items(cast(Path, draft), folder, probabilities)  # the workers take an address too

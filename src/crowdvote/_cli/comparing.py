@@ -39,6 +39,7 @@ _TITLES = {
     "a_mean": "a-mean",
     "f1": "macro F1",
 }
+_BASELINES = {"mv": "majority vote", "mean": "the mean"}
 _MOST_RANGES = 3  # beside more scores than this, only one range fits in 80 columns
 
 
@@ -60,8 +61,10 @@ def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
 
 
 def _show_job(table: "pl.DataFrame", job: "Job") -> None:
-    """A table per question. A selection's stands for its options'."""
-    options = {option for names in job.selections.values() for option in names}
+    """A table per question, which stands for those of its units."""
+    from crowdvote._votes.kind import as_asked
+
+    options = {name for question in as_asked(job, job) if question.is_reduced for name in question.units}
     say()  # takes down the progress bar, which would wipe the first title
     for (question,), rows in table.group_by("question", maintain_order=True):
         if question not in options:
@@ -71,20 +74,20 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
         say("Each option has its own scores too. Write them all with -o FILE.")
 
 
-def _how_scored(questions: "list[Votes]", is_job: bool, has_costs: bool) -> str:
+def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> str:
     import polars as pl
 
     from crowdvote._diagnostics.answers import has_gold
+    from crowdvote._diagnostics.bootstrap import ERRORS
+    from crowdvote._votes.kind import kind_of
 
     scored = [votes for votes in questions if has_gold(votes).any()]
     items = pl.concat(votes.item.ids.text.filter(has_gold(votes)) for votes in scored).n_unique()
     scope = f", in {len(scored):,} of {counted(len(questions), 'question')}" if is_job else ""
-    on_scale = {bool(votes.scale) for votes in scored}
-    baseline = "the mean" if all(on_scale) else "majority vote" + ", or the mean on a scale" * any(on_scale)
-    return (
-        f"Scored on {counted(items, 'gold item')}{scope}. Ranges are 95% intervals of the gain over {baseline}."
-        + " A positive gain is better." * (any(on_scale) or has_costs)
-    )
+    baselines = {kind_of(votes).baseline for votes in scored}
+    baseline = " or ".join(sorted(_BASELINES.get(name, name) for name in baselines))
+    text = f"Scored on {counted(items, 'gold item')}{scope}. Ranges are 95% intervals of the gain over {baseline}."
+    return f"{text} A positive gain is better." if set(ERRORS) & set(columns) else text
 
 
 @reads_votes
@@ -121,4 +124,4 @@ def compare(
     else:
         emit(table, output)
     say_what_was_read(votes)
-    say(_how_scored(list(questions_of(votes).values()), isinstance(votes, Job), costs is not None))
+    say(_how_scored(list(questions_of(votes).values()), isinstance(votes, Job), table.columns))

@@ -101,11 +101,10 @@ def aggregate(
     ] = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
-    from crowdvote._api.aggregating import label_votes, predict_votes
     from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._io.write import write_draft
-    from crowdvote._jobs.model import is_for_numbers
-    from crowdvote._results.consensus import outcome_of
+    from crowdvote._jobs.model import label_votes, predict_votes, scale_to_read
+    from crowdvote._results.consensus import outcomes_of
     from crowdvote._tables.options import ReadOptions
 
     if annotators == "-":
@@ -118,8 +117,8 @@ def aggregate(
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
     project = _project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
-    if model is not None and is_for_numbers(chosen):
-        reading = {"scale": "interval"} | reading
+    if model is not None and (scale := scale_to_read(chosen)):
+        reading = {"scale": scale} | reading
     options = ReadOptions.of(reading)
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
@@ -133,7 +132,7 @@ def aggregate(
         result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
         if annotators is not None:
             write_draft(
-                outcome_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
+                outcomes_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
             )
         if label_studio is not None:
             from crowdvote._api.exporting import write_tasks
@@ -142,12 +141,12 @@ def aggregate(
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:
-            cluster.write_parts(outcome_of(result), folder, scratch, probabilities)
+            cluster.write_parts(outcomes_of(result), folder, scratch, probabilities)
         elif file_or_none(output) is not None:
             emit(result.to_table(probabilities=probabilities), output)
     if file_or_none(output) is None:  # last, so that a reader who closes the pipe does not undo the files
         emit(result.to_table(probabilities=probabilities), None)
-    say(*outcome_of(result).summary_lines())
+    say(*outcomes_of(result).summary_lines())
 
 
 @reads_votes

@@ -44,11 +44,11 @@ def report(
 ) -> None:
     """Write one offline page on bias, annotators, agreement and doubtful items."""
     from crowdvote._api import aggregating, diagnosing
-    from crowdvote._results.consensus import outcome_of
+    from crowdvote._results.consensus import outcomes_of
 
     check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs])
     diagnosing.require_page(output)
     options = given(costs=costs, method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
     result = aggregating.aggregate(paths, gold=gold, reviewed=reviewed, families=families, **options, **reading)
     findings = diagnosing.report(result, output, **given(level=level))
-    say(*outcome_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")
+    say(*outcomes_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

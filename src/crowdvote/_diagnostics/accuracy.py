@@ -14,7 +14,7 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.classes import ClassFit
 from crowdvote._fitting.correction import FOLDS
 from crowdvote._fitting.signs import LEAST_GOLD, doubt_about_gold
-from crowdvote._model.method import unfitted
+from crowdvote._model.algorithm import unfitted
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
 from crowdvote._votes.votes import Votes

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from crowdvote._annotators.many import ManyClassReference, candidate_beliefs
@@ -20,6 +21,7 @@ from crowdvote._planning.forecast import Forecast
 from crowdvote._planning.plan import PilotPlan
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+from crowdvote._tables.frames import build_table
 from crowdvote._votes.gold import without_answers
 
 _FEWEST_PLANNED, _MOST_PLANNED = 15, 40  # votes per item in the plan's table
@@ -37,6 +39,10 @@ class Analysis:
         if isinstance(reference := self.outcome.reference, ManyClassReference):
             return candidate_beliefs(self.crowd, reference)
         return sparse.csr_array(reference_beliefs(self.crowd, reference))
+
+    @cached_property
+    def annotators(self) -> pl.DataFrame:
+        return cast(pl.DataFrame, build_table("polars", self.outcome.annotator_columns))
 
     @cached_property
     def cells(self) -> Cells:

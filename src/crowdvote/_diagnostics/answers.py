@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, counted, listed, warn
 from crowdvote._kinds.kind import Answers
 from crowdvote._results.consensus import Consensus, outcome_of
-from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import Gold, space_of
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.scale import nearest, numbers_in
+from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.votes import Votes
 
 
@@ -45,22 +43,13 @@ def _rows(given: Gold, votes: Votes) -> Array:
     return Ids(given.items).find(votes.item.ids.text.filter(has_gold(votes)))
 
 
-def _placed(labels: pl.Series, votes: Votes) -> Answers:
-    """On a scale of numbers a label may lie between the classes."""
-    values = kind_of(votes).numbers(votes.label.ids)
-    if values is not None and space_of(votes).is_numeric:
-        return Answers(np.where(np.isnan(numbers := numbers_in(labels)), MISSING, nearest(values, numbers)), numbers)
-    codes = find_classes(votes.label.ids, labels)
-    return Answers(codes, None if values is None else np.append(values, np.nan)[codes])
-
-
 def predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
     labels, rows = given.labels.labels, _rows(given.labels, votes)
     if (rows == MISSING).all():
         raise InputError(
             f"{name}: none of its items ({listed(given.labels.items, 3)}) has gold. Use the same item ids."
         )
-    codes, numbers = _placed(labels, votes)
+    codes, numbers = kind_of(votes).place(space_of(votes), labels)
     codes, fate = np.append(codes, MISSING)[rows], kind_of(votes).if_unanswered
     if absent := int(np.count_nonzero(rows == MISSING)):
         warn(f"{name}: no label for {counted(absent, 'gold item')}, which are {fate}.")

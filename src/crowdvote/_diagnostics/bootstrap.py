@@ -1,18 +1,17 @@
 """Scores against gold, and their gains over a baseline with intervals from a paired bootstrap."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.arrays import Array
+from crowdvote._kinds.kind import Measure
 from crowdvote._kinds.rating import mean_per_draw
 
-# From cases x columns of the truth, the same of the answers, and draws x cases of how often each case was drawn.
-Measure = Callable[[Array, Array, Array], dict[str, Array]]
 Row = dict[str, object]
 
-_ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
+ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
 _MOST_WEIGHTS = 2**20  # at a time
 
 
@@ -21,11 +20,6 @@ def with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, co
     padded = np.column_stack([costs, costs.max(axis=1)])
     cost = mean_per_draw(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
     return measure(truth[:, :-1], answers[:, :-1], weights) | {"cost": cost}
-
-
-def selection_scores(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
-    """The columns are an item's number of ticks, and how many of those are right."""
-    return {"micro_f1": ratio(2 * weights @ answers[:, 1], weights @ (truth[:, 0] + answers[:, 0]))}
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ class Bootstrap:
 def _with_gains(scores: dict[str, Array], baseline: dict[str, Array]) -> Row:
     row: Row = {metric: values[0] for metric, values in scores.items()}
     for metric, values in scores.items():
-        gain = baseline[metric] - values if metric in _ERRORS else values - baseline[metric]
+        gain = baseline[metric] - values if metric in ERRORS else values - baseline[metric]
         low, high = np.quantile(gain[1:], [0.025, 0.975])
         row |= {f"{metric}_gain": gain[0], f"{metric}_gain_low": low, f"{metric}_gain_high": high}
     return row

@@ -82,7 +82,7 @@ def _named_annotators(axes: Axes, table: pl.DataFrame) -> None:
 
 
 def _annotators(axes: Axes, analysis: Analysis) -> None:
-    table = analysis.outcome.annotator_table("polars")
+    table = analysis.annotators
     if len(table) <= _MOST_NAMED:
         return _named_annotators(axes, table)
     fewest, most = (int(extreme(table["votes"].to_numpy())) for extreme in (np.min, np.max))

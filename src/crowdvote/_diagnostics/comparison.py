@@ -7,31 +7,24 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Ids
-from crowdvote._core.arrays import Array, sum_by_group
+from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._diagnostics.answers import Predictions, answers_of, has_gold, predicted_answers, true_answers
-from crowdvote._diagnostics.bootstrap import (
-    Bootstrap,
-    Measure,
-    Row,
-    selection_scores,
-    with_cost,
-)
+from crowdvote._diagnostics.bootstrap import Bootstrap, Row, with_cost
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._kinds.kind import Answers
-from crowdvote._model.method import Method, unfitted
+from crowdvote._kinds.kind import Answers, Measure
+from crowdvote._model.algorithm import unfitted
+from crowdvote._model.method import Method
 from crowdvote._results.consensus import outcome_of
-from crowdvote._votes.classes import find_classes
 from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import without_answers
-from crowdvote._votes.job import QUESTION, YES, Job, by_title
-from crowdvote._votes.kind import kind_of
+from crowdvote._votes.job import QUESTION, Job, questions_of
+from crowdvote._votes.kind import Name, as_asked, kind_of
 from crowdvote._votes.votes import Votes
 
-ByQuestion = dict[str, dict[str, Answers]]  # and then by method
+ByQuestion = dict[Name, dict[str, Answers]]  # and then by method
 
 
 def labels_of(method: Method, crowd: LocalCrowd) -> Array:
@@ -44,26 +37,21 @@ class Comparison:
     contestants: Callable[[Votes], dict[str, Method]]  # the first is the baseline
     families: Families | None
     bootstrap: Bootstrap
-    costs: Mapping[str, Costs]  # by question
+    costs: Mapping[Name, Costs]  # by question
 
-    def of_votes(self, votes: Votes, predictions: Mapping[str, Predictions]) -> pl.DataFrame:
-        """A row per method and per set of predictions."""
-        _require_gold(has_gold(votes).any(), votes.source)
-        answers = self._answers({"": votes}, {name: {"": given} for name, given in predictions.items()})
-        return pl.DataFrame(self._rows("", votes, answers[""]))
-
-    def of_job(self, job: Job, predictions: Mapping[str, Mapping[str, Predictions]]) -> pl.DataFrame:
-        """Those rows for each question that has gold. A multiple selection's own come before its options'."""
-        _require_gold(any(has_gold(votes).any() for votes in job.values()), job.source)
-        rows: list[Row] = []
-        for name, own_names in by_title(job).items():
-            questions = {question: job[question] for question in own_names}
-            if not any(has_gold(votes).any() for votes in questions.values()):
-                continue
-            answers = self._answers(questions, predictions)
-            blocks = {name: self._selection_rows(job, answers)} if name in job.selections else {}
-            blocks |= {question: self._rows(question, job[question], own) for question, own in answers.items()}
-            rows += [{QUESTION: question} | row for question, block in blocks.items() for row in block]
+    def table(self, loaded: Votes | Job, predictions: Mapping[str, Mapping[Name, Predictions]]) -> pl.DataFrame:
+        """For each question that has gold, a row per method and per set of predictions. Its units' rows follow."""
+        units = questions_of(loaded)
+        if not any(has_gold(votes).any() for votes in units.values()):
+            raise InputError(f"{loaded.source or 'votes'}: there is no gold to compare against. Give it with --gold.")
+        blocks: dict[Name, list[Row]] = {}
+        for title, kind, names in as_asked(loaded, units):
+            if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:
+                answers = self._answers(scored, predictions)
+                if contest := kind.contest_over_units(scored, answers):
+                    blocks[title] = self.bootstrap.rows(*contest)
+                blocks |= {name: self._rows(name, votes, answers[name]) for name, votes in scored.items()}
+        rows = [row if name is None else {QUESTION: name} | row for name, block in blocks.items() for row in block]
         table = pl.DataFrame(rows, infer_schema_length=None)
         return table.select(sorted(table.columns, key=lambda column: "_gain" in column))
 
@@ -71,12 +59,11 @@ class Comparison:
         families = None if self.families is None else self.families.numbers(votes.annotator.ids)
         return LocalCrowd(without_answers(votes), None, families)
 
-    def _answers(self, questions: dict[str, Votes], predictions: Mapping[str, Mapping[str, Predictions]]) -> ByQuestion:
-        """On one question, or on the options of one selection, which are fitted together."""
-        models = self.contestants(next(iter(questions.values())))
+    def _answers(self, scored: dict[Name, Votes], predictions: Mapping[str, Mapping[Name, Predictions]]) -> ByQuestion:
+        """On one question's units. A method that one of them refuses is left out of all."""
+        models = self.contestants(next(iter(scored.values())))
         if clashes := models.keys() & predictions.keys():
             raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
-        scored = {question: votes for question, votes in questions.items() if has_gold(votes).any()}
         ready_made = {question: _ready_made(question, votes, predictions) for question, votes in scored.items()}
         crowds = {question: self._crowd(votes) for question, votes in scored.items()}
         answers: ByQuestion = {question: {} for question in scored}
@@ -97,7 +84,7 @@ class Comparison:
                 answers[question][name] = answers_of(result, scored[question])
         return {question: own | ready_made[question] for question, own in answers.items()}
 
-    def _rows(self, question: str, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
+    def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
@@ -109,31 +96,9 @@ class Comparison:
         scored = {name: columns(own) for name, own in answers.items()}
         return self.bootstrap.rows(columns(true_answers(votes)), scored, measure)
 
-    def _selection_rows(self, job: Job, answers: ByQuestion) -> list[Row]:
-        """An item is drawn with all of its options. An option without an answer counts as wrong."""
-        items = pl.concat([job[option].item.ids.text.filter(has_gold(job[option])) for option in answers])
-        distinct = Ids(items.unique().sort())
-        places, sizes = distinct.find(items), [has_gold(job[option]).sum() for option in answers]
-        yes = np.repeat([find_classes(job[option].label.ids, pl.Series([YES]))[0] for option in answers], sizes)
-        truth = np.concatenate([true_answers(job[option]).labels for option in answers])
-
-        def per_item(labels: Array) -> Array:
-            is_ticked = np.where(labels == MISSING, truth != yes, labels == yes)
-            return sum_by_group(np.column_stack([is_ticked, is_ticked & (truth == yes)]) * 1.0, places, len(distinct))
-
-        options = list(answers.values())
-        names = [name for name in options[0] if all(name in own for own in options)]
-        columns = {name: per_item(np.concatenate([own[name].labels for own in options])) for name in names}
-        return self.bootstrap.rows(per_item(truth), columns, selection_scores)
-
-
-def _require_gold(is_there: bool | np.bool_, source: str) -> None:
-    if not is_there:
-        raise InputError(f"{source or 'votes'}: there is no gold to compare against. Give it with --gold.")
-
 
 def _ready_made(
-    question: str, votes: Votes, predictions: Mapping[str, Mapping[str, Predictions]]
+    question: Name, votes: Votes, predictions: Mapping[str, Mapping[Name, Predictions]]
 ) -> dict[str, Answers]:
     """Predictions that say nothing of a question have no row on it."""
     return {

@@ -8,7 +8,8 @@ import numpy as np
 
 from crowdvote._core.errors import OptionError, quoted
 from crowdvote._methods import METHODS, make_method, options_of
-from crowdvote._model.method import Method, unfitted
+from crowdvote._model.algorithm import unfitted
+from crowdvote._model.method import Method
 from crowdvote._results.decision import Ties
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.options import as_list

@@ -37,7 +37,7 @@ def _overruling(analysis: Analysis) -> list[str]:
 def _mostly_flagged(analysis: Analysis) -> list[str]:
     if analysis.votes.anonymous:
         return []
-    flags = analysis.outcome.annotator_table("polars")["flag"]
+    flags = analysis.annotators["flag"]
     flagged, judged = int(flags.is_in(list(_FLAGS)).sum()), int(flags.ne_missing(TOO_FEW).sum())
     if flagged <= judged / 2 or flagged < 2:
         return []
@@ -136,7 +136,7 @@ def _changes(table: pl.DataFrame) -> str:
 
 
 def _annotators(analysis: Analysis) -> str:
-    table = analysis.outcome.annotator_table("polars")
+    table = analysis.annotators
     flags, echoes = table["flag", "echoes"]
     found = {words: count for flag, words in _FLAGS.items() if (count := int((flags == flag).sum()))}
     details = ", ".join(f"{count:,} {words}" for words, count in found.items())

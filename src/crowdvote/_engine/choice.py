@@ -19,12 +19,11 @@ from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import Gold, as_gold, as_reviewed, item_names, space_of, with_gold
+from crowdvote._votes.gold import Gold, space_of, with_gold
 from crowdvote._votes.job import Job
-from crowdvote._votes.job_gold import GoldFiles
+from crowdvote._votes.job_gold import GoldFiles, gold_by_question
 from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.priors import match_priors
-from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes, as_votes
 
 
@@ -93,8 +92,8 @@ def _in_space(votes: Votes, fitted: LabelSpace) -> Votes:
         space = fitted.for_batch(space_of(votes), votes.used_classes())
     ratings = votes.gold_ratings
     votes = replace(votes.with_classes(space.classes.text), ordered=space.ordered, scale=space.scale)
-    if space.scale and votes.gold is not None and (ratings is None or not space.is_numeric):
-        ratings = np.append(scale_values(space.classes), np.nan)[votes.gold]
+    if (numbers := space.numbers) is not None and votes.gold is not None and (ratings is None or not space.is_numeric):
+        ratings = np.append(numbers, np.nan)[votes.gold]
     return replace(votes, gold_ratings=ratings)
 
 
@@ -106,11 +105,10 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
         raise InputError(
             "these votes are on several questions, and this is one method. Use aggregate, or choose one question."
         )
-    is_interval = fitted_classes is not None and fitted_classes.scale == "interval"
-    options = ReadOptions(scale="interval" if is_interval and not isinstance(data, Votes) else None)
-    data, evidence = load_votes(data, options, evidence)
-    answers = [] if evidence.gold is None else [as_gold(evidence.gold, item=item_names(data))]
-    answers += [] if (reviewed := as_reviewed(evidence.reviewed, item_names(data))) is None else [reviewed]
+    scale = None if fitted_classes is None or isinstance(data, Votes) else fitted_classes.scale_to_read
+    data, evidence = load_votes(data, ReadOptions(scale=scale), evidence)
+    known = gold_by_question(data, evidence.gold), gold_by_question(data, evidence.reviewed, reviewed=True)
+    answers = [gold[None] for gold in known if gold]
     families, item_priors = as_families(evidence.families), evidence.item_priors
     if isinstance(data, DaskVotes):
         from crowdvote._engine.cluster import ClusterCrowd  # Dask is an extra
@@ -118,7 +116,9 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
         if item_priors is not None:
             raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
         return ClusterCrowd(data, answers, families, fitted_classes)
-    if fitted_classes is not None and fitted_classes.scale:  # first, as the scale says what the gold means
+    if (
+        fitted_classes is not None and fitted_classes.numbers is not None
+    ):  # first, as the scale says what the gold means
         votes = reduce(with_gold, answers, _in_space(data, fitted_classes))
     else:
         votes = reduce(with_gold, answers, data)

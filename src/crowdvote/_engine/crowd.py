@@ -15,6 +15,7 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._tables.frames import Columns
 from crowdvote._tables.frames import Kind as TableType
+from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
@@ -69,10 +70,6 @@ class PerPart(ABC, Generic[Value]):
         """Whether all of the items are in this process."""
         return True
 
-    def joined(self, tables: Sequence[Any]) -> Any:
-        """Several of what `table` gives, one under another. Only parts that are not here need this."""
-        raise NotImplementedError
-
     @abstractmethod
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics: ...
 
@@ -80,13 +77,17 @@ class PerPart(ABC, Generic[Value]):
     def whole(self) -> Value:
         """The value, if all of the items are in this process."""
 
-    @abstractmethod
     def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
-        """One table of the user's kind. `types` is for the columns after item and label, which may have gaps."""
+        """Of parts that are not here. `types` is for the columns after item and label, which may have gaps."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def joined(self, tables: Sequence[Any]) -> Any:
+        """Several such tables, one under another."""
+        raise NotImplementedError
+
     def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
-        """Write that table to `draft`, which is to become the output `name`."""
+        """Write such a table to `draft`, which is to become the output `name`."""
+        raise NotImplementedError
 
 
 def _count(block: Block) -> Statistics:
@@ -133,6 +134,10 @@ class Crowd(ABC):
     scale: Scale | None = None
     has_priors: bool = False
     cuts_blocks_up: bool = True
+
+    @property
+    def space(self) -> LabelSpace:
+        return LabelSpace(self.classes, self.ordered, self.scale)
 
     @property
     @abstractmethod

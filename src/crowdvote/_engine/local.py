@@ -1,11 +1,10 @@
 """A crowd in this process, worked on by a thread per core."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Generic, Self
+from typing import Generic, Self
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
-from crowdvote._io.write import write_draft
-from crowdvote._tables.frames import Columns, build_table
-from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
@@ -46,19 +42,12 @@ class Deferred(Generic[Value]):
 @dataclass(frozen=True)
 class _OnePart(PerPart[Value]):
     value: Value
-    table_type: TableType
 
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return statistics(self.value)
 
     def whole(self) -> Value:
         return self.value
-
-    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
-        return build_table(self.table_type, columns(self.value))
-
-    def write(self, columns: Callable[[Value], Columns], draft: Path, name: str) -> None:
-        write_draft(build_table("polars", columns(self.value)), draft, name)
 
 
 class LocalCrowd(Crowd):
@@ -129,7 +118,7 @@ class LocalCrowd(Crowd):
         return changed
 
     def per_part(self, work: Callable[[Part], Value]) -> PerPart[Value]:
-        return _OnePart(work(self), self.table_type)
+        return _OnePart(work(self))
 
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         return Deferred(work)

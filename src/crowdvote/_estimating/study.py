@@ -13,15 +13,15 @@ from crowdvote._engine.choice import Evidence
 from crowdvote._estimating.evidence import Answers, Predictions
 from crowdvote._estimating.groups import groups_of
 from crowdvote._estimating.question import COUNTS, Estimates, GoldDrawn
-from crowdvote._jobs.fitting import label_job
-from crowdvote._jobs.stacking import stacked_tables
+from crowdvote._jobs.model import label_votes
 from crowdvote._methods import make_method
-from crowdvote._results.consensus import outcome_of
+from crowdvote._results.consensus import outcomes_of
+from crowdvote._results.stacking import stacked_tables
 from crowdvote._tables.frames import Columns, build_table
 from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import without_answers
-from crowdvote._votes.job import QUESTION, Job, questions_of
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.votes import Votes
 
 
@@ -36,15 +36,12 @@ def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[st
     if (families := as_families(families)) is not None:
         families = families.checked_once(own.annotator.ids for own in questions.values())
     with quietly():  # the gold makes up for whatever the fit would warn of
-        if isinstance(blind, Job):
-            outcomes: Mapping[Any, Any] = label_job(blind, method, Evidence(families=families))
-        else:
-            outcomes = {None: outcome_of(method.fit_predict(blind, families=families))}
+        outcomes = outcomes_of(label_votes(method, blind, Evidence(families=families))).units
     return {name: Predictions.of(votes, outcomes[name].decisions) for name, votes in questions.items()}
 
 
 def _as_table(tables: Mapping[str | None, Columns], table_type: TableType) -> Any:
-    columns = dict(tables[None] if None in tables else stacked_tables(tables, QUESTION))
+    columns = dict(stacked_tables(tables))
     counts = [name for name in COUNTS if name in columns]
     if table_type == "pandas":
         return build_table(table_type, columns).astype(dict.fromkeys(counts, "Int64"))

@@ -12,6 +12,7 @@ from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, OptionError, listed, quoted
 from crowdvote._exporting.project import Control, Project
 from crowdvote._results.outcome import Outcome
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.job import YES
@@ -25,6 +26,19 @@ _TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
 class Question:
     name: str | None  # None if the votes do not say
     parts: dict[str | None, Outcome]  # by option, if it is a multiple selection
+
+
+def _questions(outcomes: Outcomes, name: str | None, project: Project) -> list[Question]:
+    """`name` is for a lone question, which may be one option of a control."""
+    if outcomes.job is None:
+        control, _, option = (name or "").partition("=")
+        if name not in project.controls and control in project.controls and option:
+            return [Question(control, {option: outcomes.first})]
+        return [Question(name, {None: outcomes.first})]
+    return [
+        Question(title, {str(unit)[len(str(title)) + 1 :] or None: outcomes.units[unit] for unit in units})
+        for title, _, units in outcomes.asked
+    ]
 
 
 def _control(question: Question, project: Project, shown: str | None, is_alone: bool) -> tuple[str, Control]:
@@ -41,8 +55,7 @@ def _control(question: Question, project: Project, shown: str | None, is_alone: 
         )
     if shown is None:
         raise OptionError("Label Studio needs something to show. Name the items' text or image with --keep.")
-    has_classes = kind_of(next(iter(question.parts.values())).crowd).has_classes
-    return question.name or "label", Control(shown, "choices" if has_classes else "number")
+    return question.name or "label", Control(shown, kind_of(next(iter(question.parts.values())).crowd).control)
 
 
 def _spelled(labels: pl.Series, name: str, control: Control) -> list[str]:
@@ -105,8 +118,8 @@ def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
     return tasks
 
 
-def tasks_with_predictions(questions: list[Question], project: Project, method: str) -> list[dict[str, Any]]:
-    outcomes = [outcome for question in questions for outcome in question.parts.values()]
+def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str | None) -> list[dict[str, Any]]:
+    questions, outcomes = _questions(labelled, lone_name, project), list(labelled.units.values())
     tasks = _own_tasks(outcomes)
     if project.tasks:
         exported = project.tasks_of(list(tasks))
@@ -138,6 +151,10 @@ def tasks_with_predictions(questions: list[Question], project: Project, method: 
 
     def predictions(item: str) -> list[dict[str, Any]]:
         score = {"score": scores[item]} if item in scores else {}
-        return [{"model_version": f"crowdvote {method}", **score, "result": results[item]}] if item in results else []
+        return (
+            [{"model_version": f"crowdvote {labelled.first.method}", **score, "result": results[item]}]
+            if item in results
+            else []
+        )
 
     return [task | {"predictions": predictions(item)} for item, task in tasks.items()]

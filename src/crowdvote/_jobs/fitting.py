@@ -14,11 +14,12 @@ from crowdvote._model.algorithm import crowd_for, unfitted
 from crowdvote._model.method import Method
 from crowdvote._results.consensus import outcome_of
 from crowdvote._results.outcome import Outcome
+from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import as_costs
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import gold_by_question, job_with_gold
-from crowdvote._votes.kind import kind_of
+from crowdvote._votes.kind import Name
 from crowdvote._votes.votes import Votes
 
 
@@ -80,8 +81,8 @@ def label_job(job: Job, methods: Method | Mapping[str, Method], evidence: Eviden
     remarks, outcomes = _Remarks(), {}
     models = _suited(methods, job) if isinstance(methods, Method) else dict(methods)
     crowds = _crowds(job, models, evidence, remarks)
-    classes = {name: crowd.classes for name, crowd in crowds.items() if kind_of(crowd).can("costs")}
-    costs = {} if (given := as_costs(evidence.costs)) is None else given.by_question(classes, job.selections)
+    spaces: dict[Name, LabelSpace] = {name: crowd.space for name, crowd in crowds.items()}
+    costs = {} if (given := as_costs(evidence.costs)) is None else given.by_question(job, spaces)
     for done, (name, model) in enumerate(models.items()):
         report_progress("Labelling questions", done, len(models))
         with remarks.on(name):

@@ -5,33 +5,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Self, cast
 
-import numpy as np
-
-from crowdvote._coding.ids import Coded
 from crowdvote._core.errors import InputError, listed
 from crowdvote._core.files import PathLike
 from crowdvote._engine.choice import Evidence, coded_votes
 from crowdvote._jobs.fitting import label_job
-from crowdvote._jobs.outcome import JobOutcome
 from crowdvote._jobs.result import JobConsensus
+from crowdvote._kinds.selection import with_known_options
 from crowdvote._model.method import Method, recipe_of
 from crowdvote._model.registry import restored
 from crowdvote._model.saving import Saved, read_model, write_job_model
+from crowdvote._results.consensus import Consensus
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.asked import Asked
-from crowdvote._votes.job import NO, QUESTION, Job
+from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.options import TableOptions
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
-
-
-def _never_ticked(other_option: Any) -> Any:
-    """The votes on an option that a batch never names, from those on another option of the same question."""
-    if not isinstance(other_option, Votes):
-        return replace(other_option, frame=other_option.frame.assign(label=NO))
-    no = other_option.label.ids.text.to_list().index(NO)
-    gold = None if other_option.gold is None else np.where(other_option.gold < 0, other_option.gold, no)
-    return replace(other_option, label=Coded(other_option.label.ids, np.full(len(other_option), no)), gold=gold)
 
 
 class JobModel(Mapping[str, Method]):
@@ -95,7 +85,7 @@ class JobModel(Mapping[str, Method]):
         >>> model.predict({"item": ["c"], "annotator": ["bob"], "pet": ["dog"], "size": ["big"]}).labels_by_item()
         {'pet': {'c': 'dog'}, 'size': {'c': 'big'}}
         """
-        return predict_job(self, votes, Evidence(gold, reviewed, families, costs=costs))
+        return cast(JobConsensus, predict_votes(self, votes, Evidence(gold, reviewed, families, costs=costs)))
 
     def save(self, path: PathLike) -> None:
         """Write every question's model to one file, as versioned plain data, for `crowdvote.load`.
@@ -139,23 +129,14 @@ class JobModel(Mapping[str, Method]):
         return self
 
 
-def _with_known_options(model: JobModel, job: Job) -> Job:
-    if single := [name for name in job if name in model.selections]:
-        raise InputError(
-            f"{listed(single)} is a multiple selection in the model, and was read here as a single choice. "
-            "Give --multiple. If no cell lists several options, choose that question alone with --label."
-        )
+def _as_fitted(model: JobModel, job: Job) -> Job:
+    job = with_known_options(job, model.selections)
     if unknown := [name for name in job if name not in model]:
         raise InputError(
             f"the model was fitted on the questions {listed(model)}, and does not know {listed(unknown)}. "
             "Read these votes alike, or fit again."
         )
-    questions, selections = dict(job.questions), dict(job.selections)
-    for title, options in job.selections.items():
-        selections[title] = model.selections.get(title, options)
-        questions |= {name: _never_ticked(job[options[0]]) for name in selections[title] if name not in job}
-    in_order = {name: questions[name] for name in model if name in questions}
-    return replace(job, questions=in_order, selections=selections)
+    return replace(job, questions={name: job[name] for name in model if name in job})
 
 
 def _read(model: JobModel, table: Any) -> Job:
@@ -165,7 +146,7 @@ def _read(model: JobModel, table: Any) -> Job:
             "Read them as for the fit, with --all-questions, --label, --question or --multiple."
         )
     names = list(map(str, table.columns)) if library_of(table) == "dask" else Table(table).names
-    scale: Scale | None = "interval" if is_for_numbers(model) else None
+    scale = scale_to_read(model)
     if QUESTION in names:
         asked = Asked(question=QUESTION, scale=scale)
     elif selections := [name for name in model.selections if name in names]:
@@ -177,16 +158,25 @@ def _read(model: JobModel, table: Any) -> Job:
     return cast(Job, coded_votes(table, TableOptions(asked=asked)))
 
 
-def predict_job(model: JobModel, votes: Any, evidence: Evidence) -> JobConsensus:
-    job = _with_known_options(model, votes if isinstance(votes, Job) else _read(model, votes))
+def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:
+    if isinstance(model, Method):
+        if isinstance(votes, Job):
+            raise InputError(
+                "The model is for one question, and these votes were read as several. Choose one with --label."
+            )
+        return model.predict(votes, **vars(evidence))
+    job = _as_fitted(model, votes if isinstance(votes, Job) else _read(model, votes))
     outcomes = label_job(job, {name: model[name] for name in job}, evidence)
-    return JobConsensus(JobOutcome(job, outcomes, copy.copy(model)))
+    return JobConsensus(Outcomes(dict(outcomes.items()), copy.copy(model), job))
 
 
-def fit_job(job: Job, method: Method, evidence: Evidence) -> JobConsensus:
-    outcomes = label_job(job, method, evidence)
-    model = JobModel({name: own.model for name, own in outcomes.items()}, job.selections)
-    return JobConsensus(JobOutcome(job, outcomes, model))
+def label_votes(method: Method, votes: Any, evidence: Evidence) -> Consensus:
+    """Fit `method` to one question, or a copy of it to each of several."""
+    if not isinstance(votes, Job):
+        return method.fit_predict(votes, **vars(evidence))
+    outcomes = label_job(votes, method, evidence)
+    model = JobModel({name: outcome.model for name, outcome in outcomes.items()}, votes.selections)
+    return JobConsensus(Outcomes(dict(outcomes.items()), model, votes))
 
 
 def load_model(path: PathLike) -> Any:
@@ -196,7 +186,6 @@ def load_model(path: PathLike) -> Any:
     return JobModel({name: restored(own, path) for name, own in saved.questions.items()}, saved.selections)
 
 
-def is_for_numbers(model: Method | JobModel) -> bool:
-    """Whether its votes must be read on an interval scale, which has no limit on the different values."""
+def scale_to_read(model: Method | JobModel) -> Scale | None:
     models = model.values() if isinstance(model, JobModel) else [model]
-    return any(own.fitted_.space.scale == "interval" for own in models)
+    return next(filter(None, (method.fitted_.space.scale_to_read for method in models)), None)

@@ -1,10 +1,10 @@
 """The result of a run on several questions."""
 
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from crowdvote._core.errors import UnavailableError, listed, quoted
-from crowdvote._jobs.outcome import JobOutcome
 from crowdvote._results.consensus import Consensus
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._votes.job import Job
 
 
@@ -51,11 +51,9 @@ class JobConsensus(Consensus):
     {'a': 'big'}
     """
 
-    _outcome: Any
-
-    def __init__(self, outcome: JobOutcome) -> None:
-        self._outcome = outcome
-        self._results = {name: Consensus(own) for name, own in outcome.outcomes.items()}
+    def __init__(self, outcomes: Outcomes) -> None:
+        super().__init__(outcomes)
+        self._results = {str(name): Consensus(Outcomes.of_one(outcome)) for name, outcome in outcomes.units.items()}
 
     def __getitem__(self, question: str) -> Consensus:
         if question not in self._results:
@@ -85,7 +83,7 @@ class JobConsensus(Consensus):
         >>> cv.aggregate(table, multiple="|").labels_by_item()
         {'label=cat': {'a': 'yes'}, 'label=dog': {'a': 'yes'}}
         """
-        return {name: own.labels_by_item() for name, own in self._results.items()}
+        return {name: result.labels_by_item() for name, result in self._results.items()}
 
     def probabilities_by_item(self) -> dict[str, Any]:
         """Each question's probabilities, keyed by the item.
@@ -102,18 +100,13 @@ class JobConsensus(Consensus):
         >>> cv.aggregate(table, multiple="|", method="mv").probabilities_by_item()["label=cat"]
         {'a': {'no': 0.5, 'yes': 0.5}}
         """
-        return {name: own.probabilities_by_item() for name, own in self._results.items()}
+        return {name: result.probabilities_by_item() for name, result in self._results.items()}
 
     @property
     def votes(self) -> Job:  # type: ignore[override]
         """What was aggregated."""
-        return job_outcome_of(self).job
+        return cast(Job, self._outcomes.job)
 
     classes = _only_per_question("classes")
     scores = _only_per_question("scores")
     probabilities = _only_per_question("probabilities")
-
-
-def job_outcome_of(result: JobConsensus) -> JobOutcome:
-    outcome: JobOutcome = result._outcome  # noqa: SLF001  # this module's own class
-    return outcome

@@ -4,7 +4,13 @@ from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.interval import Interval
 from crowdvote._kinds.kind import Kind
 from crowdvote._kinds.ordinal import Ordinal
+from crowdvote._kinds.selection import Selection
 
 __all__ = ["KINDS", "Kind"]
 
-KINDS: dict[str | None, Kind] = {None: Classes(), "ordinal": Ordinal(), "interval": Interval()}
+KINDS: dict[str | None, Kind] = {
+    None: Classes(),
+    "ordinal": Ordinal(),
+    "interval": Interval(),
+    "selection": Selection(),
+}

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 
 from crowdvote._annotators.over_time import with_times
 from crowdvote._annotators.table import class_columns
 from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
-from crowdvote._core.errors import counted, listed, warn
+from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.scores import margin_scores
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.classes import ClassFit, fit_classes
@@ -20,8 +21,30 @@ from crowdvote._model.algorithm import Algorithm, class_decider
 from crowdvote._results.decision import Decider
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import Columns
+from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.scale import likely_scale
 from crowdvote._votes.votes import Votes
+
+
+def classes_with_gold(space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+    classes, distinct = space.classes, labels.unique(maintain_order=True)
+    unseen = distinct.filter(find_classes(classes, distinct) == MISSING)
+    if not len(unseen):
+        return classes.text
+    if space.ordered:
+        raise InputError(
+            f"{source}: the gold label {quoted(unseen[0])} is not among {listed(classes.text)}. "
+            "Add it to the classes, or name it as missing."
+        )
+    if len(unseen) == len(distinct) > 1:
+        raise InputError(
+            f"{source}: no gold label ({listed(unseen, 5)}) is a class of the votes "
+            f"({listed(classes.text, 5)}). Spell the classes alike in both."
+        )
+    warn(f"{source}: nobody voted for {listed(unseen)}. Check the spelling; it counts as a class.")
+    extended = pl.concat([classes.text, unseen])
+    was_natural = (classes.natural_order() == np.arange(len(classes))).all()
+    return extended.gather(Ids(extended).natural_order()) if was_natural else extended
 
 
 def fit_and_warn(crowd: Crowd, max_iter: int, tol: float) -> tuple[ClassFit, bool]:
@@ -64,14 +87,41 @@ def regret(beliefs: Array, losses: Array) -> Array:
 
 class Classes(Kind):
     columns: ClassVar[Mapping[str, Column]] = {
+        "item": Column(
+            None, lambda decisions, _: Coded(decisions.items, np.arange(len(decisions.items), dtype=np.int32))
+        ),
         "label": Column(None, lambda decisions, classes: Coded(classes, decisions.label)),
         "confidence": Column("float64", lambda decisions, _: decisions.confidence),
         "votes": Column("int64", lambda decisions, _: decisions.votes),
         "tied": Column("bool", lambda decisions, _: decisions.tied),
     }
     baseline = "mv"
+    control = "choices"
     level = "nominal"
     if_unanswered = "counted as wrong"
+
+    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        return classes_with_gold(space, labels, source)
+
+    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
+        return Answers(find_classes(space.classes, labels))
+
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        """The model's classes, spelled as in the batch, and in its order if it declares one."""
+        positions = find_classes(fitted.classes, batch.classes.text)
+        unknown = (positions == MISSING) | (np.bincount(positions + 1)[positions + 1] > 1)
+        if (unknown & used).any():
+            raise InputError(
+                f"the model was fitted on the classes {listed(fitted.classes.text)}, and does not know "
+                f"{listed(batch.classes.text.filter(unknown & used))}. Fit again, with every class declared."
+            )
+        shared = positions[~unknown]
+        text = fitted.classes.text.clone().scatter(shared, batch.classes.text.filter(~unknown))
+        if batch.ordered:
+            order = np.arange(len(text))
+            order[np.sort(shared)] = shared
+            text = text.gather(order)
+        return LabelSpace(Ids(text), fitted.ordered or batch.ordered, fitted.scale)
 
     def likelier(self, classes: Ids) -> str | None:
         return likely_scale(classes)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 
 from crowdvote._annotators.echoes import echoes_column
 from crowdvote._annotators.over_time import with_times
@@ -20,7 +21,7 @@ from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._fitting.raters import RaterFit
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Ability, Column, Distance
-from crowdvote._kinds.rating import RATING_COLUMNS, Rating, squared_distances
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
@@ -28,7 +29,8 @@ from crowdvote._results.decision import Decider
 from crowdvote._results.outcome import Outcome
 from crowdvote._results.rating import only_rate
 from crowdvote._tables.frames import Columns, build_table
-from crowdvote._votes.scale import scale_values
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.votes import Votes
 
 _DEVIATIONS_IN_INTERVAL = 3.92
@@ -96,7 +98,19 @@ class Interval(Rating):
         ),
     }
     has_classes = False
+    control = "number"
     level = "interval"
+    value_needed = "a number, as --scale interval needs. Correct it"
+    if_words = "For ordered words, use --scale ordinal."
+
+    def _with_gold_numbers(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        require_gold(labels, ~np.isnan(numbers_in(labels)), source, "a number")
+        return space.classes.text
+
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        if len(words := batch.classes.text.filter(np.isnan(numbers := numbers_in(batch.classes.text)))):
+            raise InputError(f"the model rates numbers, and these votes have the label {quoted(words[0])}.")
+        return LabelSpace(batch.classes.take(np.argsort(numbers)), scale=fitted.scale)
 
     def objection_to(self, method: type[Algorithm]) -> str | None:
         if method.takes_interval:

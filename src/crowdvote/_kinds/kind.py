@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from crowdvote._coding.ids import Coded, Ids
@@ -16,6 +17,10 @@ from crowdvote._model.algorithm import Algorithm
 from crowdvote._results.decision import Decider, Decisions
 from crowdvote._results.outcome import Outcome
 from crowdvote._tables.frames import Columns
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.gold import Gold
+from crowdvote._votes.job import Job
+from crowdvote._votes.kind import Name
 from crowdvote._votes.votes import Votes
 
 Ability = Literal["probabilities", "priors", "costs", "diagnosis", "plan"]
@@ -39,25 +44,37 @@ Distance = Callable[[Patterns, Array], tuple[Array, float]]
 
 
 class Column(NamedTuple):
-    dtype: str | None  # None for that of the votes' labels
+    dtype: str | None  # None where it is that of the input
     values: Callable[[Decisions, Ids], Coded | Array]  # given the classes too
 
 
 class Answers(NamedTuple):
-    """Per gold item: a class or MISSING, and on a scale a number or NaN."""
+    """Per item: a class or MISSING, and on a scale a number or NaN."""
 
     labels: Array
     ratings: Array | None = None
 
 
-class Kind(ABC):
-    """A kind has no state, so it travels to Dask's workers as its name."""
+# From cases x columns of the truth, the same of the answers, and draws x cases of how often each case was drawn.
+Measure = Callable[[Array, Array, Array], dict[str, Array]]
 
-    columns: ClassVar[Mapping[str, Column]]  # of a result, after the item
+
+class Contest(NamedTuple):
+    truth: Array  # items x columns
+    answers: Mapping[str, Array]  # the same for each method, of which the first is the baseline
+    measure: Measure
+
+
+class Kind(ABC):
+    """A kind has no state. Votes hold only its name, and `kind_of` finds it."""
+
+    columns: ClassVar[Mapping[str, Column]]  # of a result. An item may have several rows.
     cannot: ClassVar[Mapping[Ability, tuple[type[CrowdvoteError], str]]] = {}  # the error for each
     has_classes: ClassVar[bool] = True  # if not, the votes' codes only number their different values
     baseline: ClassVar[str]  # the method that the others are compared with
+    control: ClassVar[str]  # the type of Label Studio's control for it
     level: ClassVar[str]  # of measurement
+    value_needed: ClassVar[str] = ""  # what an unreadable label is not, and what to do about it
     if_unanswered: ClassVar[str]  # how `compare` scores a gold item that has no answer
 
     def can(self, ability: Ability) -> bool:
@@ -69,6 +86,33 @@ class Kind(ABC):
             raise error(lead + reason)
 
     # Reading
+
+    def is_unreadable(self, labels: Ids) -> Array:
+        return np.zeros(len(labels), bool)
+
+    def declared(self, classes: Ids, is_in_order: bool) -> Ids:
+        """The classes that the user or the input declares, in this kind's order."""
+        return classes
+
+    def find(self, declared: Ids, labels: Ids) -> Array:
+        """Each label's class, or MISSING."""
+        return declared.find(labels.text)
+
+    def gold_by_unit(self, job: Job, title: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
+        """From the cells that answer one question of a job."""
+        return {title: Gold.of(items, cells, source)} if cells.count() else {}
+
+    @abstractmethod
+    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        """The classes, and any that only the gold uses."""
+
+    @abstractmethod
+    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
+        """Labels from gold or from predictions, in the votes' terms."""
+
+    @abstractmethod
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        """The space in which a model labels a later batch. `used` marks those of its classes that occur."""
 
     def numbers(self, classes: Ids) -> Array | None:
         """Each class's place on a scale, if there is one."""
@@ -137,6 +181,12 @@ class Kind(ABC):
     @abstractmethod
     def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
         """Against gold, for each row of `weights`, which says how often each item was drawn."""
+
+    def contest_over_units(
+        self, units: Mapping[Name, Votes], answers: Mapping[Name, Mapping[str, Answers]]
+    ) -> Contest | None:
+        """For a question that reduces to others: how to score it as a whole, on the units that have gold."""
+        return None
 
     @abstractmethod
     def known_values(self, votes: Votes, items: Array) -> Array:

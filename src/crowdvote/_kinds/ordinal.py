@@ -1,21 +1,24 @@
 """Classes in order. An item gets both a class and a rating."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdvote._annotators.over_time import with_times
 from crowdvote._annotators.raters import fit_raters, rater_columns
 from crowdvote._annotators.table import class_columns
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.errors import listed
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._fitting.raters import RaterFit
 from crowdvote._kinds.classes import Classes, fit_and_warn
 from crowdvote._kinds.kind import Answers, Distance
-from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, squared_distances
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
@@ -23,13 +26,35 @@ from crowdvote._results.decision import Decider
 from crowdvote._results.outcome import Outcome
 from crowdvote._results.rating import decide_and_rate
 from crowdvote._tables.frames import Columns
-from crowdvote._votes.scale import nearest
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.scale import nearest, numbers_in
 from crowdvote._votes.votes import Votes
 
 
 class Ordinal(Rating, Classes):
     columns = {**Classes.columns, **RATING_COLUMNS}  # noqa: RUF012  # declared on Kind
     level = "ordinal"
+    value_needed = "a number, as --scale ordinal needs. Correct it, give the labels' order with --classes"
+    if_words = "Give their order with --classes."
+
+    def declared(self, classes: Ids, is_in_order: bool) -> Ids:
+        return classes if is_in_order else super().declared(classes, is_in_order)
+
+    def _with_gold_numbers(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        """Votes may shun an end of the scale, but not by the whole of its length."""
+        numbers, values = numbers_in(labels), self.numbers(space.classes)
+        reach = 0 if space.ordered else max(np.ptp(values), 1)
+        is_near = (numbers >= values.min() - reach) & (numbers <= values.max() + reach)
+        require_gold(labels, is_near, source, f"on the scale of {listed(space.classes.text)}")
+        steps = np.setdiff1d(numbers[numbers % 1 == 0], values)
+        if space.ordered or (values % 1).any() or not len(steps):
+            return space.classes.text
+        extended = pl.concat([space.classes.text, pl.Series(steps.astype(np.int64)).cast(pl.String)])
+        return extended.gather(np.argsort(numbers_in(extended)))
+
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        """The model's order stands."""
+        return super().for_batch(replace(fitted, ordered=True), replace(batch, ordered=False), used)
 
     def likelier(self, classes: Ids) -> None:
         return None

@@ -1,21 +1,24 @@
 """What the ordinal and the interval scale share: each label has a number, and each item gets a rating."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Ids
+from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, ratio, sum_by_group
-from crowdvote._core.errors import InputError, listed
+from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._engine.blocks import Pairs, Rater
 from crowdvote._engine.crowd import Crowd
+from crowdvote._kinds.classes import classes_with_gold
 from crowdvote._kinds.kind import Answers, Column, Kind, Patterns
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
 from crowdvote._results.outcome import Outcome
-from crowdvote._votes.scale import scale_values
+from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.on_scale import in_numeric_order, numbers_of
+from crowdvote._votes.scale import nearest, numbers_in, scale_values
 from crowdvote._votes.votes import Votes
 
 RATING_COLUMNS = {
@@ -23,6 +26,14 @@ RATING_COLUMNS = {
     "rating_low": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[1]),
     "rating_high": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[2]),
 }
+
+
+def require_gold(labels: pl.Series, is_good: Array, source: str, wanted: str) -> None:
+    if not is_good.all():
+        raise InputError(
+            f"{source}: the gold label {quoted(labels.filter(~is_good)[0])} is not {wanted}. "
+            "Correct it, or name it with --missing."
+        )
 
 
 def squared_distances(patterns: Patterns, totals: Array, values: Array) -> tuple[Array, float]:
@@ -53,6 +64,41 @@ def _spearman(truth: Array, ratings: Array, weights: Array) -> Array:
 class Rating(Kind):
     baseline = "mean"
     if_unanswered = "rated as the average vote"
+    if_words: ClassVar[str]  # what to do about declared classes that are not numbers
+
+    def is_unreadable(self, labels: Ids) -> Array:
+        return np.asarray(np.isnan(numbers_of(labels)))
+
+    def declared(self, classes: Ids, is_in_order: bool) -> Ids:
+        if len(words := classes.text.filter(self.is_unreadable(classes))):
+            raise InputError(f"the classes {listed(words)} are not numbers. {self.if_words}")
+        return in_numeric_order(Coded(classes, np.empty(0, np.int32))).ids
+
+    def find(self, declared: Ids, labels: Ids) -> Array:
+        """4.0 is the class 4."""
+        found = super().find(declared, labels)
+        if len(rest := np.flatnonzero(found == MISSING)):
+            by_number = {number: code for code, number in enumerate(numbers_of(declared).tolist())}
+            found[rest] = [by_number.get(number, MISSING) for number in numbers_of(labels)[rest].tolist()]
+        return found
+
+    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        if space.is_numeric:
+            return self._with_gold_numbers(space, labels, source)
+        return classes_with_gold(space, labels, source)
+
+    @abstractmethod
+    def _with_gold_numbers(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series: ...
+
+    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
+        """On a scale of numbers a label may lie between the classes."""
+        values = self.numbers(space.classes)
+        if space.is_numeric:
+            return Answers(
+                np.where(np.isnan(numbers := numbers_in(labels)), MISSING, nearest(values, numbers)), numbers
+            )
+        codes = find_classes(space.classes, labels)
+        return Answers(codes, np.append(values, np.nan)[codes])
 
     def numbers(self, classes: Ids) -> Array:
         return scale_values(classes)

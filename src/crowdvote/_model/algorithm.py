@@ -28,7 +28,7 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.tally import Tally, take_tally
 from crowdvote._results.by_cells import decide_by_cell_score
 from crowdvote._results.decision import TIES, Decider, Ties, by_least_cost, decide_by_score
-from crowdvote._results.outcome import Outcome
+from crowdvote._results.outcome import Outcome, count_labels
 from crowdvote._results.rating import rate_by_probabilities
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import Costs, as_costs
@@ -171,7 +171,7 @@ class Algorithm(Estimator, ABC):
             raise OptionError(f"{self._title()} {objection}")
         what = f"{self._title()} on {len(crowd.classes):,} classes"
         require_memory(self.dense_values(crowd), what, "Use mrd or mv, or auto without item priors or a scale.")
-        learned, space = self.learn(crowd), LabelSpace(crowd.classes, crowd.ordered, crowd.scale)
+        learned, space = self.learn(crowd), crowd.space
         if not isinstance(learned, self.Learned):
             raise OptionError(f"{type(self).__name__}.learn must return its Learned, not a {type(learned).__name__}.")
         # A tally would double majority vote's time, so it waits until it is asked for.
@@ -213,7 +213,8 @@ class Algorithm(Estimator, ABC):
     def _label(self, crowd: Crowd, costs: Any = None) -> Outcome:
         kind, matrix = kind_of(crowd), None if (costs := as_costs(costs)) is None else self._cost_matrix(crowd, costs)
         decided, fitted_here = crowd.per_part(kind.decider(self, crowd, matrix)), crowd.pairs is self._fitted.pairs
-        outcome = Outcome(crowd, decided, copy.copy(self), self._title(), self._remarks(crowd), fitted_here, matrix)
+        remarks, counts = self._remarks(crowd), decided.total(partial(count_labels, n_classes=len(crowd.classes)))
+        outcome = Outcome(crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix)
         if warning := kind.warning(outcome):
             warn(warning)
         return outcome

@@ -20,6 +20,7 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.saving import write_model
 from crowdvote._model.tally import Tally
 from crowdvote._results.consensus import Consensus
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.kind import kind_of
 
@@ -150,7 +151,7 @@ class Method(Algorithm):
         crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors), self._fitted.space)
         if crowd.has_priors and self.prior_weight_ is None:
             raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
-        return Consensus(self._label(crowd, costs))
+        return Consensus(Outcomes.of_one(self._label(crowd, costs)))
 
     def fit_predict(
         self,
@@ -194,7 +195,7 @@ class Method(Algorithm):
         """
         crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors))
         self._fit(crowd)
-        return Consensus(self._label(crowd, costs))
+        return Consensus(Outcomes.of_one(self._label(crowd, costs)))
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as versioned plain data, for `crowdvote.load`.

@@ -13,7 +13,7 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method
 from crowdvote._model.saving import Saved
 from crowdvote._model.tally import Tally
-from crowdvote._votes.scale import scale_values
+from crowdvote._votes.kind import kind_of
 
 ENTRY_POINTS = "crowdvote.methods"
 METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {}
@@ -78,13 +78,11 @@ def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
 def _fitted(method: Method, saved: Saved) -> FittedModel:
     learned, space = method.restore(saved.variant, saved.group("learned")), saved.space
     pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(space.classes))
-    pairs = replace(pairs, values=scale_values(space.classes)) if space.scale else pairs
+    pairs = replace(pairs, values=space.numbers)
     tally = partial(Tally.from_arrays, saved.group("tally")) if saved.group("tally") else None
     fitted = FittedModel(learned, pairs, saved.annotators, space, saved.anonymous, tally=tally)
     if wrong := learned.misshapen(fitted.sizes) + ([] if tally is None else tally().misshapen(fitted.sizes)):
         raise ValueError(f"{listed(wrong)} has the wrong shape")
-    # Whatever else is amiss shows now, and not at the first prediction.
-    (method.rater if space.scale == "interval" else method.scorer)(learned, pairs)
     return fitted
 
 
@@ -92,6 +90,7 @@ def restored(saved: Saved, path: PathLike) -> Method:
     try:
         method = _from_recipe(saved.recipe, path)
         method.fitted_ = _fitted(method, saved)
+        kind_of(saved.space).check_fitted(method)
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:

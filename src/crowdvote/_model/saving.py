@@ -17,8 +17,7 @@ from crowdvote._core.files import PathLike, local_copy, whole_file
 from crowdvote._model import format1
 from crowdvote._model.fitted import FittedModel
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.kind import kind_of
-from crowdvote._votes.scale import SCALES
+from crowdvote._votes.kind import kind_named, kind_of
 
 FORMAT = "crowdvote model"
 FORMAT_VERSION = 5
@@ -109,8 +108,8 @@ def _read_one(archive: zipfile.ZipFile, header: dict[str, Any], version: int, fo
     cells = arrays.pop("cells")
     if version == 1:
         header, arrays = format1.upgraded(header, arrays)
-    if (scale := header["scale"] if version >= 3 else None) not in (None, *SCALES):
-        raise ValueError(scale)
+    scale = header["scale"] if version >= 3 else None
+    kind_named(scale)  # an unknown one is a LookupError
     recipe = {key: header[key] for key in ("method", "options", "inner_methods")}
     space = LabelSpace(Ids.of(header["classes"]), bool(header["ordered"]), scale)
     variant = header["variant"] if version >= 5 else None

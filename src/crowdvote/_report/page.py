@@ -11,11 +11,11 @@ import polars as pl
 from crowdvote import agreement
 from crowdvote._core.errors import quoted
 from crowdvote._core.progress import report_progress
-from crowdvote._jobs.result import JobConsensus
 from crowdvote._report.contents import Contents, Packed
 from crowdvote._report.sections import MOST_PAIRED, MOST_RECALLS, Section, annotator_table, section_of
 from crowdvote._report.tables import Table
-from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.consensus import Consensus, outcomes_of
+from crowdvote._results.outcomes import Outcomes
 
 _MOST_CHARTED, _MANY = 8, 30  # questions
 _MOST_BYTES, _LEAST_ROOM, _NOTICES = 5_000_000, 1_000_000, 2_000
@@ -23,14 +23,14 @@ _SCRIPTS = ("elements", "unpack", "crowd", "download", "table", "print", "item",
 _QUOTED = re.compile(r"(?<!\w)('(?:[^'\\]|\\.)*')")
 
 
-def _overview(result: JobConsensus, sections: dict[str, Section]) -> dict[str, Table]:
+def _overview(outcomes: Outcomes, sections: dict[str, Section]) -> dict[str, Table]:
     rows = [
-        {"question": name, "items": votes.n_items, "votes": len(votes), "alpha": sections[name].alpha.value}
-        for name, votes in result.votes.items()
+        {"question": name, "items": section.votes.n_items, "votes": len(section.votes), "alpha": section.alpha.value}
+        for name, section in sections.items()
     ]
     tables = {"questions": Table(pl.DataFrame(rows, schema_overrides={"alpha": pl.Float64}))}
-    if not any(votes.anonymous for votes in result.votes.values()):
-        everyone = outcome_of(result).annotator_table("polars").filter(pl.col("question").is_null())
+    if not any(section.votes.anonymous for section in sections.values()):
+        everyone = outcomes.annotator_table("polars").filter(pl.col("question").is_null())
         tables["everyone"] = annotator_table(everyone.drop("question"))
     return tables
 
@@ -41,16 +41,16 @@ def _hash(text: str) -> str:
 
 def render(result: Consensus, level: agreement.Level | None) -> tuple[str, list[str]]:
     """The page, and its findings."""
-    if isinstance(result, JobConsensus):
-        sections = {}
-        for done, name in enumerate(result.questions):
-            report_progress("Describing questions", done, len(result.questions))
-            sections[name] = section_of(result[name], level, len(result.questions) <= _MOST_CHARTED)
-        overview, items = _overview(result, sections), [votes.item.ids for votes in result.votes.values()]
-        findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
+    outcomes, sections = outcomes_of(result), {}
+    for done, (name, outcome) in enumerate(outcomes.units.items()):
+        report_progress("Describing questions", done, len(outcomes.units))
+        sections[name or ""] = section_of(outcome, level, len(outcomes.units) <= _MOST_CHARTED)
+    items = [outcome.crowd.votes.item.ids for outcome in outcomes.units.values()]
+    if outcomes.job is None:
+        overview, findings = {}, sections[""].findings
     else:
-        sections, overview, items = {"": section_of(result, level)}, {}, [result.votes.item.ids]
-        findings = sections[""].findings
+        overview = _overview(outcomes, sections)
+        findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
     tables = dict(overview)
     for number, section in enumerate(sections.values(), 1):
         tables |= {f"{name}-{number}" if overview else name: table for name, table in section.tables.items()}
@@ -64,7 +64,7 @@ def render(result: Consensus, level: agreement.Level | None) -> tuple[str, list[
     template = environment.from_string((files / "report.html").read_text("utf-8"))
     values = {
         "title": result.votes.source.replace("\\", "/").rpartition("/")[2],
-        "summary": outcome_of(result).summary_lines(),
+        "summary": outcomes.summary_lines(),
         "findings": findings,
         "overview": overview,
         "sections": sections,

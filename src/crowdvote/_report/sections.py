@@ -18,6 +18,8 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._report.tables import Table
 from crowdvote._results.consensus import Consensus, outcome_of
+from crowdvote._results.outcome import Outcome
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
@@ -54,13 +56,12 @@ def annotator_table(table: pl.DataFrame) -> Table:
     return Table(table.sort(keys, nulls_last=True, maintain_order=True).select(*leading, *rest), ids)
 
 
-def _in_text(result: Consensus) -> Consensus:
+def _in_text(outcome: Outcome) -> Consensus:
     """The same result with ids and classes as text, in Polars tables."""
-    votes = result.votes
+    votes = outcome.crowd.votes
     item, annotator, label = (column.as_text() for column in (votes.item, votes.annotator, votes.label))
     votes = replace(votes, item=item, annotator=annotator, label=label, kind="polars")
-    outcome = outcome_of(result)
-    return Consensus(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).with_votes(votes)))
+    return Consensus(Outcomes.of_one(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).with_votes(votes))))
 
 
 def _item_table(frame: pl.DataFrame, votes: Votes) -> Table:
@@ -114,13 +115,13 @@ def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
     )
     tables = {"items": _item_table(items, votes)}
     if not votes.anonymous:
-        tables["annotators"] = annotator_table(outcome.annotator_table("polars"))
+        tables["annotators"] = annotator_table(result.annotators)
     alpha = agreement.krippendorff_alpha(votes, level=level)
     return Section(votes, outcome.decisions.label, kind_of(votes).findings(outcome), level, alpha, tables)
 
 
-def section_of(result: Consensus, level: agreement.Level | None, has_charts: bool = True) -> Section:
-    votes = (result := _in_text(result)).votes
+def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool = True) -> Section:
+    votes = (result := _in_text(outcome)).votes
     level = level or cast(agreement.Level, kind_of(votes).level)
     if not kind_of(votes).can("diagnosis"):
         return _without_diagnosis(result, level)

@@ -11,6 +11,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import UnavailableError, with_keywords
 from crowdvote._results.decision import Decisions
 from crowdvote._results.outcome import Outcome
+from crowdvote._results.outcomes import Outcomes
 from crowdvote._tables.frames import build_table
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
@@ -50,8 +51,8 @@ class Consensus:
     (['cat', 'dog'], [[0.67, 0.33], [0.0, 1.0]])
     """
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome = outcome
+    def __init__(self, outcomes: Outcomes) -> None:
+        self._outcomes = outcomes
 
     @cached_property
     def items(self) -> Any:
@@ -80,7 +81,7 @@ class Consensus:
         >>> result.to_table(probabilities=True).columns
         ['item', 'label', 'confidence', 'votes', 'tied', 'p_cat', 'p_dog']
         """
-        return self._outcome.item_table(probabilities)
+        return self._outcomes.item_table(probabilities)
 
     def labels_by_item(self) -> Any:
         """Each item's label, keyed by the item.
@@ -100,7 +101,7 @@ class Consensus:
         >>> result.labels_by_item()
         {'a': 'cat', 'b': 'dog'}
         """
-        items, labels = self._outcome.decisions.items, self._outcome.labels
+        items, labels = self._outcomes.first.decisions.items, self._outcomes.first.labels
         if self.votes.kind == "pandas":
             table = self.to_table()
             return table.set_index(list(table.columns[: table.columns.get_loc("label")]))["label"]
@@ -137,27 +138,27 @@ class Consensus:
     @cached_property
     def annotators(self) -> Any:
         """A row per annotator, judged against gold and the others' consensus. It is the same for every method."""
-        return self._outcome.annotator_table()
+        return self._outcomes.annotator_table()
 
     @property
     def model(self) -> Any:
         """The fitted method, as it was when it gave these labels."""
-        return self._outcome.model
+        return self._outcomes.model
 
     @property
     def method(self) -> str:
         """The method's name."""
-        return self._outcome.method
+        return self._outcomes.first.method
 
     @property
     def votes(self) -> Votes:
         """What was aggregated."""
-        return self._outcome.crowd.votes
+        return self._outcomes.first.crowd.votes
 
     @property
     def classes(self) -> list[Any]:
         """The classes, in the order of the columns of `scores` and `probabilities`."""
-        return self._outcome.crowd.classes.to_list()
+        return self._outcomes.first.crowd.classes.to_list()
 
     @property
     def scores(self) -> Array:
@@ -170,8 +171,8 @@ class Consensus:
         return self._by_class().probabilities
 
     def _by_class(self) -> Decisions:
-        kind_of(self._outcome.crowd).require("probabilities")
-        return self._outcome.decisions
+        kind_of(self._outcomes.first.crowd).require("probabilities")
+        return self._outcomes.first.decisions
 
     def summary(self) -> str:
         """Say what was read and dropped, and how many labels are tied or differ from majority vote.
@@ -190,14 +191,14 @@ class Consensus:
         >>> "6 votes" in result.summary()
         True
         """
-        return "\n".join(map(with_keywords, self._outcome.summary_lines()))
+        return "\n".join(map(with_keywords, self._outcomes.summary_lines()))
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _preview(self) -> str:
         try:
-            first = self._outcome.preview(5)
+            first = self._outcomes.preview(5)
         except UnavailableError:
             return ""
         return str(build_table("polars", first)._repr_html_())  # the notebooks' protocol
@@ -207,5 +208,10 @@ class Consensus:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self._preview()}</div>'
 
 
+def outcomes_of(result: Consensus) -> Outcomes:
+    return result._outcomes  # noqa: SLF001  # this module's own class
+
+
 def outcome_of(result: Consensus) -> Outcome:
-    return result._outcome  # noqa: SLF001  # this module's own class
+    """Of a result of one question."""
+    return outcomes_of(result).units[None]

@@ -1,10 +1,9 @@
-"""A crowd's labels as the rest of the package sees them. `Consensus` is the users' view of this."""
+"""The labels of one question, or of one unit of it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -18,22 +17,21 @@ from crowdvote._core.errors import counted
 from crowdvote._engine.crowd import Crowd, PerPart, Statistics
 from crowdvote._fitting.classes import ClassFit, fit_classes
 from crowdvote._results.decision import Decisions
-from crowdvote._tables.frames import Columns, build_table
-from crowdvote._tables.frames import Kind as TableType
+from crowdvote._tables.frames import Columns
 from crowdvote._votes.kind import kind_named, kind_of
 
 
 def result_columns(decisions: Decisions, classes: Ids, scale: str | None, probabilities: bool) -> Columns:
-    columns: dict[str, Coded | Array] = {
-        "item": Coded(decisions.items, np.arange(len(decisions.items), dtype=np.int32)),
-        **{name: column.values(decisions, classes) for name, column in kind_named(scale).columns.items()},
-    }
+    columns = {name: column.values(decisions, classes) for name, column in kind_named(scale).columns.items()}
     if probabilities:
         columns |= {f"p_{name}": decisions.probabilities[:, place] for place, name in enumerate(classes.text)}
-    return columns | {f"item_{name}" if name in columns else name: cells for name, cells in decisions.kept.items()}
+    rows = cast(Coded, columns["item"]).codes
+    return columns | {
+        f"item_{name}" if name in columns else name: cells.at(rows) for name, cells in decisions.kept.items()
+    }
 
 
-def _count(decisions: Decisions, n_classes: int) -> Statistics:
+def count_labels(decisions: Decisions, n_classes: int) -> Statistics:
     return {
         "wins": np.bincount(decisions.label + 1, minlength=n_classes + 1)[1:],
         "items": np.array(len(decisions.label)),
@@ -48,6 +46,7 @@ def _count(decisions: Decisions, n_classes: int) -> Statistics:
 class Outcome:
     crowd: Crowd
     decided: PerPart[Decisions]
+    counts: Statistics  # taken at once, as a cluster may be gone by the time of the summary
     model: Any  # the fitted method, whose class comes later in the order of imports
     method: str
     remarks: list[str]
@@ -61,10 +60,6 @@ class Outcome:
     @property
     def labels(self) -> Coded | Array:
         return kind_of(self.crowd).columns["label"].values(self.decisions, self.crowd.classes)
-
-    @cached_property
-    def counts(self) -> Statistics:
-        return self.decided.total(partial(_count, n_classes=len(self.crowd.classes)))
 
     def columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
         if probabilities:
@@ -80,15 +75,9 @@ class Outcome:
     def has_gaps(self) -> bool:
         return bool(self.counts["wins"].sum() < self.counts["items"])
 
-    def item_table(self, probabilities: bool) -> Any:
-        return self.decided.table(self.columns(probabilities), self.types(probabilities), self.has_gaps)
-
     def preview(self, rows: int) -> Columns:
         first, columns = np.arange(min(rows, len(self.decisions.items))), self.columns(False)(self.decisions).items()
         return {name: own.at(first).as_text() if isinstance(own, Coded) else own[first] for name, own in columns}
-
-    def write_items(self, draft: Path, name: str, probabilities: bool) -> None:
-        self.decided.write(self.columns(probabilities), draft, name)
 
     def by_candidate(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
         """The scores and probabilities of the classes with votes, if those alone decided. Gold plays no part."""
@@ -121,9 +110,6 @@ class Outcome:
     @cached_property
     def annotator_columns(self) -> Columns:
         return kind_of(self.crowd).annotator_columns(self)
-
-    def annotator_table(self, table_type: TableType | None = None) -> Any:
-        return build_table(table_type or self.crowd.table_type, self.annotator_columns)
 
     def summary_lines(self) -> list[str]:
         counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items

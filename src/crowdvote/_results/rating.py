@@ -10,7 +10,6 @@ from crowdvote._engine.blocks import Block, Rater, Scorer
 from crowdvote._engine.crowd import Part
 from crowdvote._results.decision import Decider, Decisions, on_blocks
 
-RATING_COLUMNS = ("rating", "rating_low", "rating_high")
 _TAIL = 0.025
 
 

@@ -10,10 +10,11 @@ import polars as pl
 from crowdvote._coding.encoding import encode_values
 from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, listed, located, quoted
+from crowdvote._core.errors import InputError, listed, located, quoted
 from crowdvote._tables.columns import plain
 from crowdvote._tables.frames import Table
-from crowdvote._votes.classes import find_classes
+from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.kind import Name, as_asked, kind_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.scale import numbers_in
 
@@ -52,12 +53,17 @@ class Costs:
                 )
         return costs
 
-    def by_question(self, classes: Mapping[str, Ids], selections: Mapping[str, tuple[str, ...]]) -> dict[str, "Costs"]:
-        """A row is for the question or the selection that it names, or else for each question that has its classes."""
+    def by_question(self, job: object, spaces: Mapping[Name, LabelSpace]) -> dict[Name, "Costs"]:
+        """A row is for the question or the unit that it names, or else for each unit that has its classes."""
+        if None in spaces:
+            kind_of(spaces[None]).require("costs")
+            return {None: self}
+        classes = {name: space.classes for name, space in spaces.items() if kind_of(space).can("costs")}
+        title_of = {name: question.title for question in as_asked(job, spaces) for name in question.units}
         named, found, used = self.rows[_QUESTION], {}, np.zeros(len(self.rows), bool)
-        for question, own in classes.items():
-            titles = [question, *(title for title, options in selections.items() if question in options)]
-            has_classes = np.minimum(*self._known(own)) != MISSING
+        for question, ids in classes.items():
+            titles = [question, title_of[question]]
+            has_classes = np.minimum(*self._known(ids)) != MISSING
             applies = named.is_in(titles).fill_null(False).to_numpy() | (named.is_null().to_numpy() & has_classes)
             used |= applies
             if applies.any():  # a row for the question itself overrules a general one
@@ -86,11 +92,6 @@ def _cells(data: Any) -> dict[str, pl.Series]:
     if not names.keys() >= set(_COLUMNS):
         raise InputError(f"the header has {listed(table.names)}. Call its columns 'true', 'label' and 'cost'.")
     return {name: table.coded(names[name]).to_text() for name in (*_COLUMNS, _QUESTION) if name in names}
-
-
-def refuse_costs_on_interval(scale: str | None) -> None:
-    if scale == "interval":
-        raise OptionError("--costs is for classes, and an interval scale has none. Use --scale ordinal.")
 
 
 def as_costs(costs: Any) -> Costs | None:

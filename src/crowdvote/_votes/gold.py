@@ -15,6 +15,7 @@ from crowdvote._core.errors import InputError, counted, listed, located, quoted,
 from crowdvote._tables.columns import find_column, named_columns, role_of
 from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 
@@ -120,10 +121,6 @@ def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
         warn(f"{gold.source}: left out {what} that the votes do not have.")
 
 
-def as_reviewed(reviewed: Any, item: str | None = None) -> Gold | None:
-    return None if reviewed is None else replace(as_gold(reviewed, "reviewed", item), reviewed=True)
-
-
 def space_of(votes: Votes) -> LabelSpace:
     return LabelSpace(votes.label.ids, votes.ordered, votes.scale)
 
@@ -139,7 +136,7 @@ class Known:
     def with_more(self, gold: Gold, items: Ids, rows: Array, space: LabelSpace) -> "Known":
         """`rows` is each item's row of `gold`, or MISSING. An item that was gold stays gold if reviewed."""
         met = np.flatnonzero(rows != MISSING)
-        answers, numbers = space.place(gold.labels.gather(rows[met]))
+        answers, numbers = kind_of(space).place(space, gold.labels.gather(rows[met]))
         codes = np.full(len(items), MISSING, np.int32) if self.codes is None else self.codes.copy()
         reviewed = np.zeros(len(items), bool) if self.reviewed is None else self.reviewed.copy()
         was_gold, differs, ratings = (codes[met] != MISSING) & ~reviewed[met], codes[met] != answers, None

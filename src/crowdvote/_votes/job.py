@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from crowdvote._coding.stacking import stacked
 from crowdvote._core.errors import counted, quoted
 from crowdvote._tables.frames import build_table
 from crowdvote._tables.options import ReadOptions
+from crowdvote._votes.kind import question_titled
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
 
@@ -118,7 +119,9 @@ class Job(Mapping[str, Votes]):
     def reading_lines(self) -> list[str]:
         """One account of the whole job, for the summary."""
         repeats = sum(votes.repeats for votes in self._as_asked() if not votes.anonymous)
-        notes = [*self.notes, *[f"Kept {counted(repeats, 'repeated answer')} as further votes."] * bool(repeats)]
+        notes = list(self.notes)
+        if repeats:
+            notes.append(f"Kept {counted(repeats, 'repeated answer')} as further votes.")
         return describe_reading(self.describe(), self.dropped_rows(), [*notes, *self.left_out_lines()])
 
     def left_out_lines(self) -> list[str]:
@@ -154,8 +157,9 @@ def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
     return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
 
 
-def by_title(job: Job) -> dict[str, tuple[str, ...]]:
-    """The questions as they were asked, in order: a selection with its options, and any other with itself."""
-    selection_of = {name: title for title, names in job.selections.items() for name in names}
-    titles = (selection_of.get(name, name) for name in job)
-    return {title: job.selections.get(title, (title,)) for title in titles}
+def job_of_one(job: Job, title: str) -> Job:
+    """Only that question's units."""
+    units = {str(name): job[str(name)] for name in question_titled(job, title).units}
+    return replace(
+        job, questions=units, selections={key: names for key, names in job.selections.items() if key == title}
+    )

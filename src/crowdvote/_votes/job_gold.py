@@ -8,19 +8,16 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.encoding import encode
-from crowdvote._coding.ids import MISSING, Ids, loose_spelling, text_of
+from crowdvote._coding.ids import MISSING, loose_spelling, text_of
 from crowdvote._coding.keys import joined
 from crowdvote._core.errors import InputError, listed, located, quoted, warn
 from crowdvote._tables.columns import find_column, plain, role_of, words_of
 from crowdvote._tables.frames import Table, library_of
-from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, with_gold
-from crowdvote._votes.job import NO, QUESTION, YES, Job
+from crowdvote._votes.job import QUESTION, Job, job_of_one
+from crowdvote._votes.kind import Name, as_asked, question_titled
 from crowdvote._votes.questions import by_question
-from crowdvote._votes.selections import ticks_of
 from crowdvote._votes.votes import Votes
-
-_SEPARATORS = "|;,"
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,13 @@ def _item_names(job: Job) -> str | None:
     return item_names(votes) or ",".join(getattr(votes, "item_parts", ())) or None
 
 
+def _names(job: Job) -> list[str]:
+    """What gold may be for: the units, and the questions that reduce to them."""
+    return [*job, *job.selections]
+
+
 def _question_called(job: Job, name: str) -> str | None:
-    names = [*job, *job.selections]
+    names = _names(job)
     if name in names:
         return name
     bare = "".join(word for word in words_of(name) if word not in ("gold", "true", "truth"))
@@ -54,8 +56,7 @@ def _question_called(job: Job, name: str) -> str | None:
 
 
 def _only_question(job: Job) -> str:
-    options = {name for names in job.selections.values() for name in names}
-    asked = [*job.selections, *(name for name in job if name not in options)]
+    asked = [str(question.title) for question in as_asked(job, job)]
     if len(asked) > 1:
         raise InputError(
             f"it does not say which of the questions {listed(asked)} it answers. "
@@ -64,41 +65,12 @@ def _only_question(job: Job) -> str:
     return asked[0]
 
 
-def _of_options(job: Job, question: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
-    """A selection's gold lists the right options, and an empty cell says that there are none."""
-    names = job.selections[question]
-    options, distinct = Ids.of(name[len(question) + 1 :] for name in names), encode(cells)
-    attempts = []
-    for separator in [job.asked.multiple] if job.asked.multiple else _SEPARATORS:
-        cell, option = ticks_of(distinct.ids.text, separator, set(options.text))
-        found = find_classes(options, option.ids.text)
-        attempts.append((option.ids.text.filter(found == MISSING), cell, found[option.codes]))
-    unknown, cell, ticked = min(attempts, key=lambda attempt: len(attempt[0]))
-    if len(unknown) and (ticked == MISSING).all():
-        raise InputError(
-            f"none of its options ({listed(unknown, 5)}) is one of {quoted(question)} ({listed(options.text, 5)}). "
-            "Spell them alike in both."
-        )
-    if len(unknown):
-        warn(f"{source}: left out {listed(unknown)}, which nobody ticked. To count it, declare it with --classes.")
-    labels = pl.Series([NO, YES])
-    return {
-        name: Gold.of(items, labels.gather(np.isin(distinct.codes, cell[ticked == code]).astype(np.uint8)), source)
-        for code, name in enumerate(names)
-    }
-
-
-def _of_question(job: Job, question: str, items: pl.Series, labels: pl.Series, table: GoldTable) -> dict[str, Gold]:
+def _of_question(job: Job, title: str, items: pl.Series, labels: pl.Series, table: GoldTable) -> dict[str, Gold]:
     markers = loose_spelling(pl.Series(table.missing, dtype=pl.String)).implode()
     known = items.is_not_null() & ~loose_spelling(labels).is_in(markers).fill_null(False)
-    if question not in job.selections:
-        known &= labels.is_not_null()
-    if not known.any():
-        return {}
-    items, labels = items.filter(known), labels.filter(known)
-    if question in job.selections:
-        return _of_options(job, question, items, labels, table.source)
-    return {question: Gold.of(items, labels, table.source)}
+    return question_titled(job, title).kind.gold_by_unit(
+        job, title, items.filter(known), labels.filter(known), table.source
+    )
 
 
 def _warn_of_others(job: Job, unknown: list[str], matched: bool, source: str) -> None:
@@ -128,8 +100,8 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
     naming = [
         name
         for name in dict.fromkeys([*called, *cells.columns[:8]])
-        if role_of(name) not in ("gold", "label") and name not in job and name not in job.selections
-        if (name in called or role_of(name) != "item") and cells[name].is_in([*job, *job.selections]).any()
+        if role_of(name) not in ("gold", "label") and name not in _names(job)
+        if (name in called or role_of(name) != "item") and cells[name].is_in(_names(job)).any()
     ]
     has_other_item = any(role_of(name) == "item" and name not in called for name in cells.columns) or _item_names(job)
     has_own_columns = any(_question_called(job, name) and role_of(name) is None for name in cells.columns)
@@ -160,13 +132,13 @@ def _is_one_label_each(gold: Any) -> bool:
 
 def _from_one(job: Job, question: str, gold: Any, source: str) -> dict[str, Gold]:
     """The gold of one question, in any form that a single question takes."""
-    if question not in job.selections:
+    asked = question_titled(job, question)
+    if not asked.is_reduced:
         return {question: as_gold(gold, source, _item_names(job))}
     if isinstance(gold, Gold):
-        return _of_options(job, question, gold.items, gold.labels, source)
+        return asked.kind.gold_by_unit(job, question, gold.items, gold.labels, source)
     if not _is_one_label_each(gold) and _is_table(gold):
-        alone = replace(job, questions={name: job[name] for name in job.selections[question]})
-        tables = _from_table(replace(alone, selections={question: job.selections[question]}), _as_table(gold, source))
+        tables = _from_table(job_of_one(job, question), _as_table(gold, source))
         return {name: own for found in tables for name, own in found.items()}
     cells = {item: _as_list_cell(cell) for item, cell in gold.items()}
     return _from_one(job, question, as_gold(cells, source, _item_names(job)), source)
@@ -202,25 +174,32 @@ def _found(job: Job, gold: Any, source: str) -> list[dict[str, Gold]]:
     return [_from_one(job, _only_question(job), gold, source)]
 
 
-def gold_by_question(job: Job, gold: Any, *, reviewed: bool = False) -> dict[str, Gold]:
+def gold_by_question(job: Any, gold: Any, *, reviewed: bool = False, name: str | None = None) -> dict[Name, Gold]:
     """The gold of each question that has any. It goes by names alone, so the votes may be on Dask."""
     if gold is None:
         return {}
-    parts: dict[str, list[Gold]] = {}
+    name = name or ("reviewed" if reviewed else "gold")
+    if not isinstance(job, Job):
+        lone = as_gold(gold, name, item_names(job))
+        return {None: replace(lone, reviewed=reviewed or lone.reviewed)}
+    parts: dict[Name, list[Gold]] = {}
     for table in gold.tables if isinstance(gold, GoldFiles) else [gold]:
-        source = table.source if isinstance(table, Gold | GoldTable) else "reviewed" if reviewed else "gold"
+        source = table.source if isinstance(table, Gold | GoldTable) else name
         with located(source):
             found = [pair for answers in _found(job, table, source) for pair in answers.items()]
             if not found:
                 raise InputError("there is no label in it. Give a row per item, with its label.")
-        for name, part in found:
-            parts.setdefault(name, []).append(replace(part, source=source))
-    return {name: replace(Gold.joined(some), reviewed=reviewed or some[-1].reviewed) for name, some in parts.items()}
+        for unit, part in found:
+            parts.setdefault(unit, []).append(replace(part, source=source))
+    return {unit: replace(Gold.joined(some), reviewed=reviewed or some[-1].reviewed) for unit, some in parts.items()}
 
 
-def job_with_gold(job: Job, gold: Any, reviewed: bool = False) -> Job:
+def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
     """Gold for items that one question never had is passed over, as long as some other question's matches."""
-    answers = gold_by_question(job, gold, reviewed=reviewed)
+    by_question = gold_by_question(job, gold, reviewed=reviewed)
+    if not isinstance(job, Job):
+        return with_gold(job, by_question.get(None))
+    answers = {str(name): answer for name, answer in by_question.items()}
     questions: dict[str, Votes] = dict(job)
     idle = [name for name, own in answers.items() if (job[name].item.ids.find(own.items) == MISSING).all()]
     idle = idle if len(idle) < len(answers) else []

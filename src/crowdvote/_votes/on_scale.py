@@ -8,6 +8,7 @@ from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._tables.options import Scale
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.scale import numbers_in
 
 Place = Callable[[str], str]  # where a label first stands, as "votes.csv: line 7"
@@ -34,34 +35,21 @@ def in_numeric_order(label: Coded) -> Coded:
 
 
 def scale_classes(declared: Ids, scale: Scale, is_in_order: bool) -> Ids:
-    """Only an ordinal scale takes its order from the user. Any other has that of its numbers."""
-    if scale == "ordinal" and is_in_order:
-        return declared
-    if len(words := declared.text.filter(np.isnan(numbers_of(declared)))):
-        advice = "Give their order with --classes" if scale == "ordinal" else "For ordered words, use --scale ordinal"
-        raise InputError(f"the classes {listed(words)} are not numbers. {advice}.")
-    return in_numeric_order(Coded(declared, np.empty(0, np.int32))).ids
+    return kind_named(scale).declared(declared, is_in_order)
 
 
 def among(declared: Ids, labels: Ids, scale: Scale | None) -> Array:
-    """Each label's class, or MISSING. On a scale, 4.0 is the class 4."""
-    found = declared.find(labels.text)
-    if scale is not None and len(rest := np.flatnonzero(found == MISSING)):
-        by_number = {number: code for code, number in enumerate(numbers_of(declared).tolist())}
-        found[rest] = [by_number.get(number, MISSING) for number in numbers_of(labels)[rest].tolist()]
-    return found
+    return kind_named(scale).find(declared, labels)
 
 
 def off_scale(labels: Ids, declared: Ids | None, scale: Scale | None) -> Array:
-    """Whether each label is neither among the declared classes nor, on a scale that has none, a number."""
-    if declared is not None:
-        return np.asarray(among(declared, labels, scale) == MISSING)
-    return np.zeros(len(labels), bool) if scale is None else np.isnan(numbers_of(labels))
+    """Whether each label is outside the declared classes or, if there are none, no value of its kind."""
+    kind = kind_named(scale)
+    return kind.is_unreadable(labels) if declared is None else np.asarray(kind.find(declared, labels) == MISSING)
 
 
 def refuse_label(place: str, label: str, declared: Ids | None, scale: Scale | None) -> InputError:
     lead = f"{place} has the label {quoted(label)}, which is not"
     if declared is not None:
         return InputError(f"{lead} among {listed(declared.text)}. Add it to --classes, or name it with --missing.")
-    order = "give the labels' order with --classes, " if scale == "ordinal" else ""
-    return InputError(f"{lead} a number, as --scale {scale} needs. Correct it, {order}or name it with --missing.")
+    return InputError(f"{lead} {kind_named(scale).value_needed}, or name it with --missing.")

@@ -11,6 +11,8 @@ from crowdvote._coding.ids import MISSING, Coded, Ids, as_text
 from crowdvote._coding.stacking import stacked
 from crowdvote._core.arrays import Array
 from crowdvote._tables.frames import Columns
+from crowdvote._votes.job import QUESTION
+from crowdvote._votes.kind import Name
 
 Column = Coded | Array | pl.Series
 
@@ -41,6 +43,8 @@ def all_names(tables: Iterable[Iterable[str]]) -> list[str]:
 
 def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> Column:
     present: list[Any] = [column for column in columns if column is not None]
+    if len(columns) == 1:
+        return cast(Column, present[0])
     if not any(isinstance(column, Coded) for column in present):
         if len(present) == len(columns):
             return np.concatenate(list(map(np.asarray, present)))
@@ -55,8 +59,10 @@ def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> C
     return stacked([own or Coded(ids, np.full(size, MISSING)) for own, size in zip(coded, heights, strict=True)])
 
 
-def stacked_tables(tables: Mapping[str | None, Columns], key: str) -> Columns:
-    """The tables one under another, after a first column `key` with their names. A mixed column becomes text."""
+def stacked_tables(tables: Mapping[Name, Columns]) -> Columns:
+    """The tables one under another, after a column of their questions, unless that is a lone one with no name."""
+    if list(tables) == [None]:
+        return tables[None]
     heights, parts = list(map(height, tables.values())), tables.values()
-    columns = {name: _stack_column([own.get(name) for own in parts], heights) for name in all_names(parts)}
-    return {key: stacked(list(map(constant, tables, heights))), **columns}
+    columns = {name: _stack_column([part.get(name) for part in parts], heights) for name in all_names(parts)}
+    return {QUESTION: stacked(list(map(constant, tables, heights))), **columns}

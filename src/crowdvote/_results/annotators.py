@@ -9,9 +9,10 @@ from crowdvote._annotators.flags import CHANGED, TOO_FEW
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._jobs.stacking import stacked_tables
+from crowdvote._results.stacking import stacked_tables
 from crowdvote._tables.frames import Columns
 from crowdvote._votes.job import QUESTION
+from crowdvote._votes.kind import Name, Question
 
 _AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity", "seconds")
 
@@ -20,7 +21,7 @@ def _weighted_mean(name: str, weight: pl.Expr) -> pl.Expr:
     return ((pl.col(name) * weight).sum() / (pl.col(name).is_not_null() * weight).sum()).alias(name)
 
 
-def _overall(each: Columns, weights: Mapping[str, float]) -> Columns:
+def _overall(each: Columns, weights: Mapping[Name, float]) -> Columns:
     """Averaging the intervals' ends is right even if an annotator errs on all of an item's questions at once."""
     table = pl.DataFrame(
         {name: own.to_text() if isinstance(own, Coded) else own for name, own in each.items() if name[:7] != "recall_"},
@@ -55,10 +56,9 @@ def _overall(each: Columns, weights: Mapping[str, float]) -> Columns:
     return columns
 
 
-def job_annotator_columns(tables: Mapping[str, Columns], selections: Mapping[str, tuple[str, ...]]) -> Columns:
-    """The rows for all questions come first, and name none. A selection's options together count as one question."""
-    weights = dict.fromkeys(tables, 1.0) | {name: 1 / len(own) for own in selections.values() for name in own}
-    by_question: dict[str | None, Columns] = dict(tables.items())
-    each = stacked_tables(by_question, QUESTION)
-    both = stacked_tables({None: _overall(each, weights)} | by_question, QUESTION)
+def job_annotator_columns(tables: dict[Name, Columns], asked: list[Question]) -> Columns:
+    """The rows for all questions come first, and name none. A question's units together count as one."""
+    weights = {name: 1 / len(question.units) for question in asked for name in question.units}
+    each = stacked_tables(tables)
+    both = stacked_tables({None: _overall(each, weights)} | tables)
     return {name: both[name] for name in each}
