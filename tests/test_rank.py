@@ -243,7 +243,7 @@ def test_the_command(run, write, tmp_path):
         (["--scale", "ordinal"], "--scale does not apply"),
         (["--duplicates", "last"], "needs --item"),
         (["--left", "left"], "both --left and --right"),
-        (["--format", "mturk"], "Choose from long"),
+        (["--format", "wide"], "Choose from long"),
         (["--method", "mv"], "bradley-terry"),
         (["--plot", "chart.txt"], "no image format"),
     ],

@@ -1,9 +1,10 @@
 """Ranking items from pairwise votes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
-from crowdvote._core.errors import OptionError, require_choice
+from crowdvote._core.errors import InputError, OptionError, require_choice
 from crowdvote._io.comparisons import read_comparisons
 from crowdvote._io.read import are_paths
 from crowdvote._ranking.result import Ranking
@@ -18,10 +19,11 @@ def rank(
     left: str | None = None,
     right: str | None = None,
     annotator: str | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     method: str = "auto",
     item: str | None = None,
     question: str | None = None,
+    all_questions: bool = False,
     winners: Winners | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
@@ -29,6 +31,8 @@ def rank(
     format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    workflow: str | None = None,
+    **others: Any,
 ) -> Ranking:
     """Rank items from votes on which of two is better, with a 95% interval for each strength.
 
@@ -36,9 +40,11 @@ def rank(
     ----------
     pairs : table, path or list of paths
         A row per comparison, such as `left, right, annotator, label` or `model_a, model_b, judge, winner`. The label
-        is the winner's id, a side or a tie. The annotator is optional.
+        is the winner's id, a side or a tie. The annotator is optional. Files may also be a platform's export whose
+        tasks have the two items among their fields.
     left, right, annotator, label : str, optional
-        Columns that have no usual name.
+        Columns, or an export's fields, that have no usual name. In an export, `label` chooses the question. A list
+        as `label` names several questions, and each gets its own ranking.
     method : {"auto", "bradley-terry", "win-rate"}, default "auto"
         "auto" learns each annotator's reliability and preference for a position. The others count all votes alike.
     item : str, optional
@@ -46,16 +52,20 @@ def rank(
         for votes that share it, and an annotator counts once for it and each ordered pair.
     question : str, optional
         A column whose every value gets its own ranking.
+    all_questions : bool, default False
+        Rank by every question whose answers mostly name a side, a tie or the winner.
     winners : {"ids", "sides"}, optional
         What the labels are, if items have names such as "A" or "tie" that leave it unclear.
     duplicates : {"last", "first", "keep", "error"}, optional
-        With `item`, which of an annotator's repeated answers counts. By default it is the last.
+        In an export or with `item`, which of an annotator's repeated answers counts. By default it is the last.
     missing : iterable, optional
         Labels that mark no answer, such as "skip".
     keep_case : bool, default False
         A label must spell the winner's id in the same letter case.
-    format, sheet, encoding : str, optional
-        For files: the kind of file, the sheet of a workbook, and the text encoding.
+    format, sheet, encoding, workflow : str, optional
+        For files: the platform or kind of file, the sheet of a workbook, the text encoding, and a Zooniverse workflow.
+    **others
+        The reading keywords that cannot apply to comparisons, such as `scale`, are refused.
 
     Returns
     -------
@@ -71,10 +81,12 @@ def rank(
     """
     require_choice("method", method, METHODS)
     options = ReadOptions.of(locals())
-    if options.labels:
-        raise OptionError("rank takes one --label. For a ranking per question, name their column with --question.")
-    if duplicates not in (None, "keep") and item is None:
-        raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
+    for name in others:
+        if not hasattr(options, name) and (nearest := get_close_matches(name, rank.__kwdefaults__ or (), n=1)):
+            raise OptionError(f"There is no keyword {name!r}. Did you mean {nearest[0]!r}?", code="unknown-keyword")
+        raise OptionError(f"--{name.replace('_', '-')} does not apply to comparisons. Leave it out.")
+    if (left is None) != (right is None):
+        raise InputError("only one side's column is named. Give both --left and --right.")
     if are_paths(pairs):
         return Ranking(read_comparisons(as_list(pairs), options), method)
     if format not in (None, "long"):

@@ -4,34 +4,27 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Annotated
 
-from crowdvote._cli.inputs import Output, Paths, Reading, flag_of, option, reads_votes
+from crowdvote._cli.inputs import Output, Paths, Reading, option, reads_votes
 from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
 from crowdvote._core.errors import OptionError
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
-_READING = (
-    "format",
-    "item",
-    "annotator",
-    "label",
-    "question",
-    "duplicates",
-    "missing",
-    "keep_case",
-    "sheet",
-    "encoding",
-)
+_LISTED = "format item annotator label all_questions question duplicates missing keep_case sheet encoding workflow"
 
 
-@partial(reads_votes, only=_READING)
+@partial(reads_votes, only=_LISTED.split())
 def rank(
     paths: Paths,
     reading: Reading,
     output: Output = None,
-    left: Annotated[str | None, option("--left", metavar="COLUMN", help="The column of items shown first.")] = None,
-    right: Annotated[str | None, option("--right", metavar="COLUMN", help="The column of items shown second.")] = None,
+    left: Annotated[
+        str | None, option("--left", metavar="COLUMN", help="The column or field of the first item.")
+    ] = None,
+    right: Annotated[
+        str | None, option("--right", metavar="COLUMN", help="The column or field of the second item.")
+    ] = None,
     method: Annotated[
         str | None, option("--method", metavar="NAME", help="auto (default), bradley-terry or win-rate.")
     ] = None,
@@ -50,8 +43,6 @@ def rank(
     from crowdvote._api import ranking
     from crowdvote._io.write import write_draft
 
-    if others := [name for name in reading if name not in _READING]:
-        raise OptionError(f"{flag_of(others[0])} does not apply to comparisons. Leave it out.")
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the ranking.")
     check_tables([output, annotators], paths, [plot])

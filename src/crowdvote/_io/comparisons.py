@@ -1,5 +1,6 @@
-"""Reading pairwise votes from files."""
+"""Reading pairwise votes from files: plain tables, or exports whose tasks hold the two things compared."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,69 +9,137 @@ import numpy as np
 
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import Coded, Ids
-from crowdvote._coding.stacking import stacked
-from crowdvote._core.errors import InputError, located, require_choice, warn
+from crowdvote._core.addresses import address_of, on_disk
+from crowdvote._core.errors import InputError, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
-from crowdvote._io.document import CONTAINERS, as_sheet, open_document
+from crowdvote._io.collector import VoteCollector
+from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.labels import typed
-from crowdvote._io.read import for_files
+from crowdvote._io.platforms.registry import PLATFORMS
+from crowdvote._io.read import for_files, read_with
+from crowdvote._io.records import Records
 from crowdvote._io.sheet import ROW, require_single_values
 from crowdvote._io.source import Source, opened
 from crowdvote._io.spelling import is_marker, respell, tidy
 from crowdvote._tables.columns import FILE_AS_ANNOTATOR
-from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.pairwise import find_pair_columns
-from crowdvote._votes.comparisons import Comparisons, PairRows, comparisons_of
+from crowdvote._tables.options import ReadOptions, names_in
+from crowdvote._tables.pairwise import PairColumns, field_name, find_pair_columns, find_pair_fields, winner_column
+from crowdvote._tables.unnesting import flattened
+from crowdvote._votes.comparisons import Comparisons, PairRows, comparisons_of, pair_rows
+from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.votes import Votes
+
+_ANSWER = "\0answer"  # no field has this name
+_ONLY_BY_FORMAT = ("qualtrics", "google-forms", "doccano")  # a plain table of pairs can look like these
 
 
-def _rows_in(source: Source, options: ReadOptions) -> tuple[PairRows, int]:
-    """A file's rows, and how many others only repeated its header."""
-    sheet = as_sheet(open_document(source, options)).with_constants(source.keys)
+def _tidied(column: Coded) -> Coded:
+    return respell(column, tidy(column.ids.text))
+
+
+def _table_rows(document: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]) -> list[PairRows]:
+    source = document.source
+    sheet = as_sheet(document).with_constants(source.keys)
     found = find_pair_columns(sheet.names, options)
-    whole = sheet.whole(found.names)
-    is_header = whole[found.left].eq_missing(found.left) & whole[found.right].eq_missing(found.right)
-    table = whole.filter(~(is_header & whole[found.label[0]].eq_missing(found.label[0])))
-    require_single_values(sheet, table, [found.left, found.right, *found.label])
+    notes += [*sheet.notes, *found.notes]
+    table = sheet.whole(found.names)
+    left, right, label = (table[name].eq_missing(name) for name in (found.left, found.right, found.labels[0][0]))
+    if (is_header := left & right & label).any():
+        dropped["repeated header"] += int(is_header.sum())
+        table = table.filter(~is_header)
+    answers = [] if options.all_questions else [name for names in found.labels for name in names]
+    require_single_values(sheet, table, [found.left, found.right, *answers])
 
     def coded(name: str) -> Coded:
-        column = encode(table[name])
-        return typed(respell(column, tidy(column.ids.text)), {sheet.types[name]} if name in sheet.types else set())
+        return typed(_tidied(encode(table[name])), {sheet.types[name]} if name in sheet.types else set())
 
     numbers = table[ROW]
-    rows = PairRows.of(found, coded, lambda row: f"{source.name}: {sheet.unit} {numbers[row]}")
+    parts = pair_rows(found, coded, lambda row: f"{source.name}: {sheet.unit} {numbers[row]}")
     if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
-        rows.columns["annotator"] = Coded(Ids.of([source.stem]), np.zeros(len(table), np.int32))
-    return replace(rows, notes=(*sheet.notes, *rows.notes)), len(whole) - len(table)
+        for part in parts:
+            part.columns["annotator"] = Coded(Ids.of([source.stem]), np.zeros(len(table), np.int32))
+    return parts
 
 
-def _joined(parts: list[PairRows]) -> PairRows:
-    if len({tuple(sorted(part.columns)) for part in parts}) > 1:
-        raise InputError("some of the files have an annotator column and some do not. Name only the files of votes.")
-    starts = np.cumsum([0, *(len(part.columns["label"].codes) for part in parts)])
+def _is_export(document: Document, options: ReadOptions, several_files: bool) -> bool:
+    if options.format not in (None, *CONTAINERS):
+        return options.format in PLATFORMS
+    collector = VoteCollector(options, several_files)
+    return any(PLATFORMS[name].recognises(document, collector) for name in PLATFORMS if name not in _ONLY_BY_FORMAT)
 
-    def place(row: int) -> str:
-        part = int(np.searchsorted(starts, row, "right")) - 1
-        return parts[part].place(row - int(starts[part]))
 
-    columns = {role: stacked([part.columns[role] for part in parts]) for role in parts[0].columns}
-    return PairRows(columns, parts[0].headers, place, tuple({note: 0 for part in parts for note in part.notes}))
+def _to_open_again(paths: Sequence[PathLike], sources: list[Source]) -> Sequence[PathLike]:
+    """A pipe can be read only once, so its copy stands in for it."""
+    if not any(path == "-" or (not address_of(path) and on_disk(path).is_fifo()) for path in paths):
+        return paths
+    if len(sources) > 1:
+        raise InputError("An export from a pipe must be a single file. Save the files, and name them.")
+    return [sources[0].path]
+
+
+def _answer_rows(votes: Votes, question: str, fields: PairColumns, source: str) -> PairRows:
+    def coded(name: str) -> Coded:
+        if name == _ANSWER:
+            return votes.label
+        cells = votes.kept[name if name in votes.kept else f"item_{name}"]  # an output column's name gains a prefix
+        return _tidied(cells).at(votes.item.codes)
+
+    [rows] = pair_rows(fields, coded, lambda row: f"{source}: task {quoted(votes.item.to_text()[row])}")
+    headers = field_name(fields.left), field_name(fields.right)
+    return PairRows(rows.columns | {"annotator": votes.annotator}, headers, rows.place, question)
+
+
+def _export_rows(
+    paths: Sequence[PathLike], first: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]
+) -> list[PairRows]:
+    """The export is read as votes on its tasks, which keep the fields that say what they compare."""
+    if isinstance(first, Records):
+        names = list({name: 0 for record in first.first for name in flattened(record)})
+    else:
+        names = first.names
+    with located(first.source.name):
+        left, right = (options.left, options.right) if options.left and options.right else find_pair_fields(names)
+        if left in names and options.label is None and not (options.labels or options.all_questions):
+            options = replace(options, label=winner_column(names, left, right))  # the answers stand among the fields
+    tasks = options.item if "*" in left else None  # several to a HIT
+    fields = PairColumns(
+        left, right, [(_ANSWER,)], item=() if tasks else names_in(options.item), question=options.question
+    )
+    keep = tuple(name for name in fields.names if name != _ANSWER)
+    read = read_with(paths, replace(options, item=tasks, question=None, keep=keep))
+    if isinstance(read, Job):
+        dropped.update(read.dropped_rows())
+        notes += [*read.notes, *read.left_out_lines()]
+    else:
+        dropped.update(read.dropped)
+        notes += read.notes
+    questions = questions_of(read)
+    source = first.source.name if read.source == str(first.source.path) else read.source  # not a pipe's copy
+    if any(votes.gold is not None for votes in questions.values()):
+        notes.append("Gold plays no part in a ranking.")
+    return [_answer_rows(votes, name or "", fields, source) for name, votes in questions.items()]
 
 
 def read_comparisons(paths: Sequence[PathLike], options: ReadOptions) -> Comparisons:
     if options.format is not None:
-        require_choice("The format of comparisons", options.format, ("long", *CONTAINERS))
-    options, parts, headers = for_files(options), [], 0
+        require_choice("The format of comparisons", options.format, ("long", *PLATFORMS, *CONTAINERS))
+    options = for_files(options)
+    parts: list[PairRows] = []
+    dropped: Counter[str] = Counter()
+    notes: list[str] = []
     with opened(paths) as sources:
         for source in sources:
             if len(sources) > 1 and source.head(64).strip() in (b"", b"[]"):
                 warn(f"{source.name}: the file is empty, so it was left out.")
                 continue
             with located(source.name):
-                rows, repeated = _rows_in(source, options)
-            parts.append(rows)
-            headers += repeated
+                document = open_document(source, options)
+                if parts or not _is_export(document, options, len(sources) > 1):
+                    parts += _table_rows(document, options, dropped, notes)
+                    continue
+            parts = _export_rows(_to_open_again(paths, sources), document, options, dropped, notes)
+            break
     if not parts:
         raise InputError("all the files are empty. Export them again.")
     with located(sources[0].name if len(sources) == 1 else ""):
-        votes = comparisons_of(_joined(parts), options, partial(is_marker, options=options))
-    return replace(votes, dropped={"repeated header": headers} | votes.dropped) if headers else votes
+        return comparisons_of(parts, options, partial(is_marker, options=options), dropped, notes)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from crowdvote._core.errors import InputError, listed
+from crowdvote._core.errors import InputError, OptionError, listed
 from crowdvote._tables.columns import (
     FILE_AS_ANNOTATOR,
     find_column,
@@ -37,34 +38,36 @@ _HEADERS = [
         (place, pair) for marks in _MARKS for place, pair in enumerate(zip(*map(_spellings, marks), strict=True))
     )
     if pair != ("1", "2")
-] + [("winner", "loser")]
+]
+_WINNER_FIRST = ("winner", "loser")
+_ANSWER = re.compile(r"answer\.|output:|golden:", re.I)  # in MTurk's and Toloka's headers
 
 
 @dataclass(frozen=True)
 class PairColumns:
     left: str
     right: str
-    label: tuple[str, ...]  # one column, or ticks for the left, the right and perhaps a tie
-    annotator: str | None
-    item: tuple[str, ...]
-    question: str | None
-    notes: tuple[str, ...]
+    labels: list[tuple[str, ...]]  # for each question one column, or ticks for the left, the right and perhaps a tie
+    annotator: str | None = None
+    item: tuple[str, ...] = ()
+    question: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
-        every = (self.left, self.right, *self.label, self.annotator, *self.item, self.question)
+        every = (self.left, self.right, *chain(*self.labels), self.annotator, *self.item, self.question)
         return [name for name in dict.fromkeys(every) if name is not None]
 
 
 def _sides(names: Sequence[str]) -> tuple[str, str] | None:
     by_spelling = {plain(name): name for name in reversed(names)}
-    found = ((by_spelling[one], by_spelling[other]) for one, other in _HEADERS if {one, other} <= by_spelling.keys())
-    return next(found, None)
+    usual = (pair for pair in (*_HEADERS, _WINNER_FIRST) if by_spelling.keys() >= set(pair))
+    return next(((by_spelling[one], by_spelling[other]) for one, other in usual), None)
 
 
 def _label(names: Sequence[str], left: str, right: str) -> tuple[str, ...]:
     by_spelling = {plain(name): name for name in names}
-    if (plain(left), plain(right)) == ("winner", "loser"):
+    if (plain(left), plain(right)) == _WINNER_FIRST:
         return (left,)
     if "winner" in by_spelling:
         return (by_spelling["winner"],)
@@ -76,41 +79,67 @@ def _label(names: Sequence[str], left: str, right: str) -> tuple[str, ...]:
 
 
 def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns:
-    if (options.left is None) != (options.right is None):
-        raise InputError("only one side's column is named. Give both --left and --right.")
+    if options.duplicates not in (None, "keep") and options.item is None:
+        raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
     by_file = options.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in names
     wanted = {
         "left": options.left,
         "right": options.right,
-        "label": options.label,
         "annotator": None if by_file else options.annotator,
         "question": options.question,
     }
     taken = {role: named_column(names, str(name), f"--{role}") for role, name in wanted.items() if name is not None}
+    asked = [named_column(names, str(name), "--label") for name in (options.label, *options.labels) if name is not None]
     item = () if options.item is None else tuple(named_columns(names, options.item, "--item"))
-    others = [*(name for role, name in taken.items() if role != "label"), *item]
+    others = [*taken.values(), *item]
     if len(set(others)) < len(others):
         raise InputError("two options name the same column. Give each its own.")
-    free = [name for name in names if name not in (*others, taken.get("label"))]
+    free = [name for name in names if name not in (*others, *asked)]
     if (sides := (taken["left"], taken["right"]) if "left" in taken else _sides(free)) is None:
         raise InputError(
             f"the header has no columns for the two items compared, only {listed(names, 40)}. "
-            "Name them with --left and --right."
+            "Name them with --left and --right.",
+            code="no-column",
         )
     twins = [name for name in free if name not in sides and plain(name) in map(plain, sides)]
     if twins and "left" not in taken:
         raise InputError(f"the header is ambiguous: {listed(twins)} repeats a side. Choose with --left and --right.")
     free = [name for name in free if name not in sides]
-    if not (label := (taken["label"],) if "label" in taken else _label(free, *sides)):
-        raise InputError(f"the header has no column for the winner, only {listed(names, 40)}. Name it with --label.")
-    free = [name for name in free if name not in label]
     annotator = None if by_file else taken.get("annotator") or find_column(free, "annotator")
+    if options.all_questions and not asked:
+        asked = [name for name in free if name != annotator]
+    labels: list[tuple[str, ...]] = [(name,) for name in asked]
+    if not all(labels := labels or [_label(free, *sides)]):
+        raise InputError(f"the header has no column for the winner, only {listed(names, 40)}. Name it with --label.")
     notes = []
     if annotator is not None and "annotator" not in taken and plain(annotator) != "annotator":
         notes.append(f"Took {listed([annotator])} as the annotator.")
     if not item and (prompts := [name for name in free if role_of(name) == "item" and plain(name) != "id"]):
         notes.append(f"If {listed(prompts[:1])} says what was judged, pass it as --item: the intervals allow for that.")
-    return PairColumns(*sides, label, annotator, item, taken.get("question"), tuple(notes))
+    return PairColumns(*sides, labels, annotator, item, taken.get("question"), tuple(notes))
+
+
+def field_name(name: str) -> str:
+    """Without what a platform puts in front, as in data.left, Input.left, INPUT:left or _data_left."""
+    return re.split(r"[.:]|__|^_data_", name)[-1]
+
+
+def find_pair_fields(names: Sequence[str]) -> tuple[str, str]:
+    """The two things compared, among the fields of an export's tasks."""
+    fields = [name for name in names if not _ANSWER.match(name)]
+    if sides := _sides([name for name in map(field_name, fields) if plain(name) not in _WINNER_FIRST]):
+        return sides
+    raise InputError(
+        f"its tasks have no fields for the two items compared, only {listed(fields, 40)}. "
+        "Name them with --left and --right.",
+        code="no-column",
+    )
+
+
+def winner_column(names: Sequence[str], left: str, right: str) -> str | None:
+    """The column that has a usual name for the winner."""
+    found = _label([name for name in names if name not in (left, right)], left, right)
+    return found[0] if len(found) == 1 else None
 
 
 def compared_columns(names: Sequence[str]) -> tuple[str, str] | None:

@@ -18,9 +18,9 @@ from crowdvote._tables.columns import FILE_AS_ANNOTATOR
 from crowdvote._tables.frames import Kind, Table
 from crowdvote._tables.options import Duplicates, ReadOptions
 from crowdvote._tables.pairwise import PairColumns, find_pair_columns
-from crowdvote._votes.cleaning import repeated_rows, report_repeats
+from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
 from crowdvote._votes.rows import marks_missing
-from crowdvote._votes.winners import Place, outcomes, ticked_side
+from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
 from crowdvote._votes.wording import describe_dropped, describe_reading
 
 
@@ -63,24 +63,59 @@ class Comparisons:
 
 @dataclass(frozen=True)
 class PairRows:
-    """A table's columns by their roles, before any row is dropped."""
+    """One source's answers to one question, by their roles, before any row is dropped."""
 
     columns: dict[str, Coded]  # left, right, label, and perhaps annotator, item and question
     headers: tuple[str, str]
     place: Place
-    notes: tuple[str, ...]
+    name: str  # of the question
 
-    @classmethod
-    def of(cls, found: PairColumns, coded: Callable[[str], Coded], place: Place) -> "PairRows":
-        labels = {name: coded(name) for name in found.label}
-        columns = {"left": coded(found.left), "right": coded(found.right)}
-        columns["label"] = labels[found.label[0]] if len(labels) == 1 else ticked_side(labels, place)
-        if found.item:
-            columns["item"] = join_coded({name: coded(name) for name in found.item})
-        for role, name in (("annotator", found.annotator), ("question", found.question)):
-            if name is not None:
-                columns[role] = coded(name)
-        return cls(columns, (found.left, found.right) if len(labels) == 1 else ("left", "right"), place, found.notes)
+
+def pair_rows(found: PairColumns, coded: Callable[[str], Coded], place: Place) -> list[PairRows]:
+    named = {"left": found.left, "right": found.right, "annotator": found.annotator, "question": found.question}
+    columns = {role: coded(name) for role, name in named.items() if name is not None}
+    if found.item:
+        columns["item"] = join_coded({name: coded(name) for name in found.item})
+    parts = []
+    for first, *ticks in found.labels:
+        label = ticked_side({name: coded(name) for name in (first, *ticks)}, place) if ticks else coded(first)
+        headers = ("left", "right") if ticks else (found.left, found.right)
+        parts.append(PairRows(columns | {"label": label}, headers, place, first))
+    return parts
+
+
+def _with_question(part: PairRows) -> PairRows:
+    question = Coded(Ids.of([part.name]), np.zeros(len(part.columns["label"].codes), np.int32))
+    if (column := part.columns.get("question")) is not None:
+        question = Coded(Ids(column.ids.text + f".{part.name}"), column.codes)
+    return replace(part, columns=part.columns | {"question": question})
+
+
+def _questions_on_pairs(parts: list[PairRows], notes: list[str]) -> list[PairRows]:
+    usable = {
+        part.name
+        for part in parts
+        if names_winners(part.columns["left"], part.columns["right"], part.columns["label"], part.headers)
+    }
+    others = dict.fromkeys(part.name for part in parts if part.name not in usable)
+    if not usable:
+        raise InputError(f"none of {listed(others, 40)} names a side or the winner. Name the question with --label.")
+    if others:
+        notes.append(f"Left out {listed(others, 12)}, where most answers name no side and no winner.")
+    return [part for part in parts if part.name in usable]
+
+
+def _joined(parts: list[PairRows]) -> PairRows:
+    if len({frozenset(part.columns) for part in parts}) > 1:
+        raise InputError("some of the files have an annotator column and some do not. Name only the files of votes.")
+    starts = np.cumsum([0, *(len(part.columns["label"].codes) for part in parts)])
+
+    def place(row: int) -> str:
+        part = int(np.searchsorted(starts, row, "right")) - 1
+        return parts[part].place(row - int(starts[part]))
+
+    columns = {role: stacked([part.columns[role] for part in parts]) for role in parts[0].columns}
+    return replace(parts[0], columns=columns, place=place)
 
 
 def _with_shared_ids(left: Coded, right: Coded) -> tuple[Coded, Coded]:
@@ -92,7 +127,7 @@ def _with_shared_ids(left: Coded, right: Coded) -> tuple[Coded, Coded]:
 def _without_repeats(votes: Comparisons, duplicates: Duplicates | None) -> Comparisons:
     """The two orders of a pair are different questions, as judges are often asked both."""
     if votes.prompt is None or votes.annotator is None:
-        if duplicates not in (None, "keep"):
+        if votes.prompt is not None and duplicates not in (None, "keep"):
             raise InputError("--duplicates needs an annotator column. Name it with --annotator.")
         return votes
     parts = {"question": votes.question, "item": votes.prompt, "left": votes.left, "right": votes.right}
@@ -105,30 +140,38 @@ def _without_repeats(votes: Comparisons, duplicates: Duplicates | None) -> Compa
 
 
 def comparisons_of(
-    rows: PairRows, options: ReadOptions, is_marker: Callable[[pl.Series], pl.Series], kind: Kind = "polars"
+    parts: list[PairRows],
+    options: ReadOptions,
+    is_marker: Callable[[pl.Series], pl.Series],
+    dropped: Counter[str],
+    notes: list[str],
 ) -> Comparisons:
+    """Every source ends here, with what it has already `dropped` and noted."""
+    if options.all_questions:
+        parts = _questions_on_pairs(parts, notes)
+    if options.all_questions or options.labels:
+        parts = list(map(_with_question, parts))
+    rows = parts[0] if len(parts) == 1 else _joined(parts)
     left, right = _with_shared_ids(rows.columns["left"], rows.columns["right"])
     label = rows.columns["label"]
     others = {role: rows.columns[role].sorted() for role in ("annotator", "item", "question") if role in rows.columns}
-    markers = is_marker(label.ids.text).to_numpy()
+    kept = np.ones(len(label.codes), bool)
+    if options.missing:
+        label = without_markers(label, is_marker(label.ids.text).to_numpy(), kept, dropped)
     faults = {"no item to compare": (left.codes < 0) | (right.codes < 0), "no label": label.codes < 0}
-    if markers.any():
-        faults["marked as missing"] = np.append(markers, False)[label.codes]
     faults |= {f"no {role}": column.codes < 0 for role, column in others.items()}
     faults["an item against itself"] = left.codes == right.codes
-    kept, dropped = np.ones(len(label.codes), bool), {}
     for reason, is_faulty in faults.items():
         if count := int(np.count_nonzero(kept & is_faulty)):
-            dropped[reason] = count
+            dropped[reason] += count
             kept &= ~is_faulty
     if not kept.any():
         raise InputError(f"there are no comparisons{describe_dropped(dropped, ': ')}. Check the columns.")
-    votes = Comparisons(left, right, kept, others.get("annotator"), others.get("item"), others.get("question"), kind)
-    notes = rows.notes
-    if dropped:
+    votes = Comparisons(left, right, kept, others.get("annotator"), others.get("item"), others.get("question"))
+    if not kept.all():
         votes, label = votes.at(kept), label.at(kept)
         if lost := len(left.ids) - len(votes.items):
-            notes += (f"Left out {counted(lost, 'item')} whose rows were all dropped.",)
+            notes.append(f"Left out {counted(lost, 'item')} whose rows were all dropped.")
 
     names = votes.items.text
     if not options.keep_case and len(twins := names.filter(loose_spelling(names).is_duplicated())):
@@ -138,7 +181,8 @@ def comparisons_of(
         return rows.place(int(np.flatnonzero(kept)[row]))
 
     outcome = outcomes(votes.left, votes.right, label, rows.headers, options.winners, options.keep_case, place)
-    return _without_repeats(replace(votes, outcome=outcome, dropped=dropped, notes=notes), options.duplicates)
+    votes = replace(votes, outcome=outcome, dropped=dict(dropped), notes=tuple(dict.fromkeys(notes)))
+    return _without_repeats(votes, options.duplicates)
 
 
 def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
@@ -149,8 +193,10 @@ def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
         raise OptionError("A table in memory has no file name. Give annotator= a column.")
 
     def code(name: str) -> Coded:
-        return view.coded_or_json(name) if name in (found.annotator, *found.item) else view.coded(name)
+        may_nest = name in (found.annotator, *found.item) or (options.all_questions and (name,) in found.labels)
+        return view.coded_or_json(name) if may_nest else view.coded(name)
 
     coded = dict(zip(found.names, in_threads(code, found.names, len(view)), strict=True))
-    rows = PairRows.of(found, coded.__getitem__, lambda row: f"row {row + 1}")
-    return comparisons_of(rows, options, lambda text: marks_missing(text, options.missing), view.kind)
+    parts = pair_rows(found, coded.__getitem__, lambda row: f"row {row + 1}")
+    votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), Counter(), [*found.notes])
+    return replace(votes, kind=view.kind)

@@ -19,12 +19,12 @@ def ticked_side(columns: dict[str, Coded], place: Place) -> Coded:
     """One label from columns of ticks for the left, the right and perhaps a tie."""
     ticks = []
     for name, column in columns.items():
-        if (own := as_ticks(column.ids.text)) is None:
+        if (is_ticked := as_ticks(column.ids.text)) is None:
             text = column.ids.text
             odd = next(code for code in range(len(text)) if as_ticks(text[code : code + 1]) is None)
             row = int(np.argmax(column.codes == odd))
             raise InputError(f"{place(row)} has {quoted(text[odd])} in {quoted(name)}. Write 0 or 1.")
-        ticks.append(np.append(own, False)[column.codes])
+        ticks.append(np.append(is_ticked, False)[column.codes])
     count = np.sum(ticks, axis=0)
     if (count > 1).any():
         raise InputError(f"{place(int(np.argmax(count > 1)))} ticks more than one winner. Tick one.")
@@ -39,6 +39,15 @@ def _items_named(labels: pl.Series, items: Ids, is_word: Array, keep_case: bool)
     loose = loose_spelling(items.text)
     alone = np.flatnonzero(loose.is_unique().to_numpy())
     return np.where(unsure, np.append(alone, MISSING)[Ids(loose.gather(alone)).find(loose_spelling(labels))], found)
+
+
+def names_winners(left: Coded, right: Coded, label: Coded, headers: tuple[str, str]) -> bool:
+    """Whether most of a column's cells are a side, a tie or one of their row's two items."""
+    text, rows = label.ids.text, label.codes != MISSING
+    fits = np.array(meanings(text.to_list(), *headers))[label.codes[rows]] != UNKNOWN
+    for side in (left, right):
+        fits |= side.ids.find(text)[label.codes[rows]] == np.where(side.codes < 0, len(side.ids), side.codes)[rows]
+    return bool(2 * fits.sum() > len(fits))
 
 
 def outcomes(
