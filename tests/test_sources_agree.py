@@ -108,7 +108,7 @@ def test_list_cells_among_several_questions_give_a_question_per_option(source, t
     assert items["question"].unique().sort().to_list() == ["spam", "topics=x", "topics=y"]
 
 
-@sources(**dict.fromkeys(IN_MEMORY, "a table in memory counts the rejected rows"))
+@pytest.mark.parametrize("source", IN_MEMORY)
 def test_mturks_rejected_rows_are_no_votes(source, tmp_path):
     table = pl.DataFrame(
         {

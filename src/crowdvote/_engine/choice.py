@@ -12,8 +12,10 @@ from crowdvote._core.errors import InputError, OptionError, located, require_cho
 from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._io.export_table import read_export_table
+from crowdvote._io.platforms.registry import PLATFORMS
 from crowdvote._io.read import are_paths, is_path, read_gold, read_table, read_with
-from crowdvote._tables.frames import library_of
+from crowdvote._tables.frames import Table, library_of
 from crowdvote._tables.options import LAYOUTS, ReadOptions, as_list
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
@@ -31,9 +33,13 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
     """The files `beside` the votes do not vote, even if they are in the votes' folder."""
     if are_paths(data):
         return read_with(as_list(data), options, beside)
+    if not isinstance(data, Votes | DaskVotes | Job):
+        data = data if library_of(data) == "dask" else Table(data)
+        if (exported := read_export_table(data, options)) is not None:
+            return exported
     options.require_none_for_files()
     if options.format is not None:
-        require_choice("The format of a table in memory", options.format, LAYOUTS)
+        require_choice("The format of a table in memory", options.format, (*LAYOUTS, *PLATFORMS))
     if isinstance(data, DaskVotes):
         return data
     if isinstance(data, Votes | Job):

@@ -15,6 +15,7 @@ from crowdvote._core.files import PathLike
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._io.labels import typed
+from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.registry import PLATFORMS
 from crowdvote._io.read import for_files, read_with
 from crowdvote._io.records import Records
@@ -64,8 +65,8 @@ def _table_rows(document: Document, options: ReadOptions, dropped: Counter[str],
 def _is_export(document: Document, options: ReadOptions, several_files: bool) -> bool:
     if options.format not in (None, *CONTAINERS):
         return options.format in PLATFORMS
-    collector = VoteCollector(options, several_files)
-    return any(PLATFORMS[name].recognises(document, collector) for name in PLATFORMS if name not in _ONLY_BY_FORMAT)
+    export = Export(VoteCollector(options, several_files))
+    return any(PLATFORMS[name].recognises(document, export) for name in PLATFORMS if name not in _ONLY_BY_FORMAT)
 
 
 def _to_open_again(paths: Sequence[PathLike], sources: list[Source]) -> Sequence[PathLike]:

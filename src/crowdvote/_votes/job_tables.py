@@ -21,7 +21,7 @@ from crowdvote._votes.votes import is_anonymous, layout_of, look_again
 
 def as_job(data: Any, options: ReadOptions) -> Job:
     """What is dropped or left out draws a warning."""
-    view = Table(data)
+    view = data if isinstance(data, Table) else Table(data)
     layout = layout_of(view, options)
     rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
     only = layout.label[0] if isinstance(layout, Long) and len(layout.label) == 1 else "label"

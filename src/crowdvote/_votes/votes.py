@@ -480,7 +480,7 @@ def as_votes(data: Any, options: ReadOptions | None = None) -> Votes:
     """Votes from whatever table the user has. What is dropped draws a warning."""
     if isinstance(data, Votes):
         return data
-    votes = _from_table(Table(data), options or ReadOptions())
+    votes = _from_table(data if isinstance(data, Table) else Table(data), options or ReadOptions())
     cleaning.warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators)
     if votes.dropped:
         warn(f"Read {votes.describe()}{describe_dropped(votes.dropped, '; ')}.")

@@ -179,10 +179,10 @@ def _add(question: Question, name: str, wanted: Wanted, collector: VoteCollector
         _add_options(question, name, options, collector)
 
 
-def add_answers(export: Export, source: str) -> None:
-    """Choose the questions, across all files at once, and give the collector their rows, gold and kept columns."""
+def add_answers(export: Export, source: str) -> list[str]:
+    """Choose the questions, across all files at once, and name them. The collector gets their rows and gold."""
     if not export.count:
-        return
+        return []
     collector, options, responses = export.collector, export.options, export.finish()
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
@@ -207,3 +207,4 @@ def add_answers(export: Export, source: str) -> None:
                     collector.leave_out(name, NO_ANSWERS)
         if options.keep:
             add_kept(responses, collector)
+    return list(wanted)
