@@ -44,7 +44,7 @@ def main() -> None:
     def scores(settings: tuple) -> pl.DataFrame:
         with ExitStack() as patches:
             for name, value in settings:  # with a correlation of exactly 0, the confusions would keep all the weight
-                changed = (lambda *given: measured(*given) + 1e-6) if value is None else value
+                changed = (lambda *given: (measured(*given)[0] + 1e-6, 0)) if value is None else value
                 patches.enter_context(patch.object(classes, name, changed))
             return without_gold(sets)
 

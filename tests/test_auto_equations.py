@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import crowdvote as cv
 
-VOTES, GOLD = two_camps(1, sound=4, misled=3, accuracy=0.8, items=60)
+VOTES, GOLD = two_camps(13, sound=4, misled=3, accuracy=0.8, items=60)
 VOTES = VOTES.filter((VOTES["item"] + VOTES["annotator"]) % 5 > 1)
 TRUTH, ITEMS, PEOPLE, K, STEPS, GOLD_ITEMS = GOLD["label"].to_numpy(), 60, 7, 3, 3, 15
 ONE = np.eye(K)
@@ -73,20 +73,20 @@ def fit_confusions():  # (2)
 
 def uncorrected():
     (robust, skill), (free, shares, beliefs) = fit_skills(), fit_confusions()
-    covariance = variance = 0  # (3)
+    products, variance = [], 0  # (3)
     for votes, belief in zip(CAST, beliefs, strict=True):
         residuals = [ONE[y] - np.diagonal(free[j]) for j, y in votes]
-        covariance += belief @ np.mean([first * second for first, second in permutations(residuals, 2)], axis=0)
+        products.append(belief @ np.mean([first * second for first, second in permutations(residuals, 2)], axis=0))
         variance += belief @ np.mean(np.square(residuals), axis=0)
-    correlation = covariance / variance
-    weight = 0.01 / (0.01 + correlation)  # (4)
+    correlation, error = sum(products) / variance, np.std(products) * np.sqrt(ITEMS) / variance
+    weight = 0.01 / (0.01 + max(correlation - error, 0))  # (4)
     logits = weight * (log_likelihoods(free) + np.log(shares)) + (1 - weight) * log_likelihoods(robust)
     busy = np.bincount(VOTES["annotator"])  # (5)
     tempering = 6 * correlation + (busy @ busy / N.sum() / ITEMS) ** 2
     assert 0.1 < weight < 0.9, "both fits must have a say, or this would test only one"
     assert tempering < 0.8
     effective = np.array([(s := skill[[j for j, _ in votes]]).sum() ** 2 / (s @ s) for votes in CAST])
-    return 0.99 * special.softmax(logits / effective[:, None] ** tempering, axis=1) + 0.01 / K
+    return 0.98 * special.softmax(logits / effective[:, None] ** tempering, axis=1) + 0.02 / K
 
 
 def test_without_gold():

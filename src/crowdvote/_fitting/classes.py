@@ -25,7 +25,7 @@ from crowdvote._fitting.skills import Skills, fit_skills
 ANCHOR = 0.5
 EVEN_CORRELATION = 0.01  # at which the two fits weigh the same
 TEMPERING_PER_CORRELATION, MOST_TEMPERING = 6.0, 0.8
-SMOOTHING, SMOOTHING_OF_CHANCE = 0.01, 0.95
+SMOOTHING, SMOOTHING_OF_CHANCE = 0.02, 0.95
 
 
 def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassFit":
@@ -41,10 +41,10 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
     # 3. The more the votes err together, the less the confusions weigh, and the more the log odds are tempered.
     correlation, weight, tempering, like_chance = 0.0, 0.0, MOST_TEMPERING, is_like_chance(crowd)
     if confusions is not None:
-        correlation = residual_correlation(confusions, votes)
+        correlation, error = residual_correlation(confusions, votes)
         tempering = min(TEMPERING_PER_CORRELATION * correlation + _overlap(votes, family) ** 2, MOST_TEMPERING)
         if not like_chance and (confusions.checks_lone_votes or not is_mostly_lone(votes)):
-            weight = EVEN_CORRELATION / (EVEN_CORRELATION + correlation)
+            weight = EVEN_CORRELATION / (EVEN_CORRELATION + max(correlation - error, 0))
     fit = ClassFit(
         family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
         skills=skills,

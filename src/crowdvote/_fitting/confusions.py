@@ -150,17 +150,17 @@ def _count_residuals(
     sums = block.tally(counted) - block.gather(recalls)
     squares = block.tally(counted - 2 * block.pairs.own_label(recalls)) + block.gather(recalls**2)
     products, squares = (np.einsum("ik,ik->i", beliefs, part) for part in (sums**2 - squares, squares))
-    return {
-        "covariance": ratio(products, votes * (votes - 1)).sum(),
-        "variance": ratio(squares, votes * (votes > 1)).sum(),
-    }
+    products = ratio(products, votes * (votes - 1))
+    return {"sums": np.array([products.sum(), products @ products, ratio(squares, votes * (votes > 1)).sum()])}
 
 
-def residual_correlation(model: Confusions, crowd: Crowd) -> float:
-    """How far two votes on an item are right or wrong together, beyond what the model explains."""
+def residual_correlation(model: Confusions, crowd: Crowd) -> tuple[float, float]:
+    """How far two votes on an item are right or wrong together beyond what the model explains, and its error."""
     pairs = crowd.pairs
     counted = np.ones(len(pairs)) if model.firing is None else 1.0 - model.firing.is_selective
     recalls, likelihood = model.recalls(pairs).take(pairs.annotator, axis=0) * counted[:, None], model.likelihood(pairs)
     prior = ClassPrior.of(model)
     total = crowd.total(partial(_count_residuals, likelihood=likelihood, prior=prior, recalls=recalls, counted=counted))
-    return float(np.clip(ratio(total["covariance"], total["variance"]), 0, 1))
+    covariance, squares, variance = total["sums"]
+    error = np.sqrt(max(squares - covariance**2 / crowd.n_items, 0))
+    return float(np.clip(ratio(covariance, variance), 0, 1)), float(ratio(error, variance))

@@ -13,7 +13,7 @@ from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.scores import margin_scores
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.classes import ClassFit, fit_classes
+from crowdvote._fitting.classes import SMOOTHING, ClassFit, fit_classes
 from crowdvote._fitting.parameters import Parameters
 from crowdvote._fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
 from crowdvote._kinds.kind import Answers, Column, Distance, Kind
@@ -203,7 +203,9 @@ class Classes(Kind):
     def gain_if_independent(self, outcome: Outcome, items: Array) -> Array:
         """The expected fall in loss from an average annotator's vote."""
         beliefs, losses = _beliefs(outcome), _losses(outcome)
-        cast, chosen = outcome.crowd.votes, beliefs[items]
+        # The smoothing stands for mistakes that all share, which no vote would show.
+        floor = min(beliefs[items].min(initial=1), SMOOTHING / len(losses))
+        cast, chosen = outcome.crowd.votes, normalised(beliefs[items] - floor)
         # By the likeliest class, since the probabilities allow for shared mistakes and would blur it.
         confusion = normalised(
             cross_count(beliefs.argmax(axis=1)[cast.item.codes], cast.label.codes, (len(losses),) * 2) + 0.5
