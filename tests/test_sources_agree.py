@@ -18,8 +18,7 @@ IN_MEMORY = {
 
 @pytest.fixture(autouse=True)
 def synchronous_dask():
-    """Dask is also kept from turning cells that hold lists into text."""
-    with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
+    with dask.config.set({"scheduler": "synchronous"}):
         yield
 
 
@@ -89,22 +88,24 @@ def two_items(**columns):
 FOURS = two_items(label=["4", "4.0", "4", "1", "1", "4.0"])
 
 
-@sources(dask="Dask makes two classes of 4 and 4.0")
+@pytest.mark.parametrize("source", IN_MEMORY)
 def test_two_spellings_of_a_number_are_one_class(source, tmp_path):
     items = assert_agrees(FOURS, {"scale": "ordinal", "method": "mv"}, source, tmp_path)
     assert items["confidence"].to_list() == pytest.approx([1, 2 / 3])
 
 
-@sources(dask="Dask refuses 4.0 as an undeclared class")
+@pytest.mark.parametrize("source", IN_MEMORY)
 def test_two_spellings_of_a_number_match_a_declared_class(source, tmp_path):
     items = assert_agrees(FOURS, {"scale": "ordinal", "classes": [1, 2, 3, 4], "method": "mv"}, source, tmp_path)
     assert items["label", "votes"].rows() == [("4", 3), ("1", 3)]
 
 
-@sources(dask="Dask does not split cells that hold lists")
-def test_list_cells_among_several_questions_give_a_question_per_option(source, tmp_path):
+@pytest.mark.parametrize("source", IN_MEMORY)
+@pytest.mark.parametrize("as_text", [False, True], ids=["lists stay", "Dask makes text of lists"])
+def test_list_cells_among_several_questions_give_a_question_per_option(source, as_text, tmp_path):
     table = two_items(spam=["no"] * 3 + ["yes"] * 3, topics=[["x", "y"], ["x"], ["x"], ["y"], ["y"], ["x", "y"]])
-    items = assert_agrees(table, {"label": ["spam", "topics"], "multiple": "|", "method": "mv"}, source, tmp_path)
+    with dask.config.set({"dataframe.convert-string": as_text}):
+        items = assert_agrees(table, {"label": ["spam", "topics"], "multiple": "|", "method": "mv"}, source, tmp_path)
     assert items["question"].unique().sort().to_list() == ["spam", "topics=x", "topics=y"]
 
 

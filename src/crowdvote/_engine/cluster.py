@@ -10,8 +10,8 @@ import dask
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, listed, located, quoted, require_choice
+from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.errors import InputError, located
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
 from crowdvote._engine.blocks import Block, Pairs
@@ -20,14 +20,17 @@ from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value, add
 from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
-from crowdvote._tables.columns import ROLES, columns_by_name
 from crowdvote._votes import cleaning
-from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
-from crowdvote._votes.dask_votes import DaskVotes, kept_columns
+from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
-from crowdvote._votes.scale import numbers_in, scale_values
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.on_scale import off_scale, refuse_label
 from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
+
+_WHERE = "the label column"
 
 
 def _on_blocks(shard: Shard, function: Callable[[Block], Value], cuts_up: bool) -> list[Value]:
@@ -60,33 +63,28 @@ class ClusterCrowd(Crowd):
     def __init__(
         self, votes: DaskVotes, answers: list[Gold], families: Families | None, fitted: LabelSpace | None
     ) -> None:
-        require_choice("duplicates", votes.duplicates, cleaning.DUPLICATES)
         self.notes: list[str] = []
         self.kind, self.ordered, self.scale = "pandas", votes.classes is not None, votes.scale
         with located(votes.source):
-            kept = kept_columns(votes.frame)
-            headers = {str(header): header for header in votes.frame.columns if header not in kept}
-            names = [headers[name] for name in columns_by_name(list(headers), votes.named)]
-            frame = votes.frame[names + kept].rename(columns=dict(zip(names, ROLES, strict=True)))
-            self.dtypes, self.item_type, self.item_parts = frame.dtypes, votes.item_type, votes.item_parts
+            self.dtypes, self.item_type, self.item_parts = votes.frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
-            rules = votes.duplicates, votes.is_marker, self.scale == "interval"
-            coded = (dask.delayed(shards.code_partition)(rows, *rules) for rows in _partitioned_by_item(frame))
+            rules = votes.duplicates, votes.is_marker, kind_of(votes).has_classes
+            coded = (dask.delayed(shards.code_partition)(rows, *rules) for rows in _partitioned_by_item(votes.frame))
             partitions, gold_task = dask.persist(*coded), shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
             if not len(census.pairs):
                 raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
-            spellings, labels = self._labels(census, votes)
-            if votes.classes is None and not self.scale:
-                sizes = census.votes, census.items, partial(_count_opinions, partitions)
-                cleaning.require_classes(labels.ids, *sizes, "the label column", can_declare=bool(votes.source))
+            spellings = Ids(census.labels.sort())
+            labels = self._classes_of(spellings, census, votes, partial(_count_opinions, partitions))
+        if votes.classes is None and (votes.source or labels.ids.values.dtype == pl.String):
+            warn_of_doubtful_classes(labels.ids.text, votes.source or _WHERE)
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
         declared = None if families is None else families.numbers(coding.annotators)
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"
-        values = scale_values(coding.space.classes) if self.scale else None
-        pairs = replace(coding.pairs, families=declared, has_repeats=has_repeats)
-        coding = replace(coding, pairs=replace(pairs, values=values, are_numbers=self.scale == "interval"))
+        kind = kind_of(self)
+        pairs = replace(coding.pairs, families=declared, has_repeats=has_repeats, are_numbers=not kind.has_classes)
+        coding = replace(coding, pairs=replace(pairs, values=kind.numbers(coding.space.classes)))
         self.annotators, self.classes, self.pairs = coding.annotators, coding.space.classes, coding.pairs
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
@@ -100,36 +98,27 @@ class ClusterCrowd(Crowd):
             *(dask.delayed(shards.cut_shard)(part, coding_task, gold_task) for part in partitions)
         )
 
-    def _labels(self, census: Census, votes: DaskVotes) -> tuple[Ids, Coded]:
-        """The labels as they are written, and the class of each."""
-        spellings = Ids(census.labels)
+    def _classes_of(self, spellings: Ids, census: Census, votes: DaskVotes, opinions_of: Callable[[], int]) -> Coded:
+        """The class of each spelling. It is decided here as on one machine, and the workers only look it up."""
         labels = Coded(spellings, np.arange(len(spellings), dtype=np.int32))
         if votes.respell is not None:
             uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
             labels = votes.respell(labels, self.notes, uses, votes.classes)
-        if self.scale != "interval":
-            cleaning.require_few_classes(len(labels.ids), "the label column")
-        if votes.classes is None:
-            if self.scale and len(words := labels.ids.text.filter(np.isnan(numbers_in(labels.ids.text)))):
-                raise InputError(
-                    f"the label {quoted(words[0])} is not a number, so it is off the scale. "
-                    "Name it with --missing, or give the order with --classes."
-                )
-            return spellings, labels.sorted()
-        classes = labels.ids.respelled(declared_classes(votes.classes).text)
-        if len(outside := labels.ids.text.filter(classes.find(labels.ids.text) == MISSING)):
-            raise InputError(
-                f"{listed(outside)} is not among {listed(classes.text)}. Add it to --classes or --missing."
-            )
-        return spellings, labels.recoded(classes, classes.find(labels.ids.text))
+        declared = cleaning.classes_in_order(votes.classes, votes.scale)
+        if len(off := labels.ids.text.filter(off_scale(labels.ids, declared, votes.scale))):
+            raise refuse_label("a row", off[0], declared, votes.scale)
+        if declared is None and votes.scale is None:
+            sizes = census.votes, census.items, opinions_of
+            cleaning.require_classes(labels.ids, *sizes, _WHERE, can_declare=bool(votes.source))
+        return cleaning.as_classes(labels, declared, votes.scale, _WHERE)
 
     def _agree_on_ids(
         self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None
     ) -> Coding:
         def within(space: LabelSpace, model: LabelSpace, *gold_labels: pl.Series) -> LabelSpace:
             used = space.classes.text.is_in(labels.to_text().implode()).to_numpy(writable=True)
-            for own in gold_labels:
-                used[find_classes(space.classes, own.unique())] = True
+            for known in gold_labels:
+                used[find_classes(space.classes, known.unique())] = True
             found = model.for_batch(space, used)
             return replace(found, classes=space.classes.respelled(found.classes.text))
 

@@ -63,13 +63,13 @@ class Partition:
 
 
 def code_partition(
-    rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None, any_number: bool
+    rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None, has_classes: bool
 ) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     names = [name for name in rows.columns if name.startswith(KEPT)]
     table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names)}))
     item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
-    if not any_number:
+    if has_classes:
         cleaning.require_few_classes(len(label.ids), "the label column")
     columns = kept_by_item(item, {name.removeprefix(KEPT): table.coded(name) for name in names})
     dropped: Counter[str] = Counter()
@@ -78,7 +78,7 @@ def code_partition(
         label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
     kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
-    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, repeats, columns)
+    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, len(repeats), columns)
 
 
 def count_opinions(partition: Partition) -> int:

@@ -35,7 +35,6 @@ from crowdvote._tables.shapes import Long
 from crowdvote._votes.dask_job import dask_job
 from crowdvote._votes.dask_votes import KEPT, DaskVotes
 from crowdvote._votes.job import Job
-from crowdvote._votes.markers import warn_of_doubtful_classes
 
 ROWS_PER_PARTITION = 2**20
 
@@ -139,13 +138,10 @@ def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
 
 
 def _respell(
-    labels: Coded, notes: list[str], uses: Array, classes: list[str] | None, collector: VoteCollector, source: str
+    labels: Coded, notes: list[str], uses: Array | None, classes: list[str] | None, collector: VoteCollector
 ) -> Coded:
     options = replace(collector.options, classes=classes)
-    labels = spelling.merge_spellings(labels, notes, uses, options, collector.several_files or bool(options.scale))
-    if classes is None:
-        warn_of_doubtful_classes(labels.ids.text, source)
-    return labels
+    return spelling.merge_spellings(labels, notes, uses, options, collector.several_files)
 
 
 def read_partitions(
@@ -170,12 +166,11 @@ def read_partitions(
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
-    respell = partial(_respell, collector=collector, source=name)
     votes = DaskVotes(
         frame,
         duplicates=options.duplicates or "last",
         classes=options.classes,
-        respell=respell,
+        respell=partial(_respell, collector=collector),
         is_marker=partial(spelling.is_marker, options=options) if options.missing else None,
         item_type=types["item"] if types["item"].is_temporal() else None,
         item_parts=tuple(collector.item_parts),
@@ -185,4 +180,4 @@ def read_partitions(
     )
     if not options.is_job:
         return lambda: votes
-    return lambda: replace(dask_job(votes, collector.memory["layout"], options), item_column=options.item)
+    return lambda: dask_job(votes, collector.memory["layout"], options)

@@ -1,8 +1,8 @@
 """Which rows are votes, which of an annotator's repeated answers counts, and whether the labels are classes."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import get_args
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array, distinct
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._tables.options import Duplicates as Duplicates
-from crowdvote._votes.markers import selection_hint
+from crowdvote._tables.options import Scale
+from crowdvote._votes.classes import declared_classes
+from crowdvote._votes.kind import kind_named
+from crowdvote._votes.markers import selection_hint, warn_of_stray_number
+from crowdvote._votes.on_scale import among, in_numeric_order, scale_classes
 from crowdvote._votes.scale import numbers_in
 
-DUPLICATES = get_args(Duplicates)
 MAX_CLASSES = 10_000
 
 
@@ -67,15 +70,8 @@ def repeated_rows(item: Coded, annotator: Coded, duplicates: Duplicates) -> Arra
 
 def counting_rows(
     item: Coded, annotator: Coded, label: Coded, kept: Array, duplicates: Duplicates
-) -> tuple[Coded, Coded, Coded, int]:
-    """The `kept` rows less the repeated answers that do not count, and the number of repeated answers."""
-    return counting_rows_and_places(item, annotator, label, kept, duplicates)[:4]
-
-
-def counting_rows_and_places(
-    item: Coded, annotator: Coded, label: Coded, kept: Array, duplicates: Duplicates
-) -> tuple[Coded, Coded, Coded, int, Array]:
-    """As `counting_rows`, and which of the `kept` rows were left out as repeats."""
+) -> tuple[Coded, Coded, Coded, Array]:
+    """The `kept` rows less the repeated answers that do not count, and which of the `kept` rows are repeats."""
     if not kept.all():
         item, annotator, label = item.at(kept), annotator.at(kept), label.at(kept)
     repeats = repeated_rows(item, annotator, duplicates)
@@ -83,7 +79,7 @@ def counting_rows_and_places(
         kept = np.ones(len(item.codes), bool)
         kept[repeats] = False
         item, annotator, label = item.at(kept), annotator.at(kept), label.at(kept)
-    return item, annotator, label, len(repeats), repeats[: 0 if duplicates == "keep" else None]
+    return item, annotator, label, repeats
 
 
 def report_repeats(repeats: int, duplicates: Duplicates, dropped: Counter[str]) -> tuple[str, ...]:
@@ -138,6 +134,28 @@ def require_few_classes(count: int, where: str) -> None:
             "If it is free text or an id, choose another with --label; if ratings, pass --scale interval.",
             code="limit",
         )
+
+
+def classes_in_order(classes: Iterable[Any] | None, scale: Scale | None, is_in_order: bool = True) -> Ids | None:
+    declared = None if classes is None else declared_classes(classes)
+    return declared if declared is None or scale is None else scale_classes(declared, scale, is_in_order)
+
+
+def as_classes(label: Coded, declared: Ids | None, scale: Scale | None, where: str) -> Coded:
+    """The labels of the votes that count, coded by class. A row for each different label gives the same classes."""
+    if scale is None:
+        label = label.sorted_and_used()
+    else:  # there may be too many numbers to sort as text
+        label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
+    if declared is not None:
+        label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
+    elif scale is not None:
+        label = in_numeric_order(label)
+    if kind_named(scale).has_classes:
+        require_few_classes(len(label.ids), where)
+        if scale is not None and declared is None:
+            warn_of_stray_number(label.ids.text, where)
+    return label
 
 
 def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = "") -> None:

@@ -1,67 +1,55 @@
 """Several questions in a Dask DataFrame, which is read once and stays on the workers."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._coding.encoding import encode
+from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, listed, quietly, quoted
-from crowdvote._tables.columns import ROLES, NamedColumns
+from crowdvote._core.errors import OptionError
+from crowdvote._tables.columns import ROLES, columns_by_name
 from crowdvote._tables.frames import Table
 from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.shapes import Long
-from crowdvote._votes.classes import declared_classes, find_classes
-from crowdvote._votes.dask_votes import DaskVotes, kept_columns, with_kept
-from crowdvote._votes.job import NO, YES, Job, option_question
-from crowdvote._votes.job_tables import as_job
-from crowdvote._votes.on_scale import off_scale
-from crowdvote._votes.rows import marks_missing
-from crowdvote._votes.selections import ticks_of
+from crowdvote._votes.cleaning import without_markers
+from crowdvote._votes.dask_votes import DaskVotes, declared_in, kept_columns
+from crowdvote._votes.job import NO, YES, Job
+from crowdvote._votes.questions import Answers, about, cells_by_option, readings, require_questions, why_left_out
 from crowdvote._votes.votes import layout_of
 
 _SAMPLE = 2**15
 
 
-def _cells(frame: Any, column: str) -> tuple[list[Any], pl.Series]:
-    """A column's different values, as they are and as text, with None for an empty cell."""
-    distinct = frame[column].drop_duplicates().compute().reset_index(drop=True)
-    return distinct.tolist(), Table(distinct.to_frame("cell")).coded("cell").to_text()
+def _coded(cells: Any) -> Coded:
+    return Table(cells.reset_index(drop=True).to_frame("cell")).coded_or_json("cell")
 
 
-def _options(name: str, votes: DaskVotes, values: list[Any], text: pl.Series, separator: str) -> dict[str, DaskVotes]:
-    is_marker = (
-        np.zeros(len(text), bool) if votes.is_marker is None else votes.is_marker(text).fill_null(False).to_numpy()
-    )
-    declared = None if votes.classes is None else declared_classes(votes.classes)
-    cells, option = ticks_of(text.fill_null(""), separator, () if declared is None else set(declared.text))
-    cells, option = cells[~is_marker[cells]], option.at(~is_marker[cells]).sorted_and_used()
-    if votes.respell is not None:
-        spellings = Coded(option.ids, np.arange(len(option.ids), dtype=np.int32))
-        merged = votes.respell(spellings, [], np.bincount(option.codes), votes.classes)
-        option = option.recoded(merged.ids, merged.codes)
-    option = option.as_text().sorted()
-    if declared is not None:
-        if len(odd := option.ids.text.filter((found := find_classes(declared, option.ids.text)) == MISSING)):
-            raise InputError(f"{listed(odd)} is not among {listed(declared.text)}. Add it to --classes or --missing.")
-        option = option.recoded(declared, found)
-    if not len(option.ids):
-        raise InputError(
-            f"nobody ticked an option of {quoted(name)}. Check the column, or declare them with --classes."
-        )
-    label, markers = votes.frame["label"], [values[cell] for cell in np.flatnonzero(is_marker)]
+def _distinct_in(cells: Any) -> Any:
+    return _coded(cells).ids.text.to_pandas()
 
-    def on(code: int) -> DaskVotes:
-        ticked = label.isin([values[cell] for cell in cells[option.codes == code]])
-        answer = ticked.map({False: NO, True: YES}, meta=("label", "object")).mask(label.isin(markers))
-        plain: dict[str, Any] = dict.fromkeys(("respell", "is_marker", "scale"))
-        return replace(votes, frame=votes.frame.assign(label=answer), classes=[NO, YES], **plain)
 
-    return {option_question(name, one): on(code) for code, one in enumerate(option.ids.text)}
+def _distinct(column: Any) -> Coded:
+    """A row for each of a column's different cells, as text."""
+    cells = column.map_partitions(_distinct_in, meta=(None, "object"), enforce_metadata=False)
+    return encode(pl.Series(cells.drop_duplicates().compute().tolist(), dtype=pl.String).sort()).sorted()
+
+
+def _look_up(cells: Any, known: Ids, values: Array, if_empty: Any) -> Any:
+    """`values` has one for each `known` cell, and a last for any other."""
+    coded = _coded(cells)
+    found = np.append(values[known.find(coded.ids.text)], np.array([if_empty], values.dtype))
+    return type(cells)(found[coded.codes], cells.index, values.dtype)
+
+
+def _mapped(column: Any, known: Ids, values: Array, if_empty: Any) -> Any:
+    look_up = partial(_look_up, known=known, values=values, if_empty=if_empty)
+    return column.map_partitions(look_up, meta=(None, values.dtype))
 
 
 def _by_question(votes: DaskVotes, labels: Sequence[str], question: str | None) -> dict[str, Any]:
@@ -72,90 +60,79 @@ def _by_question(votes: DaskVotes, labels: Sequence[str], question: str | None) 
 
     if question is None:
         return {label: answers(frame, label) for label in labels}
-    values, names = _cells(frame, question)
-    order = Ids(names.fill_null("")).natural_order()
+    names = _distinct(frame[question]).ids
+    places = _mapped(frame[question], names, np.arange(len(names) + 1, dtype=np.int32), -1)
+    frame = frame.assign(**{question: places}).persist()
     return {
-        names[place] if len(labels) == 1 else f"{names[place]}.{label}": answers(
-            frame[frame[question].isin([values[place]])], label
-        )
-        for place in order.tolist()
+        name if len(labels) == 1 else f"{name}.{label}": answers(frame[frame[question] == place], label)
+        for place, name in enumerate(names.text)
         for label in labels
-        if names[place] is not None
     }
 
 
-def _without_classes(frames: dict[str, Any], votes: DaskVotes, options: ReadOptions) -> dict[str, str]:
-    """Why some questions cannot be voted on, as their first rows tell on one machine."""
-    heads = {name: rows[list(ROLES)].head(_SAMPLE, npartitions=-1) for name, rows in frames.items()}
-    sample = pl.concat(
-        Table(head.reset_index(drop=True)).text().with_columns(question=pl.lit(name)) for name, head in heads.items()
-    )
-    labels = sample["label"].unique()
-    markers = [] if votes.is_marker is None else labels.filter(votes.is_marker(labels)).to_list()
-    reading = ReadOptions(
-        format="long", item="item", annotator="annotator", label="label",
-        question="question", multiple=options.multiple, duplicates="keep", missing=tuple(markers),
-        scale=None if votes.classes else options.scale,
-    )  # fmt: skip
-    with quietly():
-        return as_job(sample, reading).left_out
-
-
-@dataclass(frozen=True)
-class _Kind:
-    is_selection: bool
-    fits: bool  # whether the declared classes, or the scale, are meant for it
-
-    @classmethod
-    def of(cls, cells: pl.Series, votes: DaskVotes, separator: str | None, is_alone: bool) -> "_Kind":
-        declared, text = None if votes.classes is None else declared_classes(votes.classes), cells.drop_nulls()
-        text = text if votes.is_marker is None else text.filter(~votes.is_marker(text))
-
-        def is_declared(labels: pl.Series) -> Array:
-            return np.zeros(len(labels), bool) if declared is None else find_classes(declared, labels) != MISSING
-
-        is_on = ~off_scale(Ids(text), declared, votes.scale) | is_declared(text)
-        if separator is not None and (is_alone or text.str.contains(separator, literal=True).any()):
-            return cls(True, bool(is_declared(ticks_of(text, separator)[1].ids.text).any()))
-        return cls(False, bool(is_on.any()))
+def _on_option(votes: DaskVotes, cells: Ids, ticking: Array) -> DaskVotes:
+    answers = np.array([NO] * len(cells) + [None], object)  # any other cell is a marker of no answer
+    answers[ticking] = YES
+    frame = votes.frame.assign(label=_mapped(votes.frame["label"], cells, answers, NO))
+    return replace(votes, frame=frame, classes=[NO, YES], respell=None, is_marker=None, scale=None)
 
 
 def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
-    """The frame has `item`, `annotator`, and the layout's other columns under their own names."""
+    """The frame has `item`, `annotator`, and the layout's other columns under their own names.
+
+    The first rows tell which questions have classes, and the different labels tell how to read them.
+    """
+
+    def answers_of(rows: Any, label: Coded) -> Answers:
+        candidates = np.ones(len(label.codes), bool)
+        if votes.is_marker is not None:
+            label = without_markers(label, votes.is_marker(label.ids.text).to_numpy(), candidates, Counter())
+        order = declared_in(rows["label"], options) if options.classes is None else None
+        answers = Answers(None, label, candidates, Counter(), lambda text: "a row", order=order)
+        if (respell := votes.respell) is None:
+            return answers
+        return replace(answers, respell=lambda label, classes, scale: respell(label, [], None, classes))
+
     frames = _by_question(votes, layout.questions or layout.label, layout.question)
     left_out = dict.fromkeys(layout.passed_over, "bookkeeping")
     if options.all_questions or layout.question is not None:
-        left_out |= _without_classes(frames, votes, options)
+        for name, rows in frames.items():
+            head = rows[["item", "label"]].head(_SAMPLE, npartitions=-1)
+            answers = answers_of(rows, _coded(head["label"]))
+            if why := why_left_out(name, _coded(head["item"]), answers, options, len(frames)):
+                left_out[name] = why
     frames = {name: rows for name, rows in frames.items() if name not in left_out}
-    may_differ = options.multiple or votes.classes or votes.scale
-    cells = {name: _cells(rows, "label") for name, rows in frames.items() if may_differ}
-    kinds = {name: _Kind.of(text, votes, options.multiple, len(frames) == 1) for name, (_, text) in cells.items()}
+    require_questions(frames, left_out)
+    may_differ = options.multiple or options.classes or options.scale  # if not, a pass over the votes is saved
+    labels = {
+        name: answers_of(rows, _distinct(rows["label"]) if may_differ else encode(pl.Series()))
+        for name, rows in frames.items()
+    }
     questions: dict[str, DaskVotes] = {}
     selections = {}
-    for name, rows in frames.items():
-        own = replace(votes, frame=rows, named=NamedColumns(*ROLES))
-        if any(kind.fits for kind in kinds.values()) and not kinds[name].fits:
-            own = replace(own, classes=None, scale=None)
-        if kinds and kinds[name].is_selection:
-            ticks = _options(name, own, *cells[name], options.multiple or "")
-            questions, selections[name] = questions | ticks, tuple(ticks)
+    for name, (is_selection, classes, scale) in readings(labels, options, []).items():
+        question = replace(votes, frame=frames[name], classes=classes or labels[name].order, scale=scale)
+        if is_selection:
+            with about(name):
+                ticks = cells_by_option(name, labels[name], classes, options.multiple)
+            questions |= {option: _on_option(question, labels[name].label.ids, ticks[option]) for option in ticks}
+            selections[name] = tuple(ticks)
         else:
-            questions[name] = own
-    return Job(questions, selections, left_out, source=votes.source, asked=options)
+            questions[name] = question
+    return Job(questions, selections, left_out, source=votes.source, asked=options, item_column=options.item)
 
 
 def from_dask_table(frame: Any, options: ReadOptions) -> DaskVotes | Job:
-    if not options.is_job:
-        return DaskVotes.of(frame, options)
+    if options.layout not in (None, "long"):
+        raise OptionError("A Dask table must have a row per vote. Melt it first, or call .compute() on it.")
     frame = frame.rename(columns=str)
+    if not options.is_job:
+        names = columns_by_name(list(frame.columns), options.columns)
+        options = replace(options, classes=declared_in(frame[names[2]], options))
+        return DaskVotes.of(frame, dict(zip(names, ROLES, strict=True)), options)
     head = Table(frame.head(_SAMPLE, npartitions=-1).reset_index(drop=True))
-    layout = layout_of(head, replace(options, format=options.layout or "long"))
+    layout = layout_of(head, replace(options, format="long"))
     if not isinstance(layout, Long) or layout.steps or layout.annotator is None or len(layout.item) != 1:
         raise OptionError("A Dask table must have a row per vote, an item column and an annotator column.")
-    frame = with_kept(frame, options.keep)
-    roles = {layout.item[0]: "item", layout.annotator: "annotator"}
-    frame = frame[layout.columns + kept_columns(frame)].rename(columns=roles)
-    is_marker = partial(marks_missing, markers=options.missing) if options.missing else None
-    shared: dict[str, Any] = {"classes": options.classes, "is_marker": is_marker, "scale": options.scale}
-    votes = DaskVotes(frame, duplicates=options.duplicates or "last", **shared)
-    return replace(dask_job(votes, layout, options), item_column=options.item)
+    roles = {name: name for name in layout.columns} | {layout.item[0]: "item", layout.annotator: "annotator"}
+    return dask_job(DaskVotes.of(frame, roles, options), layout, options)

@@ -18,9 +18,8 @@ from crowdvote._tables.layout import check_again, find_layout, require_overlap
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Wide
 from crowdvote._votes import cleaning
-from crowdvote._votes.classes import declared_classes
-from crowdvote._votes.markers import warn_of_doubtful_classes, warn_of_stray_number
-from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
+from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.on_scale import Place, off_scale, refuse_label
 from crowdvote._votes.rows import Rows, is_numbered, rows_of
 from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
@@ -363,14 +362,13 @@ def counting_votes(
     """The rows that count, with their labels as they are."""
     dropped = Counter(dropped)
     complete = _complete_rows(item, annotator, label, candidates, dropped)
-    item, annotator, label, repeats, extra = cleaning.counting_rows_and_places(
-        item, annotator, label, complete, duplicates
-    )
+    item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, complete, duplicates)
     if times is not None and len(item.codes) < len(complete):
-        times = times.at(np.delete(np.flatnonzero(complete), extra))
-    notes = cleaning.report_repeats(repeats, duplicates, dropped)
-    repeats *= duplicates == "keep"
-    return Votes(item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=repeats, times=times)
+        rows = np.flatnonzero(complete)
+        times = times.at(rows if duplicates == "keep" else np.delete(rows, repeats))
+    notes = cleaning.report_repeats(len(repeats), duplicates, dropped)
+    further = len(repeats) if duplicates == "keep" else 0
+    return Votes(item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=further, times=times)
 
 
 def assemble(
@@ -389,34 +387,20 @@ def assemble(
     times: Times | None = None,
 ) -> Votes:
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
-    declared = None if classes is None else declared_classes(classes)
-    if declared is not None and scale is not None:
-        declared = scale_classes(declared, scale, is_in_order)
+    declared = cleaning.classes_in_order(classes, scale, is_in_order)
     if (is_off := off_scale(label.ids, declared, scale)).any():
         complete = _complete_rows(item, annotator, label, candidates, Counter(dropped))
         if len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & complete)[:1]):
             text = label.at(row).to_text()[0]
             raise refuse_label(place(text) if place else f"row {row[0] + 1}", text, declared, scale)
     votes = counting_votes(item, annotator, label, duplicates, candidates, dropped, times)
-    label = votes.label
-    if scale is not None:
-        label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
-        if declared is None:
-            label = in_numeric_order(label)
-            if scale == "ordinal":
-                warn_of_stray_number(label.ids.text, where)
-        else:
-            label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
-        votes = replace(votes, label=label, scale=scale, ordered=declared is not None)
-    elif declared is None:
-        opinions = partial(cleaning.count_opinions, votes.item, label)
+    if declared is None and scale is None:
+        opinions = partial(cleaning.count_opinions, votes.item, votes.label)
         cleaning.require_classes(label.ids, len(votes), votes.n_items, opinions, where)
-        votes = replace(votes, label=label.sorted_and_used())
-    else:
-        votes = replace(replace(votes, label=label.sorted_and_used()).with_classes(declared.text), ordered=is_in_order)
-    if scale != "interval":
-        cleaning.require_few_classes(votes.n_classes, where)
-    return votes
+    is_ordered = declared is not None and (is_in_order or scale is not None)
+    return replace(
+        votes, label=cleaning.as_classes(votes.label, declared, scale, where), scale=scale, ordered=is_ordered
+    )
 
 
 def _grid(view: Table) -> Grid:
