@@ -17,7 +17,7 @@ from crowdvote._io.spelling import tidy
 from crowdvote._tables.cells import is_unique
 from crowdvote._tables.cells import vocabulary as labels_in
 from crowdvote._tables.columns import named_column
-from crowdvote._tables.shapes import Long
+from crowdvote._tables.shapes import Long, Wide
 from crowdvote._tables.wide import is_ratings
 
 HEADERLESS = ("ceka", "mace", "qrels")
@@ -140,9 +140,8 @@ def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None
         item = _id_column(pick(rows, bare.names)) if wanted is None else named_column(bare.names, wanted, "--item")
         if item and wanted is None and collector.options.scale == "interval":
             item = None if is_ratings(pick(rows, bare.names), item) else item
-        return add_grid(
-            bare, collector, rows, () if item is None else (item,), [name for name in bare.names if name != item]
-        )
+        annotators = [name for name in bare.names if name != item]
+        return add_grid(bare, collector, rows, Wide(() if item is None else (item,), annotators, certain=True))
     used = [name for name in bare.names if rows[name].count()]
     if len(used) not in (2, 3):
         raise InputError(f"a CEKA file has 3 columns, or 2 for gold, and this has {len(used)}. Leave out --format.")

@@ -23,14 +23,15 @@ from crowdvote._io.sheet import ROW, Sheet, pick, require_single_values
 from crowdvote._io.spelling import tidy
 from crowdvote._tables.columns import ROLES, role_of
 from crowdvote._tables.kept import kept_sources
-from crowdvote._tables.layout import check_again, find_layout, require_overlap, suggesting
+from crowdvote._tables.layout import find_layout, suggesting
 from crowdvote._tables.long import labels_of
-from crowdvote._tables.shapes import Counts, Grid, Long, Wide
+from crowdvote._tables.shapes import Grid, Long, Wide
 from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.second_look import check_layout
 from crowdvote._votes.times import Stamps
-from crowdvote._votes.votes import SECOND_LOOK_ITEMS, Votes, deserves_second_look
+from crowdvote._votes.votes import Votes
 
 _RECORD = "\0record"
 
@@ -60,14 +61,13 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     grid = grid_of(sheet, rows, collector.several_files)
     layout = find_layout(grid, options)
     collector.note(*layout.notes)
-    is_anonymous = isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
-    kind = is_anonymous, isinstance(layout, Long) and layout.by_file
+    kind = layout.anonymous, isinstance(layout, Long) and layout.by_file
     if collector.memory.setdefault("who voted", kind) != kind:
         raise InputError(
             "some of the files have an annotator column and some do not, so one may be gold or a result. "
             "Name only the files of votes."
         )
-    collector.anonymous, collector.is_plain = is_anonymous, True
+    collector.anonymous, collector.is_plain = layout.anonymous, True
     if isinstance(layout, Long):
         if layout.by_file:
             _warn_if_not_votes(sheet)
@@ -88,20 +88,22 @@ def _warn_if_not_votes(sheet: Sheet) -> None:
 
 
 def look_again(read: Votes | Job, collector: VoteCollector) -> None:
-    """Test the layout on all the rows of some items, if the votes give cause."""
     if not (tables := collector.memory.get("long tables")):
         return
-    sheet, layout = tables[0]
+    first, layout = tables[0]
     votes = max(read.values(), key=len) if isinstance(read, Job) else read
-    if layout.anonymous and not layout.steps:
-        require_overlap(len(votes), votes.n_items, grid_of(sheet, sheet.whole, False), collector.options)
-    if not deserves_second_look(votes, layout, len(sheet.names) - len(layout.columns) - len(votes.kept)):
-        return
-    some, parts = votes.item.ids.text.head(SECOND_LOOK_ITEMS).implode(), []
-    for own in (own for own, its_layout in tables if its_layout.columns == layout.columns):
-        for batch in own.batches(own.names):
-            parts.append(pick(batch, own.names).filter(joined([tidy(batch[name]) for name in layout.item]).is_in(some)))
-    check_again(pl.concat(parts, how="diagonal"), layout, collector.options)
+
+    def first_items(count: int) -> pl.DataFrame:
+        items = votes.item.ids.text.head(count).implode()
+        parts = [
+            pick(batch, sheet.names).filter(joined([tidy(batch[name]) for name in layout.item]).is_in(items))
+            for sheet, its_layout in tables
+            if its_layout.columns == layout.columns
+            for batch in sheet.batches(sheet.names)
+        ]
+        return pl.concat(parts, how="diagonal")
+
+    check_layout(votes, layout, grid_of(first, first.whole, False), first_items, collector.options)
 
 
 def annotator_of_file(stem: str, collector: VoteCollector) -> str:
@@ -126,7 +128,7 @@ def _unnested(sheet: Sheet, layout: Long, collector: VoteCollector) -> Sheet:
     return Sheet(
         sheet.source,
         names,
-        lambda own: iter([pick(rows.with_columns(absent), [*own, ROW])]),
+        lambda wanted: iter([pick(rows.with_columns(absent), [*wanted, ROW])]),
         sheet.unit,
         sheet.types | table.types,
         nested=set(table.types),
@@ -173,15 +175,15 @@ def _add_questions(
     place = f"{sheet.source.name}: {sheet.unit}"
     if layout.question is None:
         name = layout.label[0] if len(layout.label) == 1 else ONLY_QUESTION
-        labels = {own: batch[own] for own in layout.questions} or {name: rows["label"]}
+        labels = {column: batch[column] for column in layout.questions} or {name: rows["label"]}
         is_guess = bool(layout.questions) and collector.options.all_questions
         (collector.guessed if is_guess else collector.named).update(labels)
         return collector.add_columns(rows, labels, place, types, sheet.types, stamps)
     if len(layout.questions) < 2:
         return collector.add(rows.with_columns(batch[layout.question].alias(QUESTION)), place, types, stamps)
     for name in layout.questions:
-        own = rows.with_columns(batch[name].alias("label"), (batch[layout.question] + f".{name}").alias(QUESTION))
-        collector.add(own, place, {**types, "label": sheet.types.get(name, pl.String())}, stamps)
+        answers = rows.with_columns(batch[name].alias("label"), (batch[layout.question] + f".{name}").alias(QUESTION))
+        collector.add(answers, place, {**types, "label": sheet.types.get(name, pl.String())}, stamps)
     return None
 
 

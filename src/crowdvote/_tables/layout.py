@@ -3,17 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import polars as pl
-
 from crowdvote._core.errors import InputError, listed, with_flags
 from crowdvote._tables.guess import FIRST_ROWS, guess_layout
-from crowdvote._tables.kept import only_kept
-from crowdvote._tables.long_checks import checked_long
 from crowdvote._tables.options import ReadOptions
 from crowdvote._tables.pairwise import compared_columns, require_not_pairwise
-from crowdvote._tables.shapes import Grid, Layout, Long
+from crowdvote._tables.shapes import Grid, Layout
 from crowdvote._tables.suggestions import suggest
-from crowdvote._tables.unnesting import Unnested
 
 
 @contextmanager
@@ -52,21 +47,3 @@ def find_layout(grid: Grid, options: ReadOptions) -> Layout:
         require_not_pairwise(grid.names)
     with suggesting(grid, options):
         return guess_layout(grid, options)
-
-
-def require_overlap(votes: int, items: int, grid: Grid, options: ReadOptions) -> None:
-    """Of a table with a row per vote and no annotator."""
-    if votes <= items:
-        with suggesting(grid, options):
-            raise InputError(
-                f"the header has no annotator column, only {listed(grid.names, 40)}, and no item has two rows.",
-                code="no-column",
-            )
-
-
-def check_again(rows: pl.DataFrame, layout: Long, options: ReadOptions) -> None:
-    """Test a layout on all the `rows` of some items. A table's first rows may hold one row of each."""
-    grid = Grid.of(rows)
-    with suggesting(grid, options):
-        hidden = [name for name in only_kept(grid, options) if name not in layout.columns]
-        checked_long(Unnested.of(grid.without(hidden).cells()), layout, options)

@@ -82,6 +82,11 @@ class Wide:
     tally: str | None = None  # how many items each row stands for
     notes: tuple[str, ...] = ()
     question: str | None = None  # the column that says which question a row answers
+    anonymous = False
+
+    @property
+    def vote_columns(self) -> list[str]:
+        return self.annotators
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,11 @@ class Survey:
     items: list[str]
     notes: tuple[str, ...] = ()
     question: str | None = None  # the column that says which question a row answers
+    anonymous = False
+
+    @property
+    def vote_columns(self) -> list[str]:
+        return self.items
 
 
 @dataclass(frozen=True)
@@ -101,6 +111,12 @@ class Counts:
     item: tuple[str, ...]
     classes: list[str]
     notes: tuple[str, ...] = ()
+    question = None
+    anonymous = True
+
+    @property
+    def vote_columns(self) -> list[str]:
+        return self.classes
 
 
 Layout = Long | Wide | Survey | Counts

@@ -18,16 +18,17 @@ from crowdvote._tables.cells import (
     containers_in,
     is_unique,
     is_wordy,
-    key_of,
     pick,
 )
-from crowdvote._tables.columns import FILE_AS_ANNOTATOR, TALLIES, TOTALS, NamedColumns, hints_at, plain, role_of
+from crowdvote._tables.columns import FILE_AS_ANNOTATOR, ROLES, TALLIES, TOTALS, NamedColumns, hints_at, plain, role_of
+from crowdvote._tables.frames import Table
 from crowdvote._tables.guess import guess_layout
 from crowdvote._tables.long import items_of, labels_of, shared_start
 from crowdvote._tables.long_checks import distinguishing
+from crowdvote._tables.melting import melt, row_ids
 from crowdvote._tables.nested import find_steps, leaf
 from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Step, Survey, Wide
+from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Step, Wide
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._tables.wide import by_question, is_cross_table, sharing_labels, trades_off, vote_columns
 
@@ -49,30 +50,18 @@ class _Trial:
 
 
 def _votes(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    numbers = pl.int_range(len(cells), eager=True).cast(pl.String)
     if isinstance(layout, Long):
         table = Unnested.of(cells, layout.steps)
         who = None if layout.annotator is None else table.cells[layout.annotator]
-        parts = [{"item": items_of(table, layout), "annotator": who, "label": labels_of(table.cells, layout)}]
-    elif isinstance(layout, Counts):
-        items = key_of(cells, layout.item) if layout.item else numbers
-        times = {name: as_counts(cells[name]) for name in layout.classes}
-        if not times or any(own is None or own.mean() > 500 for own in times.values()):
-            raise InputError("these are not counts.")
-        rows = {name: np.repeat(np.arange(len(cells)), np.asarray(own, int)) for name, own in times.items()}
-        parts = [
-            {"item": items.gather(own), "annotator": None, "label": pl.repeat(name, len(own), eager=True)}
-            for name, own in rows.items()
-            if len(own)
-        ]
-    elif isinstance(layout, Wide):
-        items = key_of(cells, layout.item) if layout.item else numbers
-        parts = [{"item": items, "annotator": name, "label": cells[name]} for name in layout.annotators]  # type: ignore[dict-item]
+        columns = items_of(table, layout), who, labels_of(table.cells, layout)
+        votes = pl.DataFrame(dict(zip(ROLES, columns, strict=True)), dict.fromkeys(ROLES, pl.String))
     else:
-        who = numbers if layout.annotator is None else cells[layout.annotator]
-        parts = [{"item": name, "annotator": who, "label": cells[name]} for name in layout.items]  # type: ignore[dict-item]
-    schema = dict.fromkeys(("item", "annotator", "label"), pl.String)
-    votes = pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(part, schema=schema) for part in parts)])
+        tallies = (as_counts(cells[name]) for name in layout.vote_columns)
+        if isinstance(layout, Counts) and any(counts is None or counts.mean() > 500 for counts in tallies):
+            raise InputError("these are not counts.")
+        view = Table(cells)
+        votes = melt(view, layout, row_ids(view, layout)).text()
+        votes = votes.with_columns(annotator=pl.lit(None, pl.String)) if layout.anonymous else votes
     votes = votes.drop_nulls(["item", "label"])
     return votes.with_columns(label=loose_spelling(votes["label"]))
 
@@ -94,10 +83,10 @@ def _is_sensible(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout) -> bo
         return False
     if isinstance(layout, Long) and agreement == 1 and not is_named:
         return False
-    if isinstance(layout, Wide | Survey):
-        columns = layout.annotators if isinstance(layout, Wide) else layout.items
-        if trades_off(pick(cells, columns)) or len(sharing_labels(cells, columns)) > 1:
-            return False
+    if not isinstance(layout, Long) and (
+        trades_off(pick(cells, layout.vote_columns)) or len(sharing_labels(cells, layout.vote_columns)) > 1
+    ):
+        return False
     if people.count() and (
         people.n_unique() < 2
         or is_wordy(people, 6)

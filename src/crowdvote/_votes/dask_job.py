@@ -21,7 +21,7 @@ from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.dask_votes import DaskVotes, declared_in, kept_columns
 from crowdvote._votes.job import NO, YES, Job
 from crowdvote._votes.questions import Answers, about, cells_by_option, readings, require_questions, why_left_out
-from crowdvote._votes.votes import layout_of
+from crowdvote._votes.rows import layout_of
 
 _SAMPLE = 2**15
 

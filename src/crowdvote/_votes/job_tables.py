@@ -15,23 +15,22 @@ from crowdvote._tables.shapes import Long
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.job import Job
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
-from crowdvote._votes.rows import classes_of, marks_missing, rows_of
-from crowdvote._votes.votes import is_anonymous, layout_of, look_again
+from crowdvote._votes.rows import classes_of, layout_of, look_again, marks_missing, rows_of
 
 
 def as_job(data: Any, options: ReadOptions) -> Job:
     """What is dropped or left out draws a warning."""
     view = data if isinstance(data, Table) else Table(data)
     layout = layout_of(view, options)
-    rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
+    rows, anonymous = rows_of(view, layout, options), layout.anonymous
     only = layout.label[0] if isinstance(layout, Long) and len(layout.label) == 1 else "label"
     columns = rows.columns or {only: rows.label}
     is_guess = bool(rows.columns) and options.all_questions and rows.question is None
     shared = +Counter({"no question": 0 if rows.question is None else int((rows.question.codes < 0).sum())})
 
-    def answers(name: str, label: Coded, own: Array | None) -> Answers:
-        if own is not None:
-            label = label.at(own)
+    def answers(name: str, label: Coded, places: Array | None) -> Answers:
+        if places is not None:
+            label = label.at(places)
             label = label.keeping(np.unique(label.codes[label.codes >= 0]))
         candidates, dropped = np.ones(len(label.codes), bool), shared.copy()
         if options.missing:
@@ -42,14 +41,14 @@ def as_job(data: Any, options: ReadOptions) -> Job:
             candidates &= label.codes >= 0
         order = classes_of(view.order_of(name), options) if rows.columns and name in view.names else rows.classes
         order = order if options.classes is None else None
-        return Answers(own, label, candidates, dropped, rows.place(label, own), order=order, is_guess=is_guess)
+        return Answers(places, label, candidates, dropped, rows.place(label, places), order=order, is_guess=is_guess)
 
     if rows.question is None:
         questions = {name: answers(name, label, None) for name, label in columns.items()}
     else:
         questions = {
-            question if len(columns) == 1 else f"{question}.{name}": answers(name, label, own)
-            for question, own in by_question(rows.question).items()
+            question if len(columns) == 1 else f"{question}.{name}": answers(name, label, places)
+            for question, places in by_question(rows.question).items()
             for name, label in columns.items()
         }
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
@@ -60,8 +59,8 @@ def as_job(data: Any, options: ReadOptions) -> Job:
     )  # fmt: skip
     job = builder.build(questions, () if is_guess or rows.question is not None else questions)
     look_again(view, layout, rows, max(job.values(), key=len), options)
-    votes = {name: replace(own, kind=view.kind, anonymous=anonymous) for name, own in job.items()}
-    job = replace(job, questions=votes, item_column=options.item, shared_drops=dict(shared))
+    by_name = {name: replace(votes, kind=view.kind, anonymous=anonymous) for name, votes in job.items()}
+    job = replace(job, questions=by_name, item_column=options.item, shared_drops=dict(shared))
     warn_of_doubts(job)
     if job.dropped_rows() or job.left_out:
         warn(" ".join(job.reading_lines()))

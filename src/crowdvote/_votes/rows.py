@@ -2,31 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdvote._coding.encoding import encode, whole_characters
-from crowdvote._coding.ids import MISSING, Coded, Ids, from_text, numbered, text_of
+from crowdvote._coding.ids import Coded, Ids, from_text, numbered, text_of
 from crowdvote._coding.keys import join_coded
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import InputError, OptionError, counted, quoted, warn
 from crowdvote._core.threads import in_background
+from crowdvote._tables.columns import NamedColumns
 from crowdvote._tables.frames import Table
 from crowdvote._tables.kept import kept_cells, kept_sources
+from crowdvote._tables.layout import find_layout
 from crowdvote._tables.long import ticked_labels
+from crowdvote._tables.melting import is_numbered, melt, nobody, one_per_row, row_ids, tallied_rows
 from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Counts, Layout, Long, Survey, Wide
+from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Survey, Wide
 from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.on_scale import Place
+from crowdvote._votes.second_look import Cleaned, check_layout
 from crowdvote._votes.times import Stamps, Times
-
-MAX_COUNTED_VOTES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -71,17 +73,11 @@ def classes_of(order: list[Any] | None, options: ReadOptions) -> list[Any] | Non
 def rows_of(view: Table, layout: Layout, options: ReadOptions) -> Rows:
     for note in layout.notes:
         warn(note)
-    if isinstance(layout, Counts):
-        return _counted(view, layout, options)
     rows = _long(view, layout, options) if isinstance(layout, Long) else _grid(view, layout, options)
     if not options.missing or options.is_job:  # a job tells markers from empty cells
         return rows
     is_marker = marks_missing(rows.label.ids.text, options.missing).to_numpy()
     return replace(rows, label=rows.label.keeping(np.flatnonzero(~is_marker)))
-
-
-def nobody(length: int) -> Coded:
-    return Coded(Ids.of(["anonymous"]), np.zeros(length, np.int32))
 
 
 def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
@@ -95,8 +91,8 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
         if table is None or name not in table.types:
             column = view.coded_or_json(name) if as_json or name in may_list else view.coded(name)
             return column if table is None else column.at(table.records)
-        own = encode(table.cells[name])
-        return Coded(Ids(from_text(own.ids.text, table.types[name])), own.codes)
+        text = encode(table.cells[name])
+        return Coded(Ids(from_text(text.ids.text, table.types[name])), text.codes)
 
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
@@ -112,7 +108,7 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
     if layout.item or table is None:
         items = join_coded({name: coded(name) for name in layout.item})
     else:
-        items = _row_ids(view, ()).at(table.records)
+        items = one_per_row(numbered(len(view))).at(table.records)
     order = view.order_of(*layout.label) if table is None and len(layout.label) == 1 else None
     annotator, label = others()
     names = view.names if table is None else table.cells.columns
@@ -145,85 +141,60 @@ def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options:
     return kept_by_item(item, {name: sources.get(name) or encode(cells[name]) for name in cells.columns})
 
 
-def _grid(view: Table, layout: Wide | Survey, options: ReadOptions) -> Rows:
-    names = layout.annotators if isinstance(layout, Wide) else layout.items
-    is_selection = options.multiple is not None
-    label, height = (view.coded_or_json if is_selection else view.coded)(*names), max(len(view), 1)
-    rows = np.arange(len(view))
-    if isinstance(layout, Wide) and layout.tally is not None:
-        rows = repeated_rows(view.numbers([layout.tally])[:, 0])
-        down = Coded(numbered(len(rows)), np.arange(len(rows), dtype=np.int32))
-    else:
-        down = _row_ids(view, layout.item if isinstance(layout, Wide) else (layout.annotator,) * bool(layout.annotator))
-    cells = (rows[:, None] + height * np.arange(len(names))).ravel()
+def _grid(view: Table, layout: Wide | Survey | Counts, options: ReadOptions) -> Rows:
     if isinstance(layout, Survey) and options.keep:
         raise InputError("it has no columns that describe the items. Leave out --keep.")
-    kept = _kept(down, view.names, lambda name: view.coded_or_json(name).at(rows), options)
-    is_filled = (label.codes[cells] != MISSING) | is_selection
-    if layout.question is not None and isinstance(layout, Wide):  # so that an item with no votes is in its question
-        is_filled[:: len(names)] |= ~is_filled.reshape(-1, len(names)).any(axis=1)
-    filled = np.flatnonzero(is_filled)
-    records = rows[filled // len(names)]
-    across, down = (
-        Coded(_header_ids(view, names), (filled % len(names)).astype(np.int32)),
-        down.at(filled // len(names)),
+    if isinstance(layout, Counts):
+        markers = set(map(text_of, options.missing))
+        layout = replace(layout, classes=[name for name in layout.classes if name not in markers])
+    tallied = None
+    if isinstance(layout, Wide) and layout.tally is not None:
+        view = view.at(tallied := tallied_rows(view, layout.tally))
+    ids = row_ids(view, layout)
+    every_row = isinstance(layout, Wide) and layout.question is not None  # an item with no votes is in its question
+    item, annotator, label, rows = melt(
+        view, layout, ids, is_selection=options.multiple is not None, every_row=every_row
     )
-    item, annotator = (down, across) if isinstance(layout, Wide) else (across, down)
-    question = None if layout.question is None else view.coded(layout.question).at(records)
-    classes = classes_of(view.order_of(*names), options)
-    return Rows(item, annotator, label.at(cells[filled]), classes, records=records, kept=kept, question=question)
-
-
-def repeated_rows(tally: Array) -> Array:
-    """Each row as often as its tally says."""
-    if np.nansum(tally) > MAX_COUNTED_VOTES / 10:
-        raise InputError(f"its tallies add up to more than {MAX_COUNTED_VOTES // 10:,} items. Is that column an id?")
-    return np.repeat(np.arange(len(tally)), np.nan_to_num(tally).astype(np.int64))
-
-
-def _counted(view: Table, layout: Counts, options: ReadOptions) -> Rows:
-    markers = set(map(text_of, options.missing))
-    if not (names := [name for name in layout.classes if name not in markers]):
-        raise InputError("the table has no column of counts. Give each class a column.")
-    counts = np.nan_to_num(view.numbers(names), posinf=-1)
-    if len(bad := np.argwhere((counts < 0) | (counts % 1 != 0))):
-        raise InputError(
-            f"data row {bad[0, 0] + 1} of column {quoted(names[bad[0, 1]])} is not a count. "
-            "Counts are whole numbers from 0 up."
-        )
-    if counts.sum() > MAX_COUNTED_VOTES:
-        raise InputError(f"the counts add up to more than {MAX_COUNTED_VOTES:,} votes. Is a column an id?")
-    headers, classes = _header_ids(view, names), options.classes
-    if classes is not None and is_numbered(names):
-        headers = declared_classes(classes)
-        if len(headers) != len(names):
-            raise OptionError(f"classes has {len(headers)} names for {counted(len(names), 'column')}.")
-    rows, columns = np.divmod(np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel()), len(names))
-    items = _row_ids(view, layout.item)
+    if not isinstance(layout, Counts):
+        classes = classes_of(view.order_of(*layout.vote_columns), options)
+    elif (classes := options.classes) is None:
+        classes = label.ids.take(label.ids.natural_order()).to_list()
+    elif is_numbered(layout.classes):
+        if len(names := declared_classes(classes)) != len(layout.classes):
+            raise OptionError(f"classes has {len(names)} names for {counted(len(layout.classes), 'column')}.")
+        label = Coded(names, label.codes)
     return Rows(
-        items.at(rows),
-        nobody(len(rows)),
-        Coded(headers, columns.astype(np.int32)),
-        headers.take(headers.natural_order()).to_list() if classes is None else classes,
-        ordered=classes is not None,
-        records=rows,
-        kept=_kept(items, view.names, view.coded_or_json, options),
+        item,
+        annotator,
+        label,
+        classes,
+        ordered=not isinstance(layout, Counts) or options.classes is not None,
+        records=rows if tallied is None else tallied[rows],
+        kept=_kept(ids, view.names, view.coded_or_json, options),
+        question=None if layout.question is None else view.coded(layout.question).at(rows),
     )
 
 
-def is_numbered(names: list[str]) -> bool:
-    """Whether the columns are an array's."""
-    return names == [str(place) for place in range(len(names))]
+def _as_text(view: Table) -> Grid:
+    return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
 
 
-def _row_ids(view: Table, names: Sequence[str | None]) -> Coded:
-    if not names:
-        return Coded(numbered(len(view)), np.arange(len(view), dtype=np.int32))
-    return join_coded({str(name): view.coded(str(name)) for name in names})
+def layout_of(view: Table, options: ReadOptions) -> Layout:
+    """An array's columns have no names to go by."""
+    if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
+        raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
+    if is_numbered(view.names) and options.columns == NamedColumns():
+        if options.layout == "wide":
+            return Wide((), view.names, certain=True)
+        if options.layout == "long" and len(view.names) == 3:
+            return Long(("0",), "1", ("2",))
+    is_too_small = not len(view) or len(view.names) < 2
+    return find_layout(_as_text(view), replace(options, format=options.layout or ("long" if is_too_small else None)))
 
 
-def _header_ids(view: Table, names: list[str]) -> Ids:
-    if view.kind != "pandas" and is_numbered(names):
-        return numbered(len(names))
-    headers = dict(zip(view.names, view.headers, strict=True))
-    return Ids.of(headers[name] for name in names)
+def look_again(view: Table, layout: Layout, rows: Rows, votes: Cleaned, options: ReadOptions) -> None:
+    def first_items(count: int) -> pl.DataFrame:
+        return view.at(np.flatnonzero(rows.item.codes < count)).text()
+
+    if isinstance(layout, Long):
+        check_layout(votes, layout, _as_text(view), first_items, options)

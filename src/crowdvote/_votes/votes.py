@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +12,16 @@ import polars as pl
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.errors import InputError, OptionError, warn
-from crowdvote._tables.columns import NamedColumns, find_column, named_column, named_columns
+from crowdvote._tables.columns import find_column, named_column, named_columns
 from crowdvote._tables.frames import Kind, Table, build_table
-from crowdvote._tables.layout import check_again, find_layout, require_overlap
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale
-from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Wide
+from crowdvote._tables.shapes import Layout, Wide
 from crowdvote._votes import cleaning
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.on_scale import Place, off_scale, refuse_label
-from crowdvote._votes.rows import Rows, is_numbered, rows_of
+from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
-
-SECOND_LOOK_ITEMS = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -403,52 +400,9 @@ def assemble(
     )
 
 
-def _grid(view: Table) -> Grid:
-    return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
-
-
-def layout_of(view: Table, options: ReadOptions) -> Layout:
-    """An array's columns have no names to go by."""
-    if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
-        raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
-    if is_numbered(view.names) and options.columns == NamedColumns():
-        if options.layout == "wide":
-            return Wide((), view.names, certain=True)
-        if options.layout == "long" and len(view.names) == 3:
-            return Long(("0",), "1", ("2",))
-    is_too_small = not len(view) or len(view.names) < 2
-    return find_layout(_grid(view), replace(options, format=options.layout or ("long" if is_too_small else None)))
-
-
-def deserves_second_look(votes: Votes, layout: Layout, unused_columns: int) -> bool:
-    """Whether the whole table shows what its first rows may not have: many repeats, or no disagreement at all."""
-    if not isinstance(layout, Long) or layout.steps or layout.by_file or not unused_columns:
-        return False
-    repeats = sum(count for reason, count in votes.dropped.items() if reason.startswith("repeated answer"))
-    some = votes.item.codes < SECOND_LOOK_ITEMS
-    is_unanimous = cleaning.count_opinions(votes.item.at(some), votes.label.at(some)) <= min(
-        votes.n_items, SECOND_LOOK_ITEMS
-    )
-    return layout.anonymous or repeats >= 0.1 * (len(votes) + repeats) or is_unanimous
-
-
-def is_anonymous(layout: Layout) -> bool:
-    return isinstance(layout, Counts) or (isinstance(layout, Long) and layout.anonymous)
-
-
-def look_again(view: Table, layout: Layout, rows: Rows, votes: Votes, options: ReadOptions) -> None:
-    """Test the layout on all the rows of some items, if the votes give cause."""
-    if not isinstance(layout, Long):
-        return
-    if layout.anonymous and not layout.steps:
-        require_overlap(len(votes), votes.n_items, _grid(view), options)
-    if deserves_second_look(votes, layout, len(view.names) - len(layout.columns) - len(rows.kept)):
-        check_again(view.at(np.flatnonzero(rows.item.codes < SECOND_LOOK_ITEMS)).text(), layout, options)
-
-
 def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:
     layout = layout or layout_of(view, options)
-    rows, anonymous = rows_of(view, layout, options), is_anonymous(layout)
+    rows, anonymous = rows_of(view, layout, options), layout.anonymous
     duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     votes = assemble(
         rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where,
