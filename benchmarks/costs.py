@@ -18,21 +18,21 @@ EDGES = [0.01, 0.03, 0.1, 0.2]
 
 
 def binary_sets(sets: list[RealSet]) -> list[RealSet]:
-    return [own for own in sets if own.votes.n_classes == 2 and len(own.gold) >= 200]
+    return [real for real in sets if real.votes.n_classes == 2 and len(real.gold) >= 200]
 
 
-def trial(own: RealSet, given: int, draw: int, ratio: float) -> pl.DataFrame:
+def trial(real: RealSet, given: int, draw: int, ratio: float) -> pl.DataFrame:
     """A row per scored item: its chance of the rarer class, whether it has it, and the cost with and without costs."""
-    rare, common = own.gold["label"].value_counts().sort("count", "label")["label"]
-    shown, hidden = own.split(given, draw)
+    rare, common = real.gold["label"].value_counts().sort("count", "label")["label"]
+    shown, hidden = real.split(given, draw)
     gold = shown if given else None
-    plain = cv.aggregate(own.votes, gold=gold)
-    careful = plain.model.predict(own.votes, gold=gold, costs={(rare, common): ratio})
+    plain = cv.aggregate(real.votes, gold=gold)
+    careful = plain.model.predict(real.votes, gold=gold, costs={(rare, common): ratio})
     table = plain.to_table(probabilities=True).select("item", plain="label", chance=f"p_{rare}")
     table = table.with_columns(careful=careful.items["label"]).join(hidden.rename({"label": "truth"}), "item")
     cost = pl.when(pl.col("truth") == rare).then(ratio).otherwise(1.0)
     costs = {name: cost * (pl.col(name) != pl.col("truth")) for name in ("plain", "careful")}
-    return table.select("chance", is_rare=pl.col("truth") == rare, **costs, dataset=pl.lit(own.name))
+    return table.select("chance", is_rare=pl.col("truth") == rare, **costs, dataset=pl.lit(real.name))
 
 
 def cost_ratios(trials: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +63,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     draws = range(options.draws if options.gold else 1)
     sets = binary_sets(real_sets(options.data))
-    trials = pl.concat(trial(own, options.gold, draw, options.ratio) for own in sets for draw in draws)
+    trials = pl.concat(trial(real, options.gold, draw, options.ratio) for real in sets for draw in draws)
     ratios = cost_ratios(trials)
     show(pl.concat([ratios, ratios.mean().with_columns(dataset=pl.lit("mean"))]))
     show(tails(trials))

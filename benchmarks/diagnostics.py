@@ -78,13 +78,13 @@ def true_accuracies(votes: cv.Votes, gold: pl.DataFrame) -> pl.DataFrame:
 def on_some_gold(sets: list[RealSet], given: int, draws: int, method: str = "auto") -> pl.DataFrame:
     """A row per set and draw: whether the intervals cover the truth, and how well the annotators are ranked."""
     rows = []
-    for own, draw in product((own for own in sets if len(own.gold) >= 2 * given), range(draws)):
-        shown, hidden = own.split(given, draw)
-        diagnosis = cv.diagnose(own.votes, gold=shown, method=method)
+    for real, draw in product((real for real in sets if len(real.gold) >= 2 * given), range(draws)):
+        shown, hidden = real.split(given, draw)
+        diagnosis = cv.diagnose(real.votes, gold=shown, method=method)
         stated, right = diagnosis.accuracy, cv.metrics.accuracy(hidden, diagnosis.result.items)
-        both = diagnosis.annotators.join(true_accuracies(own.votes, own.gold), on="annotator")
+        both = diagnosis.annotators.join(true_accuracies(real.votes, real.gold), on="annotator")
         rows.append({
-            "dataset": own.name,
+            "dataset": real.name,
             "labels covered": stated.low <= right <= stated.high,
             "annotators covered": both["right"].is_between(both["accuracy_low"], both["accuracy_high"]).mean(),
             "annotators' width": (both["accuracy_high"] - both["accuracy_low"]).mean(),
@@ -96,13 +96,13 @@ def on_some_gold(sets: list[RealSet], given: int, draws: int, method: str = "aut
 def without_gold(sets: list[RealSet]) -> pl.DataFrame:
     """No fit sees the gold. Annotators count if they have 20 votes on gold items, and a set if it has 5 such."""
     rows = []
-    for own in sets:
-        votes, gold = own.votes, own.gold
+    for real in sets:
+        votes, gold = real.votes, real.gold
         diagnosis, is_right = cv.diagnose(votes), pl.col("label") == pl.col("label_right")
         both = diagnosis.annotators.join(true_accuracies(votes, gold), on="annotator")
         wrong = diagnosis.doubtful.join(gold, on="item", maintain_order="left").select(~is_right).to_series()
         rows.append({
-            "dataset": own.name,
+            "dataset": real.name,
             "above the best case": cv.metrics.accuracy(gold, diagnosis.result.items) - diagnosis.accuracy.value,
             "annotators": len(both),
             "spearman": spearmanr(both["accuracy"], both["right"]).statistic if len(both) >= 5 else None,

@@ -68,9 +68,11 @@ def real_set(folder: Path, draws: int, peer=None) -> dict:
         }
         if peer is not None:
             found["ppi"] = np.ravel(peer(truth[gold, k], shares[gold], np.delete(shares, gold), alpha=0.05))
-        for name, own in found.items():
-            ends.setdefault(name, []).append(own)
-    row = {key: value for name, own in ends.items() for key, value in scored(name, own, truth[:, k].mean()).items()}
+        for name, interval in found.items():
+            ends.setdefault(name, []).append(interval)
+    row = {
+        key: value for name, values in ends.items() for key, value in scored(name, values, truth[:, k].mean()).items()
+    }
     row = {key: value / row["Wilson width"] if key.endswith("width") else value for key, value in row.items()}
     return {"set": folder.name, **row, "counting is off by": abs(predictions.crowd[:, k].mean() - truth[:, k].mean())}
 
@@ -95,9 +97,11 @@ def summeval(folder: Path, draws: int) -> pl.DataFrame:
             for _ in range(draws):
                 places = rng.random((1 if is_paired else systems, articles)).argsort(axis=1)[:, :PER_SYSTEM]
                 gold = grid[np.arange(systems)[:, None], places]
-                own, values = Estimates(predictions, given(truth, gold.ravel()), groups), truth[gold, 0]
-                of_means.append([own.ours.ends[..., 0], own.gold_alone.ends[..., 0], student(values, articles)])
-                compared = [own.compared(first, second, gold_alone=alone).ends[..., 0] for alone in (False, True)]
+                estimates, values = Estimates(predictions, given(truth, gold.ravel()), groups), truth[gold, 0]
+                of_means.append(
+                    [estimates.ours.ends[..., 0], estimates.gold_alone.ends[..., 0], student(values, articles)]
+                )
+                compared = [estimates.compared(first, second, gold_alone=alone).ends[..., 0] for alone in (False, True)]
                 of_differences.append(
                     [*compared, student(values[first] - values[second], articles)]
                     if is_paired
@@ -109,7 +113,7 @@ def summeval(folder: Path, draws: int) -> pl.DataFrame:
             ):
                 row = {"criterion": criterion, "gold": "paired" if is_paired else "unpaired", "of": what}
                 for place, name in enumerate(("ours", "gold alone", "Student")):
-                    row |= scored(name, [own[place] for own in ends], right)
+                    row |= scored(name, [end[place] for end in ends], right)
                 rows.append(row)
     return pl.DataFrame(rows)
 
@@ -132,7 +136,7 @@ def rated_sets(data: Path, draws: int, gold: int) -> pl.DataFrame:
         if len(truth) >= 2 * gold:
             rng, groups = np.random.default_rng(0), one_group(len(truth))
             drawn = np.array([rng.choice(len(truth), gold, replace=False) for _ in range(draws)])
-            ends = [Estimates(predictions, given(truth, own), groups).ours.ends[:, 0, 0] for own in drawn]
+            ends = [Estimates(predictions, given(truth, sample), groups).ours.ends[:, 0, 0] for sample in drawn]
             row = scored("ours", ends, truth.mean()) | scored(
                 "Student", student(truth[drawn, 0], len(truth)).T, truth.mean()
             )
@@ -171,8 +175,8 @@ def hard_case(name: str, draws: int, is_order_told: bool = False) -> dict:
     for _ in range(draws):
         gold = rng.choice(np.setdiff1d(items, chosen) if when == "after" else items, size, replace=False)
         answers = given(truth, gold, np.setdiff1d(chosen, gold) if when == "before" else chosen)
-        own = Estimates(predictions, answers, one_group(len(truth)), gold_drawn=when if is_order_told else None)
-        ends.append(own.ours.ends[:, 0, 1])
+        estimates = Estimates(predictions, answers, one_group(len(truth)), gold_drawn=when if is_order_told else None)
+        ends.append(estimates.ours.ends[:, 0, 1])
     return {"case": name + ", order given" * is_order_told, **scored("ours", ends, truth[:, 1].mean())}
 
 

@@ -27,10 +27,10 @@ STATED = {
 }
 
 
-def thinned(own: RealSet, given: int, seed: int) -> Iterator[dict]:
-    gold = own.gold.sample(min(1000, len(own.gold)), shuffle=True, seed=seed)
+def thinned(dataset: RealSet, given: int, seed: int) -> Iterator[dict]:
+    gold = dataset.gold.sample(min(1000, len(dataset.gold)), shuffle=True, seed=seed)
     shown, hidden = gold[:given] if given else None, gold[given:]
-    rows = own.votes.to_table().join(gold, on="item", how="semi", maintain_order="left")
+    rows = dataset.votes.to_table().join(gold, on="item", how="semi", maintain_order="left")
     rows = rows.sample(fraction=1, shuffle=True, seed=seed)
     most = int(rows["item"].value_counts()["count"].median())
 
@@ -43,7 +43,7 @@ def thinned(own: RealSet, given: int, seed: int) -> Iterator[dict]:
         planned = {row[:2]: row[2] for row in plan.table.select("method", "votes", "accuracy").rows()}
         for votes in sorted({FEWEST, min(2 * pilot, most), min(4 * pilot, most)} - {pilot}):
             real = score(result(votes), hidden)["accuracy"]
-            yield own.row | {
+            yield dataset.row | {
                 "gold": given,
                 "pilot": pilot,
                 "more": votes > pilot,
@@ -94,7 +94,7 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     sets = real_sets(arguments.data)
-    runs = [(own, given) for given in (0, 50, 100) for own in sets if len(own.gold) >= (200 if given else 80)]
+    runs = [(real, given) for given in (0, 50, 100) for real in sets if len(real.gold) >= (200 if given else 80)]
     cases = with_halves(pl.DataFrame([row for run in runs for row in thinned(*run, arguments.seed)]))
     show(errors(cases.filter("more"), "held_out", "gold"), 1)
     show(errors(cases.filter("more", "held_out"), "pilot"), 1)

@@ -102,12 +102,14 @@ def with_copies(votes: cv.Votes, gold: pl.DataFrame, seed: int = 0) -> pl.DataFr
     right = (pl.col("label") == pl.col("label_right")).mean()
     people = table.join(gold, on="item", how="left").group_by("annotator").agg(right=right, votes=pl.len())
     busy = people.filter(pl.col("votes") >= pl.col("votes").max() / 2).sort("right", "annotator", nulls_last=True)
-    own = table.filter(annotator=busy["annotator"][0]).sort("item")
+    original = table.filter(annotator=busy["annotator"][0]).sort("item")
     copies = [
-        own.with_columns(
+        original.with_columns(
             annotator=pl.lit(f"copy {number}"),
             label=pl.Series(
-                np.where(rng.random(len(own)) < 0.03, rng.choice(votes.classes, len(own)), own["label"]).tolist()
+                np.where(
+                    rng.random(len(original)) < 0.03, rng.choice(votes.classes, len(original)), original["label"]
+                ).tolist()
             ),
         )
         for number in range(4)

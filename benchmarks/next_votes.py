@@ -28,13 +28,13 @@ RULES = {
 }
 
 
-def is_main(own: RealSet) -> bool:
-    return len(own.gold) >= 200 and len(own.votes) >= 9 * own.votes.n_items
+def is_main(real: RealSet) -> bool:
+    return len(real.gold) >= 200 and len(real.votes) >= 9 * real.votes.n_items
 
 
-def is_further(own: RealSet) -> bool:
+def is_further(real: RealSet) -> bool:
     """Smaller or thinner sets, which had no part in the choice of the rule."""
-    return not is_main(own) and len(own.gold) >= 100 and len(own.votes) >= 6.5 * own.votes.n_items
+    return not is_main(real) and len(real.gold) >= 100 and len(real.votes) >= 6.5 * real.votes.n_items
 
 
 def as_set(crowd: cv.Simulation) -> RealSet:
@@ -44,20 +44,20 @@ def as_set(crowd: cv.Simulation) -> RealSet:
 class Replay:
     """With `miss`, missing the rarer of two classes costs that much, and the score is minus the cost."""
 
-    def __init__(self, own: RealSet, draw: int, method: str = "auto", miss: float | None = None):
-        self.votes, self.rng, self.options = own.votes, np.random.default_rng(draw), {"method": method}
-        self.ids = pl.DataFrame({"item": own.votes.item.ids.text}).with_row_index("row")
-        self.gold = self.ids.join(own.gold, on="item", how="left", maintain_order="left")
-        self.is_true = self.gold["label"].to_numpy()[:, None] == np.array(own.votes.classes, dtype=object)
+    def __init__(self, real: RealSet, draw: int, method: str = "auto", miss: float | None = None):
+        self.votes, self.rng, self.options = real.votes, np.random.default_rng(draw), {"method": method}
+        self.ids = pl.DataFrame({"item": real.votes.item.ids.text}).with_row_index("row")
+        self.gold = self.ids.join(real.gold, on="item", how="left", maintain_order="left")
+        self.is_true = self.gold["label"].to_numpy()[:, None] == np.array(real.votes.classes, dtype=object)
         self.has_gold = self.gold["label"].is_not_null().to_numpy()
         self.rewards = self.is_true.astype(float)
         if miss:
-            rare, usual = (own.votes.classes[code] for code in self.is_true.sum(axis=0).argsort())
+            rare, usual = (real.votes.classes[code] for code in self.is_true.sum(axis=0).argsort())
             self.options["costs"] = {(rare, usual): miss}
             self.rewards = (self.rewards - 1) * np.where(self.gold["label"].to_numpy() == rare, miss, 1)[:, None]
-        shuffled = pl.DataFrame({"item": own.votes.item.codes, "lot": self.rng.random(len(own.votes))})
+        shuffled = pl.DataFrame({"item": real.votes.item.codes, "lot": self.rng.random(len(real.votes))})
         self.turn = shuffled.select(pl.col("lot").rank("ordinal").over("item"))["lot"].to_numpy()
-        self.most = np.bincount(own.votes.item.codes)
+        self.most = np.bincount(real.votes.item.codes)
 
     def fit(self, bought: np.ndarray | int, **options) -> cv.Consensus:
         votes = self.votes
@@ -99,16 +99,18 @@ class Replay:
         listed = cv.next_reviews(result, n=len(self.ids)).select("item", "gain")
         chosen = listed.join(known, on="item", maintain_order="left").head(count)
         answers = {"next": chosen, "random": known[self.rng.permutation(len(known))[:count]]}
-        gains = {name: self.score(self.fit(votes, reviewed=own)) - self.score(result) for name, own in answers.items()}
+        gains = {
+            name: self.score(self.fit(votes, reviewed=known)) - self.score(result) for name, known in answers.items()
+        }
         return gains | {"stated": chosen["gain"].sum() / len(known)}
 
 
 def against_even(replays: list[tuple[dict, Replay]], rules: list[str]) -> pl.DataFrame:
     rows = [
         row
-        | {f"{votes} evenly": own.score(own.fit(votes)) for votes in (2, 4, 6, 8)}
-        | {rule: own.rounds(rule)[-1]["score"] for rule in rules}
-        for row, own in replays
+        | {f"{votes} evenly": replay.score(replay.fit(votes)) for votes in (2, 4, 6, 8)}
+        | {rule: replay.rounds(rule)[-1]["score"] for rule in rules}
+        for row, replay in replays
     ]
     return pl.DataFrame(rows).group_by("dataset", "family", maintain_order=True).mean()
 
@@ -123,7 +125,7 @@ def chosen_elsewhere(scores: pl.DataFrame, rules: list[str]) -> pl.DataFrame:
 
 
 def show_gains(replays: list[tuple[dict, Replay]], rounds: int, start: int) -> None:
-    rows = pl.DataFrame([row | step for row, own in replays for step in own.rounds("next", rounds, start)])
+    rows = pl.DataFrame([row | step for row, replay in replays for step in replay.rounds("next", rounds, start)])
     gains, first = pl.col("stated", "unshared", "real"), rows.filter(pl.col("round") <= ROUNDS)
     show(rows.group_by("round", maintain_order=True).agg(gains.mean()), 4)
     by_set = first.group_by("dataset", maintain_order=True).agg(gains.mean() * min(rounds, ROUNDS))
@@ -148,18 +150,18 @@ def main() -> None:
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     sets = filter(is_further if given.further else is_main, [] if given.simulated else real_sets(given.data))
     replays = [
-        ({"dataset": own.name, "family": own.row["family"]}, Replay(own, draw, given.method, given.miss))
-        for own in sets
-        for draw in range(given.draws if not given.miss or own.votes.n_classes == 2 else 0)
+        ({"dataset": real.name, "family": real.row["family"]}, Replay(real, draw, given.method, given.miss))
+        for real in sets
+        for draw in range(given.draws if not given.miss or real.votes.n_classes == 2 else 0)
     ]
     if given.simulated:
         crowds = (cv.simulate(items=1000, annotators=20, seed=draw) for draw in range(given.draws))
-        replays = [({"dataset": "simulated", "family": ""}, Replay(as_set(own), 0, given.method)) for own in crowds]
+        replays = [({"dataset": "simulated", "family": ""}, Replay(as_set(crowd), 0, given.method)) for crowd in crowds]
     if given.part == "gains":
         return show_gains(replays, given.rounds, given.start)
     rules = ["next", *RULES] if given.part == "rules" else ["next"]
     if given.part == "reviews":
-        scores = pl.DataFrame([row | own.reviews() for row, own in replays])
+        scores = pl.DataFrame([row | replay.reviews() for row, replay in replays])
         scores = scores.group_by("dataset", "family", maintain_order=True).mean()
     else:
         scores = against_even(replays, rules)

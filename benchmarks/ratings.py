@@ -78,18 +78,20 @@ def main() -> None:
     warnings.simplefilter("ignore")
     rated = [RatedSet.read(folder) for folder in sorted(options.data.glob("ratings*/*"))]
     ordered = [RatedSet.read(next(options.data.glob(f"crowd*/{name}")), "ordinal") for name in ORDERED]
-    in_steps = [replace(own, scale="ordinal") for own in rated if own.votes.n_classes <= MOST_STEPS]
+    in_steps = [replace(real, scale="ordinal") for real in rated if real.votes.n_classes <= MOST_STEPS]
     crowds = [
         simulated("3 votes an item", 1),
         simulated("2 votes an item", 2, votes=2),
         simulated("equal severity", 3, severity=0),
     ]
     for sets in (rated, in_steps, crowds):
-        rows = [{"dataset": own.name} | own.score(cv.Auto()) | own.with_gold(cv.Auto(), options.draws) for own in sets]
+        rows = [
+            {"dataset": real.name} | real.score(cv.Auto()) | real.with_gold(cv.Auto(), options.draws) for real in sets
+        ]
         show(with_mean(rows).drop("error", "error, gold"))
     for sets in (ordered, in_steps):
-        plain = [{"mean's": own.score(Mean())["error"], "median's": own.score(Median())["error"]} for own in sets]
-        rows = [{"dataset": own.name} | own.score(cv.Auto()) | row for own, row in zip(sets, plain, strict=True)]
+        plain = [{"mean's": real.score(Mean())["error"], "median's": real.score(Median())["error"]} for real in sets]
+        rows = [{"dataset": real.name} | real.score(cv.Auto()) | row for real, row in zip(sets, plain, strict=True)]
         show(with_mean(rows).drop("rmse", "covered"))
 
 

@@ -51,11 +51,13 @@ def annotators_of(votes):
 
 def trial(rng, votes, who):
     """Whether the planted annotator is flagged, and by how many of their votes the time is off."""
-    own = votes["annotator"] == who
-    times = votes["timestamp"].filter(own).sort().to_numpy()
+    is_planted = votes["annotator"] == who
+    times = votes["timestamp"].filter(is_planted).sort().to_numpy()
     turn = round(len(times) * TURN / VOTES)
     guesses = votes["label"].unique().sort().sample(len(votes), with_replacement=True, seed=int(rng.integers(2**31)))
-    planted = votes.with_columns(label=guesses.zip_with(own & (votes["timestamp"] >= times[turn]), votes["label"]))
+    planted = votes.with_columns(
+        label=guesses.zip_with(is_planted & (votes["timestamp"] >= times[turn]), votes["label"])
+    )
     table = annotators_of(planted)
     row = table.filter(annotator=who)
     others = table.filter(pl.col("annotator") != who, pl.col("votes") >= 30)["flag"].eq_missing("changed").mean()

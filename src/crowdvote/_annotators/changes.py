@@ -55,7 +55,9 @@ def _crowd_swings(who: Array, moments: Array, worth: Array, right: Array) -> Arr
     surplus = right - worth * ratio(np.bincount(who, right), np.bincount(who, worth))[who]
     stretch = np.searchsorted(np.quantile(moments, np.arange(1, _PERIODS) / _PERIODS), moments)
     cell = who * _PERIODS + stretch
-    above, votes = (np.bincount(stretch, own)[stretch] - np.bincount(cell, own)[cell] for own in (surplus, worth))
+    above, votes = (
+        np.bincount(stretch, values)[stretch] - np.bincount(cell, values)[cell] for values in (surplus, worth)
+    )
     return np.asarray(above / (votes + 0.2))
 
 
@@ -90,7 +92,7 @@ def find_changes(record: Record, moments: Array, n_annotators: int) -> Changes:
     if not len((gaps := _Gaps.among(who, moments)).at):
         return changes
     weights = gaps.sums(worth)
-    before, after = (np.clip(ratio(*own), 0, 1) for own in zip(gaps.sums(right), weights, strict=True))
+    before, after = (np.clip(ratio(*sums), 0, 1) for sums in zip(gaps.sums(right), weights, strict=True))
     usual = np.clip(ratio(before * weights[0] + after * weights[1], np.add(*weights)), 1e-9, 1 - 1e-9)
     deviance = weights[0] * _deviance(before, usual) + weights[1] * _deviance(after, usual)
 
@@ -103,8 +105,8 @@ def find_changes(record: Record, moments: Array, n_annotators: int) -> Changes:
         swings = gaps.sums(_crowd_swings(who, moments, worth, right) * worth * is_alone)
         swing = ratio(swings[1], weights[1]) - ratio(swings[0], weights[0])
         shared, doubt = shared + swing, doubt + (_UNEVEN * swing) ** 2
-    own = np.clip((change - shared) * np.sign(change), 0, np.abs(change))
-    support = ratio(own**2 * deviance, change**2 + deviance * doubt) / 2
+    unshared = np.clip((change - shared) * np.sign(change), 0, np.abs(change))
+    support = ratio(unshared**2 * deviance, change**2 + deviance * doubt) / 2
     support += np.log(np.where(change > 0, _RISES, 1))
 
     tried = np.bincount(gaps.who, minlength=n_annotators)
@@ -113,7 +115,7 @@ def find_changes(record: Record, moments: Array, n_annotators: int) -> Changes:
     np.maximum.at(most, gaps.who, support)
     best = np.flatnonzero(support == most[gaps.who])
     best = best[np.unique(gaps.who[best], return_index=True)[1]]
-    best = best[(evidence[gaps.who[best]] > _EVIDENCE) & (own[best] >= _LEAST_CHANGE)]
+    best = best[(evidence[gaps.who[best]] > _EVIDENCE) & (unshared[best] >= _LEAST_CHANGE)]
     found = gaps.who[best]
     changes.moment[found], changes.before[found], changes.after[found] = (
         moments[gaps.at[best]],

@@ -21,8 +21,8 @@ def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:
         members = np.flatnonzero(np.bincount(family)[family] > 1)
         table = pl.DataFrame({"who": members, "name": annotators.text.gather(members), "family": family[members]})
         for places, names in table.group_by("family").agg("who", "name").select("who", "name").rows():
-            for place, own in zip(places, names, strict=True):
-                others = [name for name in names[: _MOST_NAMED + 1] if name != own][:_MOST_NAMED]
+            for place, member in zip(places, names, strict=True):
+                others = [name for name in names[: _MOST_NAMED + 1] if name != member][:_MOST_NAMED]
                 rest = len(names) - 1 - len(others)
                 echoes[place] = ", ".join(others) + (f" and {rest:,} more" if rest else "")
     return encode_values(echoes)

@@ -117,7 +117,7 @@ class ManyRecord:
         shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
         shape = pairs.n_classes, pairs.n_annotators
         met, hits = (
-            sparse.coo_array((own, (true, who)), shape).tocsr()[shown] for own in (times, times * (label == true))
+            sparse.coo_array((counts, (true, who)), shape).tocsr()[shown] for counts in (times, times * (label == true))
         )
         table, (rows, columns) = np.full(met.shape, np.nan), met.nonzero()
         table[rows, columns] = hits[rows, columns] / met[rows, columns] if len(rows) else 0

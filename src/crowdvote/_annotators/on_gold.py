@@ -48,9 +48,9 @@ class GoldRecord:
         expected = np.clip(estimates + (right - votes * estimates).sum() / votes.sum(), 0.02, 0.98)
         noise = expected * (1 - expected)
         misfit = ratio(((right - votes * expected) ** 2 - votes * noise).sum(), (votes * (votes - 1)).sum())
-        imagined = 1 / ((max(float(misfit), 0) + _LEAST_MISFIT**2) / noise + 1 / worth)
-        accuracy = (right + imagined * expected) / (votes + imagined)
-        return accuracy, np.maximum(1 / (1 / (votes + imagined) + self.shared_variance / noise), votes)
+        pseudo_counts = 1 / ((max(float(misfit), 0) + _LEAST_MISFIT**2) / noise + 1 / worth)
+        accuracy = (right + pseudo_counts * expected) / (votes + pseudo_counts)
+        return accuracy, np.maximum(1 / (1 / (votes + pseudo_counts) + self.shared_variance / noise), votes)
 
     def flags(self, flags: Array, classes: Array) -> tuple[Array, Array]:
         """The gold's own flags, and those of the consensus that the gold does not speak against."""

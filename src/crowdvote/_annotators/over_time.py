@@ -65,7 +65,7 @@ def with_times(table: Table, crowd: Crowd, record_of: Callable[[LocalCrowd], Rec
     if isinstance(flag_class, Coded):
         table = table | {"flag_class": Coded(flag_class.ids, np.where(flags == old, flag_class.codes, MISSING))}
     return table | {
-        "flag": encode_values([own or None for own in flags.tolist()]),
+        "flag": encode_values([flag or None for flag in flags.tolist()]),
         "changed_at": encode_values(list(map(_written, changes.moment.tolist()))),
         "accuracy_before": changes.before,
         "accuracy_after": changes.after,

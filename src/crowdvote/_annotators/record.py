@@ -45,12 +45,14 @@ def _of_classes(block: Block, reference: ReferenceModel, accuracy: Array) -> Arr
     """A step of Fisher scoring from the annotator's own accuracy, shared out among the votes."""
     who, label, rows = block.pairs.annotator[block.vote_pairs], block.pairs.label[block.vote_pairs], block.vote_rows
     judged, if_right = reference.opinions(block)
-    own, if_wrong = accuracy[who[judged]], if_right @ reference.mistakes
+    voter_accuracy, if_wrong = accuracy[who[judged]], if_right @ reference.mistakes
     gain = if_right - if_wrong
-    slopes = gain / (if_wrong + own[:, None] * gain + 1e-12)
+    slopes = gain / (if_wrong + voter_accuracy[:, None] * gain + 1e-12)
     worth, right = np.zeros((2, len(who)))
-    worth[judged] = row_sum(slopes * gain) * own * (1 - own)
-    right[judged] = own * (worth[judged] + (1 - own) * slopes[np.arange(len(own)), label[judged]])
+    worth[judged] = row_sum(slopes * gain) * voter_accuracy * (1 - voter_accuracy)
+    right[judged] = voter_accuracy * (
+        worth[judged] + (1 - voter_accuracy) * slopes[np.arange(len(voter_accuracy)), label[judged]]
+    )
     if block.pairs.n_annotators < _ENOUGH_ANNOTATORS:
         worth, right = (values * (block.gold[rows] != MISSING) for values in (worth, right))
     return np.stack([who, worth, right, peer_agreement(block)])

@@ -38,19 +38,19 @@ class ReferenceModel:
         return posterior(count_once(block, self.family), self.likelihood, self.prior)[0]
 
     def second_opinions(self, block: Block) -> tuple[Array, Array]:
-        """For the votes on items with gold or another voice: their pairs, and the beliefs without their family."""
+        """For the votes that gold or another family checks: their pairs, and the beliefs without their family."""
         judged, beliefs = self.opinions(block)
         return block.vote_pairs[judged], beliefs
 
     def opinions(self, block: Block) -> tuple[Array, Array]:
         """Whether each vote has a second opinion, and those opinions."""
         block, rows, pair = count_once(block, self.family), block.vote_rows, block.vote_pairs
-        own = self.likelihood.table.take(pair, axis=0)
+        of_vote = self.likelihood.table.take(pair, axis=0)
         if self.family is not None:
-            items, voice = group_votes(block, self.family)
-            own = sum_by_group(own * block.matrix.data[:, None], voice, len(items))[voice]
+            items, family_vote = group_votes(block, self.family)
+            of_vote = sum_by_group(of_vote * block.matrix.data[:, None], family_vote, len(items))[family_vote]
         logits = (self.likelihood.evidence(block) + self.prior.logs(block))[rows]
-        beliefs, gold = softmax(logits - own)[0], block.gold[rows]
+        beliefs, gold = softmax(logits - of_vote)[0], block.gold[rows]
         beliefs[gold != MISSING] = one_hot(gold[gold != MISSING], block.pairs.n_classes)
         judged = (block.effective_votes[rows] > 1) | (gold != MISSING)
         return judged, beliefs[judged]

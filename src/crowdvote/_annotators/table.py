@@ -22,7 +22,7 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._fitting.classes import ClassFit
 
-_IMAGINED_VOTES = 2.0
+_PSEUDO_COUNT = 2.0
 
 
 def _accuracies(crowd: Crowd, reference: ReferenceModel, right: Array, judged: Array) -> tuple[Array, Array]:
@@ -31,8 +31,8 @@ def _accuracies(crowd: Crowd, reference: ReferenceModel, right: Array, judged: A
     Plain agreement would count the other annotators' mistakes against this one.
     """
     usual = (right.sum() + 1) / (judged.sum() + 2)
-    for_it, against_it = _IMAGINED_VOTES * usual, _IMAGINED_VOTES * (1 - usual)
-    accuracy = (right + for_it) / (judged + _IMAGINED_VOTES)
+    for_it, against_it = _PSEUDO_COUNT * usual, _PSEUDO_COUNT * (1 - usual)
+    accuracy = (right + for_it) / (judged + _PSEUDO_COUNT)
     for _ in range(15):
         total = crowd.total(partial(reference.slopes, accuracy=accuracy))
         curvature = total["curvature"] + for_it / accuracy**2 + against_it / (1 - accuracy) ** 2

@@ -19,10 +19,10 @@ def _about(number: float) -> str:
 
 
 def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
-    votes = np.concatenate([own.outcome.decisions.votes[own.items] for own in choice.shares])
+    votes = np.concatenate([share.outcome.decisions.votes[share.items] for share in choice.shares])
     if not len(votes):
         return ["Gold and reviews fix every item, so there is nothing to choose."]
-    short = f", not {n:,}: an item is listed once, and never if gold or a review fixes it" * (len(votes) < n)
+    short = f", not {n:,}: an item is listed once, and never if gold or a review fixes it" if len(votes) < n else ""
     unvoted = np.count_nonzero(votes == 0)
     first = f" The list starts with {counted(int(unvoted), 'item')} that had no votes." if unvoted else ""
     return [f"Chose {counted(len(votes), noun)}{short}.{first}"]
@@ -34,16 +34,18 @@ def _mistakes(share: Share, gain: Array) -> Array:
 
 
 def _expected(shares: list[Share], noun: str) -> str:
-    gain = np.concatenate([own.gain for own in shares])
-    if any(own.outcome.costs is not None for own in shares):
+    gain = np.concatenate([share.gain for share in shares])
+    if any(share.outcome.costs is not None for share in shares):
         return f"Expect them to lower the total cost by about {_about(gain.sum())}."
     price = f", or one per {_about(len(gain) / gain.sum())} {noun}s" if gain.sum() >= 0.1 else ""
     return f"Expect about {_about(gain.sum())} more right labels from them{price}."
 
 
 def _verdict(shares: list[Share], noun: str) -> str:
-    usual = np.concatenate([_mistakes(own, own.gain) for own in shares])
-    unshared = np.concatenate([_mistakes(own, own.gain if own.unshared is None else own.unshared) for own in shares])
+    usual = np.concatenate([_mistakes(share, share.gain) for share in shares])
+    unshared = np.concatenate(
+        [_mistakes(share, share.gain if share.unshared is None else share.unshared) for share in shares]
+    )
     poor, limit = np.count_nonzero(unshared < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
     if unshared.mean() < LEAST_GAIN:
         fewer = "Stop, or ask for fewer." if poor < len(usual) else "Stop here."
@@ -68,13 +70,13 @@ def _by_unit(choice: Choice) -> tuple[list[Share], list[Share]]:
 def advice_on_votes(choice: Choice, n: int) -> list[str]:
     lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_unit(choice)
     if labelled:
-        unshared = sum(own.unshared.sum() for own in labelled if own.unshared is not None)
+        unshared = sum(share.unshared.sum() for share in labelled if share.unshared is not None)
         lines += [
             f"{_expected(labelled, 'vote')} That is for an average real crowd, and yours may differ severalfold.",
             f"If no mistakes are shared among annotators, the gain is about {_about(unshared)}.",
             _verdict(labelled, "vote"),
         ]
-    votes = np.concatenate([np.empty(0), *(own.outcome.decisions.votes[own.items] for own in rated)])
+    votes = np.concatenate([np.empty(0), *(share.outcome.decisions.votes[share.items] for share in rated)])
     if len(votes := votes[votes > 0]):
         narrowing = 1 - np.sqrt(votes / (votes + 1)).mean()
         lines.append(
@@ -87,11 +89,11 @@ def advice_on_votes(choice: Choice, n: int) -> list[str]:
 def advice_on_reviews(choice: Choice, n: int) -> list[str]:
     lines, (labelled, rated) = _chosen(choice, n, "review"), _by_unit(choice)
     if labelled:
-        unseen = "Mistakes that the crowd agrees on are not foreseen."
+        unseen = "Mistakes that the crowd agrees on are not counted."
         lines += [f"{_expected(labelled, 'review')} {unseen}", _verdict(labelled, "review")]
     if rated:
         lines.append("On an interval scale, the ratings with the widest intervals come first.")
-    return lines + ["Have the label column filled in, and pass the file as --reviewed."] * bool(labelled or rated)
+    return lines + (["Have the label column filled in, and pass the file as --reviewed."] if labelled or rated else [])
 
 
 def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
@@ -105,7 +107,7 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
         return ["Gold and reviews fix every item, so there is nothing to draw."]
     total, drawn, unknown = min(sizes)
     low, high = wilson_interval(np.array(0.5), np.array(total))
-    each = " for each question" * (len(questions) > 1)
+    each = " for each question" if len(questions) > 1 else ""
     lines = [f"Drew {drawn:,} at random of {counted(unknown, 'item')} without gold or a review{each}."]
     if drawn < unknown:
         lines.append(

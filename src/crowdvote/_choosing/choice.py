@@ -68,22 +68,22 @@ def _as_one(options: list[_Question]) -> _Question:
     """A vote on a question answers all its units, which have the same items."""
     first = options[0].outcome
     priority, gain, is_open = np.zeros((3, len(first.decisions.items)))
-    for own in options:
-        places = first.decisions.items.find(own.outcome.decisions.items.text[own.items])
-        priority[places] += own.priority[own.items]
-        gain[places] += own.gain[own.items]
+    for option in options:
+        places = first.decisions.items.find(option.outcome.decisions.items.text[option.items])
+        priority[places] += option.priority[option.items]
+        gain[places] += option.gain[option.items]
         is_open[places] = True
     return _Question(first, np.flatnonzero(is_open), priority, gain)
 
 
 def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str | None, Share], Array]:
     """Each question's share of the best `n`, and the order of the shares' rows."""
-    keys = zip(*(own.sort_keys() for own in questions.values()), strict=True)
+    keys = zip(*(question.sort_keys() for question in questions.values()), strict=True)
     best = np.lexsort(list(map(np.concatenate, keys)))[:n]
     rows, shares, start = np.sort(best), {}, 0
-    for name, own in questions.items():
-        items = own.items[rows[(rows >= start) & (rows < start + len(own.items))] - start]
-        shares[name], start = Share(own.outcome, own.gain[items], items), start + len(own.items)
+    for name, outcome in questions.items():
+        items = outcome.items[rows[(rows >= start) & (rows < start + len(outcome.items))] - start]
+        shares[name], start = Share(outcome.outcome, outcome.gain[items], items), start + len(outcome.items)
     return shares, np.searchsorted(rows, best)
 
 
@@ -93,7 +93,13 @@ def choose_votes(result: Consensus, n: int) -> Choice:
         title: [_Question.of(units[name], *kind.worth_of_vote(units[name])) for name in names]
         for title, kind, names in outcomes_of(result).asked
     }
-    shares, order = _best({name: own[0] if len(own) == 1 else _as_one(own) for name, own in asked.items()}, n)
+    shares, order = _best(
+        {
+            name: outcomes_asked[0] if len(outcomes_asked) == 1 else _as_one(outcomes_asked)
+            for name, outcomes_asked in asked.items()
+        },
+        n,
+    )
     sheets = {}
     for name, share in shares.items():
         votes, items = share.outcome.crowd.votes, share.items
@@ -102,10 +108,10 @@ def choose_votes(result: Consensus, n: int) -> Choice:
             share.gain, sum(kind_of(votes).gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
         )
         shares[name] = replace(share, unshared=unshared)
-        own: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
-        own["votes"] = share.outcome.decisions.votes[items]
-        own |= {} if votes.anonymous else {"voted_by": voters(votes, items)}
-        sheets[name] = sheet(votes, items, own, name is not None)
+        added: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
+        added["votes"] = share.outcome.decisions.votes[items]
+        added |= {} if votes.anonymous else {"voted_by": voters(votes, items)}
+        sheets[name] = sheet(votes, items, added, name is not None)
     return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
 
 
@@ -123,14 +129,14 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
             "label": kind_of(votes).no_labels(votes.label.ids, len(items)),
             "crowd_label": at_rows(share.outcome.labels, items),
         }
-        own = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
-        sheets[name] = sheet(votes, items, own, name is not None)
+        added = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
+        sheets[name] = sheet(votes, items, added, name is not None)
     return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
 
 
 def answered_votes(result: Consensus) -> dict[str | None, Votes]:
     """Each question's votes, with the gold and the reviews that the result had."""
-    return {name: own.crowd.votes for name, own in outcomes_of(result).units.items()}
+    return {name: outcome.crowd.votes for name, outcome in outcomes_of(result).units.items()}
 
 
 def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Columns:

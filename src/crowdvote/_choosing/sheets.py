@@ -27,13 +27,13 @@ def _would_be_misread(name: str) -> bool:
     return role_of(name) == "gold"
 
 
-def sheet(votes: Votes, items: Array, own: Columns, in_job: bool) -> Columns:
+def sheet(votes: Votes, items: Array, added: Columns, in_job: bool) -> Columns:
     """The items, their `own` columns, and then the kept ones."""
-    columns: dict[str, Coded | Array | pl.Series] = {"item": Coded(votes.item.ids, items.astype(np.int32)), **own}
+    columns: dict[str, Coded | Array | pl.Series] = {"item": Coded(votes.item.ids, items.astype(np.int32)), **added}
     for name, cells in votes.kept.items():
         if name in (votes.item.ids.parts or ()):
             continue
-        while name in columns or ("label" in own and _would_be_misread(name)) or (in_job and plain(name) == QUESTION):
+        while name in columns or ("label" in added and _would_be_misread(name)) or (in_job and plain(name) == QUESTION):
             name = f"item_{name}"
         columns[name] = cells.at(items)
     return columns

@@ -77,11 +77,11 @@ def _least_alike(entries: Array, row_mask: np.uint64) -> Array:
     least = table.take(slots)
     waiting = np.flatnonzero((least ^ entries) > row_mask)
     while len(waiting):
-        own_slots, own = slots.take(waiting), entries.take(waiting)
-        table[own_slots] = own
-        np.minimum.at(table, own_slots, own)
+        own_slots, pending = slots.take(waiting), entries.take(waiting)
+        table[own_slots] = pending
+        np.minimum.at(table, own_slots, pending)
         least[waiting] = found = table.take(own_slots)
-        waiting = waiting[(found ^ own) > row_mask]
+        waiting = waiting[(found ^ pending) > row_mask]
     return np.asarray(least)
 
 

@@ -117,8 +117,8 @@ class Ids:
 
     def find(self, text: pl.Series) -> Array:
         """The position here of each text, or MISSING."""
-        own = self.text.rename("text").to_frame().with_row_index("position")
-        found = text.rename("text").to_frame().join(own, on="text", how="left", maintain_order="left")
+        known = self.text.rename("text").to_frame().with_row_index("position")
+        found = text.rename("text").to_frame().join(known, on="text", how="left", maintain_order="left")
         return found["position"].cast(pl.Int32).fill_null(MISSING).to_numpy(writable=True)
 
     def respelled(self, text: pl.Series) -> "Ids":

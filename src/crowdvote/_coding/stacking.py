@@ -24,5 +24,5 @@ def stacked(columns: Sequence[Coded]) -> Coded:
         parts = first.parts and {name: stacked([(ids.parts or {})[name] for ids in every]) for name in first.parts}
         merged = Ids(pl.concat([ids.values for ids in every]), native, parts=parts).take(first_appearances(text.codes))
     new_codes = np.split(text.codes, np.cumsum(list(map(len, every)))[:-1])
-    recoded = (column.recoded(merged, own).codes for column, own in zip(columns, new_codes, strict=True))
+    recoded = (column.recoded(merged, codes).codes for column, codes in zip(columns, new_codes, strict=True))
     return Coded(merged, np.concatenate(list(recoded)))

@@ -49,7 +49,7 @@ def line_style(series: int) -> dict[str, Any]:
 def _letters(label: object) -> list[str]:
     """What a reader takes for single letters, so that no cut parts an accent or a joined emoji."""
     letters: list[str] = []
-    for character in (own if is_plain(own) else " " for own in str(label)):
+    for character in (character if is_plain(character) else " " for character in str(label)):
         is_mark = unicodedata.category(character) in ("Mn", "Mc", "Me", "Cf") or character in _SKIN_TONES
         if letters and (is_mark or letters[-1].endswith("\u200d")):
             letters[-1] += character

@@ -64,7 +64,7 @@ def holds(source: PathLike, path: PathLike) -> bool:
     if address_of(source):
         return f"{identity(path)}/".startswith(f"{identity(source)}/")
     try:
-        is_same = os.path.samestat(*(_status(own) for own in (source, path)))
+        is_same = os.path.samestat(*(_status(file) for file in (source, path)))
     except (OSError, ValueError, AttributeError):  # one of them is not there
         return False
     return is_same or Path(identity(path)).is_relative_to(identity(source))

@@ -23,7 +23,7 @@ def part_name(number: int) -> str:
 def names_in(folder: PathLike) -> list[str]:
     if address := address_of(folder):
         return Stored(address, is_output=True).files()
-    return [entry.name + "/" * entry.is_dir() for entry in on_disk(folder).iterdir()]
+    return [entry.name + ("/" if entry.is_dir() else "") for entry in on_disk(folder).iterdir()]
 
 
 def next_part(folder: PathLike) -> int:

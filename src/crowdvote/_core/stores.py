@@ -27,8 +27,8 @@ def _impatience(protocol: str) -> dict[str, Any]:
 
     if protocol not in _S3 or os.environ.keys() & {"AWS_MAX_ATTEMPTS", "AWS_RETRY_MODE"}:
         return {}
-    own = {name: value for alias in _S3 for name, value in conf.get(alias, {}).get("config_kwargs", {}).items()}
-    return {"config_kwargs": {"retries": {"mode": "standard", "total_max_attempts": 3}} | own}
+    settings = {name: value for alias in _S3 for name, value in conf.get(alias, {}).get("config_kwargs", {}).items()}
+    return {"config_kwargs": {"retries": {"mode": "standard", "total_max_attempts": 3}} | settings}
 
 
 @dataclass(frozen=True)
@@ -185,8 +185,8 @@ class Stored:
     def remove(self, names: Sequence[str] | None = None) -> None:
         """This file, or these files of this folder. One by one, as `rm` would take a name for a pattern."""
         with self.reached() as (store, key):
-            for own in [key] if names is None else (f"{key.rstrip('/')}/{name}" for name in names):
-                store.rm_file(own)
+            for object_key in [key] if names is None else (f"{key.rstrip('/')}/{name}" for name in names):
+                store.rm_file(object_key)
 
     def discard(self) -> None:
         """Remove a draft if the store allows. A failure here must not hide the one that led to it."""

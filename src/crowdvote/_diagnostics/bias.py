@@ -79,9 +79,9 @@ def _by_annotator(crowd: LocalCrowd, beliefs: Array, used: Array, tested: Array)
     named = np.flatnonzero((column := places[votes.label.codes]) >= 0)
     wrong = used[item[named]] - beliefs[item[named], column[named]]
     false_uses = np.bincount(who[named].astype(np.int64) * len(tested) + column[named], wrong, size * len(tested))
-    own = np.bincount(who, used[item], size)
+    checked = np.bincount(who, used[item], size)
     met = sparse.coo_array((np.ones(len(who)), (who, item)), (size, votes.n_items)) @ beliefs
-    return own, own[:, None] - met, false_uses.reshape(size, -1)
+    return checked, checked[:, None] - met, false_uses.reshape(size, -1)
 
 
 def measure_bias(crowd: LocalCrowd, all_beliefs: sparse.csr_array, all_counts: sparse.csr_array) -> Bias:

@@ -39,12 +39,12 @@ class Bootstrap:
         # Items on which the truth and every method agree alike are one case, so the draws stay small.
         cases, counts = np.unique(np.hstack([truth, *answers.values()]), axis=0, return_counts=True)
         truth, *given = np.hsplit(cases, len(answers) + 1)
-        parts = [[measure(truth, own, weights) for own in given] for weights in self._weights(counts)]
+        parts = [[measure(truth, answer, weights) for answer in given] for weights in self._weights(counts)]
         scores = [
-            {metric: np.concatenate([part[metric] for part in own]) for metric in own[0]}
-            for own in zip(*parts, strict=True)
+            {metric: np.concatenate([part[metric] for part in draws]) for metric in draws[0]}
+            for draws in zip(*parts, strict=True)
         ]
-        return [{"method": name} | _with_gains(own, scores[0]) for name, own in zip(answers, scores, strict=True)]
+        return [{"method": name} | _with_gains(score, scores[0]) for name, score in zip(answers, scores, strict=True)]
 
 
 def _with_gains(scores: dict[str, Array], baseline: dict[str, Array]) -> Row:

@@ -82,18 +82,18 @@ class Comparison:
                 continue
             for question, result in results.items():
                 answers[question][name] = answers_of(result, scored[question])
-        return {question: own | ready_made[question] for question, own in answers.items()}
+        return {question: fitted | ready_made[question] for question, fitted in answers.items()}
 
     def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
 
-        def columns(own: Answers) -> Array:
-            plain = kind_of(votes).scored(own, votes)
-            return plain if costs is None else np.column_stack([plain, own.labels])
+        def columns(answer: Answers) -> Array:
+            plain = kind_of(votes).scored(answer, votes)
+            return plain if costs is None else np.column_stack([plain, answer.labels])
 
-        scored = {name: columns(own) for name, own in answers.items()}
+        scored = {name: columns(answer) for name, answer in answers.items()}
         return self.bootstrap.rows(columns(true_answers(votes)), scored, measure)
 
 

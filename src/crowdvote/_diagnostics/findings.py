@@ -132,7 +132,9 @@ def _changes(table: pl.DataFrame) -> str:
         f" Annotator {quoted(str(who))} went from {before:.0%} to {after:.0%} right at about {when}."
         for who, before, after, when in named.rows()
     ]
-    return "".join(sentences) + (" The annotator table says when the others changed." * (len(changed) > len(named)))
+    return "".join(sentences) + (
+        " The annotator table says when the others changed." if len(changed) > len(named) else ""
+    )
 
 
 def _annotators(analysis: Analysis) -> str:

@@ -41,5 +41,5 @@ def _for_auto(analysis: Analysis) -> str:
 
 def more_votes(analysis: Analysis) -> str:
     """Only the voting rules and `auto` have a forecast, so `auto` stands in for the other methods."""
-    own = [_for_a_rule(analysis, rule) for rule in RULES if rule == analysis.outcome.method]
-    return " ".join([*own, _for_auto(analysis)])
+    of_method = [_for_a_rule(analysis, rule) for rule in RULES if rule == analysis.outcome.method]
+    return " ".join([*of_method, _for_auto(analysis)])

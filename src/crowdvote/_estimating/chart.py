@@ -23,19 +23,21 @@ class _Panel:
     rows: list[tuple[str, int, int]]  # a name, a group and a target
 
 
-def _panels(question: str | None, own: Estimates) -> list[_Panel]:
+def _panels(question: str | None, estimates: Estimates) -> list[_Panel]:
     title = [] if question is None else [short(question, 36)]
-    labels = ["all items"] if own.classes is None else own.classes.text.to_list()
-    if not own.names:
-        return [_Panel("".join(title), own, [(labels[k], 0, k) for k in highest_first(own.ours.estimate[0])])]
-    names = group_titles(own)
+    labels = ["all items"] if estimates.classes is None else estimates.classes.text.to_list()
+    if not estimates.names:
+        return [
+            _Panel("".join(title), estimates, [(labels[k], 0, k) for k in highest_first(estimates.ours.estimate[0])])
+        ]
+    names = group_titles(estimates)
     return [
         _Panel(
-            ": ".join(title if own.classes is None else [*title, short(labels[k])]),
-            own,
-            [(names[group], group, k) for group in highest_first(own.ours.estimate[:, k])],
+            ": ".join(title if estimates.classes is None else [*title, short(labels[k])]),
+            estimates,
+            [(names[group], group, k) for group in highest_first(estimates.ours.estimate[:, k])],
         )
-        for k in shown_targets(own)
+        for k in shown_targets(estimates)
     ]
 
 
@@ -50,7 +52,7 @@ def _draw(axes: Axes, panel: _Panel) -> None:
         axes.hlines(places[has] + 0.27, low[has], high[has], color="grey", linewidth=0.8, label="gold alone")
     if not has.all():
         axes.plot(estimate[~has], places[~has], "x", color=COLOURS[0], label="too little gold for an interval")
-    cut = f" (the highest {_MOST_ROWS} of {len(panel.rows):,})" * (len(panel.rows) > _MOST_ROWS)
+    cut = f" (the highest {_MOST_ROWS} of {len(panel.rows):,})" if len(panel.rows) > _MOST_ROWS else ""
     axes.set_yticks(places, short_names(names))
     axes.set(title=panel.title + cut, ylim=(len(names) - 0.3, -0.7), axisbelow=True)
     axes.set_xlabel("mean rating" if panel.estimates.classes is None else "share of the items")
@@ -58,7 +60,7 @@ def _draw(axes: Axes, panel: _Panel) -> None:
 
 
 def draw_estimates(questions: Mapping[str | None, Estimates]) -> Figure:
-    every = [panel for name, own in questions.items() for panel in _panels(name, own)]
+    every = [panel for name, estimates in questions.items() for panel in _panels(name, estimates)]
     panels = every[:_MOST_PANELS]
     across, rows = min(len(panels), _ACROSS), min(max(len(panel.rows) for panel in panels), _MOST_ROWS)
     down = math.ceil(len(panels) / across)

@@ -26,16 +26,16 @@ def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> 
     def shared(one: Any, other: Any) -> Array:
         return np.asarray((one @ other.T).toarray()[first, second])
 
-    drawn, present = (_by_unit(groups, units, own) for own in (means.drawn, np.flatnonzero(means.is_represented)))
+    drawn, present = (_by_unit(groups, units, rows) for rows in (means.drawn, np.flatnonzero(means.is_represented)))
     n, size = np.maximum(means.scatter.sample.sizes, 1), np.maximum(means.scatter.population, 1)
     pairs, spread = shared(drawn, drawn), np.sqrt(1 / n - 1 / size)
     overlap = pairs / (n[first] * n[second]) - shared(present, present) / (size[first] * size[second])
     with np.errstate(divide="ignore", invalid="ignore"):
         overlap = np.clip(overlap / (spread[first] * spread[second]), -1, 1)
         for target, deviations in enumerate(means.scatter.deviations.T):
-            own = _by_unit(groups, units, means.drawn, deviations)
-            squares = own.multiply(own)
-            found = overlap * shared(own, own) / np.sqrt(shared(squares, drawn) * shared(drawn, squares))
+            by_unit = _by_unit(groups, units, means.drawn, deviations)
+            squares = by_unit.multiply(by_unit)
+            found = overlap * shared(by_unit, by_unit) / np.sqrt(shared(squares, drawn) * shared(drawn, squares))
             # What would narrow the interval counts only beyond its standard error.
             found = np.minimum(found, np.maximum(found - np.abs(overlap) / np.sqrt(pairs), 0))
             correlations[:, target] = np.where((pairs >= _LEAST_PAIRS) & np.isfinite(found), found, 0)

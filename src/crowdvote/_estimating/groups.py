@@ -20,7 +20,7 @@ _MOST_DENSE = 10_000  # cells, below which a sparse product is mostly overhead
 
 @dataclass(frozen=True)
 class Members:
-    """Rows that are dealt into groups."""
+    """Rows that are divided into groups."""
 
     group: Array
     n_groups: int
@@ -79,7 +79,7 @@ def groups_of(votes: Votes, by: Sequence[str]) -> Groups:
     parts = votes.item.ids.parts or {}
     columns = parts | votes.kept
     whole = [name for name in columns if "," in name and tuple(map(str.strip, name.split(","))) == tuple(by)]
-    chosen = {name: columns[name].sorted() for name in whole or [_column_called(own, columns) for own in by]}
+    chosen = {name: columns[name].sorted() for name in whole or [_column_called(name, columns) for name in by]}
     group, first = _combinations(list(chosen.values()), votes.n_items)
     others = [part for name, part in parts.items() if name not in chosen]
     units = _combinations(others, votes.n_items)[0] if 0 < len(others) < len(parts) else None

@@ -59,10 +59,10 @@ class Scatter:
         np.maximum.at(high, group, deviations)
         has_scatter = high > 0
         high[~has_scatter] = 1
-        step, own = high / (1 + spread), spread[group]  # any smaller margin would need a negative weight
+        step, group_spread = high / (1 + spread), spread[group]  # any smaller margin would need a negative weight
         for _ in range(_HALVINGS):
             step /= 2
             margin = (high - step)[group]
             gaps = deviations - margin
-            high -= step * (self.sample.sum(gaps / (margin - own * gaps)) <= 0)
+            high -= step * (self.sample.sum(gaps / (margin - group_spread * gaps)) <= 0)
         return np.where(has_scatter & (spread > 0), high, 0)

@@ -35,7 +35,7 @@ class Figures:
 
     def columns(self, name: str, prefix: str = "") -> dict[str, Array]:
         named = zip((name, "low", "high"), (self.estimate, *self.ends), strict=True)
-        return {prefix + own: values.ravel() for own, values in named}
+        return {prefix + start: values.ravel() for start, values in named}
 
 
 def _spanning(designs: list[Means], ends_of: Callable[[Means], Array], estimate: Array) -> Figures:
@@ -75,7 +75,7 @@ class Estimates:
 
     def _designs(self, predictions: Predictions) -> list[Means]:
         items = self.groups.items
-        return [powered_means(predictions, self.answers, items, reviews_leave=own) for own in self._reviews_leave]
+        return [powered_means(predictions, self.answers, items, reviews_leave=left) for left in self._reviews_leave]
 
     @cached_property
     def _powered(self) -> list[Means]:
@@ -131,8 +131,8 @@ class Estimates:
         """`groups` has, for each prefix of the columns' names, the group of each block of rows."""
         targets, blocks = self.ours.estimate.shape[1], len(groups[""])
         keys = {
-            prefix + name: cells.at(np.repeat(own, targets))
-            for prefix, own in groups.items()
+            prefix + name: cells.at(np.repeat(figure, targets))
+            for prefix, figure in groups.items()
             for name, cells in self.names.items()
         }
         return keys if self.classes is None else keys | {"label": Coded(self.classes, np.tile(range(targets), blocks))}
@@ -142,7 +142,7 @@ class Estimates:
         drawn = means.scatter.sample.sizes[:, None]
         counts = {"votes_worth": self._blind[0].gold_for(means.margins.sum(axis=0))}
         if width is not None:
-            counts["more_gold"] = np.max([own.gold_for(width) for own in self._powered], axis=0)
+            counts["more_gold"] = np.max([means.gold_for(width) for means in self._powered], axis=0)
         is_exact = (means.limits[0] == means.limits[1]) & ~np.isnan(means.centre)
         return {
             **self._keys({"": np.arange(n_groups)}),
@@ -150,7 +150,7 @@ class Estimates:
             **self.gold_alone.columns("estimate", "gold_"),
             "items": np.repeat(self.groups.items.sizes, targets),
             "gold_items": np.repeat(drawn, targets),
-            **{name: np.where(is_exact, 0, np.maximum(own - drawn, 0)).ravel() for name, own in counts.items()},
+            **{name: np.where(is_exact, 0, np.maximum(count - drawn, 0)).ravel() for name, count in counts.items()},
             "note": _notes(self._group_notes, targets),
         }
 

@@ -34,7 +34,7 @@ def unanswered(loaded: Votes | Job) -> Votes | Job:
 def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[str | None, Predictions]:
     method, blind, questions = make_method("auto", seed=seed), unanswered(loaded), questions_of(loaded)
     if (families := as_families(families)) is not None:
-        families = families.checked_once(own.annotator.ids for own in questions.values())
+        families = families.checked_once(votes.annotator.ids for votes in questions.values())
     with quietly():  # the gold makes up for whatever the fit would warn of
         outcomes = outcomes_of(label_votes(method, blind, Evidence(families=families))).units
     return {name: Predictions.of(votes, outcomes[name].decisions) for name, votes in questions.items()}
@@ -72,7 +72,7 @@ class Study:
             answers = Answers.of(votes, reviewed.get(name))
             classes = votes.label.ids if predictions[name].are_shares else None
             questions[name] = Estimates(predictions[name], answers, groups[name], classes, gold_drawn)
-        if any(own.is_order_unknown for own in questions.values()):
+        if any(estimates.is_order_unknown for estimates in questions.values()):
             warn(
                 "The intervals allow for gold that was drawn either before or after the reviews were chosen. "
                 "Say which with --gold-drawn for narrower ones."
@@ -81,10 +81,10 @@ class Study:
 
     def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
         return _as_table(
-            {name: own.table(width) for name, own in self.questions.items()}, table_type or self.table_type
+            {name: estimates.table(width) for name, estimates in self.questions.items()}, table_type or self.table_type
         )
 
     def differences(self, table_type: TableType | None = None) -> Any:
         return _as_table(
-            {name: own.differences() for name, own in self.questions.items()}, table_type or self.table_type
+            {name: estimates.differences() for name, estimates in self.questions.items()}, table_type or self.table_type
         )

@@ -22,9 +22,9 @@ def tuned_weights(sample: Members, predictors: Array, values: Array, variances: 
     both = np.concatenate([predictors, values[:, :, None]], axis=2)
     centred = both - sample.mean(both)[group]
     products = centred[:, :, :count, None] * centred[:, :, None, :]
-    own, sizes = sample.sum(products), sample.sizes[:, None, None, None]
-    borrowed = np.minimum(_BORROWED_ITEMS / np.maximum(len(group) - sizes, 1), 1) * (own.sum(axis=0) - own)
-    sums = (own + borrowed)[group] - (sizes / np.maximum(sizes - 1, 1))[group] * products
+    in_group, sizes = sample.sum(products), sample.sizes[:, None, None, None]
+    borrowed = np.minimum(_BORROWED_ITEMS / np.maximum(len(group) - sizes, 1), 1) * (in_group.sum(axis=0) - in_group)
+    sums = (in_group + borrowed)[group] - (sizes / np.maximum(sizes - 1, 1))[group] * products
     penalty = _PRIOR_ITEMS * np.where(variances > 0, variances, 1)
     left = sums[..., :count] + penalty[:, :, None] * np.eye(count)
     return np.asarray(np.linalg.solve(left, sums[..., count:] + start * penalty[:, :, None])[..., 0])

@@ -107,7 +107,7 @@ def _value(control: Control, labels: list[Any]) -> dict[str, Any]:
 def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
     """From the items' ids and kept columns."""
     tasks: dict[str, dict[str, Any]] = {}
-    for decisions in {id(own.decisions.items): own.decisions for own in outcomes}.values():
+    for decisions in {id(outcome.decisions.items): outcome.decisions for outcome in outcomes}.values():
         table = build_table(
             "polars", {"item": Coded(decisions.items, np.arange(len(decisions.items))), **decisions.kept}
         )
@@ -136,9 +136,9 @@ def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str 
     for question in questions:
         name, control = _control(question, project, next(iter(outcomes[0].decisions.kept), None), len(questions) == 1)
         for item, labels, score in _answers(question, name, control):
-            own = results.setdefault(item, [])
+            of_item = results.setdefault(item, [])
             if labels:  # Label Studio writes nothing for a question with nothing ticked
-                own.append(
+                of_item.append(
                     {
                         "from_name": name,
                         "to_name": control.to_name,

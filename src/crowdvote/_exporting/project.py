@@ -65,7 +65,9 @@ class Project:
                 tag.attrib["toName"],
                 tag.tag.lower(),
                 tuple(
-                    own.get("alias") or own.get("value", "") for own in tag.findall(".//Choice") if tag.tag == "Choices"
+                    choice.get("alias") or choice.get("value", "")
+                    for choice in tag.findall(".//Choice")
+                    if tag.tag == "Choices"
                 ),
             )
             for tag in tags

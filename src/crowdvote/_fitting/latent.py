@@ -86,7 +86,7 @@ class ClassPrior:
         }
 
     def updated(self, total: Statistics, learn_shares: bool) -> dict[str, Any]:
-        items = total["class_items"] + 1  # one imagined item per class keeps a rare class alive
+        items = total["class_items"] + 1  # one pseudo-count per class keeps a rare class alive
         shares = items / items.sum() if learn_shares else self.shares
         if "weight_slope" not in total:
             return {"class_shares": shares}

@@ -18,7 +18,7 @@ from crowdvote._fitting.parameters import Parameters, PerAnnotator
 from crowdvote._fitting.units import Units, numbers_of
 
 _LEAST_NOISE = 1e-10
-_USUAL_OFFSET, _IMAGINED_RATERS = 0.1, 2.0  # a variance, and how much it counts beside the offsets found
+_USUAL_OFFSET, _PSEUDO_RATERS = 0.1, 2.0  # a variance, and how much it counts beside the offsets found
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Raters(Parameters):
     family: PerAnnotator  # counting from 1, with 0 for none
     offset: PerAnnotator
     slope: PerAnnotator
-    noise: PerAnnotator  # a variance, which includes the doubt about the offset
+    noise: PerAnnotator  # a variance, which includes the offset's own variance
     usual_noise: float
     item_variance: float
-    repeats: float  # the voices beyond each item's first. Only they show how noisy a vote is.
+    repeats: float  # the effective votes beyond each item's first. Only they show how noisy a vote is.
 
     def estimate(self, block: Block, pairs: Pairs) -> tuple[Array, Array, Array]:
         """Each item's value, its variance and the plain mean, in standard units. The block counts families once."""
@@ -90,12 +90,12 @@ def _as_sheet(block: Block, family: Array | None, units: Units) -> Block:
 
 def _count(sheet: Block) -> Statistics:
     assert isinstance(sheet, _Sheet)
-    voices, sums = sheet.voters.sum(axis=1), sheet.votes.sum(axis=1)
+    counts, sums = sheet.voters.sum(axis=1), sheet.votes.sum(axis=1)
     return {
         "votes": sheet.voters.sum(axis=0),
         "sums": sheet.votes.sum(axis=0),
         "squares": sheet.squares,
-        "between": np.array((sums**2 / voices).sum()),
+        "between": np.array((sums**2 / counts).sum()),
         "items": np.array(len(sheet)),
     }
 
@@ -104,7 +104,7 @@ class _State(Parameters):
     offset: Array
     slope: Array
     noise: Array
-    offset_doubt: Array
+    offset_error: Array
     offset_variance: float
     item_variance: float
 
@@ -140,14 +140,14 @@ def _step(state: _State, sheets: Crowd, seen: Statistics, shrinkage: Shrinkage) 
     noise = np.maximum(noise, _LEAST_NOISE)
     noise[-1] = noise.min()  # a review is as good as the best vote, at least
     stretch = max(float(shares @ slope), 0.5)
-    offset, doubt = offset - slope / stretch * (shares @ offset), state.noise * for_slope / determinant
-    spread = (offset**2 + doubt)[:-1].sum() + _IMAGINED_RATERS * _USUAL_OFFSET
+    offset, error = offset - slope / stretch * (shares @ offset), state.noise * for_slope / determinant
+    spread = (offset**2 + error)[:-1].sum() + _PSEUDO_RATERS * _USUAL_OFFSET
     following = _State(
         offset=offset,
         slope=slope / stretch,
         noise=noise,
-        offset_doubt=doubt,
-        offset_variance=spread / (len(n) - 1 + _IMAGINED_RATERS),
+        offset_error=error,
+        offset_variance=spread / (len(n) - 1 + _PSEUDO_RATERS),
         item_variance=float((total["all_squares"] * stretch**2 + 1) / (seen["items"] + 1)),
     )
     return following, -float(shares @ np.log(noise)) / 2
@@ -171,7 +171,7 @@ class RaterFit:
             offset=0 * ones,
             slope=ones,
             noise=within * ones,
-            offset_doubt=0 * ones,
+            offset_error=0 * ones,
             offset_variance=_USUAL_OFFSET if repeats else 0.0,
             item_variance=max(1 - within, 0.1),
         )
@@ -183,7 +183,7 @@ class RaterFit:
             family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
             offset=state.offset[:-1],
             slope=state.slope[:-1],
-            noise=(state.noise + state.offset_doubt)[:-1],
+            noise=(state.noise + state.offset_error)[:-1],
             usual_noise=float(np.average(state.noise, weights=seen["votes"])) + state.offset_variance,
             item_variance=state.item_variance,
             repeats=repeats,

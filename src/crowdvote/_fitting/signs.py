@@ -30,8 +30,10 @@ def _agreement(block: Block) -> Array:
 
 def _class_moments(block: Block, values: Array, rows: Array) -> Array:
     """`_moments` over the items that `rows` marks, of a value per cell that is 0 for the classes without votes."""
-    cells, own = block.cells, values * rows.take(block.cells.row)
-    return np.stack([np.full(cells.n_classes, np.count_nonzero(rows)), cells.by_class(own), cells.by_class(own**2)])
+    cells, marked = block.cells, values * rows.take(block.cells.row)
+    return np.stack(
+        [np.full(cells.n_classes, np.count_nonzero(rows)), cells.by_class(marked), cells.by_class(marked**2)]
+    )
 
 
 def _moments(values: Array) -> Array:
@@ -89,12 +91,12 @@ def _two_plainly_agree(crowd: Crowd) -> bool:
 def _count_both_sides(block: Block) -> Statistics:
     agreement, sides = _agreement(block)[:, None], {"gold": block.sampled, "rest": ~block.sampled}
     if block.pairs.has_many_classes:
-        by_class = {name: _class_moments(block, block.cells.shares, own) for name, own in sides.items()}
+        by_class = {name: _class_moments(block, block.cells.shares, side) for name, side in sides.items()}
     else:
         shares = block.tally() / block.sizes[:, None]
-        by_class = {name: _moments(shares[own]) for name, own in sides.items()}
+        by_class = {name: _moments(shares[side]) for name, side in sides.items()}
     return {
-        name: np.hstack([_moments(agreement[own & (block.sizes > 1)]), by_class[name]]) for name, own in sides.items()
+        name: np.hstack([_moments(agreement[side & (block.sizes > 1)]), by_class[name]]) for name, side in sides.items()
     }
 
 
@@ -129,7 +131,7 @@ def _count_repeated(block: Block) -> Statistics:
 
 def are_more_than_slips(crowd: Crowd, classes: Array) -> Array:
     """Whether each class's votes gather on some items, or with some annotators. Slips would fall anywhere."""
-    total = {name: own[:, classes] for name, own in crowd.in_whole_blocks().total(_count_repeated).items()}
+    total = {name: moments[:, classes] for name, moments in crowd.in_whole_blocks().total(_count_repeated).items()}
     (again, variance), (once, _) = map(_mean_and_variance, (total["again"], total["once"]))
     variance = np.where(again < once**2, once**2, variance)
     return np.asarray(np.abs(again - once**2) > 2 * np.sqrt(ratio(variance, total["again"][0])) + 1e-12)

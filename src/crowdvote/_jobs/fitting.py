@@ -51,7 +51,7 @@ class _Remarks:
 def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks: _Remarks) -> dict[str, Crowd]:
     if evidence.item_priors is not None:
         raise OptionError("--item-priors is for one question. Choose it with --label, or leave the priors out.")
-    if isinstance(next(iter(job.values())), Votes) and not any(hasattr(own, "fitted_") for own in methods.values()):
+    if isinstance(next(iter(job.values())), Votes) and not any(hasattr(model, "fitted_") for model in methods.values()):
         job = job_with_gold(job_with_gold(job, evidence.gold), evidence.reviewed, reviewed=True)
         evidence = replace(evidence, gold=None, reviewed=None)
     gold, reviewed = gold_by_question(job, evidence.gold), gold_by_question(job, evidence.reviewed, reviewed=True)

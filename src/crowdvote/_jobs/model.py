@@ -103,7 +103,9 @@ class JobModel(Mapping[str, Method]):
         >>> list(cv.load("job.model"))
         ['pet', 'size']
         """
-        write_job_model(path, {name: (recipe_of(own), own.fitted_) for name, own in self.items()}, self.selections)
+        write_job_model(
+            path, {name: (recipe_of(model), model.fitted_) for name, model in self.items()}, self.selections
+        )
 
     def set_params(self, **options: Any) -> Self:
         """Change options, such as `ties`, of every question's method.
@@ -125,7 +127,7 @@ class JobModel(Mapping[str, Method]):
         >>> cv.aggregate(table, label=["pet", "size"]).model.set_params(ties="abstain")["pet"].ties
         'abstain'
         """
-        self._models = {name: copy.copy(own).set_params(**options) for name, own in self.items()}
+        self._models = {name: copy.copy(model).set_params(**options) for name, model in self.items()}
         return self
 
 
@@ -183,7 +185,7 @@ def load_model(path: PathLike) -> Any:
     """A Method, or a JobModel."""
     if isinstance(saved := read_model(path), Saved):
         return restored(saved, path)
-    return JobModel({name: restored(own, path) for name, own in saved.questions.items()}, saved.selections)
+    return JobModel({name: restored(part, path) for name, part in saved.questions.items()}, saved.selections)
 
 
 def scale_to_read(model: Method | JobModel) -> Scale | None:

@@ -49,7 +49,7 @@ class BWA(IterativeMethod):
     Parameters
     ----------
     prior_votes : float, default 15
-        The prior amounts to this many imagined votes per annotator, with the whole crowd's error rate.
+        The prior amounts to this many pseudo-counts per annotator, with the whole crowd's error rate.
     prior_share : float, default 0.05
         Or to this share of the annotator's own votes, if that is more. 0 is the published method, in which a busy
         annotator's weight can run away: it pulls the averages to their votes, which then look free of error.
@@ -95,14 +95,14 @@ class BWA(IterativeMethod):
 
     def learn(self, crowd: Crowd) -> Precisions:
         pairs, votes = crowd.pairs, crowd.annotator_votes[:, None]
-        imagined_votes = np.maximum(self.prior_votes, self.prior_share * votes)
-        strength = imagined_votes + votes
+        pseudo_counts = np.maximum(self.prior_votes, self.prior_share * votes)
+        strength = pseudo_counts + votes
         first = crowd.total(partial(_count_errors, weights=None, means=None))
         error_rate = 4 * (1 - 1 / pairs.n_classes) * column_sum(first["errors"]) / crowd.n_votes
-        imagined_errors = imagined_votes * np.maximum(error_rate, _LEAST_ERROR)
+        pseudo_errors = pseudo_counts * np.maximum(error_rate, _LEAST_ERROR)
 
         def update(total: Statistics) -> tuple[Precisions, float]:
-            errors, means = imagined_errors + pairs.by_annotator(total["errors"]), total["sums"] / crowd.n_items
+            errors, means = pseudo_errors + pairs.by_annotator(total["errors"]), total["sums"] / crowd.n_items
             loss = (strength * log(errors)).sum() + (total["squares"] - crowd.n_items * means**2).sum()
             weights, crowd_weights = strength / errors, strength.sum() / column_sum(errors)
             learned = Precisions(annotator_weights=weights, crowd_weights=crowd_weights, means=means)

@@ -59,9 +59,9 @@ class DawidSkene(_SmoothedModel):
     Parameters
     ----------
     prior_votes : float, default 0.5
-        The prior amounts to this many imagined votes per annotator and class.
+        The prior amounts to this many pseudo-counts per annotator and class.
     prior_accuracy : float, default 0.7
-        The share of the imagined votes that are right.
+        The share of the pseudo-counts that are right.
     max_iter : int, default 500
         The most iterations.
     tol : float, default 1e-5
@@ -96,10 +96,10 @@ class DawidSkene(_SmoothedModel):
 
     Learned = Confusions
 
-    def _imagined(self, classes: int) -> Array:
-        imagined = np.full((classes, classes), (1 - self.prior_accuracy) / max(classes - 1, 1))
-        np.fill_diagonal(imagined, self.prior_accuracy)
-        return self.prior_votes * normalised(imagined)
+    def _pseudo_counts(self, classes: int) -> Array:
+        pseudo_counts = np.full((classes, classes), (1 - self.prior_accuracy) / max(classes - 1, 1))
+        np.fill_diagonal(pseudo_counts, self.prior_accuracy)
+        return self.prior_votes * normalised(pseudo_counts)
 
     def dense_values(self, crowd: Crowd) -> float:
         return 6 * (len(crowd.pairs) + len(crowd.classes)) * len(crowd.classes)
@@ -110,11 +110,11 @@ class DawidSkene(_SmoothedModel):
 
     def update(self, total: Statistics, learned: Confusions | None, crowd: Crowd) -> Confusions:
         counts, pairs = total["counts"], crowd.pairs
-        pooled = normalised(pairs.by_label(counts).T + self._imagined(pairs.n_classes))
+        pooled = normalised(pairs.by_label(counts).T + self._pseudo_counts(pairs.n_classes))
         return Confusions(pair_counts=counts, annotator_counts=pairs.by_annotator(counts), crowd_confusion=pooled)
 
     def likelihood(self, learned: Confusions, pairs: Pairs) -> TableLikelihood:
-        table = learned.pair_counts + self._imagined(pairs.n_classes).take(pairs.label, axis=0)
+        table = learned.pair_counts + self._pseudo_counts(pairs.n_classes).take(pairs.label, axis=0)
         table /= (learned.annotator_counts + self.prior_votes).take(pairs.annotator, axis=0)
         unseen = pairs.by_new_annotator
         table[unseen] = learned.crowd_confusion.T[pairs.label[unseen]]
@@ -122,8 +122,8 @@ class DawidSkene(_SmoothedModel):
 
     def penalty(self, learned: Confusions, pairs: Pairs) -> float:
         # Up to a constant, so that the labels an annotator never used need no entry.
-        imagined = self._imagined(pairs.n_classes).take(pairs.label, axis=0)
-        rises = np.einsum("pk,pk->", imagined, np.log1p(learned.pair_counts / imagined))
+        pseudo_counts = self._pseudo_counts(pairs.n_classes).take(pairs.label, axis=0)
+        rises = np.einsum("pk,pk->", pseudo_counts, np.log1p(learned.pair_counts / pseudo_counts))
         return float(rises - self.prior_votes * np.log1p(learned.annotator_counts / self.prior_votes).sum())
 
 
@@ -144,9 +144,9 @@ class OneCoin(_SmoothedModel):
     Parameters
     ----------
     prior_votes : float, default 0.5
-        The prior amounts to this many imagined votes per annotator.
+        The prior amounts to this many pseudo-counts per annotator.
     prior_accuracy : float, default 0.7
-        The share of the imagined votes that are right.
+        The share of the pseudo-counts that are right.
     max_iter : int, default 500
         The most iterations.
     tol : float, default 1e-5

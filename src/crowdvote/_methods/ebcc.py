@@ -54,7 +54,7 @@ def _counted(total: Statistics, class_prior: Array, pairs: Pairs) -> SubtypeCoun
     )
 
 
-def _imagined(pairs: Pairs, subtypes: int) -> Array:
+def _pseudo_counts(pairs: Pairs, subtypes: int) -> Array:
     """pairs x (subtypes x classes): the prior's votes."""
     return np.tile(np.where(pairs.label[:, None] == np.arange(pairs.n_classes), _RIGHT_PRIOR, 1.0), subtypes)
 
@@ -145,7 +145,7 @@ class EBCC(LatentClassModel):
         from scipy.special import digamma
 
         items, row_prior = learned.subtype_items, _RIGHT_PRIOR + pairs.n_classes - 1
-        table = _imagined(pairs, len(items)) + learned.pair_counts
+        table = _pseudo_counts(pairs, len(items)) + learned.pair_counts
         unseen = pairs.by_new_annotator
         table[unseen] += learned.mean_counts[pairs.label[unseen]]
         totals = pairs.with_average(learned.annotator_counts, column_sum(learned.mean_counts))
@@ -159,7 +159,7 @@ class EBCC(LatentClassModel):
         items, prior = learned.subtype_items, learned.class_prior
         row_prior = _RIGHT_PRIOR + pairs.n_classes - 1
         return -(
-            _divergence(_imagined(pairs, len(items)), learned.pair_counts, row_prior, learned.annotator_counts)
+            _divergence(_pseudo_counts(pairs, len(items)), learned.pair_counts, row_prior, learned.annotator_counts)
             + _divergence(_SUBTYPE_PRIOR / len(items), items, _SUBTYPE_PRIOR, column_sum(items))
             + _divergence(prior, column_sum(items), prior.sum(), items.sum())
         )

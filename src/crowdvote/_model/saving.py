@@ -58,7 +58,11 @@ def _plain_option(value: object) -> object:
 
 def _contents(recipe: dict[str, Any], fitted: FittedModel) -> tuple[dict[str, Any], dict[str, Array]]:
     groups = {"learned": fitted.learned} | ({} if fitted.tally is None else {"tally": fitted.tally()})
-    arrays = {f"{group}.{name}": entry for group, own in groups.items() for name, entry in own.to_arrays().items()}
+    arrays = {
+        f"{group}.{name}": entry
+        for group, parameters in groups.items()
+        for name, entry in parameters.to_arrays().items()
+    }
     if unplain := [name for name, (values, _) in arrays.items() if values.dtype.hasobject]:
         raise OptionError(f"{unplain[0]} cannot be saved: it holds Python objects. Learn only arrays and numbers.")
     has_classes = kind_of(fitted.space).has_classes  # if not, they are the votes themselves
@@ -96,9 +100,9 @@ def write_job_model(
     headers = []
     arrays: dict[str, Array] = {}
     for number, (question, model) in enumerate(models.items()):
-        header, own = _contents(*model)
+        header, of_question = _contents(*model)
         headers.append({"question": question, **header})
-        arrays |= {f"{number}/{name}": values for name, values in own.items()}
+        arrays |= {f"{number}/{name}": values for name, values in of_question.items()}
     _write(path, {"questions": headers, "selections": dict(selections)}, arrays)
 
 
@@ -130,7 +134,9 @@ def read_model(path: PathLike) -> Saved | SavedJob:
             if "questions" not in header:
                 return _read_one(archive, header, version)
             entries = enumerate(header["questions"])
-            questions = {own["question"]: _read_one(archive, own, version, f"{number}/") for number, own in entries}
+            questions = {
+                entry["question"]: _read_one(archive, entry, version, f"{number}/") for number, entry in entries
+            }
             selections = {name: tuple(options) for name, options in header["selections"].items()}
             if not questions or not all(set(options) <= questions.keys() for options in selections.values()):
                 raise KeyError("questions")

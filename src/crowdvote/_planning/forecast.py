@@ -10,7 +10,7 @@ from crowdvote._core.arrays import Array, ratio
 
 # benchmarks/forecast.py scores these on families of real sets that did not choose them.
 _USUAL_CORRELATION = 0.4  # between two votes on an item, until the pilot shows its own
-_IMAGINED_PAIRS = 3.0  # of votes on an item, which hold the pilot to that
+_PSEUDO_PAIRS = 3.0  # of votes on an item, which hold the pilot to that
 _UNDERSTATEMENT = 4.0  # a fit takes some of the mistakes that votes share for the truth
 _MOST_RIVALS = 20
 _LOG_EVIDENCE = (-7.0, 19.0)  # from as good as none to as good as certainty
@@ -58,8 +58,8 @@ class Forecast:
     def _worth(self, votes: float) -> float:
         """In independent votes."""
         pairs = self.votes * (self.votes - 1) / 2
-        own = pairs / (pairs + _IMAGINED_PAIRS)
-        correlation = min((1 - own) * _USUAL_CORRELATION + own * _UNDERSTATEMENT * self.correlation, 1)
+        weight = pairs / (pairs + _PSEUDO_PAIRS)
+        correlation = min((1 - weight) * _USUAL_CORRELATION + weight * _UNDERSTATEMENT * self.correlation, 1)
         return 1 / (correlation + (1 - correlation) / votes)
 
     def _at_most_today(self, recalls: Array) -> float:

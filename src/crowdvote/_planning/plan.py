@@ -230,9 +230,10 @@ class PilotPlan(Plan):
     def _verdict(self, rule: Planned) -> str:
         if rule != "auto":
             return super()._verdict(rule)
-        own, target, limit = self.forecast, f"{100 * self.target:g}% accuracy", self.limit(rule)
-        basis = f"as measured on {counted(own.gold_items, 'gold item')}" if own.gold_items else "a best case"
-        today = f"auto gets {own.accuracy:.1%} right with today's {counted(own.votes, 'vote')} per item ({basis})."
+        forecast, target, limit = self.forecast, f"{100 * self.target:g}% accuracy", self.limit(rule)
+        basis = f"as measured on {counted(forecast.gold_items, 'gold item')}" if forecast.gold_items else "a best case"
+        per_item = counted(forecast.votes, "vote")
+        today = f"auto gets {forecast.accuracy:.1%} right with today's {per_item} per item ({basis})."
         if (votes := self.votes_needed(rule)) is not None:
             outlook = f"It would reach {target} with about {counted(votes, 'vote')}"
         elif limit > self.target:

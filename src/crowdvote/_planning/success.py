@@ -28,13 +28,13 @@ def chance_of_success(rule: Rule, chances: Array, mean_shares: Array, votes: int
         return shares if rule == "mv" else shares - mean if rule == "md" else ratio(shares, mean)
 
     own_mass = _poisson(counts, votes * chances[true_class])
-    own = np.flatnonzero(own_mass > _NEGLIGIBLE)
-    to_beat = scores(mean_shares[true_class])[own]
+    likely = np.flatnonzero(own_mass > _NEGLIGIBLE)
+    to_beat = scores(mean_shares[true_class])[likely]
     margin = TOLERANCE * np.maximum(1, np.abs(to_beat))
     period = 2 * int(5 * votes**0.5) + 41  # totals this far from `votes` have no mass that a float could hold
     waves = np.exp(2j * np.pi / period * (np.outer(counts, np.arange(period // 2 + 1)) % period))
     nodes, node_weights = special.roots_sh_legendre((len(chances) + 1) // 2)
-    product = np.ones((len(nodes), len(own), waves.shape[1]), complex)
+    product = np.ones((len(nodes), len(likely), waves.shape[1]), complex)
     rivals = Counter(zip(np.delete(chances, true_class), np.delete(mean_shares, true_class), strict=True))
     for (chance, mean), alike in rivals.items():
         terms = _poisson(counts, votes * chance)[:, None] * waves
@@ -42,8 +42,8 @@ def chance_of_success(rule: Rule, chances: Array, mean_shares: Array, votes: int
         loses, loses_or_ties = (below[np.searchsorted(scores(mean), to_beat + side)] for side in (-margin, margin))
         factor = loses + nodes[:, None, None] * (loses_or_ties - loses)
         product *= factor if alike == 1 else factor**alike
-    spectrum = (np.einsum("n,nof->of", node_weights, product) * waves[votes - own].conj()).real
-    wins = own_mass[own] @ (2 * spectrum.sum(axis=1) - spectrum[:, 0]) / period
+    spectrum = (np.einsum("n,nof->of", node_weights, product) * waves[votes - likely].conj()).real
+    wins = own_mass[likely] @ (2 * spectrum.sum(axis=1) - spectrum[:, 0]) / period
     if rule != "mv":
         wins += _gain_at_the_mean(rule, chances, mean_shares, votes, true_class)
     return float(np.clip(wins / _poisson(votes, votes), 0, 1))

@@ -50,13 +50,13 @@ class Tally:
         keys, count = np.unique(keys, return_counts=True)
         (sources, left, right), won = np.empty((3, len(keys)), np.intp), np.empty(len(keys))
         for rows in chunks(len(keys)):
-            own, mask = keys[rows], 2**bits - 1
+            batch, mask = keys[rows], 2**bits - 1
             sources[rows], left[rows], right[rows] = (
-                own >> (2 * bits + 2),
-                (own >> (bits + 2)) & mask,
-                (own >> 2) & mask,
+                batch >> (2 * bits + 2),
+                (batch >> (bits + 2)) & mask,
+                (batch >> 2) & mask,
             )
-            np.multiply(own & 3, 0.5, out=won[rows])
+            np.multiply(batch & 3, 0.5, out=won[rows])
         return cls(sources, left, right, won, count.astype(float), size)
 
     def by_item(self, as_left: Array, as_right: Array) -> Array:
@@ -104,14 +104,16 @@ class Graph:
             root, _ = linalg.lapack.dtrtri(linalg.cholesky(curvature.toarray()))
             return np.asarray(np.maximum(np.einsum("ij,ij->i", root, root) - of_mean, 0))
         # The variance given the neighbours is exact. Only that of the neighbours' mean comes from draws.
-        rng, own, edges = np.random.default_rng(0), curvature.diagonal(), sparse.triu(curvature, 1, "coo")
+        rng, diagonal, edges = np.random.default_rng(0), curvature.diagonal(), sparse.triu(curvature, 1, "coo")
         roots, spread = np.sqrt(-edges.data), np.zeros(self.size)
         for _ in range(_PROBES):
             along = roots * rng.standard_normal(len(roots))
             noise = np.bincount(edges.row, along, self.size) - np.bincount(edges.col, along, self.size)
             noise = noise + self.centred(np.sqrt(precision) * rng.standard_normal(self.size))
-            spread += (self.centred(solve(curvature, noise, 1e-4)) - noise / own) ** 2 / _PROBES
-        return np.asarray(np.maximum(1 / own + spread + of_mean * ((1 - precision / own) ** 2 - 1), 0.25 / own))
+            spread += (self.centred(solve(curvature, noise, 1e-4)) - noise / diagonal) ** 2 / _PROBES
+        return np.asarray(
+            np.maximum(1 / diagonal + spread + of_mean * ((1 - precision / diagonal) ** 2 - 1), 0.25 / diagonal)
+        )
 
 
 def solve(curvature: sparse.csr_array, values: Array, tolerance: float = 1e-10) -> Array:

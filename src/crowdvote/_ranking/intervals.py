@@ -39,16 +39,16 @@ def excess_of(tally: Tally, scores: tuple[Array, Array], information: tuple[Arra
     def by_cell(sides: tuple[Array, Array]) -> Array:
         return np.bincount(left, sides[0], len(cells)) + np.bincount(right, sides[1], len(cells))
 
-    score, own = in_threads(by_cell, (scores, information), len(start))
+    score, precision = in_threads(by_cell, (scores, information), len(start))
 
     def total(values: Array) -> Array:
         return np.bincount(item, values, size)
 
-    whole, squares = total(own), total(own**2)
-    part = ratio(own, whole[item])
-    surplus = total((score - part * total(score)[item]) ** 2 - own * (1 - part))
+    whole, squares = total(precision), total(precision**2)
+    part = ratio(precision, whole[item])
+    surplus = total((score - part * total(score)[item]) ** 2 - precision * (1 - part))
     sources = np.maximum(ratio(whole**2, squares, 1.0) - 1, 0)  # in effect, less the one that the mean takes
-    exposure = np.where(sources > 1e-6, total(own**2 * (1 - 2 * part) + part**2 * squares[item]), 0)
+    exposure = np.where(sources > 1e-6, total(precision**2 * (1 - 2 * part) + part**2 * squares[item]), 0)
     pooled = ratio(surplus.sum(), exposure.sum())
     taste = (sources * ratio(surplus, exposure) + _POOLED_WEIGHT * pooled) / (sources + _POOLED_WEIGHT)
     free = max(size - 1 - fitted, 1)

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _verdict(own: Standings) -> str:
-    names, low, high = own.items["item"].to_text(), own.items["low"], own.items["high"]
-    if own.n_groups > 1:
-        return f"Ranked {own.n_groups:,} groups apart."
-    if (leaders := int(np.sum(own.items["rank"] == 1))) > 1:
+def _verdict(standings: Standings) -> str:
+    names, low, high = standings.items["item"].to_text(), standings.items["low"], standings.items["high"]
+    if standings.n_groups > 1:
+        return f"Ranked {standings.n_groups:,} groups apart."
+    if (leaders := int(np.sum(standings.items["rank"] == 1))) > 1:
         return f"{listed(names[:leaders], 5)} share the first rank."
     rivals = int(np.sum(high[1:] >= low[0]))
     overlap = f"overlaps that of {counted(rivals, 'other item')}" if rivals else "is above all the others"
@@ -61,7 +61,7 @@ class Ranking:
         self._titles = [""] if question is None else question.ids.text.to_list()
         parts = [votes] if question is None else (votes.at(question.codes == code) for code in range(len(question.ids)))
         self._standings = [standings(part, method) for part in parts]
-        self._is_split = any(own.n_groups > 1 for own in self._standings)
+        self._is_split = any(standings.n_groups > 1 for standings in self._standings)
         if self._is_split:
             warn(
                 "The items fall into groups that never meet, and each group is ranked on its own. "
@@ -75,8 +75,8 @@ class Ranking:
             columns["question"] = Coded(self._votes.question.ids, codes)
         for name, first in parts[0].items():
             if name != "group" or self._is_split:
-                own = [part[name] for part in parts]
-                columns[name] = stacked(own) if isinstance(first, Coded) else np.concatenate(own)
+                pieces = [part[name] for part in parts]
+                columns[name] = stacked(pieces) if isinstance(first, Coded) else np.concatenate(pieces)
         return build_table(self._votes.kind, columns)
 
     @property
@@ -87,14 +87,14 @@ class Ranking:
     @cached_property
     def items(self) -> Any:
         """A row per item, best first."""
-        return self._table([own.items for own in self._standings])
+        return self._table([standings.items for standings in self._standings])
 
     @cached_property
     def annotators(self) -> Any:
         """A row per annotator. A reliability of 1 is usual and 0 is guessing; a positive bias favours the left."""
         if self._votes.annotator is None:
             raise UnavailableError("The comparisons do not say who made them. Name that column with --annotator.")
-        return self._table([own.annotators() for own in self._standings if own.annotators])
+        return self._table([standings.annotators() for standings in self._standings if standings.annotators])
 
     def summary(self) -> str:
         """Say what was read and dropped, which item leads, and what limits the ranking.
@@ -112,8 +112,8 @@ class Ranking:
         """
         votes = self._votes
         lines = [*votes.reading_lines(), f"Ranked by {self._method}."]
-        for title, own in zip(self._titles, self._standings, strict=True):
-            lines += [f"{quoted(title)}: " * bool(title) + line for line in (_verdict(own), *own.notes)]
+        for title, ranked in zip(self._titles, self._standings, strict=True):
+            lines += [(f"{quoted(title)}: " if title else "") + line for line in (_verdict(ranked), *ranked.notes)]
         if votes.annotator is None or len(votes.annotator.ids) == 1:
             lines.append("With one annotator or none named, the intervals cannot allow for annotators' own tastes.")
         return "\n".join(lines)
@@ -135,12 +135,12 @@ class Ranking:
         from crowdvote._ranking.chart import Panel, draw_ranking
 
         panels = []
-        for title, own in zip(self._titles, self._standings, strict=True):
-            starts = np.flatnonzero(np.diff(own.items["group"])) + 1
-            names = own.items["item"].to_text().to_list()
+        for title, ranked in zip(self._titles, self._standings, strict=True):
+            starts = np.flatnonzero(np.diff(ranked.items["group"])) + 1
+            names = ranked.items["item"].to_text().to_list()
             for group, rows in enumerate(np.split(np.arange(len(names)), starts), 1):
-                heading = ", ".join(filter(None, [short(title, 40), f"group {group}" * (own.n_groups > 1)]))
-                values = (own.items[name][rows] for name in ("strength", "low", "high"))
+                heading = ", ".join(filter(None, [short(title, 40), (f"group {group}" if ranked.n_groups > 1 else "")]))
+                values = (ranked.items[name][rows] for name in ("strength", "low", "high"))
                 panels.append(Panel(heading, names[rows[0] : rows[-1] + 1], *values))
         return draw_ranking(panels, "win rate" if self._method == "win-rate" else "strength")
 

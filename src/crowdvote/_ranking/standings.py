@@ -119,7 +119,7 @@ def standings(votes: Comparisons, method: str, priors: Priors | None = None) -> 
     rate = tally.by_item(tally.count * tally.won, tally.count * (1 - tally.won)) / count
     if fit is None:
         strength = rate
-        low, high = wilson_interval(rate, count / widening([_rate_excess(own, rate) for own, _ in sources]))
+        low, high = wilson_interval(rate, count / widening([_rate_excess(source, rate) for source, _ in sources]))
     else:
         strength, margin = fit.strength, _margins(fit, tally, sources)
         low, high = strength - margin, strength + margin

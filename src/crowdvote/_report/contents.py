@@ -54,11 +54,13 @@ class Contents:
         self._sections, self._tables, self._own_items = sections, tables, items
         self._items = Roster(_rankings(list(tables.values()), "item"), Limits.items)
         self._annotators = Roster(_rankings(list(tables.values()), "annotator"), Limits.annotators)
-        places = [self._items.places(own.votes.item.ids) for own in sections.values()]
+        places = [self._items.places(section.votes.item.ids) for section in sections.values()]
         self._vote_places = [
-            own[section.votes.item.codes] for own, section in zip(places, sections.values(), strict=True)
+            place[section.votes.item.codes] for place, section in zip(places, sections.values(), strict=True)
         ]
-        sizes = (np.bincount(own[own != ABSENT], minlength=len(self._items.names)) for own in self._vote_places)
+        sizes = (
+            np.bincount(places[places != ABSENT], minlength=len(self._items.names)) for places in self._vote_places
+        )
         self._votes_so_far = np.cumsum(sum(sizes))
 
     def _table(self, table: Table, items: int, annotators: int) -> dict[str, Any]:
@@ -68,8 +70,8 @@ class Contents:
             places = roster.places(table.ids)[table.codes]
             rows = np.flatnonzero(places < most)
         columns = [
-            vars(heading) | (numbers(own[rows], heading.decimals) if heading.is_numeric else texts(own[rows]))
-            for heading, own in zip(table.figure_headings, table.figures, strict=True)
+            vars(heading) | (numbers(figure[rows], heading.decimals) if heading.is_numeric else texts(figure[rows]))
+            for heading, figure in zip(table.figure_headings, table.figures, strict=True)
         ]
         return {
             "subject": table.subject,
@@ -84,19 +86,19 @@ class Contents:
     def _rows(self, items: int, annotators: int) -> tuple[str, bool]:
         tables = {name: self._table(table, items, annotators) for name, table in self._tables.items()}
         names = {"items": self._items.names[:items], "annotators": self._annotators.names[:annotators]}
-        parts = [own.parts or {} for own in self._own_items]
-        value = {key: own.to_list() for key, own in names.items()} | {"parts": self._per_item(parts, items)}
-        is_cut = any(own["subject"] and own["size"] < own["total"] for own in tables.values())
+        parts = [ids.parts or {} for ids in self._own_items]
+        value = {key: part.to_list() for key, part in names.items()} | {"parts": self._per_item(parts, items)}
+        is_cut = any(table["subject"] and table["size"] < table["total"] for table in tables.values())
         return packed(value | {"tables": tables}), is_cut
 
     def _per_item(self, columns: list[dict[str, Coded]], items: int, letters: int | None = None) -> dict[str, Any]:
         """Each question's columns about its items, as codes into one list of texts."""
         cells = []
-        for section, own in zip(self._sections.values(), columns, strict=True):
+        for section, held_columns in zip(self._sections.values(), columns, strict=True):
             places = self._items.places(section.votes.item.ids)
             rows = np.flatnonzero(places < items)
-            cells += [(places[rows], column.at(rows).to_text().alias("")) for column in own.values()]
-        text = pl.concat([pl.Series("", [], pl.String), *(own for _, own in cells)])
+            cells += [(places[rows], column.at(rows).to_text().alias("")) for column in held_columns.values()]
+        text = pl.concat([pl.Series("", [], pl.String), *(cell for _, cell in cells)])
         distinct = Ids(text.drop_nulls().unique(maintain_order=True))
         codes = np.zeros((len(cells), min(items, len(self._items.names))), np.int32)
         for row, (held, column) in zip(codes, cells, strict=True):
@@ -104,12 +106,12 @@ class Contents:
         each = iter(codes)
         return {
             "texts": (distinct.text if letters is None else cut(distinct.text, letters)).to_list(),
-            "questions": [[[name, next(each)] for name in own] for own in columns],
+            "questions": [[[name, next(each)] for name in names] for names in columns],
             "longest": distinct.text.str.len_chars().max() or 0,
         }
 
     def _kept(self, items: int, letters: int) -> tuple[str, int]:
-        value = self._per_item([own.tables["items"].kept for own in self._sections.values()], items, letters)
+        value = self._per_item([section.tables["items"].kept for section in self._sections.values()], items, letters)
         return packed(value), value["longest"]
 
     def _voted_items(self, limits: Limits) -> int:
@@ -129,8 +131,8 @@ class Contents:
                 question["times"] = held["len"].to_numpy()
             else:
                 held = held.sort("item", "who", maintain_order=True)
-                own = votes.annotator.ids.text.gather(held["who"].unique(maintain_order=True)).alias("")
-                voters = pl.concat([voters, own]).unique(maintain_order=True)
+                names_held = votes.annotator.ids.text.gather(held["who"].unique(maintain_order=True)).alias("")
+                voters = pl.concat([voters, names_held]).unique(maintain_order=True)
                 question["who"] = Ids(voters).find(votes.annotator.ids.text)[held["who"].to_numpy()]
             label = Coded(votes.label.ids, held["label"].to_numpy())
             if not question["hasClasses"]:

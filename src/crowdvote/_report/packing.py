@@ -46,5 +46,5 @@ def packed(value: Any) -> str:
 
     head = json.dumps(value, default=store, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     compressor = zlib.compressobj(4)
-    pieces = [compressor.compress(own) + compressor.flush(zlib.Z_BLOCK) for own in (head, b"\n", *starts)]
+    pieces = [compressor.compress(piece) + compressor.flush(zlib.Z_BLOCK) for piece in (head, b"\n", *starts)]
     return base64.b64encode(b"".join([*pieces, compressor.flush()])).decode()

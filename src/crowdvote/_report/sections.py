@@ -78,7 +78,9 @@ def _fixed_by(votes: Votes, rows: Array) -> pl.Series:
 def _ratings(result: Consensus, rows: Array) -> list[pl.Series]:
     if (ratings := outcome_of(result).decisions.ratings) is None:
         return []
-    return [pl.Series(name, own[rows], nan_to_null=True) for name, own in zip(RATING_COLUMNS, ratings, strict=True)]
+    return [
+        pl.Series(name, rating[rows], nan_to_null=True) for name, rating in zip(RATING_COLUMNS, ratings, strict=True)
+    ]
 
 
 def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
@@ -92,7 +94,7 @@ def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
     majority = np.full(votes.n_items, -1)
     majority[analysis.decisions.overruled] = votes.label.ids.find(diagnosis.disagreements["majority"])
     chance, runner_up = (
-        own.clone().extend_constant(None, len(fixed)) for own in diagnosis.doubtful["chance_right", "runner_up"]
+        column.clone().extend_constant(None, len(fixed)) for column in diagnosis.doubtful["chance_right", "runner_up"]
     )
     return pl.DataFrame({"item": rows}).with_columns(
         Coded(votes.label.ids, labels[rows]).to_text().alias("label"),
@@ -142,10 +144,12 @@ def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool
         rare = np.setdiff1d(np.arange(votes.n_classes), analysis.most_voted(MOST_RECALLS))
         table = diagnosis.annotators
         left_out = {f"recall_{name}" for name in votes.label.ids.text.gather(rare)}
-        tables["annotators"] = annotator_table(pl.DataFrame([own for own in table if own.name not in left_out]))
+        tables["annotators"] = annotator_table(
+            pl.DataFrame([column for column in table if column.name not in left_out])
+        )
         charts.append("annotators")
-    charts += ["coverage"] * bool(len(diagnosis.coverage))
-    charts += ["plan"] * bool(1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any())
+    charts += ["coverage"] if len(diagnosis.coverage) else []
+    charts += ["plan"] if 1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any() else []
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
     fleiss = agreement.fleiss_kappa(votes)
     return Section(votes, analysis.labels, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)

@@ -35,8 +35,10 @@ class Table:
     def figures(self) -> pl.DataFrame:
         """The columns after any id, without the empty ones."""
         columns = self.frame.get_columns()[self.ids is not None :]
-        columns = [own.set(~own.is_finite(), None) if own.dtype.is_float() else own for own in columns]
-        return pl.DataFrame([own if own.dtype.is_numeric() else own.cast(pl.String) for own in columns if own.count()])
+        columns = [column.set(~column.is_finite(), None) if column.dtype.is_float() else column for column in columns]
+        return pl.DataFrame(
+            [column if column.dtype.is_numeric() else column.cast(pl.String) for column in columns if column.count()]
+        )
 
     @cached_property
     def figure_headings(self) -> list[Heading]:

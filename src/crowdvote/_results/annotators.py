@@ -24,7 +24,11 @@ def _weighted_mean(name: str, weight: pl.Expr) -> pl.Expr:
 def _overall(each: Columns, weights: Mapping[Name, float]) -> Columns:
     """Averaging the intervals' ends is right even if an annotator errs on all of an item's questions at once."""
     table = pl.DataFrame(
-        {name: own.to_text() if isinstance(own, Coded) else own for name, own in each.items() if name[:7] != "recall_"},
+        {
+            name: column.to_text() if isinstance(column, Coded) else column
+            for name, column in each.items()
+            if name[:7] != "recall_"
+        },
         nan_to_null=True,
     ).with_row_index("row")
     share = pl.col(QUESTION).replace_strict(dict(weights), return_dtype=pl.Float64)

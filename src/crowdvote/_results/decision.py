@@ -103,13 +103,15 @@ def decide_by_count(part: Part, ties: Ties, seed: int) -> Decisions:
     decisions = Decisions.without_votes(part, partial(share_table, part))
 
     def fill(rows: slice) -> None:
-        own, ids, gold = counts[rows].T.astype(np.int32, "C"), part.items.values[rows], decisions.label[rows]
-        votes, most = own.sum(axis=0), own.max(axis=0)
+        by_class, ids, gold = counts[rows].T.astype(np.int32, "C"), part.items.values[rows], decisions.label[rows]
+        votes, most = by_class.sum(axis=0), by_class.max(axis=0)
         is_open = (gold == MISSING) & (votes > 0)
-        label, tied = _choose_among(((own == most) & is_open).T, lambda some: hash_ids(ids.gather(some)), ties, seed)
+        label, tied = _choose_among(
+            ((by_class == most) & is_open).T, lambda some: hash_ids(ids.gather(some)), ties, seed
+        )
         np.divide(most, votes, out=decisions.confidence[rows], where=is_open & (label != MISSING))
         known = np.flatnonzero(gold != MISSING)
-        decisions.overruled[rows][known] = own[gold[known], known] < most[known]
+        decisions.overruled[rows][known] = by_class[gold[known], known] < most[known]
         decisions.label[rows], decisions.tied[rows], decisions.votes[rows] = np.where(is_open, label, gold), tied, votes
 
     for_each(

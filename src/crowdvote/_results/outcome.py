@@ -77,7 +77,9 @@ class Outcome:
 
     def preview(self, rows: int) -> Columns:
         first, columns = np.arange(min(rows, len(self.decisions.items))), self.columns(False)(self.decisions).items()
-        return {name: own.at(first).as_text() if isinstance(own, Coded) else own[first] for name, own in columns}
+        return {
+            name: column.at(first).as_text() if isinstance(column, Coded) else column[first] for name, column in columns
+        }
 
     def by_candidate(self) -> tuple[sparse.csr_array, sparse.csr_array] | None:
         """The scores and probabilities of the classes with votes, if those alone decided. Gold plays no part."""

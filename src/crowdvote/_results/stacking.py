@@ -33,10 +33,10 @@ def text_column(column: Column) -> Coded:
 def all_names(tables: Iterable[Iterable[str]]) -> list[str]:
     """A name that earlier tables lack goes before the first later name of its own table that they have."""
     names: list[str] = []
-    for own in map(list, tables):
-        for place, name in enumerate(own):
+    for headers in map(list, tables):
+        for place, name in enumerate(headers):
             if name not in names:
-                later = next((other for other in own[place:] if other in names), None)
+                later = next((other for other in headers[place:] if other in names), None)
                 names.insert(len(names) if later is None else names.index(later), name)
     return names
 
@@ -50,13 +50,16 @@ def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> C
             return np.concatenate(list(map(np.asarray, present)))
         dtype, pieces = pl.Series(present[0]).dtype, zip(cast(list[Any], columns), heights, strict=True)
         return pl.concat(
-            pl.repeat(None, size, dtype=dtype, eager=True) if own is None else pl.Series(own, nan_to_null=True)
-            for own, size in pieces
+            pl.repeat(None, size, dtype=dtype, eager=True) if piece is None else pl.Series(piece, nan_to_null=True)
+            for piece, size in pieces
         )
     is_mixed = not all(isinstance(column, Coded) for column in present)
-    coded = [own if own is None or (isinstance(own, Coded) and not is_mixed) else text_column(own) for own in columns]
-    ids = next(own.ids for own in coded if own is not None)
-    return stacked([own or Coded(ids, np.full(size, MISSING)) for own, size in zip(coded, heights, strict=True)])
+    coded = [
+        column if column is None or (isinstance(column, Coded) and not is_mixed) else text_column(column)
+        for column in columns
+    ]
+    ids = next(column.ids for column in coded if column is not None)
+    return stacked([column or Coded(ids, np.full(size, MISSING)) for column, size in zip(coded, heights, strict=True)])
 
 
 def stacked_tables(tables: Mapping[Name, Columns]) -> Columns:

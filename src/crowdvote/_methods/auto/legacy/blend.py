@@ -72,7 +72,8 @@ class Blend(Parameters):
 
     def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
         members = [
-            latent_scorer(_Likelihood(own.log_chances(pairs), silent=own.silent), own) for own in (self.even, self.free)
+            latent_scorer(_Likelihood(member.log_chances(pairs), silent=member.silent), member)
+            for member in (self.even, self.free)
         ]
         right = self.even.annotator_right + self.skill_votes * self.even.usual_accuracy
         accuracy = right / (row_sum(self.even.annotator_counts) + self.skill_votes)
