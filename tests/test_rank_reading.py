@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -107,6 +108,15 @@ def test_rejected_marked_and_repeated_answers_are_counted(write):
     summary = cv.rank(path, missing=["skip"]).summary()
     for reason in ("rejected", "marked as missing", "repeated answer"):
         assert f"1 {reason}" in summary
+
+
+def test_an_export_in_memory_drops_rejected_rows_and_keeps_its_types():
+    columns = {"Input.a": [10, 2, 2], "Input.b": [2, 7, 10], "Answer.best": [10, 2, 2]}
+    table = {"HITId": list("hij"), "WorkerId": ["w"] * 3, "AssignmentStatus": ["Approved", "Approved", "Rejected"]}
+    with pytest.warns(cv.CrowdvoteWarning, match="1 rejected"):
+        items = cv.rank(pd.DataFrame(table | columns), method="win-rate").items
+    assert dict(zip(items["item"], items["strength"], strict=True)) == {10: 1, 2: 1 / 2, 7: 0}
+    assert isinstance(items, pd.DataFrame)
 
 
 def test_an_exports_fields_name_the_prompt_and_the_question(write):

@@ -5,12 +5,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from crowdvote._core.errors import InputError, OptionError, require_choice
-from crowdvote._io.comparisons import read_comparisons
+from crowdvote._io.comparisons import comparisons_in, read_comparisons
 from crowdvote._io.read import are_paths
 from crowdvote._ranking.result import Ranking
 from crowdvote._ranking.standings import METHODS
 from crowdvote._tables.options import Duplicates, ReadOptions, Winners, as_list
-from crowdvote._votes.comparisons import comparisons_in
 
 
 def rank(
@@ -40,7 +39,7 @@ def rank(
     ----------
     pairs : table, path or list of paths
         A row per comparison, such as `left, right, annotator, label` or `model_a, model_b, judge, winner`. The label
-        is the winner's id, a side or a tie. The annotator is optional. Files may also be a platform's export whose
+        is the winner's id, a side or a tie. The annotator is optional. It may also be a platform's export whose
         tasks have the two items among their fields.
     left, right, annotator, label : str, optional
         Columns, or an export's fields, that have no usual name. In an export, `label` chooses the question. A list
@@ -63,7 +62,7 @@ def rank(
     keep_case : bool, default False
         A label must spell the winner's id in the same letter case.
     format, sheet, encoding, workflow : str, optional
-        For files: the platform or kind of file, the sheet of a workbook, the text encoding, and a Zooniverse workflow.
+        The platform or kind of file, the sheet of a workbook, the text encoding, and a Zooniverse workflow.
     **others
         The reading keywords that cannot apply to comparisons, such as `scale`, are refused.
 
@@ -89,7 +88,4 @@ def rank(
         raise InputError("only one side's column is named. Give both --left and --right.")
     if are_paths(pairs):
         return Ranking(read_comparisons(as_list(pairs), options), method)
-    if format not in (None, "long"):
-        raise OptionError("format= is for files, and these comparisons are in memory. Leave it out.")
-    options.require_none_for_files()
     return Ranking(comparisons_in(pairs, options), method)

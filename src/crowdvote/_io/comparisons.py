@@ -1,19 +1,22 @@
-"""Reading pairwise votes from files: plain tables, or exports whose tasks hold the two things compared."""
+"""Reading pairwise votes from files or memory: plain tables, or exports whose tasks hold the two things compared."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.addresses import address_of, on_disk
-from crowdvote._core.errors import InputError, located, quoted, require_choice, warn
+from crowdvote._core.errors import InputError, OptionError, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
+from crowdvote._core.threads import in_threads
 from crowdvote._io.collector import VoteCollector
 from crowdvote._io.document import CONTAINERS, Document, as_sheet, open_document
+from crowdvote._io.export_table import _sheet_of, read_export_table
 from crowdvote._io.labels import typed
 from crowdvote._io.platforms.export import Export
 from crowdvote._io.platforms.registry import PLATFORMS
@@ -23,11 +26,13 @@ from crowdvote._io.sheet import ROW, require_single_values
 from crowdvote._io.source import Source, opened
 from crowdvote._io.spelling import is_marker, respell, tidy
 from crowdvote._tables.columns import FILE_AS_ANNOTATOR
+from crowdvote._tables.frames import Table
 from crowdvote._tables.options import ReadOptions, names_in
 from crowdvote._tables.pairwise import PairColumns, field_name, find_pair_columns, find_pair_fields, winner_column
 from crowdvote._tables.unnesting import flattened
 from crowdvote._votes.comparisons import Comparisons, PairRows, comparisons_of, pair_rows
 from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.rows import marks_missing
 from crowdvote._votes.votes import Votes
 
 _ANSWER = "\0answer"  # no field has this name
@@ -38,7 +43,7 @@ def _tidied(column: Coded) -> Coded:
     return respell(column, tidy(column.ids.text))
 
 
-def _table_rows(document: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]) -> list[PairRows]:
+def _file_rows(document: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]) -> list[PairRows]:
     source = document.source
     sheet = as_sheet(document).with_constants(source.keys)
     found = find_pair_columns(sheet.names, options)
@@ -60,6 +65,21 @@ def _table_rows(document: Document, options: ReadOptions, dropped: Counter[str],
         for part in parts:
             part.columns["annotator"] = Coded(Ids.of([source.stem]), np.zeros(len(table), np.int32))
     return parts
+
+
+def _table_rows(table: Table, options: ReadOptions, notes: list[str]) -> list[PairRows]:
+    options.require_none_for_files()
+    found = find_pair_columns(table.names, options)
+    if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
+        raise OptionError("A table in memory has no file name. Give annotator= a column.")
+    notes += found.notes
+
+    def code(name: str) -> Coded:
+        may_nest = name in (found.annotator, *found.item) or (options.all_questions and (name,) in found.labels)
+        return table.coded_or_json(name) if may_nest else table.coded(name)
+
+    coded = dict(zip(found.names, in_threads(code, found.names, len(table)), strict=True))
+    return pair_rows(found, coded.__getitem__, lambda row: f"row {row + 1}")
 
 
 def _is_export(document: Document, options: ReadOptions, several_files: bool) -> bool:
@@ -91,7 +111,11 @@ def _answer_rows(votes: Votes, question: str, fields: PairColumns, source: str) 
 
 
 def _export_rows(
-    paths: Sequence[PathLike], first: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]
+    first: Document,
+    read_tasks: Callable[[ReadOptions], Votes | Job | None],
+    options: ReadOptions,
+    dropped: Counter[str],
+    notes: list[str],
 ) -> list[PairRows]:
     """The export is read as votes on its tasks, which keep the fields that say what they compare."""
     if isinstance(first, Records):
@@ -107,7 +131,8 @@ def _export_rows(
         left, right, [(_ANSWER,)], item=() if tasks else names_in(options.item), question=options.question
     )
     keep = tuple(name for name in fields.names if name != _ANSWER)
-    read = read_with(paths, replace(options, item=tasks, question=None, keep=keep))
+    if (read := read_tasks(replace(options, item=tasks, question=None, keep=keep))) is None:
+        return []
     if isinstance(read, Job):
         dropped.update(read.dropped_rows())
         notes += [*read.notes, *read.left_out_lines()]
@@ -136,11 +161,25 @@ def read_comparisons(paths: Sequence[PathLike], options: ReadOptions) -> Compari
             with located(source.name):
                 document = open_document(source, options)
                 if parts or not _is_export(document, options, len(sources) > 1):
-                    parts += _table_rows(document, options, dropped, notes)
+                    parts += _file_rows(document, options, dropped, notes)
                     continue
-            parts = _export_rows(_to_open_again(paths, sources), document, options, dropped, notes)
+            parts = _export_rows(document, partial(read_with, _to_open_again(paths, sources)), options, dropped, notes)
             break
     if not parts:
         raise InputError("all the files are empty. Export them again.")
     with located(sources[0].name if len(sources) == 1 else ""):
         return comparisons_of(parts, options, partial(is_marker, options=options), dropped, notes)
+
+
+def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
+    """Of a table in memory."""
+    if options.format is not None:
+        require_choice("The format of comparisons in memory", options.format, ("long", *PLATFORMS))
+    table, parts = Table(data), []
+    dropped: Counter[str] = Counter()
+    notes: list[str] = []
+    if _is_export(sheet := _sheet_of(table), options, several_files=False):
+        parts = _export_rows(sheet, partial(read_export_table, table), options, dropped, notes)
+    parts = parts or _table_rows(table, options, notes)
+    votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), dropped, notes)
+    return replace(votes, kind=table.kind)

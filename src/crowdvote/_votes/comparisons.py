@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,14 +11,11 @@ from crowdvote._coding.ids import Coded, Ids, loose_spelling
 from crowdvote._coding.keys import join_coded
 from crowdvote._coding.stacking import stacked
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, counted, listed, warn
-from crowdvote._core.threads import in_threads
-from crowdvote._tables.columns import FILE_AS_ANNOTATOR
-from crowdvote._tables.frames import Kind, Table
+from crowdvote._core.errors import InputError, counted, listed, warn
+from crowdvote._tables.frames import Kind
 from crowdvote._tables.options import Duplicates, ReadOptions
-from crowdvote._tables.pairwise import PairColumns, find_pair_columns
+from crowdvote._tables.pairwise import PairColumns
 from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
-from crowdvote._votes.rows import marks_missing
 from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
 from crowdvote._votes.wording import describe_dropped, describe_reading
 
@@ -183,20 +179,3 @@ def comparisons_of(
     outcome = outcomes(votes.left, votes.right, label, rows.headers, options.winners, options.keep_case, place)
     votes = replace(votes, outcome=outcome, dropped=dict(dropped), notes=tuple(dict.fromkeys(notes)))
     return _without_repeats(votes, options.duplicates)
-
-
-def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
-    """Of a table in memory."""
-    view = Table(data)
-    found = find_pair_columns(view.names, options)
-    if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
-        raise OptionError("A table in memory has no file name. Give annotator= a column.")
-
-    def code(name: str) -> Coded:
-        may_nest = name in (found.annotator, *found.item) or (options.all_questions and (name,) in found.labels)
-        return view.coded_or_json(name) if may_nest else view.coded(name)
-
-    coded = dict(zip(found.names, in_threads(code, found.names, len(view)), strict=True))
-    parts = pair_rows(found, coded.__getitem__, lambda row: f"row {row + 1}")
-    votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), Counter(), [*found.notes])
-    return replace(votes, kind=view.kind)
