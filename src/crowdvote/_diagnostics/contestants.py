@@ -11,8 +11,8 @@ from crowdvote._methods import METHODS, make_method, options_of
 from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
 from crowdvote._results.decision import Ties
+from crowdvote._tables.options import as_list
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.options import as_list
 from crowdvote._votes.votes import Votes
 
 

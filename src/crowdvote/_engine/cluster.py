@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._coding.ids import Coded, Ids
-from crowdvote._core.errors import InputError, located
+from crowdvote._core.errors import located
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
 from crowdvote._engine.blocks import Block, Pairs
@@ -20,6 +20,7 @@ from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value, add
 from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
+from crowdvote._tables.melting import one_per_row
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
@@ -27,8 +28,7 @@ from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
-from crowdvote._votes.on_scale import off_scale, refuse_label
-from crowdvote._votes.wording import describe_dropped, describe_reading, describe_votes
+from crowdvote._votes.wording import describe_reading, describe_votes
 
 _WHERE = "the label column"
 
@@ -73,8 +73,7 @@ class ClusterCrowd(Crowd):
             partitions, gold_task = dask.persist(*coded), shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
-            if not len(census.pairs):
-                raise InputError(f"there are no votes{describe_dropped(census.dropped, ': ')}. Check the input.")
+            cleaning.require_votes(census.votes, census.dropped)
             spellings = Ids(census.labels.sort())
             labels = self._classes_of(spellings, census, votes, partial(_count_opinions, partitions))
         if votes.classes is None and (votes.source or labels.ids.values.dtype == pl.String):
@@ -100,13 +99,12 @@ class ClusterCrowd(Crowd):
 
     def _classes_of(self, spellings: Ids, census: Census, votes: DaskVotes, opinions_of: Callable[[], int]) -> Coded:
         """The class of each spelling. It is decided here as on one machine, and the workers only look it up."""
-        labels = Coded(spellings, np.arange(len(spellings), dtype=np.int32))
+        labels = one_per_row(spellings)
         if votes.respell is not None:
             uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
             labels = votes.respell(labels, self.notes, uses, votes.classes)
         declared = cleaning.classes_in_order(votes.classes, votes.scale)
-        if len(off := labels.ids.text.filter(off_scale(labels.ids, declared, votes.scale))):
-            raise refuse_label("a row", off[0], declared, votes.scale)
+        cleaning.require_readable(labels, np.ones(len(spellings), bool), declared, votes.scale, lambda text: "a row")
         if declared is None and votes.scale is None:
             sizes = census.votes, census.items, opinions_of
             cleaning.require_classes(labels.ids, *sizes, _WHERE, can_declare=bool(votes.source))

@@ -138,7 +138,7 @@ def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None
         collector.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
         wanted = collector.options.item
         item = _id_column(pick(rows, bare.names)) if wanted is None else named_column(bare.names, wanted, "--item")
-        if item and wanted is None and collector.options.scale == "interval":
+        if item and wanted is None and not collector.options.has_classes:
             item = None if is_ratings(pick(rows, bare.names), item) else item
         annotators = [name for name in bare.names if name != item]
         return add_grid(bare, collector, rows, Wide(() if item is None else (item,), annotators, certain=True))

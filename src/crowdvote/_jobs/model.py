@@ -17,9 +17,8 @@ from crowdvote._model.saving import Saved, read_model, write_job_model
 from crowdvote._results.consensus import Consensus
 from crowdvote._results.outcomes import Outcomes
 from crowdvote._tables.frames import Table, library_of
-from crowdvote._votes.asked import Asked
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job import QUESTION, Job
-from crowdvote._votes.options import TableOptions
 from crowdvote._votes.scale import Scale
 from crowdvote._votes.votes import Votes
 
@@ -150,14 +149,14 @@ def _read(model: JobModel, table: Any) -> Job:
     names = list(map(str, table.columns)) if library_of(table) == "dask" else Table(table).names
     scale = scale_to_read(model)
     if QUESTION in names:
-        asked = Asked(question=QUESTION, scale=scale)
+        options = ReadOptions(question=QUESTION, scale=scale)
     elif selections := [name for name in model.selections if name in names]:
         raise InputError(f"{listed(selections)} lists options. Read the votes first, with --multiple as for the fit.")
     elif labels := tuple(name for name in model if name in names):
-        asked = Asked(labels=labels, scale=scale)
+        options = ReadOptions(labels=labels, scale=scale)
     else:
         raise InputError(f"the table needs a column 'question', or a column for each of {listed(model)}.")
-    return cast(Job, coded_votes(table, TableOptions(asked=asked)))
+    return cast(Job, coded_votes(table, options))
 
 
 def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:

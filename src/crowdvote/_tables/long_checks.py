@@ -159,7 +159,7 @@ def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
     if layout.annotator is not None and options.annotator is None:
         _check_annotator(cells, items, layout)
     if options.annotator is None and any(step.action == "melt" for step in layout.steps):
-        _check_map(table, layout, options.label is None and options.scale != "interval")
+        _check_map(table, layout, options.label is None and options.has_classes)
     voted = (labels_of(cells, layout).is_not_null() | (options.multiple is not None)) & items.is_not_null()
     if options.duplicates is None and voted.any():
         if table.inner and layout.anonymous:

@@ -73,6 +73,11 @@ class ReadOptions:
         return self.format if self.format in LAYOUTS else None
 
     @property
+    def has_classes(self) -> bool:
+        """As the kind of vote says, for finding a layout, which comes before the kinds in the order of imports."""
+        return self.scale != "interval"
+
+    @property
     def is_job(self) -> bool:
         """Whether the result has a `question` column, however many questions turn out to be there."""
         return self.all_questions or bool(self.labels) or self.question is not None or self.multiple is not None

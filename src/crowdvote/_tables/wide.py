@@ -295,7 +295,7 @@ def find_wide(grid: Grid, options: ReadOptions, annotators: list[str] | None = N
     cells = grid.cells()
     if annotators is None and options.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
-    question, ratings = options.question, options.scale == "interval"
+    question, ratings = options.question, not options.has_classes
     rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
     if options.item is not None:
         item = tuple(named_columns(grid.names, options.item, "--item"))
@@ -336,7 +336,7 @@ def find_survey(grid: Grid, options: ReadOptions) -> Survey:
     else:
         called = [name for name in rest.columns if plain(name) in ("respondent", "respondentid", "name", "email", "id")]
         annotator = _row_names(rest, "annotator", grid.index or next(iter(called), None))
-    ids, ratings = (annotator, options.question), options.scale == "interval"
+    ids, ratings = (annotator, options.question), not options.has_classes
     cells = _comparable(cells, ids, options)
     items = listed_items or vote_columns(cells, ids, ("gold", "annotator"), ratings=ratings)
     groups = sharing_labels(cells, items)

@@ -14,8 +14,9 @@ from crowdvote._tables.options import Scale
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import selection_hint, warn_of_stray_number
-from crowdvote._votes.on_scale import among, in_numeric_order, scale_classes
+from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.wording import describe_dropped
 
 MAX_CLASSES = 10_000
 
@@ -28,14 +29,21 @@ def without_markers(label: Coded, is_marker: Array, candidates: Array, dropped: 
     return label.keeping(np.flatnonzero(~is_marker))
 
 
-def complete_rows(item: Coded, annotator: Coded, label: Coded, candidates: Array, dropped: Counter[str]) -> Array:
+def complete_rows(
+    item: Coded, annotator: Coded, label: Coded, candidates: Array | None, dropped: Counter[str]
+) -> Array:
     """Of the `candidates`, the rows with all three cells. The others are added to `dropped`."""
-    kept = candidates.copy()
+    kept = np.ones(len(item.codes), bool) if candidates is None else candidates.copy()
     for reason, column in (("no item", item), ("no label", label), ("no annotator", annotator)):
         if column.codes.min(initial=0) < 0 and (count := int(np.count_nonzero(empty := kept & (column.codes < 0)))):
             dropped[reason] += count
             kept &= ~empty
     return kept
+
+
+def require_votes(count: int, dropped: Counter[str]) -> None:
+    if not count:
+        raise InputError(f"there are no votes{describe_dropped(dropped, ': ')}. Check the input and its columns.")
 
 
 def _pair_keys(item: Coded, other: Coded) -> Array:
@@ -139,6 +147,14 @@ def require_few_classes(count: int, where: str) -> None:
 def classes_in_order(classes: Iterable[Any] | None, scale: Scale | None, is_in_order: bool = True) -> Ids | None:
     declared = None if classes is None else declared_classes(classes)
     return declared if declared is None or scale is None else scale_classes(declared, scale, is_in_order)
+
+
+def require_readable(label: Coded, is_vote: Array, declared: Ids | None, scale: Scale | None, place: Place) -> None:
+    """Refuse the first vote that is outside the declared classes, or off the scale."""
+    is_off = off_scale(label.ids, declared, scale)
+    if is_off.any() and len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & is_vote)[:1]):
+        text = label.at(row).to_text()[0]
+        raise refuse_label(place(text), text, declared, scale)
 
 
 def as_classes(label: Coded, declared: Ids | None, scale: Scale | None, where: str) -> Coded:

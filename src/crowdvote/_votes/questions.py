@@ -62,6 +62,10 @@ def _on_scale(answers: Answers, options: ReadOptions) -> Array:
     return np.asarray(is_spelled_so | ~off_scale(labels, declared, options.scale))
 
 
+def _are_too_many(options: Coded, answers: int) -> bool:
+    return len(options.ids) > max(0.7 * answers, 20)
+
+
 def why_left_out(name: str, item: Coded, answers: Answers, options: ReadOptions, questions: int) -> str | None:
     """Why a question that nobody named has no classes to vote on, if so."""
     answered = answers.candidates & (answers.label.codes >= 0) & (item.codes >= 0)
@@ -83,13 +87,13 @@ def why_left_out(name: str, item: Coded, answers: Answers, options: ReadOptions,
     is_declared = options.classes is not None or options.scale is not None
     if answers.order is not None or (is_declared and _on_scale(answers, options).mean() > 0.5):
         return None
-    if options.multiple is not None and len((ticks := ticks_of(text, options.multiple)[1]).codes) > len(text):
-        is_free = len(ticks.ids) > max(0.7 * votes, 20) or (is_wordy(ticks.ids.text, 3) and len(ticks.ids) >= votes)
+    ticks = None if options.multiple is None else ticks_of(text, options.multiple)[1]
+    if ticks is not None and len(ticks.codes) > len(text):
+        is_free = _are_too_many(ticks, votes) or (is_wordy(ticks.ids.text, 3) and len(ticks.ids) >= votes)
     else:
-        is_unrepeated = len(text) == votes > 2 * (not answers.is_guess) and (
-            is_wordy(text, 2) or (answers.is_guess and len(text) > 7)
-        )
-        is_free = (is_unrepeated and not answers.is_vetted) or len(text) > cleaning.MAX_CLASSES
+        is_free = len(text) > cleaning.MAX_CLASSES
+        if len(text) == votes and not answers.is_vetted:  # no answer repeats
+            is_free |= (votes > 7 or is_wordy(text, 2)) if answers.is_guess else (votes > 2 and is_wordy(text, 2))
         is_free |= cleaning.is_free_text(label.ids, votes, items, partial(cleaning.count_opinions, item, label))
     if not is_free:
         return None
@@ -158,7 +162,7 @@ def cells_by_option(
         if len(odd := np.flatnonzero(found[option.codes] == MISSING)[:1]):
             raise refuse_label(answers.place(text[int(cells[odd[0]])]), option.at(odd).to_text()[0], declared, None)
         option = option.recoded(declared, found)
-    elif rows is not None and len(option.ids) > max(0.7 * rows, 20):
+    elif rows is not None and _are_too_many(option, rows):
         raise InputError(
             f"it has {len(option.ids):,} different options, such as {listed(option.ids.text, 3)}: it looks like "
             "free text. Choose another with --label, or declare the options with --classes."
@@ -235,7 +239,8 @@ class JobBuilder:
         options = cells_by_option(name, answers, classes, self.options.multiple, len(answers.candidates))
         codes, empty = answers.label.codes, len(answers.label.ids)  # an empty cell is an answer too
         cells = Coded(numbered(empty + 1), np.where(codes < 0, empty, codes))
-        votes = counting_votes(item, annotator, cells, self.duplicates, answers.candidates, answers.dropped, times)
+        complete = cleaning.complete_rows(item, annotator, cells, answers.candidates, dropped := answers.dropped.copy())
+        votes = counting_votes(item, annotator, cells, complete, self.duplicates, dropped, times)
         if blanks := np.count_nonzero(votes.label.codes == empty):
             self.notes.append(f"Took {counted(int(blanks), 'empty cell')} of {quoted(name)} as no to every option.")
         self.selections[name] = tuple(options)

@@ -11,14 +11,15 @@ import polars as pl
 
 from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
-from crowdvote._core.errors import InputError, OptionError, warn
+from crowdvote._core.errors import OptionError, warn
 from crowdvote._tables.columns import find_column, named_column, named_columns
 from crowdvote._tables.frames import Kind, Table, build_table
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._tables.shapes import Layout, Wide
 from crowdvote._votes import cleaning
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
-from crowdvote._votes.on_scale import Place, off_scale, refuse_label
+from crowdvote._votes.on_scale import Place
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
@@ -269,10 +270,8 @@ class Votes:
         >>> "3 annotators" in votes.describe()
         True
         """
-        annotators, noun = (
-            None if self.anonymous else self.n_annotators,
-            "value" if self.scale == "interval" else "class",
-        )
+        annotators = None if self.anonymous else self.n_annotators
+        noun = "class" if kind_of(self).has_classes else "value"
         return describe_votes(len(self), annotators, self.n_items, self.n_classes, noun)
 
     def counts(self) -> Array:
@@ -337,28 +336,17 @@ class Votes:
         return replace(self, label=self.label.recoded(classes, new_codes), gold=gold)
 
 
-def _complete_rows(
-    item: Coded, annotator: Coded, label: Coded, candidates: Array | None, dropped: Counter[str]
-) -> Array:
-    candidates = np.ones(len(item.codes), bool) if candidates is None else candidates
-    complete = cleaning.complete_rows(item, annotator, label, candidates, dropped)
-    if not complete.any():
-        raise InputError(f"there are no votes{describe_dropped(dropped, ': ')}. Check the input and its columns.")
-    return complete
-
-
 def counting_votes(
     item: Coded,
     annotator: Coded,
     label: Coded,
+    complete: Array,
     duplicates: Duplicates,
-    candidates: Array | None,
-    dropped: Counter[str] | None,
-    times: Times | None = None,
+    dropped: Counter[str],
+    times: Times | None,
 ) -> Votes:
-    """The rows that count, with their labels as they are."""
-    dropped = Counter(dropped)
-    complete = _complete_rows(item, annotator, label, candidates, dropped)
+    """The `complete` rows that count, with their labels as they are."""
+    cleaning.require_votes(int(np.count_nonzero(complete)), dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, complete, duplicates)
     if times is not None and len(item.codes) < len(complete):
         rows = np.flatnonzero(complete)
@@ -376,21 +364,18 @@ def assemble(
     classes: Iterable[Any] | None,
     where: str,
     *,
+    scale: Scale | None,
+    place: Place,
+    is_in_order: bool,
+    times: Times | None,
     candidates: Array | None = None,
     dropped: Counter[str] | None = None,
-    scale: Scale | None = None,
-    place: Place | None = None,
-    is_in_order: bool = True,
-    times: Times | None = None,
 ) -> Votes:
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
-    declared = cleaning.classes_in_order(classes, scale, is_in_order)
-    if (is_off := off_scale(label.ids, declared, scale)).any():
-        complete = _complete_rows(item, annotator, label, candidates, Counter(dropped))
-        if len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & complete)[:1]):
-            text = label.at(row).to_text()[0]
-            raise refuse_label(place(text) if place else f"row {row[0] + 1}", text, declared, scale)
-    votes = counting_votes(item, annotator, label, duplicates, candidates, dropped, times)
+    declared, dropped = cleaning.classes_in_order(classes, scale, is_in_order), Counter(dropped)
+    complete = cleaning.complete_rows(item, annotator, label, candidates, dropped)
+    cleaning.require_readable(label, complete, declared, scale, place)
+    votes = counting_votes(item, annotator, label, complete, duplicates, dropped, times)
     if declared is None and scale is None:
         opinions = partial(cleaning.count_opinions, votes.item, votes.label)
         cleaning.require_classes(label.ids, len(votes), votes.n_items, opinions, where)
