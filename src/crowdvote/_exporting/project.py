@@ -11,9 +11,9 @@ from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, located
 from crowdvote._core.files import PathLike, local_copy
 from crowdvote._io.document import open_document
-from crowdvote._io.options import ReadOptions
 from crowdvote._io.records import Records
 from crowdvote._io.source import opened
+from crowdvote._tables.options import ReadOptions
 
 
 @dataclass(frozen=True)

@@ -79,9 +79,9 @@ class VoteCollector:
         if not self.options.is_job or QUESTION not in rows.columns:
             return self.add_columns(rows, {ONLY_QUESTION: rows["label"]}, place, types, {ONLY_QUESTION: dtype}, stamps)
         positions = self._add_who(rows, types, stamps)
-        for name, own in by_question(encode(rows[QUESTION])).items():
-            self._labels[name].add(rows.drop(*_WHO, QUESTION)[own], place, dtype)
-            self._positions[name].append(positions[own])
+        for name, answering in by_question(encode(rows[QUESTION])).items():
+            self._labels[name].add(rows.drop(*_WHO, QUESTION)[answering], place, dtype)
+            self._positions[name].append(positions[answering])
         shared = rows[QUESTION].is_null()
         self._positions[None].append(positions[shared.to_numpy()])
         self.dropped += counted_reasons(rows.filter(shared))
@@ -133,7 +133,7 @@ class VoteCollector:
         rows = pl.DataFrame([spelling.tidy(column) for column in rows]).drop_nulls()
         self._aliases.append(rows.join(rows, left_on="alias", right_on="item", how="anti", maintain_order="left"))
 
-    def _by_own_name(self, items: pl.Series) -> pl.Series:
+    def _without_aliases(self, items: pl.Series) -> pl.Series:
         if not self._aliases:
             return items
         known = pl.concat(self._aliases).unique("alias", keep="first", maintain_order=True)
@@ -167,10 +167,10 @@ class VoteCollector:
         if role == "annotator":
             spelling.warn_of_namesakes(column.ids.text)
         elif self._aliases:
-            own = encode(self._by_own_name(column.ids.text))
-            if count := len(column.ids) - len(own.ids):
+            merged = encode(self._without_aliases(column.ids.text))
+            if count := len(column.ids) - len(merged.ids):
                 self.note(f"Matched {counted(count, 'item')} across the files by their HITId.")
-            column = column.recoded(own.ids, own.codes)
+            column = column.recoded(merged.ids, merged.codes)
         return typed(column, self._types[role])
 
     @property
@@ -183,7 +183,7 @@ class VoteCollector:
                 raise InputError("it has no columns that describe the items. Leave out --keep.")
             return {}
         rows = pl.concat(self._kept, how="diagonal")
-        names = rows[_ITEM] if self.item_parts else self._by_own_name(spelling.tidy(rows[_ITEM]))
+        names = rows[_ITEM] if self.item_parts else self._without_aliases(spelling.tidy(rows[_ITEM]))
         items = Coded(item.ids, item.ids.find(names))
         columns = {name: typed(encode(rows[name]), types) for name, types in self._kept_types.items()}
         return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
@@ -219,16 +219,14 @@ class VoteCollector:
         if options.classes is None:
             warn_of_doubtful_classes(votes.label.ids.text, source)
         warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
-        votes, golden = self._with_own_gold(votes, self._gold[None], source)
-        self.note(*[f"Used the export's own gold for {counted(len(golden), 'item')}."] * bool(golden))
-        notes = tuple(self.notes) + (() if self.anonymous else votes.notes)
-        return replace(votes, notes=notes, source=source, anonymous=self.anonymous)
+        votes = self._with_gold({ONLY_QUESTION: votes}, source)[ONLY_QUESTION]
+        return replace(votes, notes=tuple(self.notes) + (() if self.anonymous else votes.notes))
 
     def _answers(self, name: str) -> Answers:
         labels = self._labels[name]
         label, candidates = labels.finish(self.options, self.notes)
         rows = np.concatenate(self._positions.pop(name))
-        if shared := [own for own in self._positions[None] if len(own)]:
+        if shared := list(filter(len, self._positions[None])):
             order = np.argsort(rows := np.concatenate([rows, *shared]), kind="stable")
             codes = np.pad(label.codes, (0, len(rows) - len(candidates)), constant_values=MISSING)
             label, candidates = Coded(label.ids, codes[order]), np.pad(candidates, (0, len(rows) - len(candidates)))
@@ -251,29 +249,30 @@ class VoteCollector:
                 self._selections, left_out, self.notes, not self.classes_are_headers,
                 Times.of(self._rows, self._stamps),
             ).build(answers, self.named)  # fmt: skip
-        if self._gold[None] and len(job) > 1 and any(map(len, self._gold[None])):
-            self.note("Did not use the export's own gold, as it does not say which question it answers.")
-        questions, golden = {}, set()
-        for name, votes in job.items():
-            gold = self._gold[name] + (self._gold[None] if len(job) == 1 else [])
-            gold = [own.filter(votes.item.ids.find(own["item"]) != MISSING) for own in gold]
-            votes, items = self._with_own_gold(replace(votes, source=source, anonymous=self.anonymous), gold, source)
-            questions[name] = votes
-            golden |= items
-        self.note(*[f"Used the export's own gold for {counted(len(golden), 'item')}."] * bool(golden))
+        questions = self._with_gold(job, source)
         job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
         warn_of_doubts(job)
         return replace(job, item_column=options.item, shared_drops=dict(self.dropped))
 
-    def _with_own_gold(self, votes: Votes, parts: list[pl.DataFrame], source: str) -> tuple[Votes, set[str]]:
-        """Also gives the items whose gold was used."""
-        if not parts:
-            return votes, set()
-        gold = pl.concat(parts).unique(maintain_order=True)
-        gold = gold.filter(~spelling.is_marker(gold["label"], self.options))
-        agreed = gold.filter(pl.col("item").is_unique())
-        if clashing := gold["item"].n_unique() - len(agreed):
-            self.note(f"Left out the gold of {counted(clashing, 'item')} with more than one gold answer.")
-        if not len(agreed):
-            return votes, set()
-        return with_gold(votes, Gold.of(agreed["item"], agreed["label"], source)), set(agreed["item"])
+    def _with_gold(self, questions: Mapping[str, Votes], source: str) -> dict[str, Votes]:
+        """With the gold that came with the votes, and marked with their source."""
+        if len(questions) > 1 and any(map(len, self._gold[None])):
+            self.note("Did not use the export's own gold, as it does not say which question it answers.")
+        finished, used = {}, set()
+        for name, votes in questions.items():
+            finished[name] = replace(votes, source=source, anonymous=self.anonymous)
+            if not (parts := self._gold[name] + (self._gold[None] if len(questions) == 1 else [])):
+                continue
+            gold = pl.concat(parts).unique(maintain_order=True)
+            gold = gold.filter(~spelling.is_marker(gold["label"], self.options))
+            if self.options.is_job and len(gold):  # the item may be another question's
+                gold = gold.filter(votes.item.ids.find(gold["item"]) != MISSING)
+            agreed = gold.filter(pl.col("item").is_unique())
+            if clashing := gold["item"].n_unique() - len(agreed):
+                self.note(f"Left out the gold of {counted(clashing, 'item')} with more than one gold answer.")
+            if len(agreed):
+                finished[name] = with_gold(finished[name], Gold.of(agreed["item"], agreed["label"], source))
+                used |= set(agreed["item"])
+        if used:
+            self.note(f"Used the export's own gold for {counted(len(used), 'item')}.")
+        return finished

@@ -14,9 +14,8 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.errors import InputError, counted, warn
-from crowdvote._io.options import MAX_CELL
 from crowdvote._io.regular_csv import read_regular
-from crowdvote._io.sheet import ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
+from crowdvote._io.sheet import MAX_CELL, ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
 from crowdvote._io.source import Source
 from crowdvote._tables.columns import NamedColumns
 

@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array
-from crowdvote._io.options import MAX_CELL
-from crowdvote._io.sheet import ROW
+from crowdvote._io.sheet import MAX_CELL, ROW
 
 _ONE = np.uint64(1)
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))

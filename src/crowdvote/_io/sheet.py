@@ -10,12 +10,12 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._core.progress import report_progress
-from crowdvote._io.options import MAX_CELL
 from crowdvote._io.source import Source
 from crowdvote._tables.cells import pick as pick
 from crowdvote._tables.columns import NamedColumns, named_column, plain, role_of
 
 ROW = "\0row"  # where each row is in its file; no text file's header can hold this name
+MAX_CELL = 2**24  # characters
 _TITLE_ROWS = 30
 
 

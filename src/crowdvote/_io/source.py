@@ -22,8 +22,10 @@ from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, quot
 from crowdvote._core.files import PathLike, identity
 from crowdvote._core.parts import INCOMPLETE
 from crowdvote._core.stores import Stored
-from crowdvote._io.options import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_MEMBERS
 
+MAX_EXPANSION = 300  # times an archive's own size, once past EXPANSION_ALLOWANCE
+EXPANSION_ALLOWANCE = 2**27
+MAX_MEMBERS = 1_000_000
 _File = TypeVar("_File")
 _DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest)(\.gz)?$", re.I)
 _PROSE = re.compile(

@@ -7,7 +7,7 @@ from crowdvote._coding.encoding import encode
 from crowdvote._coding.ids import MISSING, WHOLE_FLOAT, Coded, Ids, loose_spelling
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, listed, quoted, warn
-from crowdvote._io.options import ReadOptions
+from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.classes import declared_classes, find_classes
 
 _STRAY = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"

@@ -10,12 +10,12 @@ from pathlib import Path
 import polars as pl
 
 from crowdvote._core.errors import InputError, OutputError, listed, quoted
-from crowdvote._io.options import MAX_SHEET_CELLS
 from crowdvote._io.sheet import ROW, Sheet, column_names, find_header, pick, title_note
 from crowdvote._io.source import DAMAGED_ARCHIVE, Source
 from crowdvote._io.worksheet import as_written, column_number
 from crowdvote._tables.columns import NamedColumns
 
+MAX_SHEET_CELLS = 100_000_000
 _CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r=["\']([A-Z]{1,3})([0-9]{1,9})["\']')
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_575, 16_384, 32_767
 

@@ -10,7 +10,7 @@ from crowdvote._core.errors import InputError, counted, listed, located, quoted,
 from crowdvote._io.collector import ONLY_QUESTION, REASON, VoteCollector
 from crowdvote._io.platforms.export import IS_VOTE, Export, Responses, distinct_rows
 from crowdvote._io.platforms.item_data import add_kept, field_values
-from crowdvote._io.platforms.question import FEW_BLANKS, NO_ANSWERS, Question, choose, total
+from crowdvote._io.platforms.question import FEW_BLANKS, NO_ANSWERS, USUAL_REMEDY, Question, choose, total
 from crowdvote._io.platforms.response import FREE_TEXT, NotAClass
 from crowdvote._io.platforms.tick_boxes import with_boxes_read
 from crowdvote._io.sheet import ROW
@@ -41,16 +41,16 @@ def _usable(questions: list[Question], collector: VoteCollector) -> list[Questio
         if (why := question.why_not()) is None:
             usable.append(question)
         elif options.all_questions:
-            collector.leave_out(question.name, why)
-            refusals.append(f"{quoted(question.name)} ({why})")
+            collector.leave_out(question.name, why.kind)
+            refusals.append(f"{quoted(question.name)} ({why.kind})")
         else:
-            remedy = ", or declare its classes with --classes" if why == FREE_TEXT.kind else ""
+            remedy = ", or declare its classes with --classes" if why is FREE_TEXT else ""
             raise InputError(
-                f"{quoted(question.name)} cannot be aggregated: {why}. Choose others with --label{remedy}."
+                f"{quoted(question.name)} cannot be aggregated: {why.kind}. Choose others with --label{remedy}."
             )
     if not usable:
         found = f" It has {', '.join(refusals[:12])}." if refusals else ""
-        raise InputError(f"it has no answer that is a class.{found} {NotAClass.remedy}")
+        raise InputError(f"it has no answer that is a class.{found} {USUAL_REMEDY}")
     return usable
 
 
@@ -145,7 +145,7 @@ def _add_options(question: Question, name: str, wanted: list[str], collector: Vo
     is_job, answers = collector.options.is_job, question.answers
     chosen, option_of = question.find_options(wanted, collector)
     if not chosen:
-        collector.leave_out(name, NO_ANSWERS)
+        collector.leave_out(name, NO_ANSWERS.kind)
         return
     _require_votes(question, may_be_several=True)
     found = ((answer, [option_of[label] for label in answer.labels if label in option_of]) for answer in answers)
@@ -204,7 +204,7 @@ def add_answers(export: Export, source: str) -> list[str]:
                 if group.labels:
                     _add(group, name, wanted[question.name], collector)
                 else:
-                    collector.leave_out(name, NO_ANSWERS)
+                    collector.leave_out(name, NO_ANSWERS.kind)
         if options.keep:
             add_kept(responses, collector)
     return list(wanted)

@@ -17,6 +17,7 @@ from crowdvote._tables.columns import plain
 
 TITLE = "Langfuse scores"
 _SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}
+_TEXT_SCORE = "text score"
 _AUTHORS = ("authoruserid", "annotationauthoruserid", "authorusername")
 _TOTAL = re.compile(rb'"total_?[iI]tems":\s*(\d{1,12})')
 Score = dict[str, Any]  # by plain spelling, as the API writes traceId and the SDK trace_id
@@ -156,12 +157,12 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         annotator = score.get(author) if author else next(filter(None, map(score.get, _AUTHORS)), None)
         reason = None if author and annotator is not None else _SOURCES.get(source, "unknown source")
         if kind in ("TEXT", "CORRECTION"):
-            reason = "text score"
+            reason = _TEXT_SCORE
         if score.get("id") is not None and (key := (score["id"], score.get("updatedat"))):
             reason = "exported twice" if key in seen else reason
             seen.add(key)
         answers = {} if reason else {name: _label(score, place)}
-        if reason == "text score" and options.all_questions:
+        if reason == _TEXT_SCORE and options.all_questions:
             found.append(Response(place, None, None, {name: FREE_TEXT}, only_for=[name]))
             continue
         if reason is None and wanted and not is_named(name, wanted):

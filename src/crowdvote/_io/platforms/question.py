@@ -21,7 +21,8 @@ from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.cleaning import require_few_classes
 
 FEW_BLANKS = 0.1  # of responses
-NO_ANSWERS = "no answers"
+USUAL_REMEDY = "Export a classification task with its answers."
+NO_ANSWERS = NotAClass("no answers")
 
 
 class Answer(NamedTuple):
@@ -70,7 +71,7 @@ def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, 
     verdicts = {name: _obstacle(given) for name, given in answers.items() if any(given)}
     obstacles = {name: obstacle for name, obstacle in verdicts.items() if obstacle}
     if not (usable := [name for name in verdicts if name not in obstacles]):
-        remedy = next((one for one in obstacles.values() if one.remedy != NotAClass.remedy), NOT_A_CLASS).remedy
+        remedy = next((one.remedy for one in obstacles.values() if one.remedy), USUAL_REMEDY)
         raise InputError(f"it has no answer that is a class.{_refusal(obstacles)} {remedy}")
     if not wanted and len(usable) > 1:
         raise InputError(
@@ -145,16 +146,16 @@ class Question:
         golden = self.responses.where(self.responses.each(lambda form: form.gold.get(self.name) is not None, bool))
         return golden.rows.select("item", labels=golden.each(classes, pl.List(pl.String))).drop_nulls("labels")
 
-    def why_not(self) -> str | None:
+    def why_not(self) -> NotAClass | None:
         """Why its answers cannot be votes."""
         if not self.labels:
             return NO_ANSWERS
         if obstacle := _obstacle([answer.labels for answer in self.answers if answer.labels or answer.value == []]):
-            return obstacle.kind
+            return obstacle
         if self.labels.isdisjoint(self.options.classes or ()) and self._is_typed():
-            return FREE_TEXT.kind
+            return FREE_TEXT
         labels = (label for answer in self.answers for label in answer.labels)
-        return next((f"in part {label.kind}" for label in labels if isinstance(label, NotAClass)), None)
+        return next((NotAClass(f"in part {one.kind}") for one in labels if isinstance(one, NotAClass)), None)
 
     def _is_typed(self) -> bool:
         if any(isinstance(answer.value, Chosen) and not self._is_joined(answer.value) for answer in self.answers):

@@ -21,7 +21,7 @@ class NotAClass:
     """Stands for an answer that cannot be a vote, and says why."""
 
     kind: str = "spans, drawings or the like"
-    remedy: str = "Export a classification task with its answers."
+    remedy: str | None = None  # if another export would hold classes
 
 
 NOT_A_CLASS = NotAClass()
