@@ -20,8 +20,9 @@ from crowdvote._io import spelling
 from crowdvote._io.labels import NO_ROW as NO_ROW
 from crowdvote._io.labels import REASON as REASON
 from crowdvote._io.labels import Labels, counted_reasons, typed
-from crowdvote._io.sheet import ROW
+from crowdvote._io.sheet import ROW, Sheet
 from crowdvote._tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._tables.shapes import Long
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
@@ -50,8 +51,10 @@ class VoteCollector:
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
         self.item_parts: dict[str, pl.DataType] = {}  # the columns and their types, if several name the item
         self.where = "the label column"
-        self.seen: set[object] = set()  # for readers whose files repeat each other's records
-        self.memory: dict[Any, Any] = {}  # what a reader carries from one file to the next
+        self.anonymous_and_by_file: tuple[bool, bool] | None = None  # of the first plain table
+        self.annotator_files: set[str] = set()  # the stems that name an annotator
+        self.long_tables: list[tuple[Sheet, Long]] = []
+        self.wide_items: dict[tuple[str, ...], set[str]] = defaultdict(set)  # by the tables' annotators
         self.named = {*options.labels, options.label or ""}  # questions that may not be left out
         self.guessed: set[str] = set()  # columns that were taken for questions, and may describe the item instead
         self._encoders = {role: BatchEncoder() for role in _WHO}

@@ -77,10 +77,7 @@ def require_new_votes(rows: pl.DataFrame, layout: Wide, collector: VoteCollector
     """Files with the same columns and items are not batches of one wide table."""
     if not (collector.several_files and layout.item) or collector.options.duplicates is not None:
         return
-    items, earlier = (
-        set(key_of(rows, layout.item)),
-        collector.memory.setdefault(("items of", *layout.annotators), set()),
-    )
+    items, earlier = (set(key_of(rows, layout.item)), collector.wide_items[tuple(layout.annotators)])
     if len(items & earlier) >= len(items) / 2:
         raise InputError(
             f"another file has the same items and columns ({listed(layout.annotators, 6)}), so each file may be an "

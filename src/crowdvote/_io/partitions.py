@@ -31,7 +31,7 @@ from crowdvote._tables.columns import ROLES
 from crowdvote._tables.kept import kept_cells, kept_sources
 from crowdvote._tables.layout import find_layout
 from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Long
+from crowdvote._tables.shapes import Layout, Long
 from crowdvote._votes.dask_job import dask_job
 from crowdvote._votes.dask_votes import KEPT, DaskVotes
 from crowdvote._votes.job import Job
@@ -75,7 +75,13 @@ def _answers(layout: Long) -> list[str]:
     return [name for name in layout.columns if name not in (*layout.item, layout.annotator)]
 
 
-def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers: Iterator[int]) -> Iterator[_Slice]:
+def _slices(
+    source: Source,
+    collector: VoteCollector,
+    staging: PathLike,
+    numbers: Iterator[int],
+    stored: dict[tuple[Any, ...], Layout],
+) -> Iterator[_Slice]:
     document = open_document(source, collector.options)
     is_plain = collector.options.format in (None, "long", *CONTAINERS) and find_platform(document, collector) is None
     layout = None
@@ -83,7 +89,7 @@ def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers
         sheet = document.with_constants(source.keys)
         first = cache(lambda: sheet.head(2**15))
         # A look at the rows of every stored file would fetch much of what the workers are to read.
-        known = collector.memory.setdefault("stored layouts", {}) if source.stored else {}
+        known = stored if source.stored else {}
         if (shape := (*sheet.names, *sheet.types.items())) not in known:
             known[shape] = find_layout(grid_of(sheet, first, several_files=False), collector.options)
         layout = known[shape]
@@ -95,7 +101,8 @@ def _slices(source: Source, collector: VoteCollector, staging: PathLike, numbers
         len(layout.columns) == len(ROLES) and layout.annotator is not None and set(layout.columns) <= sheet.types.keys()
     )
     options = collector.options
-    first_layout = collector.memory.setdefault("layout", layout)
+    collector.long_tables.append((sheet, layout))
+    first_layout = collector.long_tables[0][1]
     if options.is_job and _answers(layout) != _answers(first_layout):
         raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
     is_as_it_is &= not (options.is_job or options.keep)
@@ -151,12 +158,13 @@ def read_partitions(
     options = for_files(options)
     parts: list[_Slice] = []
     numbers = count(1)
+    stored: dict[tuple[Any, ...], Layout] = {}  # by the files' columns
     with opened(paths, fetch_parquet=False) as found:
         sources = [source for source in found if not source.is_among(beside)] or found
         collector = VoteCollector(options, several_files=len(sources) > 1)
         for source in sources:
             with located(source.name):
-                parts += _slices(source, collector, staging, numbers)
+                parts += _slices(source, collector, staging, numbers, stored)
     name = ", ".join(map(shown, paths[:3]))
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
@@ -180,4 +188,4 @@ def read_partitions(
     )
     if not options.is_job:
         return lambda: votes
-    return lambda: dask_job(votes, collector.memory["layout"], options)
+    return lambda: dask_job(votes, collector.long_tables[0][1], options)

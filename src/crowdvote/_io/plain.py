@@ -62,16 +62,17 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     layout = find_layout(grid, options)
     collector.note(*layout.notes)
     kind = layout.anonymous, isinstance(layout, Long) and layout.by_file
-    if collector.memory.setdefault("who voted", kind) != kind:
+    if collector.anonymous_and_by_file not in (None, kind):
         raise InputError(
             "some of the files have an annotator column and some do not, so one may be gold or a result. "
             "Name only the files of votes."
         )
+    collector.anonymous_and_by_file = kind
     collector.anonymous, collector.is_plain = layout.anonymous, True
     if isinstance(layout, Long):
         if layout.by_file:
             _warn_if_not_votes(sheet)
-        collector.memory.setdefault("long tables", []).append((sheet, layout))
+        collector.long_tables.append((sheet, layout))
         return read_long(sheet, collector, layout, grid)
     if isinstance(layout, Wide):
         with suggesting(replace(grid, is_one_annotators=True), options):
@@ -88,7 +89,7 @@ def _warn_if_not_votes(sheet: Sheet) -> None:
 
 
 def look_again(read: Votes | Job, collector: VoteCollector) -> None:
-    if not (tables := collector.memory.get("long tables")):
+    if not (tables := collector.long_tables):
         return
     first, layout = tables[0]
     votes = max(read.values(), key=len) if isinstance(read, Job) else read
@@ -107,12 +108,12 @@ def look_again(read: Votes | Job, collector: VoteCollector) -> None:
 
 
 def annotator_of_file(stem: str, collector: VoteCollector) -> str:
-    if ("annotator", stem) in collector.seen:
+    if stem in collector.annotator_files:
         raise InputError(
             f"another file is also called {quoted(stem)}, and here the name is the annotator. "
             "Rename one, or add an annotator column."
         )
-    collector.seen.add(("annotator", stem))
+    collector.annotator_files.add(stem)
     collector.note("Took each file's name as its annotator.")
     return stem
 
