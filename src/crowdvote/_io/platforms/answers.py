@@ -57,10 +57,11 @@ def _usable(questions: list[Question], collector: VoteCollector) -> list[Questio
 def _by_task(question: Question, field: str) -> Iterator[tuple[str, Question]]:
     """The question under each value of the field that --question names."""
     responses = question.responses
-    cells = field_values(responses, [field], "--question")[field]
+    with located(responses.source):
+        cells = field_values(responses, [field], "--question")[field]
     values = cells.replace_strict({cell: cell.strip() or None for cell in cells.drop_nulls().unique()}, default=None)
     if not values.count():
-        raise InputError(f"no task has a value in {quoted(field)}. Give --question another field.")
+        raise InputError(f"{responses.source}: no task has a value in {quoted(field)}. Give --question another field.")
     unplaced = responses.rows.filter(values.is_null())
     unplaced = unplaced.with_columns(item=pl.lit(None, pl.String), reason=pl.col("reason").fill_null("no question"))
     groups = responses.rows.with_columns(value=values).drop_nulls("value").group_by("value", maintain_order=True)
@@ -143,7 +144,8 @@ def _add_classes(question: Question, name: str, collector: VoteCollector) -> Non
 def _add_options(question: Question, name: str, wanted: list[str], collector: VoteCollector) -> None:
     """A yes-or-no question for each option that is `wanted`, or else for all."""
     is_job, answers = collector.options.is_job, question.answers
-    chosen, option_of = question.find_options(wanted, collector)
+    with located(question.responses.source):
+        chosen, option_of = question.find_options(wanted, collector)
     if not chosen:
         collector.leave_out(name, NO_ANSWERS.kind)
         return
@@ -183,7 +185,7 @@ def add_answers(export: Export, source: str) -> list[str]:
     """Choose the questions, across all files at once, and name them. The collector gets their rows and gold."""
     if not export.count:
         return []
-    collector, options, responses = export.collector, export.options, export.finish()
+    collector, options, responses = export.collector, export.options, export.finish(source)
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
         responses = responses.with_forms(with_boxes_read(responses.used, times, export.labels))
@@ -195,16 +197,16 @@ def add_answers(export: Export, source: str) -> list[str]:
         else:
             collector.where = f"the answer to {quoted(questions[0].name)}"
             collector.note(f"The question is {quoted(questions[0].name)}.")
-        for question in questions:
-            if options.question is None:
-                _add(question, question.name, wanted[question.name], collector)
-                continue
-            for value, group in _by_task(question, options.question):
-                name = value if len(questions) == 1 else f"{value}/{question.name}"
-                if group.labels:
-                    _add(group, name, wanted[question.name], collector)
-                else:
-                    collector.leave_out(name, NO_ANSWERS.kind)
         if options.keep:
             add_kept(responses, collector)
+    for question in questions:
+        if options.question is None:
+            _add(question, question.name, wanted[question.name], collector)
+            continue
+        for value, group in _by_task(question, options.question):
+            name = value if len(questions) == 1 else f"{value}/{question.name}"
+            if group.labels:
+                _add(group, name, wanted[question.name], collector)
+            else:
+                collector.leave_out(name, NO_ANSWERS.kind)
     return list(wanted)

@@ -81,6 +81,7 @@ class Responses:
     forms: Sequence[Form]
     data: Sequence[Mapping[str, Any]]
     files: Sequence[str]
+    source: str  # all of them, as the user named them
 
     def where(self, condition: pl.Expr | pl.Series) -> "Responses":
         keep = self.rows.select(condition).to_series()
@@ -247,13 +248,13 @@ class Export:
                         cells = []
         yield _frame(cells)
 
-    def finish(self) -> Responses:
+    def finish(self, source: str) -> Responses:
         self._states.clear()
         rows = pl.concat(list(self._frames()))
         self._codes.clear()
         if self.options.annotator == FILE_AS_ANNOTATOR:
             rows = rows.with_columns(annotator=pl.Series([one.stem for one in self._sources]).gather(rows["file"]))
-        return Responses(rows, self._forms, self._data, [one.name for one in self._sources])
+        return Responses(rows, self._forms, self._data, [one.name for one in self._sources], source)
 
 
 def needed_batches(sheet: Sheet, names: Iterable[str | None]) -> Iterator[pl.DataFrame]:
