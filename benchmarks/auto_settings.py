@@ -20,14 +20,14 @@ from default import real_sets, summarise_without_gold, without_gold
 import crowdvote as cv
 from crowdvote._fitting import classes
 
-BLENDS = [(("ANCHOR", a), ("EVEN_CORRELATION", b)) for a, b in product((0.25, 0.5, 0.75), (0.003, 0.01, 0.03))]
+BLENDS = [(("ANCHOR", a), ("HALVING_CORRELATION", b)) for a, b in product((0.25, 0.5, 0.75), (0.003, 0.01, 0.03))]
 TEMPERINGS = [
     (("TEMPERING_PER_CORRELATION", a), ("MOST_TEMPERING", b)) for a, b in product((3, 6, 12), (0.7, 0.8, 0.9))
 ]
 REMOVALS = {
     "nothing": (),
-    "the skills": (("EVEN_CORRELATION", 1e9),),
-    "the confusion matrices": (("EVEN_CORRELATION", 1e-12), ("residual_correlation", None)),
+    "the skills": (("MOST_WEIGHT", 1.0), ("HALVING_CORRELATION", 1e9)),
+    "the confusion matrices": (("MOST_WEIGHT", 0.0),),
     "the anchor": (("ANCHOR", 0.0),),
     "tempering": (("MOST_TEMPERING", 0.0),),
     "the overlap": (("_overlap", lambda *_: 0.0),),
@@ -38,14 +38,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
-    sets, measured = real_sets(parser.parse_args().data), classes.residual_correlation
+    sets = real_sets(parser.parse_args().data)
 
     @cache
     def scores(settings: tuple) -> pl.DataFrame:
         with ExitStack() as patches:
-            for name, value in settings:  # with a correlation of exactly 0, the confusions would keep all the weight
-                changed = (lambda *given: (measured(*given)[0] + 1e-6, 0)) if value is None else value
-                patches.enter_context(patch.object(classes, name, changed))
+            for name, value in settings:
+                patches.enter_context(patch.object(classes, name, value))
             return without_gold(sets)
 
     def choose(family: str) -> tuple:

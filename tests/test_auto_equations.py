@@ -79,11 +79,11 @@ def uncorrected():
         products.append(belief @ np.mean([first * second for first, second in permutations(residuals, 2)], axis=0))
         variance += belief @ np.mean(np.square(residuals), axis=0)
     correlation, error = sum(products) / variance, np.std(products) * np.sqrt(ITEMS) / variance
-    weight = 0.01 / (0.01 + max(correlation - error, 0))  # (4)
+    weight = 0.75 / (1 + 100 * max(correlation - error, 0))  # (4)
     logits = weight * (log_likelihoods(free) + np.log(shares)) + (1 - weight) * log_likelihoods(robust)
     busy = np.bincount(VOTES["annotator"])  # (5)
     tempering = 6 * correlation + (busy @ busy / N.sum() / ITEMS) ** 2
-    assert 0.1 < weight < 0.9, "both fits must have a say, or this would test only one"
+    assert 0.1 < weight < 0.7, "both fits must have a say, or this would test only one"
     assert tempering < 0.8
     effective = np.array([(s := skill[[j for j, _ in votes]]).sum() ** 2 / (s @ s) for votes in CAST])
     return 0.98 * special.softmax(logits / effective[:, None] ** tempering, axis=1) + 0.02 / K

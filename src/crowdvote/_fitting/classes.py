@@ -23,7 +23,8 @@ from crowdvote._fitting.skills import Skills, fit_skills
 
 # benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
 ANCHOR = 0.5
-EVEN_CORRELATION = 0.01  # at which the two fits weigh the same
+MOST_WEIGHT = 0.75  # of the free fit, which on weak votes can settle on the wrong classes
+HALVING_CORRELATION = 0.01  # at which that weight is halved
 TEMPERING_PER_CORRELATION, MOST_TEMPERING = 6.0, 0.8
 SMOOTHING, SMOOTHING_OF_CHANCE = 0.02, 0.95
 
@@ -44,7 +45,7 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
         correlation, error = residual_correlation(confusions, votes)
         tempering = min(TEMPERING_PER_CORRELATION * correlation + _overlap(votes, family) ** 2, MOST_TEMPERING)
         if not like_chance and (confusions.checks_lone_votes or not is_mostly_lone(votes)):
-            weight = EVEN_CORRELATION / (EVEN_CORRELATION + max(correlation - error, 0))
+            weight = MOST_WEIGHT / (1 + max(correlation - error, 0) / HALVING_CORRELATION)
     fit = ClassFit(
         family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
         skills=skills,

@@ -232,7 +232,7 @@ def _first_undecodable_byte(source: Source, encoding: str) -> int | None:
         raise OptionError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift-jis.") from None
     with stream:
         try:
-            while text := stream.read(_CHUNK):
+            while text := stream.read(2**16):
                 if "\0" in text:
                     raise InputError(_NOT_TEXT)
         except UnicodeDecodeError as error:
