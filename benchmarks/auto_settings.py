@@ -18,7 +18,7 @@ from accuracy import show
 from default import real_sets, summarise_without_gold, without_gold
 
 import crowdvote as cv
-from crowdvote._fitting import classes
+from crowdvote._engine.fitting import classes
 
 BLENDS = [(("ANCHOR", a), ("HALVING_CORRELATION", b)) for a, b in product((0.25, 0.5, 0.75), (0.003, 0.01, 0.03))]
 TEMPERINGS = [

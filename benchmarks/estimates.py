@@ -16,10 +16,10 @@ from accuracy import show
 from scipy import stats
 
 import crowdvote as cv
-from crowdvote._estimating.evidence import Answers, Predictions
-from crowdvote._estimating.groups import Groups, Members, groups_of
-from crowdvote._estimating.question import Estimates
-from crowdvote._estimating.study import predict
+from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
+from crowdvote._analysis.estimating.question import Estimates
+from crowdvote._analysis.estimating.study import predict
 from crowdvote._votes.gold import with_gold
 from crowdvote._votes.job_gold import job_with_gold
 

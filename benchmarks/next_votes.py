@@ -15,7 +15,7 @@ from accuracy import show
 from default import RealSet, real_sets
 
 import crowdvote as cv
-from crowdvote._choosing.advice import LEAST_GAIN
+from crowdvote._analysis.choosing.advice import LEAST_GAIN
 from crowdvote._core.arrays import leaders
 
 ROUNDS = 8

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 import crowdvote as cv
-from crowdvote._io.write import write_batches
+from crowdvote._read.write import write_batches
 
 
 def write_crowd(folder: Path, votes: int, ids: str = "string", annotators: int = 2000) -> tuple[Path, Path]:

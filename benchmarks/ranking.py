@@ -16,10 +16,10 @@ from scipy.special import expit
 from scipy.stats import kendalltau, spearmanr
 
 import crowdvote as cv
-from crowdvote._io.comparisons import comparisons_in
-from crowdvote._ranking.auto import Priors
-from crowdvote._ranking.standings import METHODS, standings
-from crowdvote._tables.options import ReadOptions
+from crowdvote._kinds.pair.auto import Priors
+from crowdvote._kinds.pair.standings import METHODS, standings
+from crowdvote._read.comparisons import comparisons_in
+from crowdvote._votes.tables.options import ReadOptions
 
 
 @dataclass(frozen=True)

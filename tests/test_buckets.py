@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdvote._coding import hashing
-from crowdvote._coding.ids import Coded, numbered
 from crowdvote._core import arrays as _arrays
 from crowdvote._core import threads
+from crowdvote._core.coding import hashing
+from crowdvote._core.coding.ids import Coded, numbered
 from crowdvote._engine import cutting
 from crowdvote._engine.blocks import Pairs
 from crowdvote._votes import cleaning

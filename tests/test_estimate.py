@@ -14,10 +14,10 @@ from conftest import ROOT, python
 from scipy import stats
 
 import crowdvote as cv
+from crowdvote._analysis.estimating.evidence import Predictions
+from crowdvote._analysis.estimating.groups import Members
+from crowdvote._analysis.estimating.means import powered_means
 from crowdvote._cli import estimating
-from crowdvote._estimating.evidence import Predictions
-from crowdvote._estimating.groups import Members
-from crowdvote._estimating.means import powered_means
 
 JUDGES, CHECKS = ROOT / "examples/judges.csv", ROOT / "examples/judges-gold.csv"
 SCORES = {"item": "prompt,system", "scale": "interval", "by": "system"}

@@ -19,8 +19,8 @@ from conftest import ROOT, python
 
 import crowdvote as cv
 from crowdvote._cli.app import app
-from crowdvote._io import upstream
-from crowdvote._io.write import write_batches
+from crowdvote._read import upstream
+from crowdvote._read.write import write_batches
 
 VOTES = ROOT / "examples/votes.csv"
 CROWD = {"item": [1, 1, 2, 2, 3, 3], "annotator": list("ababab"), "label": list("xxyyxy")}
@@ -66,7 +66,7 @@ def test_redirected_votes_are_not_overwritten(write):
 FILLING = """
 import resource, numpy, polars
 from crowdvote import OutputError
-from crowdvote._io.write import write_batches, write_table
+from crowdvote._read.write import write_batches, write_table
 
 table = polars.DataFrame({"a": numpy.random.default_rng(0).random(2_000)})
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

@@ -15,8 +15,8 @@ from crowdvote._cli.app import app
 from crowdvote._cli.inputs import as_command
 from crowdvote._core.errors import Suggestion
 from crowdvote._engine.choice import Evidence, coded_votes
-from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job_gold import gold_by_question
+from crowdvote._votes.tables.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdvote.CrowdvoteWarning")
 

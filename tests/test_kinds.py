@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import crowdvote as cv
-from crowdvote._coding.ids import Coded
+from crowdvote._core.coding.ids import Coded
 from crowdvote._kinds import KINDS
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Column
 
 TABLE = {"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "label": [1, 1, 2, 2], "text": list("xxyy")}
-READERS = ("_io", "_tables", "_votes/votes.py", "_engine/cluster.py")
+READERS = ("_read", "_votes/tables", "_votes/votes.py", "_engine/cluster.py")
 
 
 class Shares(Classes):

@@ -9,9 +9,9 @@ from exports import EXPORTS
 
 import crowdvote as cv
 from crowdvote._core import progress
-from crowdvote._io import delimited, json_text
-from crowdvote._io.sheet import ROW
-from crowdvote._io.source import Source
+from crowdvote._read import delimited, json_text
+from crowdvote._read.sheet import ROW
+from crowdvote._read.source import Source
 
 
 def outcome(read, *arguments, **options):
@@ -125,7 +125,7 @@ def test_progress_is_shown_before_the_end(name, tmp_path, monkeypatch):
     (write, question), counts = EXPORTS[name], []
     write(tmp_path / name, 60)
     monkeypatch.setattr(delimited, "_CHUNK", 2**14)
-    monkeypatch.setattr("crowdvote._io.records._RECORDS_PER_REPORT", 5)
+    monkeypatch.setattr("crowdvote._read.records._RECORDS_PER_REPORT", 5)
     token = progress.listener.set(lambda stage, done, total: counts.append(done))
     try:
         assert len(cv.read(tmp_path / name, label=question)) == 60

@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 from crowdvote._core import memory
 from crowdvote._engine import blocks, candidates
+from crowdvote._engine.fitting import light_annotators
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._fitting import light_annotators
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics as oracle
 
 import crowdvote as cv
-from crowdvote._study.printed import BENCHMARK_SETS, PAPER_SETS
+from crowdvote._paper.printed import BENCHMARK_SETS, PAPER_SETS
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -10,8 +10,8 @@ from conftest import ROOT
 from default import RealSet
 
 import crowdvote as cv
-from crowdvote._io.write import write_table
 from crowdvote._kinds.classes import regret
+from crowdvote._read.write import write_table
 
 REVIEWS = ROOT / "examples" / "reviews.csv"
 JOB = ("--all-questions", "--multiple", "|", "--scale", "ordinal", "--keep", "text")

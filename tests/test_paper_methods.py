@@ -8,7 +8,7 @@ import pytest
 from crowds import from_strings, noisy
 
 import crowdvote as cv
-from crowdvote._study.printed import A_MEAN, EXAMPLE_VOTES, PAPER_SETS
+from crowdvote._paper.printed import A_MEAN, EXAMPLE_VOTES, PAPER_SETS
 
 CLASSES = range(3)
 

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdvote as cv
-from crowdvote._io import delimited, source
-from crowdvote._io.read import read_gold
-from crowdvote._io.write import write_table
-from crowdvote._tables.options import ReadOptions
+from crowdvote._read import delimited, source
+from crowdvote._read.read import read_gold
+from crowdvote._read.write import write_table
+from crowdvote._votes.tables.options import ReadOptions
 
 CLEAN = "item,annotator,label\n007,ana,café\n007,bo,thé\n7,ana,café\n7,bo,café\n"
 ROWS = [("007", "ana", "café"), ("007", "bo", "thé"), ("7", "ana", "café"), ("7", "bo", "café")]

@@ -13,10 +13,10 @@ from polars.testing import assert_frame_equal
 from ranking import CROWDS, Crowd, score
 
 import crowdvote as cv
-from crowdvote._io.write import write_table
-from crowdvote._ranking import graph
-from crowdvote._ranking.plain import WEAK_PRECISION
-from crowdvote._ranking.standings import METHODS
+from crowdvote._kinds.pair import graph
+from crowdvote._kinds.pair.plain import WEAK_PRECISION
+from crowdvote._kinds.pair.standings import METHODS
+from crowdvote._read.write import write_table
 
 EXAMPLE = ROOT / "examples/pairs.csv"
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import crowdvote as cv
 from crowdvote._cli.app import app
-from crowdvote._tables.options import ReadOptions
+from crowdvote._votes.tables.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdvote.CrowdvoteWarning")
 

@@ -16,8 +16,8 @@ from firefox import firefox
 from playwright.sync_api import sync_playwright
 
 import crowdvote as cv
-from crowdvote._report import page as report_page
-from crowdvote._report.sections import section_of
+from crowdvote._analysis.report import page as report_page
+from crowdvote._analysis.report.sections import section_of
 
 CLASSES = ["<script>document.title='x'</script>", "猫\u3000犬", '"><img src=missing.png>', "می\u200cشود", "=1+1"]
 LONG_ID = "https://example.org/" + "folder/" * 25

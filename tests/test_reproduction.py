@@ -12,9 +12,9 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import crowdvote as cv
-from crowdvote._io import upstream
-from crowdvote._study import experiments
-from crowdvote._study.figures import FIGURES, draw_figure
+from crowdvote._paper import experiments
+from crowdvote._paper.figures import FIGURES, draw_figure
+from crowdvote._read import upstream
 
 _METRICS = ("a_mean", "macro_f1", "macro_auc")
 SWEEPS = {"figure3": ("bias", "a_mean"), "figure4": ("weights", "a_mean")} | {

@@ -19,7 +19,7 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 from crowdvote._core import stores
 from crowdvote._core.addresses import shown
-from crowdvote._io import partitions
+from crowdvote._read import partitions
 
 pytestmark = pytest.mark.xdist_group("stores")
 VOTES, GOLD = ROOT / "examples/votes.csv", ROOT / "examples/gold.csv"

@@ -7,8 +7,8 @@ import pytest
 from crowds import frame, from_strings
 
 import crowdvote as cv
-from crowdvote._coding import encoding
-from crowdvote._coding.ids import Ids
+from crowdvote._core.coding import encoding
+from crowdvote._core.coding.ids import Ids
 
 WIDE = {"item": ["x", "y", "z"], "ann": [1, 2, None], "bo": [1, 1, None], "cy": [2, None, None]}
 LONG = [("x", "ann", 1), ("x", "bo", 1), ("x", "cy", 2), ("y", "ann", 2), ("y", "bo", 1)]

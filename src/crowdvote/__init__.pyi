@@ -3,6 +3,10 @@ from . import datasets as datasets
 from . import extend as extend
 from . import metrics as metrics
 from . import theory as theory
+from ._analysis.diagnostics.diagnosis import Diagnosis as Diagnosis
+from ._analysis.planning.plan import Plan as Plan
+from ._analysis.planning.simulation import Simulation as Simulation
+from ._analysis.planning.simulation import simulate as simulate
 from ._api.aggregating import aggregate as aggregate
 from ._api.aggregating import load as load
 from ._api.choosing import gold_sample as gold_sample
@@ -20,10 +24,9 @@ from ._core.errors import CrowdvoteWarning as CrowdvoteWarning
 from ._core.errors import InputError as InputError
 from ._core.errors import OptionError as OptionError
 from ._core.errors import OutputError as OutputError
-from ._diagnostics.diagnosis import Diagnosis as Diagnosis
-from ._io.read import read as read
 from ._jobs.model import JobModel as JobModel
 from ._jobs.result import JobConsensus as JobConsensus
+from ._kinds.pair.result import Ranking as Ranking
 from ._methods.auto.method import Auto as Auto
 from ._methods.bwa import BWA as BWA
 from ._methods.dawid_skene import DawidSkene as DawidSkene
@@ -36,11 +39,8 @@ from ._methods.rules import MajorityVote as MajorityVote
 from ._methods.rules import MaxDistance as MaxDistance
 from ._methods.rules import MaxRelativeDistance as MaxRelativeDistance
 from ._methods.weighted import WeightedVote as WeightedVote
-from ._planning.plan import Plan as Plan
-from ._planning.simulation import Simulation as Simulation
-from ._planning.simulation import simulate as simulate
-from ._ranking.result import Ranking as Ranking
-from ._results.consensus import Consensus as Consensus
+from ._model.results.consensus import Consensus as Consensus
+from ._read.read import read as read
 from ._votes.job import Job as Job
 from ._votes.votes import Votes as Votes
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array, ratio, scramble
+from crowdvote._core.coding.encoding import encode_values
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import InputError, require_choice, require_number
 from crowdvote._kinds import KINDS
-from crowdvote._tables.frames import Columns, build_table
+from crowdvote._votes.tables.frames import Columns, build_table
 from crowdvote._votes.votes import Votes, as_votes
 
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha"]

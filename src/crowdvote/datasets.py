@@ -13,9 +13,9 @@ import polars as pl
 from crowdvote._core.addresses import inside
 from crowdvote._core.errors import InputError, require_choice
 from crowdvote._core.files import PathLike, make_folder
-from crowdvote._io import upstream
-from crowdvote._io.read import read, read_gold
-from crowdvote._io.write import write_table
+from crowdvote._read import upstream
+from crowdvote._read.read import read, read_gold
+from crowdvote._read.write import write_table
 from crowdvote._votes.cleaning import Duplicates
 from crowdvote._votes.votes import Votes
 

@@ -7,11 +7,11 @@ Subclass `Method`, and hold what it learns in a subclass of `Parameters`. There,
 from collections.abc import Callable
 from typing import TypeVar
 
+from crowdvote._analysis.diagnostics.promises import broken_promises
 from crowdvote._core.errors import OptionError, quoted
-from crowdvote._diagnostics.promises import broken_promises
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd
-from crowdvote._fitting.parameters import Parameters, PerAnnotator, PerClass, PerPair
+from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerClass, PerPair
 from crowdvote._methods import BUILT_IN, make_method
 from crowdvote._model.method import Method, unfitted
 from crowdvote._model.registry import add_method

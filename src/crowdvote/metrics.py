@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core import scores
 from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError
 from crowdvote._votes.pairing import paired
 

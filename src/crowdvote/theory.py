@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crowdvote._analysis.planning.success import chance_of_success
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._methods.rules import Rule
-from crowdvote._planning.success import chance_of_success
 
 __all__ = ["majority_success", "max_distance_success", "max_relative_distance_success"]
 

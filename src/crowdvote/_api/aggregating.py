@@ -14,9 +14,9 @@ from crowdvote._methods.auto.method import Goal
 from crowdvote._methods.weighted import Weights
 from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.decision import Ties
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.decision import Ties
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 
 
 def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
+from crowdvote._analysis.choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import load_with_gold
-from crowdvote._choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
 from crowdvote._core.errors import InputError, OptionError, require_number
 from crowdvote._engine.choice import Evidence
-from crowdvote._results.consensus import Consensus
-from crowdvote._tables.frames import build_table, library_of
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._model.results.consensus import Consensus
 from crowdvote._votes.job import questions_of
+from crowdvote._votes.tables.frames import build_table, library_of
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 
 
 def _check(result: Any, n: int, has_options: bool) -> None:

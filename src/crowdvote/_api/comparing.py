@@ -6,27 +6,27 @@ from typing import Any
 
 import polars as pl
 
+from crowdvote._analysis.diagnostics.answers import Predictions
+from crowdvote._analysis.diagnostics.bootstrap import Bootstrap
+from crowdvote._analysis.diagnostics.comparison import Comparison
+from crowdvote._analysis.diagnostics.contestants import choose_contestants
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import OptionError, require_number
-from crowdvote._diagnostics.answers import Predictions
-from crowdvote._diagnostics.bootstrap import Bootstrap
-from crowdvote._diagnostics.comparison import Comparison
-from crowdvote._diagnostics.contestants import choose_contestants
 from crowdvote._engine.choice import Evidence, gold_from
-from crowdvote._io.read import is_path, read_table
 from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.decision import Ties
-from crowdvote._tables.frames import Table, build_table, library_of
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale, as_list
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.decision import Ties
+from crowdvote._read.read import is_path, read_table
 from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.families import Families, as_families
 from crowdvote._votes.gold import space_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.kind import Name, kind_of
+from crowdvote._votes.tables.frames import Table, build_table, library_of
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, as_list
 from crowdvote._votes.votes import Votes
 
 

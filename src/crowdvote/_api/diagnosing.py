@@ -2,17 +2,17 @@
 
 from typing import Any
 
+from crowdvote._analysis.diagnostics.diagnosis import Diagnosis
 from crowdvote._api.aggregating import aggregate
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._core.options import given
-from crowdvote._diagnostics.diagnosis import Diagnosis
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.decision import Ties
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.decision import Ties
 from crowdvote.agreement import Level
 
 
@@ -114,7 +114,7 @@ def report(
     >>> Path("report.html").exists()
     True
     """
-    from crowdvote._report.page import render  # it imports Matplotlib
+    from crowdvote._analysis.report.page import render  # it imports Matplotlib
 
     require_page(path)
     check_outputs([path])

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from crowdvote._analysis.estimating.question import GoldDrawn
+from crowdvote._analysis.estimating.study import Study
 from crowdvote._api.loading import load_with_gold
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number, with_flags
 from crowdvote._engine.choice import Evidence
-from crowdvote._estimating.question import GoldDrawn
-from crowdvote._estimating.study import Study
-from crowdvote._tables.frames import library_of
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale, names_in
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
+from crowdvote._votes.tables.frames import library_of
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, names_in
 from crowdvote._votes.votes import Votes
 
 

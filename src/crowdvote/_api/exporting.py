@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from crowdvote._analysis.exporting.label_studio import tasks_with_predictions
+from crowdvote._analysis.exporting.project import Project
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
-from crowdvote._exporting.label_studio import tasks_with_predictions
-from crowdvote._exporting.project import Project
-from crowdvote._results.consensus import Consensus, outcomes_of
-from crowdvote._tables.options import as_list
+from crowdvote._model.results.consensus import Consensus, outcomes_of
+from crowdvote._votes.tables.options import as_list
 
 
 def require_json(path: PathLike) -> None:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from crowdvote._engine.choice import Evidence, load_votes
-from crowdvote._tables.frames import library_of
-from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import job_with_gold
+from crowdvote._votes.tables.frames import library_of
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes, as_votes
 
 

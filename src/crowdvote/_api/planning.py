@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.planning.plan import Plan, require_pilot, stated_crowd
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import InputError, OptionError, quoted, warn
-from crowdvote._diagnostics.analysis import Analysis
 from crowdvote._engine.choice import Evidence
-from crowdvote._planning.plan import Plan, require_pilot, stated_crowd
-from crowdvote._results.consensus import outcomes_of
-from crowdvote._tables.options import ReadOptions
+from crowdvote._model.results.consensus import outcomes_of
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.kind import Name
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
 
 

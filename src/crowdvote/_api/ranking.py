@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from crowdvote._core.errors import InputError, OptionError, require_choice
-from crowdvote._io.comparisons import comparisons_in, read_comparisons
-from crowdvote._io.read import are_paths
-from crowdvote._ranking.result import Ranking
-from crowdvote._ranking.standings import METHODS
-from crowdvote._tables.options import Duplicates, ReadOptions, Winners, as_list
+from crowdvote._kinds.pair.result import Ranking
+from crowdvote._kinds.pair.standings import METHODS
+from crowdvote._read.comparisons import comparisons_in, read_comparisons
+from crowdvote._read.read import are_paths
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Winners, as_list
 
 
 def rank(

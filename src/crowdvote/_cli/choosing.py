@@ -43,14 +43,14 @@ def next_command(
     seed: Seed = 0,
 ) -> None:
     """Choose the items to send out for more votes, for review or for gold."""
+    from crowdvote._analysis.choosing import advice, choice
     from crowdvote._api.loading import load_with_gold
-    from crowdvote._choosing import advice, choice
     from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._jobs.model import label_votes
     from crowdvote._methods import make_method
-    from crowdvote._tables.frames import build_table
-    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.job import questions_of
+    from crowdvote._votes.tables.frames import build_table
+    from crowdvote._votes.tables.options import ReadOptions
 
     wanted = given(**{"--votes": votes, "--reviews": reviews, "--gold-sample": gold_sample})
     if len(wanted) != 1:

@@ -14,10 +14,10 @@ from crowdvote._core.parts import check_folder, whole_folder
 from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
-    from crowdvote._results.outcomes import Outcomes
-    from crowdvote._tables.options import ReadOptions
+    from crowdvote._model.results.outcomes import Outcomes
     from crowdvote._votes.dask_votes import DaskVotes
     from crowdvote._votes.job import Job
+    from crowdvote._votes.tables.options import ReadOptions
 
 
 def check_output(output: str | None, inputs: list[str | None]) -> str:
@@ -36,7 +36,7 @@ def dask_votes(
     from distributed import Client, KilledWorker, LocalCluster
 
     from crowdvote._core.threads import usable_cores
-    from crowdvote._io.partitions import read_partitions
+    from crowdvote._read.partitions import read_partitions
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:

@@ -77,8 +77,8 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
 def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> str:
     import polars as pl
 
-    from crowdvote._diagnostics.answers import has_gold
-    from crowdvote._diagnostics.bootstrap import ERRORS
+    from crowdvote._analysis.diagnostics.answers import has_gold
+    from crowdvote._analysis.diagnostics.bootstrap import ERRORS
     from crowdvote._votes.kind import kind_of
 
     scored = [votes for votes in questions if has_gold(votes).any()]
@@ -110,8 +110,8 @@ def compare(
     """Score every method against gold, which no fit sees."""
     from crowdvote._api.comparing import score_methods
     from crowdvote._engine.choice import Evidence
-    from crowdvote._tables.options import ReadOptions
     from crowdvote._votes.job import Job, questions_of
+    from crowdvote._votes.tables.options import ReadOptions
 
     evidence, ready_made = Evidence(gold, families=families, costs=costs), {path: path for path in predictions or ()}
     check_tables([output], [*paths, *evidence.paths, *ready_made])

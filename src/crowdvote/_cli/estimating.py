@@ -23,8 +23,8 @@ from crowdvote._core.files import whole_file
 if TYPE_CHECKING:
     import polars as pl
 
-    from crowdvote._estimating.question import Estimates
-    from crowdvote._estimating.study import Study
+    from crowdvote._analysis.estimating.question import Estimates
+    from crowdvote._analysis.estimating.study import Study
 
 _MOST_ROWS, _MOST_FOR_ALL_PAIRS = 40, 6
 
@@ -69,8 +69,8 @@ def _show_differences(own: "Estimates", target: int, order: list[int], names: li
 
 
 def _show(question: str | None, own: "Estimates", rows: "pl.DataFrame") -> None:
-    from crowdvote._estimating.question import MOST_COMPARED
-    from crowdvote._estimating.views import group_titles, highest_first, shown_targets
+    from crowdvote._analysis.estimating.question import MOST_COMPARED
+    from crowdvote._analysis.estimating.views import group_titles, highest_first, shown_targets
 
     estimate, names = own.ours.estimate, group_titles(own)
     labels = [] if own.classes is None else own.classes.text.to_list()
@@ -129,8 +129,8 @@ def estimate(
     """Estimate class shares or mean ratings, with intervals that hold under biased votes."""
     from crowdvote._api.estimating import checked_groups, study_of
     from crowdvote._engine.choice import Evidence
-    from crowdvote._io.write import write_draft
-    from crowdvote._tables.options import ReadOptions
+    from crowdvote._read.write import write_draft
+    from crowdvote._votes.tables.options import ReadOptions
 
     if differences == "-":
         raise OptionError("--differences needs a file: standard output is for the estimates.")
@@ -138,8 +138,8 @@ def estimate(
     names = checked_groups(by, options.question, width, gold_drawn, differences is not None)
     check_tables([output, differences], [*paths, *evidence.paths], [plot])
     if plot is not None:
+        from crowdvote._analysis.estimating.chart import draw_estimates
         from crowdvote._core.drawing import image_format, image_of
-        from crowdvote._estimating.chart import draw_estimates
 
         image_format(plot)
     votes, study = study_of(paths, options, evidence, names, gold_drawn, seed)

@@ -46,8 +46,8 @@ def _project(output: str | None, config: str | None, paths: list[str], on_dask: 
         if config is not None:
             raise OptionError("--label-config is for --label-studio. Add that, or leave it out.")
         return None
+    from crowdvote._analysis.exporting.project import Project
     from crowdvote._api.exporting import require_json
-    from crowdvote._exporting.project import Project
 
     if on_dask:
         raise OptionError("--label-studio writes one file, on one machine. Leave out --engine dask.")
@@ -102,10 +102,10 @@ def aggregate(
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._engine.choice import Evidence, load_votes
-    from crowdvote._io.write import write_draft
     from crowdvote._jobs.model import label_votes, predict_votes, scale_to_read
-    from crowdvote._results.consensus import outcomes_of
-    from crowdvote._tables.options import ReadOptions
+    from crowdvote._model.results.consensus import outcomes_of
+    from crowdvote._read.write import write_draft
+    from crowdvote._votes.tables.options import ReadOptions
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
@@ -152,9 +152,9 @@ def aggregate(
 @reads_votes
 def convert(paths: Paths, reading: Reading, output: Output = None) -> None:
     """Write any supported input as item, annotator, label."""
-    from crowdvote._io.read import read_with
-    from crowdvote._tables.options import ReadOptions
+    from crowdvote._read.read import read_with
     from crowdvote._votes.job import questions_of
+    from crowdvote._votes.tables.options import ReadOptions
 
     check_tables([output], paths)
     votes = read_with(paths, ReadOptions.of(reading))

@@ -19,7 +19,7 @@ def file_or_none(output: str | None) -> str | None:
 
 
 def check_tables(tables: Iterable[str | None], inputs: Iterable[str | None], others: Iterable[str | None] = ()) -> None:
-    from crowdvote._io.write import table_format
+    from crowdvote._read.write import table_format
 
     paths = [path for path in map(file_or_none, tables) if path is not None]
     check_outputs([*paths, *others], inputs)
@@ -34,7 +34,7 @@ def _pipe(batches: "Iterable[pl.DataFrame]") -> None:
 
 
 def emit_batches(batches: "Callable[[], Iterator[pl.DataFrame]]", output: str | None) -> None:
-    from crowdvote._io.write import write_batches
+    from crowdvote._read.write import write_batches
 
     if (path := file_or_none(output)) is not None:
         write_batches(batches, path)
@@ -47,7 +47,7 @@ def emit_batches(batches: "Callable[[], Iterator[pl.DataFrame]]", output: str | 
 
 def emit(table: "pl.DataFrame", output: str | None, on_screen: "pl.DataFrame | None" = None) -> None:
     """`on_screen` is a fuller view for people, shown whole in place of the table's first rows."""
-    from crowdvote._io.write import write_table
+    from crowdvote._read.write import write_table
 
     if (path := file_or_none(output)) is not None:
         write_table(table, path)

@@ -41,7 +41,7 @@ def rank(
 ) -> None:
     """Rank items from votes on pairs: item, strength, low, high, rank."""
     from crowdvote._api import ranking
-    from crowdvote._io.write import write_draft
+    from crowdvote._read.write import write_draft
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the ranking.")

@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Write one offline page on bias, annotators, agreement and doubtful items."""
     from crowdvote._api import aggregating, diagnosing
-    from crowdvote._results.consensus import outcomes_of
+    from crowdvote._model.results.consensus import outcomes_of
 
     check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs])
     diagnosing.require_page(output)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     import polars as pl
 
-    from crowdvote._planning.plan import Plan
+    from crowdvote._analysis.planning.plan import Plan
 
 Distribution = Annotated[
     str | None, option("--class-distribution", metavar="A,B,C", help="The classes' shares or counts.")
@@ -72,10 +72,10 @@ def simulate(
     """Make a simulated crowd, and its gold, as the paper's appendix does."""
     import polars as pl
 
-    from crowdvote._coding.encoding import encode
-    from crowdvote._io.read import read_gold
-    from crowdvote._io.write import write_draft
-    from crowdvote._planning import simulation
+    from crowdvote._analysis.planning import simulation
+    from crowdvote._core.coding.encoding import encode
+    from crowdvote._read.read import read_gold
+    from crowdvote._read.write import write_draft
 
     check_tables([output, gold], [truth])
     given = None if truth is None else read_gold(truth)
@@ -169,7 +169,7 @@ def plan(
     from crowdvote._api import planning
     from crowdvote._api.loading import load_with_gold
     from crowdvote._engine.choice import Evidence
-    from crowdvote._tables.options import ReadOptions
+    from crowdvote._votes.tables.options import ReadOptions
 
     votes, evidence = None, Evidence(gold, reviewed, families)
     check_tables([output], [*(paths or ()), *evidence.paths], [plot])
@@ -242,7 +242,7 @@ def reproduce(
     seed: Seed = 0,
 ) -> None:
     """Regenerate the paper's figures and tables."""
-    from crowdvote._study import reproduce as study
+    from crowdvote._paper import reproduce as study
 
     with _local_folder(output) as folder:
         sets = cast("Path | None", data)  # only `datasets.load` uses it, and takes an address too

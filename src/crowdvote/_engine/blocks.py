@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, sum_by_group
+from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
 
 _DIRECT_LOOKUP = 2**23

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.cells import MOST_DENSE_CLASSES
 from crowdvote._engine.crowd import Crowd

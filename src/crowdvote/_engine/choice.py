@@ -12,11 +12,9 @@ from crowdvote._core.errors import InputError, OptionError, located, require_cho
 from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._io.export_table import read_export_table
-from crowdvote._io.platforms.registry import PLATFORMS
-from crowdvote._io.read import are_paths, is_path, read_gold, read_table, read_with
-from crowdvote._tables.frames import Table, library_of
-from crowdvote._tables.options import LAYOUTS, ReadOptions, as_list
+from crowdvote._read.export_table import read_export_table
+from crowdvote._read.platforms.registry import PLATFORMS
+from crowdvote._read.read import are_paths, is_path, read_gold, read_table, read_with
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
@@ -26,6 +24,8 @@ from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldFiles, gold_by_question
 from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.priors import match_priors
+from crowdvote._votes.tables.frames import Table, library_of
+from crowdvote._votes.tables.options import LAYOUTS, ReadOptions, as_list
 from crowdvote._votes.votes import Votes, as_votes
 
 

@@ -10,7 +10,7 @@ import dask
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Coded, Ids
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import located
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
@@ -20,7 +20,6 @@ from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value, add
 from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
-from crowdvote._tables.melting import one_per_row
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
@@ -28,6 +27,7 @@ from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.tables.melting import one_per_row
 from crowdvote._votes.wording import describe_reading, describe_votes
 
 _WHERE = "the label column"

@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from crowdvote._coding.ids import Coded, Ids, from_text
-from crowdvote._coding.keys import with_parts
 from crowdvote._core.addresses import PathLike, inside, shown
+from crowdvote._core.coding.ids import Coded, Ids, from_text
+from crowdvote._core.coding.keys import with_parts
 from crowdvote._core.errors import OutputError, UnavailableError
 from crowdvote._core.parts import names_in, next_part, part_name
 from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
-from crowdvote._io.write import write_table
-from crowdvote._tables.frames import Columns, build_table
+from crowdvote._read.write import write_table
 from crowdvote._votes.dask_votes import KEPT
 from crowdvote._votes.job import QUESTION
+from crowdvote._votes.tables.frames import Columns, build_table
 
 
 def refuse_to_gather() -> NoReturn:

@@ -9,14 +9,14 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
-from crowdvote._tables.frames import Columns
-from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import Scale
+from crowdvote._votes.tables.frames import Columns
+from crowdvote._votes.tables.frames import Kind as TableType
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]

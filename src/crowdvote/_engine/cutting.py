@@ -6,9 +6,9 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-from crowdvote._coding.ids import MISSING
 from crowdvote._core.arrays import Array
 from crowdvote._core.buckets import Buckets
+from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.threads import for_each_chunk, in_background, in_threads
 from crowdvote._engine.blocks import Block, Pairs
 

@@ -8,8 +8,8 @@ from typing import Generic, Self
 
 import numpy as np
 
-from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.coding.ids import Ids
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.cutting import cut_blocks
-from crowdvote._tables.columns import ROLES
-from crowdvote._tables.frames import Table
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
 from crowdvote._votes.kept import kept_by_item
+from crowdvote._votes.tables.columns import ROLES
+from crowdvote._votes.tables.frames import Table
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:

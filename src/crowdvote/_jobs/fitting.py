@@ -12,8 +12,8 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._methods import make_method
 from crowdvote._model.algorithm import crowd_for, unfitted
 from crowdvote._model.method import Method
-from crowdvote._results.consensus import outcome_of
-from crowdvote._results.outcome import Outcome
+from crowdvote._model.results.consensus import outcome_of
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import as_costs
 from crowdvote._votes.families import as_families

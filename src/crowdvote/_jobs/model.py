@@ -13,13 +13,13 @@ from crowdvote._jobs.result import JobConsensus
 from crowdvote._kinds.selection import with_known_options
 from crowdvote._model.method import Method, recipe_of
 from crowdvote._model.registry import restored
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._model.saving import Saved, read_model, write_job_model
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.outcomes import Outcomes
-from crowdvote._tables.frames import Table, library_of
-from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.scale import Scale
+from crowdvote._votes.tables.frames import Table, library_of
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
 
 

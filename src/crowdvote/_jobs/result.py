@@ -3,8 +3,8 @@
 from typing import Any, NoReturn, cast
 
 from crowdvote._core.errors import UnavailableError, listed, quoted
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.outcomes import Outcomes
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._votes.job import Job
 
 

@@ -6,23 +6,23 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from crowdvote._annotators.over_time import with_times
-from crowdvote._annotators.table import class_columns
-from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.scores import margin_scores
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.classes import SMOOTHING, ClassFit, fit_classes
-from crowdvote._fitting.parameters import Parameters
-from crowdvote._fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
+from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
+from crowdvote._engine.fitting.parameters import Parameters
+from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
 from crowdvote._kinds.kind import Answers, Column, Distance, Kind
 from crowdvote._model.algorithm import Algorithm, class_decider
-from crowdvote._results.decision import Decider
-from crowdvote._results.outcome import Outcome
-from crowdvote._tables.frames import Columns
+from crowdvote._model.annotators.over_time import with_times
+from crowdvote._model.annotators.table import class_columns
+from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.scale import likely_scale
+from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
 

@@ -8,29 +8,29 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crowdvote._annotators.echoes import echoes_column
-from crowdvote._annotators.over_time import with_times
-from crowdvote._annotators.raters import fit_raters, rater_columns
-from crowdvote._annotators.record import record_of_numbers
-from crowdvote._annotators.table import who_voted
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.raters import RaterFit
+from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Ability, Column, Distance
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit
 from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.annotators.echoes import echoes_column
+from crowdvote._model.annotators.over_time import with_times
+from crowdvote._model.annotators.raters import fit_raters, rater_columns
+from crowdvote._model.annotators.record import record_of_numbers
+from crowdvote._model.annotators.table import who_voted
 from crowdvote._model.fitted import FittedModel
-from crowdvote._results.decision import Decider
-from crowdvote._results.outcome import Outcome
-from crowdvote._results.rating import only_rate
-from crowdvote._tables.frames import Columns, build_table
+from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.rating import only_rate
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import numbers_in, scale_values
+from crowdvote._votes.tables.frames import Columns, build_table
 from crowdvote._votes.votes import Votes
 
 _DEVIATIONS_IN_INTERVAL = 3.92

@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import CrowdvoteError
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.parameters import Parameters
+from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._model.algorithm import Algorithm
-from crowdvote._results.decision import Decider, Decisions
-from crowdvote._results.outcome import Outcome
-from crowdvote._tables.frames import Columns
+from crowdvote._model.results.decision import Decider, Decisions
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
+from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
 Ability = Literal["probabilities", "priors", "costs", "diagnosis", "plan"]

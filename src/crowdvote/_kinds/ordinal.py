@@ -7,27 +7,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._annotators.over_time import with_times
-from crowdvote._annotators.raters import fit_raters, rater_columns
-from crowdvote._annotators.table import class_columns
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import listed
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
-from crowdvote._fitting.raters import RaterFit
+from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._kinds.classes import Classes, fit_and_warn
 from crowdvote._kinds.kind import Answers, Distance
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.annotators.over_time import with_times
+from crowdvote._model.annotators.raters import fit_raters, rater_columns
+from crowdvote._model.annotators.table import class_columns
 from crowdvote._model.fitted import FittedModel
-from crowdvote._results.decision import Decider
-from crowdvote._results.outcome import Outcome
-from crowdvote._results.rating import decide_and_rate
-from crowdvote._tables.frames import Columns
+from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.rating import decide_and_rate
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import nearest, numbers_in
+from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
 

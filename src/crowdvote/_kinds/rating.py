@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._engine.blocks import Pairs, Rater
 from crowdvote._engine.crowd import Crowd
@@ -15,7 +15,7 @@ from crowdvote._kinds.classes import classes_with_gold
 from crowdvote._kinds.kind import Answers, Column, Kind, Patterns
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
-from crowdvote._results.outcome import Outcome
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.on_scale import in_numeric_order, numbers_of
 from crowdvote._votes.scale import nearest, numbers_in, scale_values

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode
-from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Answers, Contest
-from crowdvote._results.outcome import Outcome
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import NO, YES, Job

@@ -12,8 +12,8 @@ from scipy.special import stdtrit
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.parameters import Parameters
-from crowdvote._fitting.units import numbers_of
+from crowdvote._engine.fitting.parameters import Parameters
+from crowdvote._engine.fitting.units import numbers_of
 from crowdvote._model.method import Method
 from crowdvote._votes.kind import kind_of
 

@@ -9,8 +9,8 @@ from crowdvote._core.arrays import Array, column_sum, log, normalised
 from crowdvote._core.errors import require_number
 from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import iterate
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.loop import iterate
+from crowdvote._engine.fitting.parameters import (
     Parameters,
     PerAnnotatorAndClass,
     PerClass,

@@ -8,15 +8,15 @@ from crowdvote._core.arrays import Array, column_sum, log, normalised
 from crowdvote._core.errors import require_number
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import (
+from crowdvote._engine.fitting.latent import (
     AgreementLikelihood,
     LatentParameters,
     TableLikelihood,
     count_from_shares,
     starting_shares,
 )
-from crowdvote._fitting.lone_votes import fit_without_lone_votes, is_mostly_lone
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.lone_votes import fit_without_lone_votes, is_mostly_lone
+from crowdvote._engine.fitting.parameters import (
     PerAnnotator,
     PerAnnotatorAndClass,
     PerClassAndClass,

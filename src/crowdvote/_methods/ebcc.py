@@ -9,8 +9,8 @@ from crowdvote._core.arrays import Array, column_sum, stable_uniform
 from crowdvote._core.errors import require_number
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import LatentParameters, TableLikelihood, fit_latent
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.latent import LatentParameters, TableLikelihood, fit_latent
+from crowdvote._engine.fitting.parameters import (
     PerAnnotator,
     PerClass,
     PerPair,

@@ -7,8 +7,8 @@ import numpy as np
 from crowdvote._core.arrays import Array, row_sum
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import LatentParameters
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.latent import LatentParameters
+from crowdvote._engine.fitting.parameters import (
     PerAnnotator,
 )
 from crowdvote._model.iterative import LatentClassModel

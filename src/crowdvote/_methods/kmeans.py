@@ -8,8 +8,8 @@ import numpy as np
 from crowdvote._core.arrays import TOLERANCE, Array, leaders, ratio, row_sum, sum_by_group
 from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.loop import iterate
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.loop import iterate
+from crowdvote._engine.fitting.parameters import (
     Parameters,
 )
 from crowdvote._model.iterative import IterativeMethod

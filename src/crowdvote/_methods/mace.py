@@ -7,8 +7,8 @@ import numpy as np
 from crowdvote._core.arrays import Array, log
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import AgreementLikelihood, LatentParameters
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.latent import AgreementLikelihood, LatentParameters
+from crowdvote._engine.fitting.parameters import (
     PerAnnotator,
     PerClass,
     PerPair,

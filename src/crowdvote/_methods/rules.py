@@ -10,13 +10,13 @@ from crowdvote._core.arrays import TOLERANCE, Array, column_sum, ratio, row_max
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.parameters import (
     Parameters,
     PerClass,
 )
 from crowdvote._model.method import Method
-from crowdvote._results.by_cells import decide_by_cell_count
-from crowdvote._results.decision import Decider, decide_by_count
+from crowdvote._model.results.by_cells import decide_by_cell_count
+from crowdvote._model.results.decision import Decider, decide_by_count
 
 Rule = Literal["mv", "md", "mrd"]
 RULES: tuple[Rule, ...] = ("mv", "md", "mrd")

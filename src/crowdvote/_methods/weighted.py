@@ -11,7 +11,7 @@ from crowdvote._core.arrays import Array, column_sum, leaders, normalised, one_h
 from crowdvote._core.errors import require_choice
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.parameters import (
     Parameters,
     PerAnnotator,
     PerClass,
@@ -20,8 +20,8 @@ from crowdvote._fitting.parameters import (
 from crowdvote._methods.rules import RULES, Rule, apply_rule, apply_rule_to_cells
 from crowdvote._model.method import Method
 from crowdvote._model.registry import make_method
-from crowdvote._results.by_cells import label_matrix
-from crowdvote._results.decision import Ties, choose
+from crowdvote._model.results.by_cells import label_matrix
+from crowdvote._model.results.decision import Ties, choose
 
 Weights = Literal["precision", "recall", "row", "accuracy"]
 WEIGHTS = ("precision", "recall", "row", "accuracy")

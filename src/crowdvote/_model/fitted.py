@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd
-from crowdvote._fitting.parameters import Parameters
+from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._model.tally import Tally
-from crowdvote._tables.frames import Kind as TableType
 from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.tables.frames import Kind as TableType
 
 
 def _score_in_other_order(block: Block, scorer: Scorer, pairs: Pairs, own_codes: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.errors import require_number
 from crowdvote._engine.blocks import Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.latent import LatentParameters, Likelihood, fit_latent, latent_scorer, vote_chances
+from crowdvote._engine.fitting.latent import LatentParameters, Likelihood, fit_latent, latent_scorer, vote_chances
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.method import Method
 

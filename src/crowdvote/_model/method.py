@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import (
     InputError,
     OptionError,
@@ -17,12 +17,12 @@ from crowdvote._engine.choice import Evidence
 from crowdvote._model.algorithm import Algorithm, crowd_for
 from crowdvote._model.algorithm import unfitted as unfitted
 from crowdvote._model.fitted import FittedModel
+from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._model.saving import write_model
 from crowdvote._model.tally import Tally
-from crowdvote._results.consensus import Consensus
-from crowdvote._results.outcomes import Outcomes
-from crowdvote._tables.frames import build_table
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.frames import build_table
 
 _MOST_RATES = 10**8
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from crowdvote._coding.ids import Ids
 from crowdvote._core.addresses import shown
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Ids
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError
 from crowdvote._core.files import PathLike, local_copy, whole_file
 from crowdvote._model import format1

@@ -8,8 +8,8 @@ from scipy import sparse
 from crowdvote._core.arrays import Array, leaders, normalised, ratio
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._fitting.parameters import ArrayGroup, PerClass
-from crowdvote._results.by_cells import label_matrix
+from crowdvote._engine.fitting.parameters import ArrayGroup, PerClass
+from crowdvote._model.results.by_cells import label_matrix
 
 
 class Tally(ArrayGroup):

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import whole_characters
-from crowdvote._coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import whole_characters
+from crowdvote._core.coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.errors import InputError, OptionError, listed
-from crowdvote._tables.options import Scale, as_list
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.tables.options import Scale, as_list
 
 
 @whole_characters()

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array, distinct
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._tables.options import Duplicates as Duplicates
-from crowdvote._tables.options import Scale
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import selection_hint, warn_of_stray_number
 from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.tables.options import Duplicates as Duplicates
+from crowdvote._votes.tables.options import Scale
 from crowdvote._votes.wording import describe_dropped
 
 MAX_CLASSES = 10_000

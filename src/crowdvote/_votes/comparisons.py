@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Coded, Ids, loose_spelling
-from crowdvote._coding.keys import join_coded
-from crowdvote._coding.stacking import stacked
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
+from crowdvote._core.coding.keys import join_coded
+from crowdvote._core.coding.stacking import stacked
 from crowdvote._core.errors import InputError, counted, listed, warn
-from crowdvote._tables.frames import Kind
-from crowdvote._tables.options import Duplicates, ReadOptions
-from crowdvote._tables.pairwise import PairColumns
 from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
+from crowdvote._votes.tables.frames import Kind
+from crowdvote._votes.tables.options import Duplicates, ReadOptions
+from crowdvote._votes.tables.pairwise import PairColumns
 from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
 from crowdvote._votes.wording import describe_dropped, describe_reading
 

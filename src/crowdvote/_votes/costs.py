@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode_values
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, listed, located, quoted
-from crowdvote._tables.columns import plain
-from crowdvote._tables.frames import Table
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.kind import Name, as_asked, kind_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.tables.columns import plain
+from crowdvote._votes.tables.frames import Table
 
 _COLUMNS = ("true", "label", "cost")
 _QUESTION = "question"

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode
-from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import OptionError
-from crowdvote._tables.columns import ROLES, columns_by_name
-from crowdvote._tables.frames import Table
-from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Long
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.dask_votes import DaskVotes, declared_in, kept_columns
 from crowdvote._votes.job import NO, YES, Job
 from crowdvote._votes.questions import Answers, about, cells_by_option, readings, require_questions, why_left_out
 from crowdvote._votes.rows import layout_of
+from crowdvote._votes.tables.columns import ROLES, columns_by_name
+from crowdvote._votes.tables.frames import Table
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.shapes import Long
 
 _SAMPLE = 2**15
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
-from crowdvote._tables.frames import declared_order
-from crowdvote._tables.kept import kept_sources
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._core.coding.ids import Coded
 from crowdvote._votes.rows import classes_of, marks_missing
+from crowdvote._votes.tables.frames import declared_order
+from crowdvote._votes.tables.kept import kept_sources
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 
 KEPT = "\x1fkept "  # in front of the name of a kept column, which could be any other's
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read

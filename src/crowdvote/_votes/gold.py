@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Ids
-from crowdvote._coding.keys import joined
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode_values
+from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._tables.columns import find_column, named_columns, role_of
-from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.columns import find_column, named_columns, role_of
+from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.votes import Votes
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Coded, Ids
-from crowdvote._coding.stacking import stacked
+from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._core.coding.stacking import stacked
 from crowdvote._core.errors import counted, quoted
-from crowdvote._tables.frames import build_table
-from crowdvote._tables.options import ReadOptions
 from crowdvote._votes.kind import question_titled
+from crowdvote._votes.tables.frames import build_table
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
 from crowdvote._votes.wording import describe_reading
 

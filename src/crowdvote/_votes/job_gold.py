@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode
-from crowdvote._coding.ids import MISSING, loose_spelling, text_of
-from crowdvote._coding.keys import joined
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import MISSING, loose_spelling, text_of
+from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, listed, located, quoted, warn
-from crowdvote._tables.columns import find_column, plain, role_of, words_of
-from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, with_gold
 from crowdvote._votes.job import QUESTION, Job, job_of_one
 from crowdvote._votes.kind import Name, as_asked, question_titled
 from crowdvote._votes.questions import by_question
+from crowdvote._votes.tables.columns import find_column, plain, role_of, words_of
+from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.votes import Votes
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from crowdvote._coding.ids import Coded
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import warn
-from crowdvote._tables.frames import Table
-from crowdvote._tables.options import Duplicates, ReadOptions
-from crowdvote._tables.shapes import Long
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.job import Job
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
 from crowdvote._votes.rows import classes_of, layout_of, look_again, marks_missing, rows_of
+from crowdvote._votes.tables.frames import Table
+from crowdvote._votes.tables.options import Duplicates, ReadOptions
+from crowdvote._votes.tables.shapes import Long
 
 
 def as_job(data: Any, options: ReadOptions) -> Job:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from crowdvote._coding.ids import MISSING, Coded
+from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError, quoted
 
 _OUTPUT = (

@@ -4,7 +4,7 @@ from collections import Counter
 
 import polars as pl
 
-from crowdvote._coding.ids import loose_spelling
+from crowdvote._core.coding.ids import loose_spelling
 from crowdvote._core.errors import listed, quoted, warn
 from crowdvote._votes.scale import numbers_in
 

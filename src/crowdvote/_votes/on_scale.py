@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from crowdvote._coding.ids import MISSING, Coded, Ids
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._tables.options import Scale
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.tables.options import Scale
 
 Place = Callable[[str], str]  # where a label first stands, as "votes.csv: line 7"
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode_values
-from crowdvote._coding.ids import MISSING, Coded, Ids
+from crowdvote._core.coding.encoding import encode_values
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._tables.frames import Table, library_of
 from crowdvote._votes.gold import gold_columns
+from crowdvote._votes.tables.frames import Table, library_of
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Ids
-from crowdvote._coding.keys import joined
 from crowdvote._core.arrays import Array, normalised
+from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._tables.columns import find_column
-from crowdvote._tables.frames import Table
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import item_columns, item_names
+from crowdvote._votes.tables.columns import find_column
+from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.votes import Votes
 
 _FLOOR = 1e-3  # a classifier's 0 must not veto the crowd

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import first_appearances
-from crowdvote._coding.ids import MISSING, Coded, numbered
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import first_appearances
+from crowdvote._core.coding.ids import MISSING, Coded, numbered
 from crowdvote._core.errors import InputError, counted, listed, quoted, with_flags
-from crowdvote._tables.cells import containers_in, is_wordy
-from crowdvote._tables.columns import hints_at
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.on_scale import Place, numbers_of, off_scale, refuse_label
 from crowdvote._votes.selections import as_yes_or_no, ticks_of
+from crowdvote._votes.tables.cells import containers_in, is_wordy
+from crowdvote._votes.tables.columns import hints_at
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
 

@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode, whole_characters
-from crowdvote._coding.ids import Coded, Ids, from_text, numbered, text_of
-from crowdvote._coding.keys import join_coded
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode, whole_characters
+from crowdvote._core.coding.ids import Coded, Ids, from_text, numbered, text_of
+from crowdvote._core.coding.keys import join_coded
 from crowdvote._core.errors import InputError, OptionError, counted, quoted, warn
 from crowdvote._core.threads import in_background
-from crowdvote._tables.columns import NamedColumns
-from crowdvote._tables.frames import Table
-from crowdvote._tables.kept import kept_cells, kept_sources
-from crowdvote._tables.layout import find_layout
-from crowdvote._tables.long import ticked_labels
-from crowdvote._tables.melting import is_numbered, melt, nobody, one_per_row, row_ids, tallied_rows
-from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Counts, Grid, Layout, Long, Survey, Wide
-from crowdvote._tables.time_columns import SAMPLE_ROWS, find_time_columns
-from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.on_scale import Place
 from crowdvote._votes.second_look import Cleaned, check_layout
+from crowdvote._votes.tables.columns import NamedColumns
+from crowdvote._votes.tables.frames import Table
+from crowdvote._votes.tables.kept import kept_cells, kept_sources
+from crowdvote._votes.tables.layout import find_layout
+from crowdvote._votes.tables.long import ticked_labels
+from crowdvote._votes.tables.melting import is_numbered, melt, nobody, one_per_row, row_ids, tallied_rows
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.shapes import Counts, Grid, Layout, Long, Survey, Wide
+from crowdvote._votes.tables.time_columns import SAMPLE_ROWS, find_time_columns
+from crowdvote._votes.tables.unnesting import Unnested
 from crowdvote._votes.times import Stamps, Times
 
 

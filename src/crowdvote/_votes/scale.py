@@ -5,9 +5,9 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import Ids
 from crowdvote._core.arrays import Array
-from crowdvote._tables.options import Scale as Scale
+from crowdvote._core.coding.ids import Ids
+from crowdvote._votes.tables.options import Scale as Scale
 
 SCALES = get_args(Scale)
 _MOST_STEPS = 11  # as from 0 to 10

@@ -5,15 +5,15 @@ from typing import Protocol
 
 import polars as pl
 
-from crowdvote._coding.ids import Coded
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import InputError, listed
-from crowdvote._tables.kept import only_kept
-from crowdvote._tables.layout import suggesting
-from crowdvote._tables.long_checks import checked_long
-from crowdvote._tables.options import ReadOptions
-from crowdvote._tables.shapes import Grid, Long
-from crowdvote._tables.unnesting import Unnested
 from crowdvote._votes.cleaning import count_opinions
+from crowdvote._votes.tables.kept import only_kept
+from crowdvote._votes.tables.layout import suggesting
+from crowdvote._votes.tables.long_checks import checked_long
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.shapes import Grid, Long
+from crowdvote._votes.tables.unnesting import Unnested
 
 _ITEMS = 500
 

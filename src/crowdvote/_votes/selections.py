@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.encoding import encode
-from crowdvote._coding.ids import Coded, Ids
 from crowdvote._core.arrays import Array
-from crowdvote._tables.cells import options_in
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._votes.job import NO, YES
+from crowdvote._votes.tables.cells import options_in
 from crowdvote._votes.votes import Votes
 
 NO_OR_YES = Ids(pl.Series([NO, YES]))

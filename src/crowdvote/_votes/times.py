@@ -9,8 +9,8 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import counted, quoted, warn
-from crowdvote._tables.moments import lengths_in, moments_in
-from crowdvote._tables.time_columns import TimeColumns
+from crowdvote._votes.tables.moments import lengths_in, moments_in
+from crowdvote._votes.tables.time_columns import TimeColumns
 
 _WORDS = {"moment": "timestamp", "started": "start time", "length": "working time"}
 

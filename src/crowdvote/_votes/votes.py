@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded
 from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import OptionError, warn
-from crowdvote._tables.columns import find_column, named_column, named_columns
-from crowdvote._tables.frames import Kind, Table, build_table
-from crowdvote._tables.options import Duplicates, ReadOptions, Scale
-from crowdvote._tables.shapes import Layout, Wide
 from crowdvote._votes import cleaning
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.on_scale import Place
 from crowdvote._votes.rows import layout_of, look_again, rows_of
+from crowdvote._votes.tables.columns import find_column, named_column, named_columns
+from crowdvote._votes.tables.frames import Kind, Table, build_table
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.shapes import Layout, Wide
 from crowdvote._votes.times import Times
 from crowdvote._votes.wording import describe_dropped, describe_votes
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from crowdvote._coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.arrays import Array, look_up
+from crowdvote._core.coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.errors import InputError, counted, quoted, warn
-from crowdvote._tables.cells import as_ticks
-from crowdvote._tables.options import Winners
-from crowdvote._tables.pairwise import LEFT, RIGHT, TIE, UNKNOWN, meanings
+from crowdvote._votes.tables.cells import as_ticks
+from crowdvote._votes.tables.options import Winners
+from crowdvote._votes.tables.pairwise import LEFT, RIGHT, TIE, UNKNOWN, meanings
 
 Place = Callable[[int], str]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdvote._core.arrays import Array, softmax
-from crowdvote._fitting.parameters import ArrayGroup
+from crowdvote._engine.fitting.parameters import ArrayGroup
 
 _PRIOR_DEVIATIONS = 0.1 * 4.0 ** np.arange(7)  # the largest are for gold in other units
 _ERROR_VARIANCES = np.exp(np.arange(-20, 14, 0.25))

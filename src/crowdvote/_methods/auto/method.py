@@ -11,10 +11,10 @@ from crowdvote._core.errors import counted, listed, require_choice
 from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.candidates import needs_candidates
 from crowdvote._engine.crowd import Crowd
-from crowdvote._fitting.alike import agreeing_closely
-from crowdvote._fitting.classes import ClassFit
-from crowdvote._fitting.latent import as_rates
-from crowdvote._fitting.parameters import Parameters
+from crowdvote._engine.fitting.alike import agreeing_closely
+from crowdvote._engine.fitting.classes import ClassFit
+from crowdvote._engine.fitting.latent import as_rates
+from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._methods.auto import legacy
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.fitted import FittedModel

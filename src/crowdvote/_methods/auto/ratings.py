@@ -10,11 +10,11 @@ from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs, Rater, Scorer
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.families import count_once, joined_families
-from crowdvote._fitting.classes import ClassFit, balance
-from crowdvote._fitting.parameters import Parameters, PerClass
-from crowdvote._fitting.raters import Raters
+from crowdvote._engine.fitting.classes import ClassFit, balance
+from crowdvote._engine.fitting.parameters import Parameters, PerClass
+from crowdvote._engine.fitting.raters import Raters
 from crowdvote._methods.auto.line import Line, learn_line
-from crowdvote._results.rating import rate_by_probabilities
+from crowdvote._model.results.rating import rate_by_probabilities
 
 BORROWED = 1 / 3
 

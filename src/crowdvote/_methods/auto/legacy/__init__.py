@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from crowdvote._core.arrays import Array
-from crowdvote._fitting.parameters import Parameters
+from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._methods.auto.legacy.blend import Blend
 from crowdvote._methods.auto.legacy.candidates import CandidatesFit
 from crowdvote._methods.auto.legacy.pooled import PooledFit

@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdvote._core.arrays import Array, normalised, row_sum
 from crowdvote._engine.blocks import Block, Pairs, Scorer
-from crowdvote._fitting.latent import LatentParameters, TableLikelihood, latent_scorer
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.latent import LatentParameters, TableLikelihood, latent_scorer
+from crowdvote._engine.fitting.parameters import (
     Parameters,
     PerAnnotator,
     PerAnnotatorAndClass,

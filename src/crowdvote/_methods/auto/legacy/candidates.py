@@ -9,7 +9,7 @@ from crowdvote._core.arrays import Array, normalised
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.families import count_once, joined_families
-from crowdvote._fitting.parameters import ArrayGroup, Parameters, PerAnnotator, PerClass, PerPair
+from crowdvote._engine.fitting.parameters import ArrayGroup, Parameters, PerAnnotator, PerClass, PerPair
 
 
 class Confusions(ArrayGroup):

@@ -7,8 +7,8 @@ import numpy as np
 from crowdvote._core.arrays import Array, log, normalised, softmax
 from crowdvote._engine.blocks import Block, Pairs, Scorer
 from crowdvote._engine.families import count_once, joined_families
-from crowdvote._fitting.latent import ClassPrior, LatentParameters
-from crowdvote._fitting.parameters import (
+from crowdvote._engine.fitting.latent import ClassPrior, LatentParameters
+from crowdvote._engine.fitting.parameters import (
     ArrayGroup,
     Parameters,
     PerAnnotator,

@@ -1,0 +1,152 @@
+"""The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
+
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from crowdvote._analysis.diagnostics.accuracy import Accuracy, labelled_again, measure_accuracy
+from crowdvote._analysis.diagnostics.bias import Bias, measure_bias
+from crowdvote._analysis.planning.forecast import Forecast
+from crowdvote._analysis.planning.plan import PilotPlan
+from crowdvote._core.arrays import Array, normalised, ratio
+from crowdvote._core.coding.ids import MISSING
+from crowdvote._core.errors import quietly
+from crowdvote._engine.cells import Cells
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods.auto.method import Auto
+from crowdvote._model.annotators.many import ManyClassReference, candidate_beliefs
+from crowdvote._model.annotators.reference import reference_beliefs
+from crowdvote._model.results.consensus import outcome_of
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._votes.gold import without_answers
+from crowdvote._votes.tables.frames import build_table
+
+_FEWEST_PLANNED, _MOST_PLANNED = 15, 40  # votes per item in the plan's table
+
+
+class Analysis:
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, self.votes, self.decisions = outcome, outcome.crowd.votes, outcome.decisions
+        self.crowd = cast(LocalCrowd, outcome.judged_crowd)  # no other has its votes here
+        self.labels = self.decisions.label
+        self.is_gold = np.zeros(len(self.labels), bool) if self.votes.gold is None else self.votes.gold >= 0
+
+    @cached_property
+    def beliefs(self) -> sparse.csr_array:
+        if isinstance(reference := self.outcome.reference, ManyClassReference):
+            return candidate_beliefs(self.crowd, reference)
+        return sparse.csr_array(reference_beliefs(self.crowd, reference))
+
+    @cached_property
+    def annotators(self) -> pl.DataFrame:
+        return cast(pl.DataFrame, build_table("polars", self.outcome.annotator_columns))
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.crowd.cells()
+
+    def _by_item(self, values: Array) -> sparse.csr_array:
+        cells = self.cells
+        return sparse.csr_array((values, (cells.items[cells.row], cells.label)), (self.votes.n_items, cells.n_classes))
+
+    @cached_property
+    def bias(self) -> Bias:
+        return measure_bias(self.crowd, self.beliefs, self._by_item(self.cells.votes))
+
+    @cached_property
+    def class_shares(self) -> dict[str, Array]:
+        cells = self.cells
+        majority = cells.by_class(cells.normalised(cells.leaders(cells.votes).astype(float)))
+        labels = np.bincount(self.labels[self.labels >= 0], minlength=self.votes.n_classes)
+        totals = {"vote_share": cells.by_class(cells.votes), "majority_share": majority, "label_share": labels}
+        return {name: ratio(values, values.sum()) for name, values in totals.items()}
+
+    def most_voted(self, count: int) -> Array:
+        """That many classes with the most votes, in the classes' own order."""
+        return np.sort(np.argsort(-self.class_shares["vote_share"], kind="stable")[:count])
+
+    @cached_property
+    def majority_effects(self) -> Array:
+        labels, majority = self.class_shares["label_share"], self.class_shares["majority_share"]
+        shrinks = (majority < 0.8 * labels) & ((labels - majority) * np.count_nonzero(self.labels >= 0) >= 3)
+        return np.select([(majority == 0) & (labels > 0), shrinks], ["loses", "shrinks"], "")
+
+    @cached_property
+    def _auto(self) -> Outcome:
+        if isinstance(self.outcome.model, Auto):
+            return self.outcome
+        with quietly():
+            return outcome_of(Auto().fit_predict(self.outcome.crowd))  # with any item priors
+
+    @cached_property
+    def without_gold(self) -> Outcome:
+        return labelled_again(self.outcome, without_answers(self.votes))
+
+    @cached_property
+    def chances(self) -> Array:
+        """Each label's chance of being right. `auto` judges the labels of every other method."""
+        judged, rows = self._auto, np.arange(len(self.labels))
+        if judged is self.outcome:
+            return np.nan_to_num(self.decisions.confidence)
+        by_cell = judged.by_candidate()
+        chances = (judged.decisions.probabilities if by_cell is None else by_cell[1])[rows, self.labels]
+        return np.where(self.is_gold, 1.0, np.where(self.labels >= 0, chances, 0.0))
+
+    def runners_up(self, rows: Array) -> Array:
+        """The best class after the label, or MISSING. With many classes it is one that has votes."""
+        labels = self.labels[rows]
+        if (by_cell := self.outcome.by_candidate()) is None:
+            others = self.decisions.scores[rows]
+            others[np.flatnonzero(labels >= 0), labels[labels >= 0]] = -np.inf
+            return np.where(
+                (self.decisions.votes[rows] > 0) & (self.votes.n_classes > 1), others.argmax(axis=1), MISSING
+            )
+        cells, found = sparse.coo_array(by_cell[0]), np.full(len(self.labels), MISSING)
+        rivals = np.flatnonzero(cells.col != self.labels[cells.row])[::-1]
+        order = rivals[np.argsort(cells.data[rivals], kind="stable")]
+        found[cells.row[order]] = cells.col[order]  # the last one written is the best
+        return np.asarray(found[rows])
+
+    @cached_property
+    def by_doubt(self) -> Array:
+        open_items = np.flatnonzero(~self.is_gold)
+        return open_items[np.argsort(np.round(self.chances[open_items], 9), kind="stable")]
+
+    @cached_property
+    def coverage(self) -> dict[str, Array]:
+        chances = self.chances[self.by_doubt[::-1]]
+        chances = chances[self.labels[self.by_doubt[::-1]] >= 0]
+        kept = np.unique(np.ceil(np.arange(1, 21) * len(chances) / 20).astype(np.int64))[: len(chances)]
+        accuracy = np.cumsum(chances)[kept - 1] / kept
+        return {
+            "share_kept": kept / max(len(chances), 1),
+            "items": kept,
+            "least_chance": chances[kept - 1],
+            "expected_accuracy": accuracy,
+        }
+
+    @cached_property
+    def accuracy(self) -> Accuracy | None:
+        """The best case is that annotators err independently, so it comes from beliefs that are not tempered."""
+        rows = np.flatnonzero(~self.is_gold & (self.labels >= 0))
+        beliefs = (
+            self.beliefs[rows, self.labels[rows]] if len(rows) and not self.outcome.reference.fit.is_like_chance else 0
+        )
+        return measure_accuracy(self.outcome, np.maximum(beliefs, self.chances[rows]))
+
+    @cached_property
+    def plan(self) -> PilotPlan:
+        classes, shares = self.votes.classes, normalised(self.beliefs.sum(axis=0)[None])[0]
+        confusion = normalised((self.beliefs.T @ self._by_item(self.cells.shares)).toarray())
+        auto = self if self._auto is self.outcome else Analysis(self._auto)
+        accuracy = auto.accuracy
+        if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on
+            accuracy = Analysis(auto.without_gold).accuracy or Accuracy(0.0)
+        correlation, sizes = self.outcome.reference.fit.correlation, self.decisions.votes
+        today = round(float(np.median(sizes[sizes > 0])))
+        forecast = Forecast(shares, confusion, today, accuracy.value, accuracy.gold_items, correlation)
+        most = min(max(2 * today, _FEWEST_PLANNED), _MOST_PLANNED)
+        return PilotPlan(classes, shares, confusion, max_votes=most, forecast=forecast)

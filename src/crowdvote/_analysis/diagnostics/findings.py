@@ -1,0 +1,160 @@
+"""A diagnosis in plain sentences."""
+
+import numpy as np
+import polars as pl
+
+from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.diagnostics.crowd_accuracy import crowd_accuracy, is_all_gold
+from crowdvote._analysis.diagnostics.more_votes import more_votes
+from crowdvote._core.errors import counted, listed, quoted
+from crowdvote._engine.fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
+from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, GUESSES, RUSHES, TOO_FEW
+from crowdvote._model.annotators.on_gold import ENOUGH_GOLD
+
+MOST_PLANNED_CLASSES = 20  # in the report's chart
+_LARGE_SHARE, _FEWEST_TO_ALARM, _MOST_NAMED = 0.2, 20, 3
+_FLAGS = {
+    GUESSES: "guessing",
+    CONSTANT: "always giving one answer",
+    BIASED: "biased towards a class",
+    CHANGED: "whose accuracy changed",
+    RUSHES: "rushing",
+}
+
+
+def _overruling(analysis: Analysis) -> list[str]:
+    is_open = ~analysis.is_gold & (analysis.labels >= 0)
+    if (
+        np.count_nonzero(is_open) < _FEWEST_TO_ALARM
+        or (share := analysis.decisions.overruled[is_open].mean()) < _LARGE_SHARE
+    ):
+        return []
+    caveat = "That is right if the crowd is biased, and wrong if the model is: only gold can tell."
+    is_measured = analysis.accuracy is not None and analysis.accuracy.gold_items
+    return [f"The labels overrule the majority on {share:.0%} of the items.", *([] if is_measured else [caveat])]
+
+
+def _mostly_flagged(analysis: Analysis) -> list[str]:
+    if analysis.votes.anonymous:
+        return []
+    flags = analysis.annotators["flag"]
+    flagged, judged = int(flags.is_in(list(_FLAGS)).sum()), int(flags.ne_missing(TOO_FEW).sum())
+    if flagged <= judged / 2 or flagged < 2:
+        return []
+    doubt = "" if analysis.bias.from_gold else ", so the consensus that judges them is itself in doubt"
+    return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){doubt}."]
+
+
+def _accuracy(analysis: Analysis) -> str:
+    expected, gold, accuracy = analysis.coverage, int(analysis.is_gold.sum()), analysis.accuracy
+    if accuracy is None or not len(expected["items"]):
+        if not gold:
+            return "No item has a label."
+        sentences = [f"Gold fixes all {counted(gold, 'label')}."]
+        if is_all_gold(analysis):
+            sentences.append(crowd_accuracy(analysis))
+        if accuracy is not None:
+            sentences.append(f"With the other items' gold but not their own, {accuracy.value:.0%} would be right.")
+        return " ".join(sentences)
+    which = f"the {counted(int(expected['items'][-1]), 'label')}" + (" without gold" if gold else "")
+    if accuracy.low is None:
+        sentence = (
+            f"At best, about {accuracy.value:.0%} of {which} are expected to be right: that best case leaves out any "
+            "mistake that the whole crowd makes. Allowing for as many as real crowds share, it is about "
+            f"{expected['expected_accuracy'][-1]:.0%}."
+        )
+    else:
+        sentence = (
+            f"About {accuracy.value:.0%} of {which} are expected to be right (95% interval {accuracy.low:.0%} to "
+            f"{accuracy.high:.0%}), as measured on {counted(accuracy.gold_items, 'gold item')}."
+        )
+    trimmed = int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
+    gain = round(100 * (expected["expected_accuracy"][trimmed] - expected["expected_accuracy"][-1]))
+    if gain and (sent_back := int(expected["items"][-1] - expected["items"][trimmed])):
+        sentence += f" Leaving out the {sent_back:,} most doubtful would add about {counted(gain, 'point')}."
+    return sentence
+
+
+def _trust(analysis: Analysis) -> str:
+    """What is most alarming comes first."""
+    alarms = [LIKE_CHANCE] if is_like_chance(analysis.crowd) else [*_overruling(analysis), *_mostly_flagged(analysis)]
+    doubt = doubt_about_gold(analysis.crowd)
+    return " ".join([*alarms, _accuracy(analysis), *([] if doubt is None else [doubt])])
+
+
+def _bias(analysis: Analysis) -> str:
+    bias, names = analysis.bias, analysis.votes.label.ids.text
+    if bias.favoured:
+        code = bias.favoured[0]
+        also = f" It also leans to {listed(names.gather(bias.favoured[1:]), 3)}." if bias.favoured[1:] else ""
+        rate, usual = bias.false_rates[code], bias.false_rates[code] - bias.pull[code]
+        sentence = (
+            f"The crowd is biased towards class {quoted(names[code])}, which gets {rate:.0%} of the votes on items "
+            f"that belong elsewhere. For the other classes that figure averages {usual:.0%}.{also}"
+        )
+    else:
+        sentence = "" if bias.shunned else "The votes show no clear pull towards any one class."
+    if bias.shunned is not None:
+        code, of_gold, of_votes = bias.shunned
+        against = f"biased against class {quoted(names[code])}, "
+        against += f"which is {of_gold:.0%} of the gold but {of_votes:.0%} of the votes."
+        sentence = f"{sentence} It is {against}" if sentence else f"The crowd is {against}"
+    if bias.from_gold:
+        return f"{sentence} This is measured on {counted(round(bias.items.sum()), 'gold item')}."
+    return (
+        f"{sentence} This is an estimate: without gold, a bias that everyone shares can look like unequal classes. "
+        f"Gold for {ENOUGH_GOLD} or more items picked at random would settle whether the commonest label is that "
+        "common or only overused."
+    )
+
+
+def _majority(analysis: Analysis) -> str:
+    names, overruled = analysis.votes.label.ids.text, int(analysis.decisions.overruled.sum())
+    effects = [
+        f" It would {verb} {'classes' if len(classes) > 1 else 'class'} {listed(classes, 4)}."
+        for verb in ("lose", "shrink")
+        if len(classes := names.filter(analysis.majority_effects == f"{verb}s"))
+    ]
+    verdict = (
+        f"would label {counted(overruled, 'item')} differently" if overruled else "gives the same labels, ties aside"
+    )
+    return f"Majority vote {verdict}.{''.join(effects)}"
+
+
+def _changes(table: pl.DataFrame) -> str:
+    if "changed_at" not in table:
+        return ""
+    changed = table.filter(pl.col("flag") == CHANGED).sort(
+        pl.col("accuracy_after") - pl.col("accuracy_before"), maintain_order=True
+    )
+    named = changed.head(_MOST_NAMED).select("annotator", "accuracy_before", "accuracy_after", "changed_at")
+    sentences = [
+        f" Annotator {quoted(str(who))} went from {before:.0%} to {after:.0%} right at about {when}."
+        for who, before, after, when in named.rows()
+    ]
+    return "".join(sentences) + (
+        " The annotator table says when the others changed." if len(changed) > len(named) else ""
+    )
+
+
+def _annotators(analysis: Analysis) -> str:
+    table = analysis.annotators
+    flags, echoes = table["flag", "echoes"]
+    found = {words: count for flag, words in _FLAGS.items() if (count := int((flags == flag).sum()))}
+    details = ", ".join(f"{count:,} {words}" for words, count in found.items())
+    sentence = f"Flagged {sum(found.values()):,} of {counted(len(flags), 'annotator')}: {details}.{_changes(table)}"
+    few = int((flags == TOO_FEW).sum())
+    sentence = (sentence if found else "No annotator is flagged.") + (
+        f" Too few votes to judge {few:,}." if few else ""
+    )
+    return sentence + (f" {echoes.count():,} echo others; the annotator table says whom." if echoes.count() else "")
+
+
+def write_findings(analysis: Analysis) -> list[str]:
+    votes = analysis.votes
+    if votes.n_classes == 1:
+        return ["Every vote names the same class, so nothing can be said about bias, annotators or accuracy."]
+    if not analysis.bias.items.any():
+        return ["No item has two votes or gold, so nothing shows how often votes are wrong. The figures are guesses."]
+    parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), more_votes]
+    return [part(analysis) for part in parts]

@@ -1,0 +1,62 @@
+"""What the votes predict of each item, and what is known of it. A target is a class's share, or the rating."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import MISSING
+from crowdvote._model.results.decision import Decisions
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.scale import scale_values
+from crowdvote._votes.votes import Votes
+
+_MOST_STEPS = 11  # as from 0 to 10
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """From a fit that saw no gold, so that they are as good for the gold items as for the others."""
+
+    predictors: Array  # items x targets x predictors
+    crowd: Array  # items x targets: the label or the rating that `aggregate` gives
+    are_shares: bool
+    ends: tuple[float, float]  # of the scale, or of the votes on it
+    is_bounded: bool  # no value lies beyond those
+    is_short: bool = True  # a few steps, as from 1 to 5, and not any numbers
+
+    @classmethod
+    def of(cls, votes: Votes, decisions: Decisions) -> "Predictions":
+        """An item with no votes is predicted to be average."""
+        voted = decisions.votes > 0
+        if decisions.rating is not None:
+            rating = np.where(voted, decisions.rating, decisions.rating[voted].mean())
+            values = scale_values(votes.label.ids)
+            ends, is_short = (values.min(), values.max()), votes.ordered or len(values) <= _MOST_STEPS
+            return cls(rating[:, None, None], rating[:, None], False, ends, votes.ordered, is_short)
+        counts = votes.counts()
+        predictors = np.stack([decisions.probabilities, counts / np.maximum(counts.sum(axis=1), 1)[:, None]], axis=2)
+        crowd = (decisions.label[:, None] == np.arange(votes.n_classes)).astype(float)
+        predictors[~voted], crowd[~voted] = predictors[voted].mean(axis=0), crowd[voted].mean(axis=0)
+        return cls(predictors, crowd, True, (0, 1), True)
+
+    def blind(self) -> "Predictions":
+        """For the estimate from the gold alone."""
+        return replace(self, predictors=self.predictors[:, :, :0])
+
+
+@dataclass(frozen=True)
+class Answers:
+    items: Array  # those whose right answer is known
+    values: Array  # those items x targets
+    is_gold: Array  # drawn at random
+    is_reviewed: Array  # chosen by someone. An item may be both.
+
+    @classmethod
+    def of(cls, votes: Votes, reviewed: Array | None = None) -> "Answers":
+        """`Votes` does not mark a gold item that was also reviewed, so `reviewed` does."""
+        codes = np.full(votes.n_items, MISSING) if votes.gold is None else votes.gold
+        items = np.flatnonzero(codes != MISSING)
+        values = kind_of(votes).known_values(votes, items)
+        is_gold = votes.sampled_items()[items]
+        return cls(items, values, is_gold, ~is_gold | (False if reviewed is None else reviewed[items]))

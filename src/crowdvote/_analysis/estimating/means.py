@@ -1,0 +1,115 @@
+"""Prediction-powered estimates of each group's mean over the items at hand (Angelopoulos et al., 2023)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.groups import Members
+from crowdvote._analysis.estimating.margins import Scatter
+from crowdvote._analysis.estimating.weights import tuned_weights
+from crowdvote._core.arrays import Array
+
+LEAST_GOLD = 5  # in a group, for an interval
+_REACH = 1.5  # standard deviations of the gold
+
+
+@dataclass(frozen=True)
+class Means:
+    """Its arrays are groups x targets. A group with too little gold has NaN."""
+
+    centre: Array
+    scatter: Scatter
+    drawn: Array  # the items of the sample
+    is_represented: Array  # per item: the sample stands for it
+    part: Array  # of each group's items, those that the sample stands for
+    limits: Array  # 2 x groups x targets: the least and the most that the known items leave possible
+
+    def _scaled(self, margins: Array) -> Array:
+        sides = np.clip(self.centre + [[[-1]], [[1]]] * self.part[:, None] * margins, *self.limits)
+        return np.asarray(np.abs(sides - self.centre))
+
+    @cached_property
+    def margins(self) -> Array:
+        return self._scaled(self.scatter.margins())
+
+    @property
+    def least_margins(self) -> Array:
+        return self._scaled(self.scatter.least_margins())
+
+    @property
+    def ends(self) -> Array:
+        return np.asarray(np.clip(self.centre + [[[-1]], [[1]]] * self.margins, *self.limits))
+
+    def gold_for(self, width: Array | float) -> Array:
+        """The fewest gold items that would give intervals of this width, if they are like those in hand."""
+        low, high = (
+            np.zeros(self.centre.shape, int),
+            self.scatter.population[:, None] + np.zeros(self.centre.shape, int),
+        )
+        while (high - low > 1).any():
+            middle = (low + high + 1) // 2
+            is_enough = self._scaled(self.scatter.margins(middle)).sum(axis=0) <= width * (1 + 1e-6)
+            low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+        return np.where(np.isnan(self.centre), np.nan, high)
+
+
+def _share_reach(centre: Array, weights: Array, typical: Array, predictors: Array) -> Array:
+    """A missed item may be out of the class where the votes are surest of it, or in it where they are least so."""
+    shifts = weights * (np.stack([predictors.min(axis=0), predictors.max(axis=0)])[:, None] - typical)
+    return np.minimum([centre + shifts.max(axis=0).sum(axis=2), 1 - centre - shifts.min(axis=0).sum(axis=2)], 1)
+
+
+def _rating_reach(centre: Array, deviations: Array, values: Array, predictions: Predictions) -> Array:
+    """On a short scale, missed items lie half way to its end on average. Elsewhere only the gold tells how far."""
+    lowest, highest = predictions.ends
+    if predictions.is_short and lowest < highest and ((lowest <= values) & (values <= highest)).all():
+        return np.maximum(np.stack([centre - lowest, highest - centre]), (highest - lowest) / 8) / 2
+    least = _REACH * values.std() if len(values) and np.ptp(values) else (highest - lowest or 1) / 2
+    seen = [[-deviations.min(axis=0, initial=0)], [deviations.max(axis=0, initial=0)]]
+    return np.broadcast_to(np.maximum(seen, least), (2, *centre.shape))
+
+
+def _limits(predictions: Predictions, answers: Answers, items: Members) -> Array:
+    known = items.among(answers.items)
+    total, unknown = known.sum(answers.values), (items.sizes - known.sizes)[:, None]
+    if not predictions.is_bounded:
+        return np.stack([np.where(unknown, end, total / items.sizes[:, None]) for end in (-np.inf, np.inf)])
+    ends = answers.values.min(initial=predictions.ends[0]), answers.values.max(initial=predictions.ends[1])
+    return np.stack([(total + unknown * end) / items.sizes[:, None] for end in ends])
+
+
+def powered_means(predictions: Predictions, answers: Answers, items: Members, *, reviews_leave: bool = True) -> Means:
+    """Known items count as they are. Each gold item, moved by how the votes on the rest differ from its own, stands for
+    the rest. Its weights come from the other gold items, which makes the mean exactly unbiased.
+
+    With `reviews_leave` the gold stands for the items that were not reviewed, and otherwise for all.
+    """
+    is_counted = answers.is_gold | reviews_leave
+    is_drawn = answers.is_gold & ~(answers.is_reviewed & reviews_leave)
+    drawn, values, predictors = answers.items[is_drawn], answers.values[is_drawn], predictions.predictors
+    is_rest = np.ones(len(items.group), bool)
+    is_rest[answers.items[is_counted]] = False
+    sample, rest = items.among(drawn), items.among(is_rest)
+
+    typical, start = rest.mean(predictors[is_rest]), 0.5 * predictions.are_shares  # gold ratings may be in other units
+    variances = np.where(np.ptp(predictors, axis=0) > 1e-9 * np.abs(predictors).max(axis=0), predictors.var(axis=0), 0)
+    weights = tuned_weights(sample, predictors[drawn], values, variances, start)
+    moved = values + (weights * (typical[sample.group] - predictors[drawn])).sum(axis=2)
+    centre = sample.mean(moved)
+    # The items shape each other's weights, which adds a covariance that their scatter does not show.
+    deviations = (moved - centre[sample.group]) * np.sqrt(1 + bool(weights.size) / max(len(drawn), 1))
+    if predictions.are_shares:
+        reach = _share_reach(centre.clip(0, 1), sample.mean(weights), typical, predictors)
+    else:
+        reach = _rating_reach(centre, deviations, values, predictions)
+
+    total = items.among(answers.items[is_counted]).sum(answers.values[is_counted]) + rest.sizes[:, None] * centre
+    limits, population = _limits(predictions, answers, items), sample.sizes + rest.sizes
+    has_enough = (sample.sizes >= LEAST_GOLD) | (items.among(answers.items).sizes == items.sizes)
+    centre = np.where(has_enough[:, None], np.clip(total / items.sizes[:, None], *limits), np.nan)
+    is_represented = is_rest.copy()
+    is_represented[drawn] = True
+    scatter = Scatter(sample, deviations, reach, population, not predictions.are_shares)
+    return Means(centre, scatter, drawn, is_represented, population / items.sizes, limits)

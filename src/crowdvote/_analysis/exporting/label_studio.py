@@ -1,0 +1,160 @@
+"""Labels as Label Studio tasks with predictions."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._analysis.exporting.project import Control, Project
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import InputError, OptionError, listed, quoted
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.outcomes import Outcomes
+from crowdvote._votes.classes import find_classes
+from crowdvote._votes.job import YES
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.scale import nearest, numbers_in, scale_values
+from crowdvote._votes.tables.frames import build_table
+
+_TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str | None  # None if the votes do not say
+    parts: dict[str | None, Outcome]  # by option, if it is a multiple selection
+
+
+def _questions(outcomes: Outcomes, name: str | None, project: Project) -> list[Question]:
+    """`name` is for a lone question, which may be one option of a control."""
+    if outcomes.job is None:
+        control, _, option = (name or "").partition("=")
+        if name not in project.controls and control in project.controls and option:
+            return [Question(control, {option: outcomes.first})]
+        return [Question(name, {None: outcomes.first})]
+    return [
+        Question(title, {str(unit)[len(str(title)) + 1 :] or None: outcomes.units[unit] for unit in units})
+        for title, _, units in outcomes.asked
+    ]
+
+
+def _control(question: Question, project: Project, shown: str | None, is_alone: bool) -> tuple[str, Control]:
+    usable = {name: control for name, control in project.controls.items() if control.type in _TYPES}
+    if question.name in usable:
+        return str(question.name), usable[str(question.name)]
+    if len(usable) == 1 and is_alone:
+        return next(iter(usable.items()))
+    if project.controls:
+        which = "the labels" if question.name is None else quoted(question.name)
+        raise InputError(
+            f"Label Studio has no control for {which} among {listed(usable)}. "
+            "Name the question as its control is named, with --label."
+        )
+    if shown is None:
+        raise OptionError("Label Studio needs something to show. Name the items' text or image with --keep.")
+    return question.name or "label", Control(shown, kind_of(next(iter(question.parts.values())).crowd).control)
+
+
+def _spelled(labels: pl.Series, name: str, control: Control) -> list[str]:
+    """As the configuration spells them. Label Studio would silently show nothing for any other."""
+    if control.type in ("rating", "number") and len(odd := labels.filter(np.isnan(numbers_in(labels)))):
+        raise InputError(f"the control {quoted(name)} takes numbers, and the labels include {quoted(odd[0])}.")
+    if not control.choices:
+        return labels.to_list()
+    found = find_classes(Ids.of(control.choices), labels)
+    if len(odd := labels.filter(found == MISSING)):
+        raise InputError(f"{listed(odd)} is not among the choices of {quoted(name)} ({listed(control.choices)}).")
+    return [control.choices[place] for place in found]
+
+
+def _answers(question: Question, name: str, control: Control) -> Iterator[tuple[str, list[Any], float | None]]:
+    """For each item that has a label: its id, what is chosen, and the confidence of the least sure part."""
+    chosen: dict[str, list[Any]] = {}
+    confidence: dict[str, float] = {}
+    for option, outcome in question.parts.items():
+        decisions, classes = outcome.decisions, outcome.crowd.classes
+        if isinstance(column := outcome.labels, Coded):
+            codes = column.codes
+        else:
+            codes = np.where(np.isnan(column), MISSING, nearest(scale_values(classes), np.nan_to_num(column)))
+        names = _spelled(classes.text if option is None else pl.Series([option]), name, control)
+        is_yes = (classes.text == YES).to_list()
+        for row, (item, code) in enumerate(zip(decisions.items.text, codes.tolist(), strict=True)):
+            if code == MISSING:
+                continue
+            if control.type == "number" and not isinstance(column, Coded):
+                chosen[item] = [column[row]]
+            else:
+                chosen.setdefault(item, []).extend([names[code]] if option is None else names * is_yes[code])
+            confidence[item] = np.fmin(confidence.get(item, np.nan), decisions.confidence[row])
+    for item, labels in chosen.items():
+        yield item, labels, None if np.isnan(confidence[item]) else round(float(confidence[item]), 6)
+
+
+def _value(control: Control, labels: list[Any]) -> dict[str, Any]:
+    if control.type == "choices":
+        return {"choices": labels}
+    if control.type == "taxonomy":
+        return {"taxonomy": [label.split(" / ") for label in labels]}
+    if control.type == "pairwise":
+        return {"selected": labels[0]}
+    return {control.type: round(float(labels[0])) if control.type == "rating" else float(labels[0])}
+
+
+def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
+    """From the items' ids and kept columns."""
+    tasks: dict[str, dict[str, Any]] = {}
+    for decisions in {id(outcome.decisions.items): outcome.decisions for outcome in outcomes}.values():
+        table = build_table(
+            "polars", {"item": Coded(decisions.items, np.arange(len(decisions.items))), **decisions.kept}
+        )
+        tasks |= {
+            item: {"data": data}
+            for item, data in zip(decisions.items.text, json.loads(table.write_json()), strict=True)
+        }
+    return tasks
+
+
+def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str | None) -> list[dict[str, Any]]:
+    questions, outcomes = _questions(labelled, lone_name, project), list(labelled.units.values())
+    tasks = _own_tasks(outcomes)
+    if project.tasks:
+        exported = project.tasks_of(list(tasks))
+        if absent := [item for item in tasks if item not in exported]:
+            raise InputError(
+                f"the export has no task for the items {listed(absent, 3)}. "
+                "Questions about each entry of a task's list cannot be written back."
+            )
+        tasks = {item: exported[item] for item in tasks}
+    if lacking := [name for name in project.fields if any(name not in task["data"] for task in tasks.values())]:
+        raise InputError(f"the configuration shows {listed(lacking)}, which the items lack. Carry it with --keep.")
+    results: dict[str, list[dict[str, Any]]] = {}
+    scores: dict[str, float] = {}
+    for question in questions:
+        name, control = _control(question, project, next(iter(outcomes[0].decisions.kept), None), len(questions) == 1)
+        for item, labels, score in _answers(question, name, control):
+            of_item = results.setdefault(item, [])
+            if labels:  # Label Studio writes nothing for a question with nothing ticked
+                of_item.append(
+                    {
+                        "from_name": name,
+                        "to_name": control.to_name,
+                        "type": control.type,
+                        "value": _value(control, labels),
+                    }
+                )
+            if score is not None:
+                scores[item] = min(score, scores.get(item, 1.0))
+
+    def predictions(item: str) -> list[dict[str, Any]]:
+        score = {"score": scores[item]} if item in scores else {}
+        return (
+            [{"model_version": f"crowdvote {labelled.first.method}", **score, "result": results[item]}]
+            if item in results
+            else []
+        )
+
+    return [task | {"predictions": predictions(item)} for item, task in tasks.items()]

@@ -1,0 +1,189 @@
+"""The data in the page: every row, vote and kept text that there is room for."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdvote._analysis.report.packing import numbers, packed, texts
+from crowdvote._analysis.report.roster import ABSENT, Roster
+from crowdvote._analysis.report.sections import Section
+from crowdvote._analysis.report.tables import Table, cut
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._votes.kind import kind_of
+
+_SURE_ITEMS, _SURE_ANNOTATORS = 20_000, 5_000  # votes and kept text give way before these do
+_MOST_OTHER_ROWS, _FEWEST_LETTERS, _FEWEST_VOTES = 2_000, 20, 20_000
+_SIDE_LIST = 5  # the stride of a ranking that matters less
+
+
+@dataclass(frozen=True)
+class Limits:
+    items: int = 50_000
+    annotators: int = 10_000
+    votes: int = 3_000_000
+    letters: int = 20_000  # of a kept text
+
+
+@dataclass(frozen=True)
+class Packed:
+    parts: dict[str, str]
+    voted_items: int | None = None  # if only so many have their votes in the page
+    letters: int | None = None  # if kept texts are cut to so many
+    lacks_rows: bool = False
+
+
+def _rankings(tables: list[Table], subject: str) -> list[tuple[Ids, Array, int]]:
+    rankings = []
+    for table in tables:
+        if table.subject == subject and table.ids is not None:
+            rankings.append((table.ids, table.codes, 1 if len(table) == len(table.ids) else _SIDE_LIST))
+            if "accuracy" in table.frame:  # a few bad votes earn no flag, and the busiest shape the most labels
+                for name, stride, descending in (("accuracy", 2, False), ("votes", _SIDE_LIST, True)):
+                    order = table.frame[name].arg_sort(descending=descending, nulls_last=True).to_numpy()
+                    rankings.append((table.ids, table.codes[order], stride))
+    return rankings
+
+
+class Contents:
+    def __init__(self, sections: dict[str, Section], tables: dict[str, Table], items: list[Ids]) -> None:
+        """`tables` are by their ids in the page. `items` are each question's, with any columns that name them."""
+        self._sections, self._tables, self._own_items = sections, tables, items
+        self._items = Roster(_rankings(list(tables.values()), "item"), Limits.items)
+        self._annotators = Roster(_rankings(list(tables.values()), "annotator"), Limits.annotators)
+        places = [self._items.places(section.votes.item.ids) for section in sections.values()]
+        self._vote_places = [
+            place[section.votes.item.codes] for place, section in zip(places, sections.values(), strict=True)
+        ]
+        sizes = (
+            np.bincount(places[places != ABSENT], minlength=len(self._items.names)) for places in self._vote_places
+        )
+        self._votes_so_far = np.cumsum(sum(sizes))
+
+    def _table(self, table: Table, items: int, annotators: int) -> dict[str, Any]:
+        rows, places = np.arange(min(len(table), _MOST_OTHER_ROWS)), None
+        if table.ids is not None:
+            roster, most = (self._items, items) if table.subject == "item" else (self._annotators, annotators)
+            places = roster.places(table.ids)[table.codes]
+            rows = np.flatnonzero(places < most)
+        columns = [
+            vars(heading) | (numbers(figure[rows], heading.decimals) if heading.is_numeric else texts(figure[rows]))
+            for heading, figure in zip(table.figure_headings, table.figures, strict=True)
+        ]
+        return {
+            "subject": table.subject,
+            "places": None if places is None else places[rows],
+            "columns": columns,
+            "terms": list(table.terms.items()),
+            "size": len(rows),
+            "total": len(table),
+            "unbroken": int(np.count_nonzero(rows == np.arange(len(rows)))),
+        }
+
+    def _rows(self, items: int, annotators: int) -> tuple[str, bool]:
+        tables = {name: self._table(table, items, annotators) for name, table in self._tables.items()}
+        names = {"items": self._items.names[:items], "annotators": self._annotators.names[:annotators]}
+        parts = [ids.parts or {} for ids in self._own_items]
+        value = {key: part.to_list() for key, part in names.items()} | {"parts": self._per_item(parts, items)}
+        is_cut = any(table["subject"] and table["size"] < table["total"] for table in tables.values())
+        return packed(value | {"tables": tables}), is_cut
+
+    def _per_item(self, columns: list[dict[str, Coded]], items: int, letters: int | None = None) -> dict[str, Any]:
+        """Each question's columns about its items, as codes into one list of texts."""
+        cells = []
+        for section, held_columns in zip(self._sections.values(), columns, strict=True):
+            places = self._items.places(section.votes.item.ids)
+            rows = np.flatnonzero(places < items)
+            cells += [(places[rows], column.at(rows).to_text().alias("")) for column in held_columns.values()]
+        text = pl.concat([pl.Series("", [], pl.String), *(cell for _, cell in cells)])
+        distinct = Ids(text.drop_nulls().unique(maintain_order=True))
+        codes = np.zeros((len(cells), min(items, len(self._items.names))), np.int32)
+        for row, (held, column) in zip(codes, cells, strict=True):
+            row[held] = distinct.find(column) + 1
+        each = iter(codes)
+        return {
+            "texts": (distinct.text if letters is None else cut(distinct.text, letters)).to_list(),
+            "questions": [[[name, next(each)] for name in names] for names in columns],
+            "longest": distinct.text.str.len_chars().max() or 0,
+        }
+
+    def _kept(self, items: int, letters: int) -> tuple[str, int]:
+        value = self._per_item([section.tables["items"].kept for section in self._sections.values()], items, letters)
+        return packed(value), value["longest"]
+
+    def _voted_items(self, limits: Limits) -> int:
+        return int(np.searchsorted(self._votes_so_far[: limits.items], limits.votes, "right"))
+
+    def _votes(self, items: int, annotators: int) -> str:
+        """The votes on the first `items`. For the annotators' confusion matrices, the others are only counted."""
+        questions, voters = [], self._annotators.names[:annotators].alias("")
+        for (name, section), item in zip(self._sections.items(), self._vote_places, strict=True):
+            votes, is_held = section.votes, item < items
+            held = pl.DataFrame({"item": item, "who": votes.annotator.codes, "label": votes.label.codes}).filter(
+                is_held
+            )
+            question: dict[str, Any] = {"name": name, "hasClasses": kind_of(votes).has_classes}
+            if votes.anonymous:
+                held = held.group_by("item", "label").len().sort("item", "label")
+                question["times"] = held["len"].to_numpy()
+            else:
+                held = held.sort("item", "who", maintain_order=True)
+                names_held = votes.annotator.ids.text.gather(held["who"].unique(maintain_order=True)).alias("")
+                voters = pl.concat([voters, names_held]).unique(maintain_order=True)
+                question["who"] = Ids(voters).find(votes.annotator.ids.text)[held["who"].to_numpy()]
+            label = Coded(votes.label.ids, held["label"].to_numpy())
+            if not question["hasClasses"]:
+                label = label.keeping(np.unique(label.codes))
+            elif not votes.anonymous:
+                question["counted"] = self._confusions(section, ~is_held, annotators)
+            sizes = np.bincount(held["item"].to_numpy(), minlength=items)
+            questions.append(question | {"sizes": sizes, "label": label.codes, "classes": label.ids.text.to_list()})
+        return packed({"questions": questions, "others": voters[annotators:].to_list()})
+
+    def _confusions(self, section: Section, chosen: Array, annotators: int) -> dict[str, Array]:
+        votes, classes = section.votes, section.votes.n_classes
+        who = self._annotators.places(votes.annotator.ids)[votes.annotator.codes]
+        rows = np.flatnonzero(chosen & (who < annotators))
+        meant = section.labels[votes.item.codes[rows]]
+        keys = (who[rows].astype(np.int64) * classes + meant) * classes + votes.label.codes[rows]
+        keys, times = np.unique(keys[meant >= 0], return_counts=True)
+        return {"who": keys // classes**2, "meant": keys // classes % classes, "said": keys % classes, "times": times}
+
+    def within(self, room: int) -> Packed:
+        """As much as fits in that many bytes."""
+        rows_of, votes_of, kept_of = cache(self._rows), cache(self._votes), cache(self._kept)
+        limits = Limits(len(self._items.names), len(self._annotators.names))
+        while True:
+            voted = self._voted_items(limits)
+            rows, lacks_rows = rows_of(limits.items, limits.annotators)
+            kept, longest = kept_of(limits.items, limits.letters)
+            parts = {"rows": rows, "votes": votes_of(voted, limits.annotators), "kept": kept}
+            held = replace(
+                limits, votes=int(self._votes_so_far[:voted].max(initial=0)), letters=min(longest, limits.letters)
+            )
+            sizes = {name: len(part) for name, part in parts.items()}
+            if sum(sizes.values()) <= room or (smaller := _tighter(held, sizes, room)) == held:
+                letters = limits.letters if longest > limits.letters else None
+                return Packed(parts, voted if voted < limits.items else None, letters, lacks_rows)
+            limits = replace(smaller, votes=limits.votes if smaller.votes == held.votes else smaller.votes)
+
+
+def _tighter(limits: Limits, sizes: dict[str, int], room: int) -> Limits:
+    """Rows beyond the promised size go first, then the larger of the votes and the kept text, then more rows."""
+    if limits.items > _SURE_ITEMS or limits.annotators > _SURE_ANNOTATORS:
+        return replace(
+            limits, items=min(limits.items, _SURE_ITEMS), annotators=min(limits.annotators, _SURE_ANNOTATORS)
+        )
+    excess = sum(sizes.values()) - room
+    can_shrink = {"votes": limits.votes > 2 * _FEWEST_VOTES, "kept": limits.letters > _FEWEST_LETTERS}
+    largest = max((name for name in can_shrink if can_shrink[name]), key=sizes.__getitem__, default=None)
+    if largest is None or sizes[largest] < room / 20:
+        share = min(0.9 * room / (room + excess), 0.8)
+        return replace(limits, items=int(limits.items * share), annotators=int(limits.annotators * share))
+    share = max(0.9 * (1 - excess / sizes[largest]), 0.4)
+    if largest == "votes":
+        return replace(limits, votes=max(int(limits.votes * share), _FEWEST_VOTES))
+    return replace(limits, letters=max(int(limits.letters * share), _FEWEST_LETTERS))

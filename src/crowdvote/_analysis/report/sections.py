@@ -1,0 +1,155 @@
+"""What the page says about one question."""
+
+import base64
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from crowdvote import agreement
+from crowdvote._analysis.diagnostics.diagnosis import Diagnosis, analysis_of
+from crowdvote._analysis.diagnostics.findings import MOST_PLANNED_CLASSES
+from crowdvote._analysis.report.tables import Table
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids, as_text
+from crowdvote._core.drawing import image_of
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._kinds.rating import RATING_COLUMNS
+from crowdvote._model.annotators.flags import TOO_FEW
+from crowdvote._model.results.consensus import Consensus, outcome_of
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.outcomes import Outcomes
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.votes import Votes
+
+MOST_RECALLS, MOST_PAIRED = 10, 30
+_LEADING = ("flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high")
+_TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
+
+
+@dataclass
+class Section:
+    votes: Votes
+    labels: Array  # each item's class
+    findings: list[str]
+    level: str
+    alpha: agreement.Agreement
+    tables: dict[str, Table]
+    fleiss: agreement.Agreement | None = None  # only for classes
+    from_gold: bool = False
+    charts: dict[str, str] = field(default_factory=dict)
+
+
+def annotator_table(table: pl.DataFrame) -> Table:
+    """The worst first: the flagged, then the least accurate, and last those with too few votes to judge."""
+    ids = Ids(as_text(table["annotator"]))
+    table = table.with_columns(annotator=pl.int_range(pl.len()))
+    if "gold_votes" in table and not table["gold_votes"].sum():
+        table = table.drop("gold_votes")
+    keys = [-pl.col("noise")] if "noise" in table and table["noise"].count() else [-pl.col("votes")]
+    if "flag" in table:
+        urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
+        keys = [urgency, pl.col("accuracy")]
+    leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]
+    rest = sorted((name for name in table.columns if name not in leading), key=lambda name: name.startswith("recall_"))
+    return Table(table.sort(keys, nulls_last=True, maintain_order=True).select(*leading, *rest), ids)
+
+
+def _in_text(outcome: Outcome) -> Consensus:
+    """The same result with ids and classes as text, in Polars tables."""
+    votes = outcome.crowd.votes
+    item, annotator, label = (column.as_text() for column in (votes.item, votes.annotator, votes.label))
+    votes = replace(votes, item=item, annotator=annotator, label=label, kind="polars")
+    return Consensus(Outcomes.of_one(replace(outcome, crowd=cast(LocalCrowd, outcome.crowd).with_votes(votes))))
+
+
+def _item_table(frame: pl.DataFrame, votes: Votes) -> Table:
+    kept = {f"item_{name}" if name in frame else name: cells for name, cells in votes.kept.items()}
+    return Table(frame, votes.item.ids, kept)
+
+
+def _fixed_by(votes: Votes, rows: Array) -> pl.Series:
+    codes = np.full(len(rows), -1) if votes.gold is None else np.minimum(votes.gold[rows], 0)
+    codes = codes if votes.reviewed is None else codes + votes.reviewed[rows]
+    return Coded(Ids.of(["gold", "review"]), codes).to_text().alias("fixed_by")
+
+
+def _ratings(result: Consensus, rows: Array) -> list[pl.Series]:
+    if (ratings := outcome_of(result).decisions.ratings) is None:
+        return []
+    return [
+        pl.Series(name, rating[rows], nan_to_null=True) for name, rating in zip(RATING_COLUMNS, ratings, strict=True)
+    ]
+
+
+def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
+    """The doubtful first. The items with gold follow, from the one with the least share of right votes."""
+    analysis, votes = analysis_of(diagnosis), diagnosis.result.votes
+    labels, sizes, item = analysis.labels, analysis.decisions.votes, votes.item.codes
+    agreeing = np.bincount(item[votes.label.codes == labels[item]], minlength=votes.n_items)
+    fixed = np.flatnonzero(analysis.is_gold)
+    fixed = fixed[np.argsort(agreeing[fixed] / np.maximum(sizes[fixed], 1), kind="stable")]
+    rows = np.concatenate([analysis.by_doubt, fixed])
+    majority = np.full(votes.n_items, -1)
+    majority[analysis.decisions.overruled] = votes.label.ids.find(diagnosis.disagreements["majority"])
+    chance, runner_up = (
+        column.clone().extend_constant(None, len(fixed)) for column in diagnosis.doubtful["chance_right", "runner_up"]
+    )
+    return pl.DataFrame({"item": rows}).with_columns(
+        Coded(votes.label.ids, labels[rows]).to_text().alias("label"),
+        chance,
+        *_ratings(diagnosis.result, rows),
+        _fixed_by(votes, rows),
+        votes=sizes[rows],
+        agreeing=agreeing[rows],
+        runner_up=runner_up,
+        majority=Coded(votes.label.ids, majority[rows]).to_text(),
+    )
+
+
+def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
+    outcome, votes = outcome_of(result), result.votes
+    _, low, high = np.asarray(outcome.decisions.ratings)
+    rows = np.argsort(np.nan_to_num(low - high, nan=-np.inf), kind="stable")
+    items = pl.DataFrame({"item": rows}).with_columns(
+        *_ratings(result, rows), _fixed_by(votes, rows), votes=outcome.decisions.votes[rows]
+    )
+    tables = {"items": _item_table(items, votes)}
+    if not votes.anonymous:
+        tables["annotators"] = annotator_table(result.annotators)
+    alpha = agreement.krippendorff_alpha(votes, level=level)
+    return Section(votes, outcome.decisions.label, kind_of(votes).findings(outcome), level, alpha, tables)
+
+
+def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool = True) -> Section:
+    votes = (result := _in_text(outcome)).votes
+    level = level or cast(agreement.Level, kind_of(votes).level)
+    if not kind_of(votes).can("diagnosis"):
+        return _without_diagnosis(result, level)
+    diagnosis, alpha = Diagnosis(result), agreement.krippendorff_alpha(votes, level=level)
+    analysis, items = analysis_of(diagnosis), _labelled_items(diagnosis)
+    overruled = items.drop_nulls("majority").drop("runner_up")
+    tables = {
+        "classes": Table(diagnosis.classes.sort("vote_share", descending=True, maintain_order=True)),
+        "confusions": Table(diagnosis.confusions),
+        "disagreements": _item_table(overruled.sort("chance_right", descending=True, maintain_order=True), votes),
+        "by_class": Table(agreement.by_class(votes)),
+        "items": _item_table(items, votes),
+    }
+    charts, bias = ["confusion", "classes", "agreement"], analysis.bias
+    if not votes.anonymous:
+        kappas = agreement.cohen_kappa(votes, min_items=min(10, votes.n_items), annotators=MOST_PAIRED)
+        tables["kappas"] = Table(kappas.sort("items", descending=True, maintain_order=True))
+        rare = np.setdiff1d(np.arange(votes.n_classes), analysis.most_voted(MOST_RECALLS))
+        table = diagnosis.annotators
+        left_out = {f"recall_{name}" for name in votes.label.ids.text.gather(rare)}
+        tables["annotators"] = annotator_table(
+            pl.DataFrame([column for column in table if column.name not in left_out])
+        )
+        charts.append("annotators")
+    charts += ["coverage"] if len(diagnosis.coverage) else []
+    charts += ["plan"] if 1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any() else []
+    images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
+    fleiss = agreement.fleiss_kappa(votes)
+    return Section(votes, analysis.labels, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)

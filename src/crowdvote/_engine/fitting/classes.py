@@ -1,0 +1,215 @@
+"""What `auto` does with votes for classes. `fit_classes` has the steps, and docs/methods.md the equations."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdvote._core.arrays import Array, log, normalised, softmax
+from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
+from crowdvote._engine.candidates import CandidateBlock, needs_candidates
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import count_once, counted_from_one, joined_families
+from crowdvote._engine.fitting.alike import sharing_mistakes
+from crowdvote._engine.fitting.confusions import Confusions, count_beliefs, estimate_confusions, residual_correlation
+from crowdvote._engine.fitting.correction import Correction, gold_sample, learn_correction, without_sampled_gold
+from crowdvote._engine.fitting.latent import AgreementLikelihood, ClassPrior, TableLikelihood
+from crowdvote._engine.fitting.light_annotators import fit_with_light_annotators
+from crowdvote._engine.fitting.lone_votes import count_votes, is_mostly_lone
+from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerClass
+from crowdvote._engine.fitting.selective import find_selective, with_firing
+from crowdvote._engine.fitting.signs import is_like_chance
+from crowdvote._engine.fitting.skills import Skills, fit_skills
+
+# benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
+ANCHOR = 0.5
+MOST_WEIGHT = 0.75  # of the free fit, which on weak votes can settle on the wrong classes
+HALVING_CORRELATION = 0.01  # at which that weight is halved
+TEMPERING_PER_CORRELATION, MOST_TEMPERING = 6.0, 0.8
+SMOOTHING, SMOOTHING_OF_CHANCE = 0.02, 0.95
+
+
+def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassFit":
+    # 1. Random gold is held out, to check and correct the fit. A family's votes on an item count as one.
+    gold, by_candidates = gold_sample(crowd), needs_candidates(crowd)
+    family = joined_families(crowd.pairs, *([] if gold is None else [sharing_mistakes(gold)]))
+    votes = prepared(crowd if gold is None else crowd.with_blocks(without_sampled_gold), family, by_candidates)
+
+    # 2. Two fits: skills, held to the vote shares, and free confusion matrices, best where mistakes are independent.
+    skills = fit_skills(votes, ANCHOR, max_iter, tol)
+    confusions = None if by_candidates else fit_with_light_annotators(votes, max_iter, tol)
+
+    # 3. The more the votes err together, the less the confusions weigh, and the more the log odds are tempered.
+    correlation, weight, tempering, like_chance = 0.0, 0.0, MOST_TEMPERING, is_like_chance(crowd)
+    if confusions is not None:
+        correlation, error = residual_correlation(confusions, votes)
+        tempering = min(TEMPERING_PER_CORRELATION * correlation + _overlap(votes, family) ** 2, MOST_TEMPERING)
+        if not like_chance and (confusions.checks_lone_votes or not is_mostly_lone(votes)):
+            weight = MOST_WEIGHT / (1 + max(correlation - error, 0) / HALVING_CORRELATION)
+    fit = ClassFit(
+        family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
+        skills=skills,
+        confusions=confusions,
+        correlation=correlation,
+        weight=weight,
+        tempering=tempering,
+        smoothing=SMOOTHING_OF_CHANCE if like_chance else SMOOTHING,
+        is_like_chance=like_chance,
+        class_items=skills.class_items,
+        history=(confusions or skills).history,
+        converged=skills.converged and (confusions or skills).converged,
+        prior_weight=(confusions or skills).prior_weight,
+    )
+    if gold is None:
+        return _with_totals(fit, votes)
+
+    # 4. A regression on the gold corrects what the crowd gets wrong together.
+    gold = _prepared_block(gold, family, by_candidates)
+    correction, out_of_fold = learn_correction(gold, _Scorer.of(fit, crowd.pairs).probabilities(gold))
+    fit = replace(fit, correction=correction, gold_items=len(gold))
+    fit = _with_totals(fit, prepared(crowd, family, by_candidates))
+    return fit if by_candidates else replace(fit, gold_right=_count_right(gold, out_of_fold, fit.class_items))
+
+
+def _prepared_block(block: Block, family: Array | None, by_candidates: bool) -> Block:
+    block = count_once(block, family)
+    return CandidateBlock.of(block) if by_candidates else block
+
+
+def prepared(crowd: Crowd, family: Array | None, by_candidates: bool) -> Crowd:
+    if family is None and not by_candidates:
+        return crowd
+    return crowd.with_blocks(partial(_prepared_block, family=family, by_candidates=by_candidates))
+
+
+def _overlap(crowd: Crowd, family: Array | None) -> float:
+    """The share of the items that a vote's annotator voted on. A fixed panel's shared mistakes pass for its habits."""
+    if crowd.anonymous:
+        return 0.0
+    who = crowd.pairs.annotator if family is None else family.take(crowd.pairs.annotator)
+    votes = np.bincount(who, sum(crowd.total(count_votes).values()))
+    return float(votes @ votes / votes.sum() / crowd.n_items)
+
+
+def _count_scored(block: Block, scorer: "_Scorer", by_pair: bool) -> Statistics:
+    probabilities = block.with_gold(scorer.probabilities(block))
+    return count_beliefs(block, probabilities) if by_pair else {"class_items": block.class_totals(probabilities)}
+
+
+def _with_totals(fit: "ClassFit", crowd: Crowd) -> "ClassFit":
+    """With the classes' sizes, and with the annotators as corrected probabilities show them."""
+    by_pair = fit.correction is not None and fit.confusions is not None
+    total = crowd.total(partial(_count_scored, scorer=_Scorer.of(fit, crowd.pairs), by_pair=by_pair))
+    if by_pair:
+        fit = replace(fit, corrected=estimate_confusions(total, crowd, find_selective(crowd), 0 * crowd.pair_votes))
+    return replace(fit, class_items=total["class_items"])
+
+
+def _count_right(gold: Block, probabilities: Array, class_items: Array) -> Array:
+    labels = [scores.argmax(axis=1) for scores in (probabilities, balance(probabilities, class_items))]
+    return np.asarray(np.count_nonzero(labels == gold.gold, axis=1))
+
+
+def balance(probabilities: Array, class_items: Array) -> Array:
+    """The scores that give the best mean recall."""
+    return normalised(probabilities / (class_items + 1))
+
+
+class ClassFit(Parameters):
+    variant = "classes"
+
+    family: PerAnnotator  # counting from 1, with 0 for none
+    skills: Skills
+    confusions: Confusions | None = None  # none with many classes
+    correlation: float
+    weight: float  # of the confusions, beside the skills
+    tempering: float  # the log odds are divided by the item's number of votes, to this power
+    smoothing: float  # the share of belief that is spread evenly over the classes
+    is_like_chance: bool  # then nothing tells one annotator from another, and the majority decides
+    class_items: PerClass  # the probabilities, summed over the items
+    correction: Correction | None = None
+    corrected: Confusions | None = None
+    gold_items: int = 0
+    gold_right: Array | None = None  # per goal: how many gold items got their label out of fold
+
+    def log_chances(self, pairs: Pairs) -> Array:
+        """pairs x true classes: the blend of the two fits."""
+        robust = (1 - self.weight) * np.log(self.skills.chances(pairs))
+        return robust if self.confusions is None else robust + self.weight * np.log(self.confusions.chances(pairs))
+
+    def prior(self) -> ClassPrior | None:
+        """The class shares are the confusions', and weigh as those do. Item priors keep their whole weight."""
+        if self.confusions is None:
+            return None
+        prior = ClassPrior.of(self.confusions)
+        offsets = prior.offsets - (1 - self.weight) * log(prior.shares)
+        return replace(prior, shares=prior.shares**self.weight, offsets=offsets)
+
+    # What `Auto` asks of each of its variants:
+
+    def class_sizes(self) -> Array:
+        """Smoothing evens out `class_items`, unless gold has shown how much of that is right."""
+        if self.correction is not None:
+            return self.class_items
+        free = np.asarray((self.confusions or self.skills).class_items)
+        return np.asarray(self.weight * free + (1 - self.weight) * self.skills.class_items)
+
+    def chances(self, pairs: Pairs) -> Array:
+        return (self.corrected or self.confusions or self.skills).chances(pairs)
+
+    def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
+        scorer = _Scorer.of(self, pairs, balanced)
+        return scorer.by_candidate_and_class if self.confusions is None else scorer.by_class
+
+    def cell_scorer(self, pairs: Pairs, balanced: bool) -> CellScorer | None:
+        return _Scorer.of(self, pairs, balanced).by_cell if self.confusions is None else None
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    fit: ClassFit
+    likelihood: AgreementLikelihood | TableLikelihood
+    skills: Array  # pairs x 2: the annotator's skill, and its square
+    family: Array | None
+    balanced: bool
+
+    @classmethod
+    def of(cls, fit: ClassFit, pairs: Pairs, balanced: bool = False) -> "_Scorer":
+        likelihood: AgreementLikelihood | TableLikelihood
+        if fit.is_like_chance or fit.confusions is None:
+            weights = np.ones(len(pairs)) if fit.is_like_chance else fit.skills.vote_weights(pairs)
+            likelihood = AgreementLikelihood(weights, np.zeros(len(pairs)))
+        else:
+            likelihood = with_firing(fit.log_chances(pairs), fit.confusions.firing)
+        skills = (fit.skills.skill[:, None] ** [1, 2]).take(pairs.annotator, axis=0)
+        return cls(fit, likelihood, skills, joined_families(pairs, fit.family), balanced)
+
+    def probabilities(self, block: Block) -> Array:
+        """items x columns, for a block that is prepared."""
+        fit, logits, sizes = self.fit, self.likelihood.evidence(block), block.column_sizes
+        if (prior := fit.prior()) is not None:
+            logits += prior.logs(block)
+        skills = block.gather(self.skills)  # by Kish's formula, those who guess hardly add to the number of votes
+        power = ((skills[:, 0] ** 2 / skills[:, 1]) ** -fit.tempering)[:, None]
+        if isinstance(block, CandidateBlock):  # being named at all, among so many classes, is not tempered
+            logits += (logits > 0) * np.log(sizes.sum()) * (1 / power - 1)
+        logits *= power
+        probabilities = softmax(logits, np.log(sizes)[None])[0]
+        probabilities *= 1 - fit.smoothing
+        probabilities += fit.smoothing * sizes / sizes.sum()
+        return probabilities if fit.correction is None else fit.correction.apply(block, probabilities)
+
+    def by_class(self, block: Block) -> tuple[Array, Array]:
+        probabilities = self.probabilities(count_once(block, self.family))
+        return balance(probabilities, self.fit.class_items) if self.balanced else probabilities, probabilities
+
+    def by_cell(self, block: Block) -> tuple[Array, Array]:
+        block = CandidateBlock.of(count_once(block, self.family))
+        probabilities = block.at_cells(self.probabilities(block))
+        scores = probabilities / (self.fit.class_items + 1).take(block.cells.label) if self.balanced else probabilities
+        return block.cells.normalised(scores), probabilities
+
+    def by_candidate_and_class(self, block: Block) -> tuple[Array, Array]:
+        """What is left goes evenly to the classes without votes. They never win."""
+        cells, (scores, probabilities) = block.cells, self.by_cell(block)
+        return cells.matrix(scores).toarray(), cells.with_the_rest(probabilities, np.ones(cells.n_classes))

@@ -1,0 +1,205 @@
+"""Bradley-Terry with a reliability and a preference for a position per annotator, by variational Bayes.
+
+Strengths, reliabilities and positions have normal priors whose spreads are learned. While fitting, the mean reliability
+is 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.errors import warn
+from crowdvote._core.threads import for_each_chunk
+from crowdvote._kinds.pair.graph import Graph, Tally, solve
+from crowdvote._kinds.pair.plain import WEAK_PRECISION, Fit, plain_strengths
+
+_MOST_ROUNDS, _SETTLED = 300, 1e-3
+_MOST_BLUR = 4.0  # variance of a vote's log-odds; more would drive apart items that no vote contradicts
+_LEAST_SWAPPING = 0.02  # the share of the votes' positions that the items alone do not explain
+
+
+@dataclass(frozen=True)
+class Priors:
+    """What is expected of each spread, as a standard deviation, and how many observations that is worth."""
+
+    reliability: float = 0.5
+    position: float = 0.5
+    strength: float = 2.0
+    weight: float = 2.0
+
+
+class _StrengthPrior:
+    """Draws each strength to the mean of all, or to its opponents' as far as items meet their like.
+
+    Votes between neighbours say little about the distance between a ladder's ends, so a pull to the mean folds it up.
+    """
+
+    def __init__(self, tally: Tally, graph: Graph, priors: Priors, strength: Array) -> None:
+        self.graph, self.priors, self.precision = graph, priors, 1 / priors.strength**2
+        met = tally.by_item(tally.count, tally.count)
+        opponents = strength - tally.net(tally.count * tally.gaps(strength)) / met
+        # The slope of strengths on their opponents' mean: about 0 if those are drawn at random, and 1 on a ladder.
+        # It comes from the unshrunk fit, as shrinking lowers it and would feed on itself.
+        likeness = np.clip(ratio(np.sum(opponents * strength), np.sum(opponents**2)), 0, 1)
+        self.mixing = float((1 - likeness) ** 2)  # what an autoregressive prior keeps of the pull to the mean
+        # The rest goes to pseudo-counts: each item ties `weight` times, spread over its opponents. Without any pull,
+        # the reliabilities would fit the noise in sparse votes. A tie's information is 1/4.
+        ties = tally.count * priors.weight / 2 * (1 / met.take(tally.left) + 1 / met.take(tally.right))
+        self.to_opponents = (1 - self.mixing) * graph.curvature(ties / 4, 0)
+
+    def update(self, strength: Array, doubt: Array) -> None:
+        """MacKay's update."""
+        known, weight = (1 - self.precision * doubt) * (1 - 1 / self.graph.group_size), self.priors.weight
+        learned = (known.sum() + weight) / (np.sum(strength**2) + weight * self.priors.strength**2)
+        learned = min(learned, 1)  # so that an outlier keeps its distance
+        self.precision = float(max(self.mixing * learned, WEAK_PRECISION))
+
+    def pull(self, strength: Array) -> Array:
+        return np.asarray(self.to_opponents @ strength + self.precision * strength)
+
+    def curvature(self, information: Array) -> sparse.csr_array:
+        """Of the log posterior, from each tallied vote's information."""
+        return self.graph.curvature(information, self.precision) + self.to_opponents
+
+
+def _why_no_position(tally: Tally, graph: Graph) -> str | None:
+    """Why a preference that all annotators share cannot be told from the strengths, if it cannot."""
+    if tally.won.min() >= 0.5 or tally.won.max() <= 0.5:
+        return "one side never wins"
+    lean = tally.net(tally.count)
+    explained = lean @ solve(graph.curvature(tally.count, 1e-6), lean, 1e-6) / tally.count.sum()
+    return "the items hardly ever change sides" if explained > 1 - _LEAST_SWAPPING else None
+
+
+class _Fitting:
+    def __init__(self, tally: Tally, graph: Graph, priors: Priors, shares_position: bool) -> None:
+        self.tally, self.graph, self.priors, self.shares_position = tally, graph, priors, shares_position
+        people = int(tally.source.max()) + 1
+        self.strength = plain_strengths(tally, graph, WEAK_PRECISION, 0.1)
+        self.prior = _StrengthPrior(tally, graph, priors, self.strength)
+        self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # a strength's variance
+        self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
+        self.spreads = priors.reliability**2, priors.position**2
+        self.votes = tally.by_source(tally.count)
+        self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
+        self.per_vote = np.empty((7, len(tally.count)))
+        self.gap, self.gap_doubt, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
+
+    def expect(self, rows: slice) -> None:
+        """Those votes' residuals and weights, averaged over what is still unknown by the probit approximation."""
+        tally = self.tally
+        left, right, who, count = tally.left[rows], tally.right[rows], tally.source[rows], tally.count[rows]
+        gap = self.strength.take(left) - self.strength.take(right)
+        gap_doubt = self.doubt.take(left) + self.doubt.take(right)
+        slope = self.reliability.take(who)
+        of_slope, of_both, of_position = self.covariance.take(who, axis=1)
+        pull, square = of_slope * gap + of_both, slope**2 + of_slope
+        variance = (pull + of_both) * gap + of_position + square * gap_doubt
+        damping = 1 / np.sqrt(1 + np.pi / 8 * np.minimum(variance, _MOST_BLUR))
+        chance = expit(damping * (slope * gap + self.position.take(who)))
+        residual, weight = count * (tally.won[rows] - chance), count * damping * chance * (1 - chance)
+        np.stack([gap, gap_doubt, slope, pull, square, residual, weight], out=self.per_vote[:, rows])
+
+    def update_annotators(self) -> None:
+        for_each_chunk(self.expect, len(self.gap))
+        total, (of_slope, of_position) = self.tally.by_source, self.spreads
+        blur = total(self.weight * self.gap_doubt)
+        a = total(self.weight * self.gap**2) + blur + 1 / of_slope
+        b, c = total(self.weight * self.gap), total(self.weight) + 1 / of_position
+        covariance = np.array([c, -b, a]) / (a * c - b * b)
+        self.covariance = (self.covariance + covariance) / 2
+        up = total(self.residual * self.gap) - blur * self.reliability - (self.reliability - 1) / of_slope
+        across = total(self.residual) - (self.position - self.usual_position) / of_position
+        step = covariance[:2] * up + covariance[1:] * across
+        step -= covariance[:2] * step[0].sum() / covariance[0].sum()  # the best step that keeps the mean reliability
+        reach = np.abs(step[0]) * np.sqrt(np.average(self.gap**2, weights=self.tally.count)) + np.abs(step[1])
+        step /= max(1, reach.max() / 2)  # in log-odds
+        self.reliability, position = self.reliability + step[0], self.position + step[1]
+        known = 1 - covariance[0] / of_slope, 1 - covariance[2] / of_position
+        if self.shares_position:  # its own prior is a standard normal
+            moved = ((position - self.usual_position).sum() - self.usual_position * of_position) / (
+                known[1].sum() + of_position
+            )
+            self.usual_position += moved
+            self.position = position + moved * (1 - known[1])
+        else:
+            self.position = position - np.average(position, weights=total(self.tally.count))
+        self.spreads = (
+            self._next_spread(self.priors.reliability, of_slope, self.reliability - 1, known[0]),
+            self._next_spread(self.priors.position, of_position, self.position - self.usual_position, known[1]),
+        )
+
+    def _next_spread(self, expected: float, variance: float, deviations: Array, known: Array) -> float:
+        """A step of Fisher scoring. `known` is the share of each deviation that the votes, and not the prior, decide.
+
+        The prior expects a spread only as far as the votes could show one. A spread that they can neither confirm nor
+        refute, as with one vote per annotator, would stretch all strengths to make up for noise that is not there.
+        """
+        target, weight = expected**2 * np.sqrt(known.mean()), self.priors.weight
+        # The approximation overstates the spread when annotators have few votes, and with many such annotators spread
+        # and strengths drive each other up. So two votes' worth of each one's evidence goes to a spread of 0.
+        against = np.sum(known**2 * 2 / self.votes)
+        score = np.sum(deviations**2 - variance * known) - against * variance + weight * (target - variance)
+        information = np.sum(known**2) + against + weight * (1 + 2 * target / variance)
+        return float(np.clip(variance + score / information, max(variance / 4, 1e-4), 4))
+
+    def update_strengths(self) -> float:
+        """Gives the largest move, in standard errors."""
+        for_each_chunk(self.expect, len(self.gap))
+        curvature = self.prior.curvature(self.weight * self.square)
+        slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.prior.pull(self.strength)
+        step = self.graph.centred(solve(curvature, slope, 1e-4))  # the next round mends the rest
+        self.strength = self.strength + step / max(1, np.abs(step).max())
+        self.doubt = np.sqrt(self.doubt / curvature.diagonal())  # half way, or it swings with the weights
+        return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
+
+    def _variance_from_position(self, curvature: sparse.csr_array) -> Array | float:
+        """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
+        if not self.shares_position:
+            return 0.0
+        lean = self.tally.net(self.weight * self.slope)
+        shift = solve(curvature, lean)
+        return np.asarray(shift**2 / (max(self.weight.sum() - lean @ shift, 0) + 1))
+
+    def finish(self, notes: tuple[str, ...]) -> Fit:
+        """On the scale of the votes that count: their mean reliability is 1 when weighted by reliability."""
+        share = self.tally.by_source(self.tally.count) * openness(self.position)
+        share /= share.sum()
+        unknown, spread = self.covariance[0], self.spreads[0]
+        helpful = np.maximum(self.reliability, 0)  # those who vote the wrong way round do not set the scale
+        mean = max(float(share @ helpful), 0.1)
+        square = float(share @ (helpful**2 + unknown * (1 - share)))
+        scale = max(square / mean, mean)
+        # The scale is as unsure as the spread of reliabilities, in the part of it that the prior supplies.
+        evidence = np.sum((1 - unknown / spread) ** 2) / spread**2
+        of_spread = 2 / (evidence + self.priors.weight / self.priors.reliability**4)
+        from_prior = float(share @ (unknown / spread * (1 - share)))
+        of_scale = of_spread * (1 - (1 - from_prior) ** 2) / (scale * mean) ** 2
+        of_scale += float(share**2 @ (unknown**2 / spread * (1 - share))) / mean**2
+        # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
+        curvature = self.prior.curvature(self.weight * self.slope**2)
+        extra = self._variance_from_position(curvature) + of_scale * self.strength**2
+        variance = self.graph.variances(curvature, self.prior.precision) * scale**2
+        return Fit(self.strength * scale, variance, self.reliability / scale, self.position, extra * scale**2, notes)
+
+
+def openness(position: Array) -> Array:
+    """How much a preference for a position leaves of an annotator's response to a small gap."""
+    return np.asarray(4 * expit(position) * expit(-position))
+
+
+def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
+    cause = _why_no_position(tally, graph)
+    fitting = _Fitting(tally, graph, priors or Priors(), cause is None)
+    for _ in range(_MOST_ROUNDS):
+        fitting.prior.update(fitting.strength, fitting.doubt)
+        fitting.update_annotators()
+        if (moved := fitting.update_strengths()) < _SETTLED:
+            break
+    if moved > 0.1:
+        warn("The strengths did not settle. Compare them with those of --method 'bradley-terry'.")
+    note = f"As {cause}, a preference for a side that all annotators share would pass for strength."
+    return fitting.finish(() if cause is None else (note,))

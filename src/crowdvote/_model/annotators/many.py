@@ -1,0 +1,192 @@
+"""Judging annotators where there are many classes. Nothing here is per pair and class."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from crowdvote._core.arrays import Array, ratio, softmax
+from crowdvote._core.coding.ids import MISSING
+from crowdvote._engine.blocks import Block
+from crowdvote._engine.candidates import CandidateBlock
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import count_once, joined_families
+from crowdvote._engine.fitting.classes import ClassFit, prepared
+from crowdvote._engine.fitting.skills import Skills, fit_skills, weighted_vote
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._model.annotators.flags import (
+    BIASED,
+    CONSTANT,
+    ENOUGH_VOTES,
+    GUESSES,
+    GUESSING_KAPPA,
+    LEAST_LEAN,
+    TOO_FEW,
+)
+from crowdvote._model.annotators.record import Record, peer_agreement
+
+_MOST_RECALLS = 2**25  # annotators x classes
+_LEAST_GUESSES = 4  # of one class, before that is called a lean
+
+
+@dataclass(frozen=True)
+class ManyClassReference:
+    fit: ClassFit
+    model: Skills
+    weights: Array  # per pair: what a vote adds to its class's log odds
+    family: Array | None
+
+    @classmethod
+    def of(cls, fit: ClassFit, crowd: Crowd) -> "ManyClassReference":
+        """`fit` is held to the vote shares, which would make every annotator look worse."""
+        family = joined_families(crowd.pairs, fit.family)
+        model = fit_skills(prepared(crowd, family, by_candidates=True), anchor=0.0)
+        return cls(fit, model, model.vote_weights(crowd.pairs), family)
+
+    @property
+    def accuracy(self) -> Array:
+        return self.model.skill  # among so many classes, a guess is hardly ever right
+
+    def beliefs(self, block: Block) -> Array:
+        """Per cell."""
+        block = CandidateBlock.of(count_once(block, self.family))
+        return block.at_cells(weighted_vote(block, self.weights))
+
+    def verdicts(self, block: Block) -> Array:
+        """Per vote: the class that gold or the other votes clearly give its item, or MISSING."""
+        block = CandidateBlock.of(count_once(block, self.family))
+        rows, votes = block.vote_rows, np.arange(len(block.vote_pairs))
+        logits = block.tally(self.weights).take(rows, axis=0)
+        # A family's members each take one whole vote out, which is right if they agree.
+        logits[votes, block.vote_columns] -= self.weights.take(block.vote_pairs)
+        beliefs = softmax(logits, np.log(block.column_sizes)[None])[0] / block.column_sizes
+        labels, best = np.full((len(block), beliefs.shape[1]), MISSING), beliefs.argmax(axis=1)
+        labels[block.cells.row, block.cell_columns] = block.cells.label
+        verdicts = np.where(beliefs[votes, best] > 0.5, labels[rows, best], MISSING)
+        return np.where(block.gold.take(rows) == MISSING, verdicts, block.gold.take(rows))
+
+
+def _count(block: Block, reference: ManyClassReference) -> Statistics:
+    pairs, rows = block.pairs, block.vote_rows
+    who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
+    judged = ((count_once(block, reference.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
+    surprise = block.cells.at_votes(reference.beliefs(block)) - reference.accuracy.take(who)
+    verdicts, on_gold = reference.verdicts(block), block.sampled.take(rows)
+    clear = np.flatnonzero(verdicts != MISSING)
+    return {
+        "judged": np.bincount(who, judged, size),
+        "information": np.bincount(who, judged * surprise**2, size),
+        "gold_votes": np.bincount(who, on_gold, size),
+        "gold_right": np.bincount(who, on_gold & (label == block.gold.take(rows)), size),
+        "clear": sparse.coo_array(
+            (np.ones(len(clear)), (block.vote_pairs[clear], verdicts[clear])), (len(pairs), pairs.n_classes)
+        ).tocsr(),
+    }
+
+
+def _first_of_each(who: Array, values: Array, size: int) -> Array:
+    """Per annotator: the position of their largest value, the earliest among equals, or MISSING."""
+    largest, places = np.full(size, -np.inf), np.full(size, MISSING)
+    np.maximum.at(largest, who, values)
+    best = np.flatnonzero(values == largest.take(who))[::-1]
+    places[who[best]] = best
+    return places
+
+
+@dataclass(frozen=True)
+class ManyRecord:
+    """What the annotator table shows."""
+
+    crowd: Crowd
+    reference: ManyClassReference
+    total: Statistics
+
+    @classmethod
+    def of(cls, crowd: Crowd, reference: ManyClassReference) -> "ManyRecord":
+        count = partial(_count, reference=reference)
+        return cls(crowd, reference, crowd.in_whole_blocks().total(count))
+
+    @property
+    def worth(self) -> Array:
+        """The number of checked votes that each accuracy is worth."""
+        accuracy = self.reference.accuracy
+        return np.minimum(ratio(self.total["information"], accuracy * (1 - accuracy)), self.total["judged"]) + 1
+
+    def _clear(self) -> tuple[Array, Array, Array, Array]:
+        """The annotator, label, true class and number of the votes with a clear verdict."""
+        cells, pairs = sparse.coo_array(self.total["clear"]), self.crowd.pairs
+        return pairs.annotator[cells.row], pairs.label[cells.row], cells.col, cells.data
+
+    def recalls(self) -> dict[int, Array]:
+        """By class. If the table would be too large, only the most voted classes have one."""
+        (who, label, true, times), pairs = self._clear(), self.crowd.pairs
+        most_voted = np.argsort(-pairs.by_label(self.crowd.pair_votes), kind="stable")
+        shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
+        shape = pairs.n_classes, pairs.n_annotators
+        met, hits = (
+            sparse.coo_array((counts, (true, who)), shape).tocsr()[shown] for counts in (times, times * (label == true))
+        )
+        table, (rows, columns) = np.full(met.shape, np.nan), met.nonzero()
+        table[rows, columns] = hits[rows, columns] / met[rows, columns] if len(rows) else 0
+        return dict(zip(shown.tolist(), table, strict=True))
+
+    def commonest_confusions(self) -> tuple[Array, Array, Array]:
+        who, label, true, times = self._clear()
+        wrong = np.flatnonzero(label != true)
+        places = np.append(wrong, MISSING)[_first_of_each(who[wrong], times[wrong], self.crowd.pairs.n_annotators)]
+        return (
+            np.append(label, MISSING)[places],
+            np.append(true, MISSING)[places],
+            np.append(times, 0)[places].astype(np.int64),
+        )
+
+    def flags(self, high: Array) -> tuple[Array, Array]:
+        """Each annotator's flag and its class, given the top of their accuracy's interval."""
+        pairs, votes, model, accuracy = (
+            self.crowd.pairs,
+            self.crowd.pair_votes,
+            self.reference.model,
+            self.reference.accuracy,
+        )
+        enough, size = self.total["judged"] >= ENOUGH_VOTES, pairs.n_annotators
+        favourite = _first_of_each(pairs.annotator, votes, size)
+        constant = (votes[favourite] >= 0.95 * self.crowd.annotator_votes) & (accuracy < 0.5)
+        usual = float(np.quantile(accuracy[enough], 0.75)) if enough.any() else 0.0
+        guesses = (accuracy < min(GUESSING_KAPPA, 0.4 * usual)) & (high < usual)
+        crowd_habit = pairs.by_label(model.guesses) / max(model.guesses.sum(), 1)
+        extra_guesses = model.guesses - model.all_guesses[pairs.annotator] * crowd_habit[pairs.label]
+        leans = extra_guesses / self.crowd.annotator_votes[pairs.annotator] * (model.guesses >= _LEAST_GUESSES)
+        leaning = _first_of_each(pairs.annotator, leans, size)
+        biased = leans[leaning] > LEAST_LEAN
+        flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
+        return flags, np.select(
+            [flags == CONSTANT, flags == BIASED], [pairs.label[favourite], pairs.label[leaning]], -1
+        )
+
+
+def _of_votes(block: Block, reference: ManyClassReference) -> Array:
+    pairs = block.pairs
+    verdicts = reference.verdicts(block)
+    right = verdicts == pairs.label.take(block.vote_pairs)
+    return np.stack([pairs.annotator.take(block.vote_pairs), verdicts != MISSING, right, peer_agreement(block)])
+
+
+def record_over_time(crowd: LocalCrowd, reference: ManyClassReference) -> Record:
+    work = partial(_of_votes, reference=reference)
+    who, worth, right, peers = np.hstack(list(crowd.in_whole_blocks().each(work)))
+    return Record(who.astype(np.intp), worth, right, peers, 1 / crowd.n_classes)
+
+
+def candidate_beliefs(crowd: LocalCrowd, reference: ManyClassReference) -> sparse.csr_array:
+    """items x classes: gold where there is some, and otherwise the reference's view of the classes with votes."""
+    work, parts = reference.beliefs, []
+    for block, beliefs in zip(crowd.whole_blocks, crowd.in_whole_blocks().each(work), strict=True):
+        cells, gold = block.cells, block.gold_rows
+        is_open = (block.gold == MISSING).take(cells.row)
+        parts.append(
+            (cells.normalised(beliefs + 1e-300)[is_open], block.items[cells.row[is_open]], cells.label[is_open])
+        )
+        parts.append((np.ones(len(gold)), block.items[gold], block.gold[gold]))
+    values, items, labels = map(np.concatenate, zip(*parts, strict=True))
+    return sparse.csr_array((values, (items, labels)), (crowd.votes.n_items, crowd.n_classes))

@@ -1,0 +1,133 @@
+"""The labels of every question. A lone question is a job of one, whose name is None and gets no column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdvote._core.errors import counted, listed, quoted
+from crowdvote._engine.crowd import add_up
+from crowdvote._model.results.annotators import job_annotator_columns
+from crowdvote._model.results.decision import Decisions
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.stacking import all_names, height, stacked_tables, text_column
+from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.kind import Name, Question, as_asked, kind_of
+from crowdvote._votes.tables.frames import Columns, build_table
+from crowdvote._votes.tables.frames import Kind as TableType
+
+_MOST_LINES = 12
+
+
+def _in_common(decisions: Decisions, name: Name, of: Callable[[Decisions], Columns], types: dict[str, str]) -> Columns:
+    """One question's columns, with the names and types that the parts of all questions share."""
+    columns = dict(of(decisions))
+    if types.get("label") == "string":
+        columns["label"] = text_column(columns["label"])
+    columns |= {lacking: np.full(height(columns), np.nan) for lacking in types.keys() - {QUESTION, *columns}}
+    first = {column: columns[column] for column in ("item", "label", *types) if column != QUESTION}
+    return stacked_tables({name: first | columns})
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    units: dict[Name, Outcome]
+    model: Any  # the fitted Method or JobModel, whose classes come later in the order of imports
+    job: Job | None = None
+
+    @classmethod
+    def of_one(cls, outcome: Outcome) -> "Outcomes":
+        return cls({None: outcome}, outcome.model)
+
+    @property
+    def first(self) -> Outcome:
+        return next(iter(self.units.values()))
+
+    @cached_property
+    def asked(self) -> list[Question]:
+        return as_asked(self.job, {name: outcome.crowd for name, outcome in self.units.items()})
+
+    def _with_probabilities(self, wanted: bool) -> dict[Name, bool]:
+        """A question that has none is refused only if all are like it."""
+        able = {name: kind_of(outcome.crowd).can("probabilities") for name, outcome in self.units.items()}
+        return {name: wanted and (can or not any(able.values())) for name, can in able.items()}
+
+    def _in_parts(self, probabilities: bool) -> tuple[dict[str, str], dict[Name, Callable[[Decisions], Columns]]]:
+        """On Dask: the types of the columns, and what makes each question's."""
+        wanted = self._with_probabilities(probabilities)
+        each = [outcome.types(wanted[name]) for name, outcome in self.units.items()]
+        merged = {column: dtype for types in each for column, dtype in types.items()}
+        types = {} if self.job is None else {QUESTION: "string"}
+        types |= {column: merged[column] for column in all_names(each)}
+        of_votes = (outcome.crowd.classes.values.dtype for outcome in self.units.values())
+        if len({declared.get("label", dtype) for declared, dtype in zip(each, of_votes, strict=True)}) > 1:
+            types["label"] = "string"
+        return types, {
+            name: partial(_in_common, name=name, of=outcome.columns(wanted[name]), types=types)
+            for name, outcome in self.units.items()
+        }
+
+    def item_table(self, probabilities: bool) -> Any:
+        if self.first.decided.is_here:
+            wanted = self._with_probabilities(probabilities)
+            tables = {name: outcome.columns(wanted[name])(outcome.decisions) for name, outcome in self.units.items()}
+            return build_table(self.first.crowd.table_type, stacked_tables(tables))
+        types, columns = self._in_parts(probabilities)
+        has_gaps = any(outcome.has_gaps for outcome in self.units.values())
+        parts = [outcome.decided.table(columns[name], types, has_gaps) for name, outcome in self.units.items()]
+        return self.first.decided.joined(parts)
+
+    def write_items(self, draft: Path, output: str, probabilities: bool) -> None:
+        """On Dask: each question adds its parts to the folder."""
+        for name, columns in self._in_parts(probabilities)[1].items():
+            self.units[name].decided.write(columns, draft, output)
+
+    @cached_property
+    def _annotator_columns(self) -> Columns:
+        tables = {name: outcome.annotator_columns for name, outcome in self.units.items()}
+        return tables[None] if self.job is None else job_annotator_columns(tables, self.asked)
+
+    def annotator_table(self, table_type: TableType | None = None) -> Any:
+        return build_table(table_type or self.first.crowd.table_type, self._annotator_columns)
+
+    def preview(self, rows: int) -> Columns:
+        return stacked_tables({next(iter(self.units)): self.first.preview(rows)})
+
+    def _line(self, question: Question) -> str:
+        outcomes = [self.units[name] for name in question.units]
+        items = max(int(outcome.counts["items"]) for outcome in outcomes)
+        facts = [counted(items, "item"), question.kind.size(outcomes)]
+        if gold := max(outcome.crowd.gold_items for outcome in outcomes):
+            facts.append(f"{gold:,} with gold")
+        if reviewed := outcomes[0].crowd.reviewed_items:
+            facts.append(f"{reviewed:,} reviewed")
+        facts += question.kind.remarks(add_up(outcome.counts for outcome in outcomes))
+        if any(outcome.costs is not None for outcome in outcomes):
+            facts.append("by least expected cost")
+        return f"  {quoted(question.title)}: {', '.join(facts)}."
+
+    def summary_lines(self) -> list[str]:
+        """A lone question is told in full, and each of several in a line."""
+        if self.job is None:
+            return self.first.summary_lines()
+        crowds = {name: outcome.crowd for name, outcome in self.units.items()}
+        if self.first.decided.is_here:
+            lines = self.job.reading_lines()
+        else:
+            lines = [f"{quoted(name)}: {' '.join(crowd.describe())}" for name, crowd in crowds.items()][:_MOST_LINES]
+            lines += [*self.job.notes, *self.job.left_out_lines()]
+        lines.append(f"Labelled {counted(len(self.units), 'question')} with {self.first.method}:")
+        lines += map(self._line, self.asked[:_MOST_LINES])
+        if len(self.asked) > _MOST_LINES:
+            lines.append(f"  And {len(self.asked) - _MOST_LINES:,} more.")
+        if scales := {
+            name: scale for name, crowd in crowds.items() if (scale := kind_of(crowd).likelier(crowd.classes))
+        }:
+            lines.append(
+                f"The labels of {listed(scales, 5)} were taken as unrelated classes. "
+                f"If they are scores, add --scale {min(scales.values())}."
+            )
+        return lines

@@ -1,0 +1,71 @@
+"""One table from the questions' tables, whose columns may differ."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import MISSING, Coded, Ids, as_text
+from crowdvote._core.coding.stacking import stacked
+from crowdvote._votes.job import QUESTION
+from crowdvote._votes.kind import Name
+from crowdvote._votes.tables.frames import Columns
+
+Column = Coded | Array | pl.Series
+
+
+def height(columns: Columns) -> int:
+    first = next(iter(columns.values()))
+    return len(first.codes if isinstance(first, Coded) else first)
+
+
+def constant(text: str | None, length: int) -> Coded:
+    return Coded(Ids(pl.Series([text or ""])), np.full(length, MISSING if text is None else 0, np.int32))
+
+
+def text_column(column: Column) -> Coded:
+    return column.as_text() if isinstance(column, Coded) else encode(as_text(pl.Series(column)))
+
+
+def all_names(tables: Iterable[Iterable[str]]) -> list[str]:
+    """A name that earlier tables lack goes before the first later name of its own table that they have."""
+    names: list[str] = []
+    for headers in map(list, tables):
+        for place, name in enumerate(headers):
+            if name not in names:
+                later = next((other for other in headers[place:] if other in names), None)
+                names.insert(len(names) if later is None else names.index(later), name)
+    return names
+
+
+def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> Column:
+    present: list[Any] = [column for column in columns if column is not None]
+    if len(columns) == 1:
+        return cast(Column, present[0])
+    if not any(isinstance(column, Coded) for column in present):
+        if len(present) == len(columns):
+            return np.concatenate(list(map(np.asarray, present)))
+        dtype, pieces = pl.Series(present[0]).dtype, zip(cast(list[Any], columns), heights, strict=True)
+        return pl.concat(
+            pl.repeat(None, size, dtype=dtype, eager=True) if piece is None else pl.Series(piece, nan_to_null=True)
+            for piece, size in pieces
+        )
+    is_mixed = not all(isinstance(column, Coded) for column in present)
+    coded = [
+        column if column is None or (isinstance(column, Coded) and not is_mixed) else text_column(column)
+        for column in columns
+    ]
+    ids = next(column.ids for column in coded if column is not None)
+    return stacked([column or Coded(ids, np.full(size, MISSING)) for column, size in zip(coded, heights, strict=True)])
+
+
+def stacked_tables(tables: Mapping[Name, Columns]) -> Columns:
+    """The tables one under another, after a column of their questions, unless that is a lone one with no name."""
+    if list(tables) == [None]:
+        return tables[None]
+    heights, parts = list(map(height, tables.values())), tables.values()
+    columns = {name: _stack_column([part.get(name) for part in parts], heights) for name in all_names(parts)}
+    return {QUESTION: stacked(list(map(constant, tables, heights))), **columns}

@@ -1,0 +1,46 @@
+"""Opening a file as a table or as JSON records, by what it holds and not by its name."""
+
+import re
+
+from crowdvote._core.errors import InputError
+from crowdvote._read.delimited import open_delimited
+from crowdvote._read.parquet import open_parquet
+from crowdvote._read.records import Records, open_records
+from crowdvote._read.sheet import Sheet
+from crowdvote._read.source import Source, find_encoding
+from crowdvote._read.workbook import open_workbook
+from crowdvote._votes.tables.options import ReadOptions
+
+Document = Sheet | Records
+CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+_JSON_FENCE = re.compile(r"^```\w*[ \t]*\r?\n\s*[\[{]", re.M)  # as a language model's answer often has
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{]|$))')
+
+
+def open_document(source: Source, options: ReadOptions) -> Document:
+    magic = source.head(4)
+    if not magic:
+        raise InputError("the file is empty. Export it again.")
+    if magic == b"PAR1":
+        return open_parquet(source)
+    if magic == b"PK\x03\x04":
+        return open_workbook(source, options.sheet, options.columns)
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise InputError("this is an old .xls workbook, or one with a password. Save it as xlsx or CSV.")
+    if options.format in ("parquet", "xlsx"):
+        raise InputError(f"this is not a {options.format} file. Leave out --format.")
+    encoding = find_encoding(source, options.encoding)
+    with source.text(encoding) as stream:
+        head = stream.read(4096)
+    if fence := _JSON_FENCE.search(head):
+        return open_records(source, encoding, head.count("\n", 0, fence.start()) + 1)
+    looks_like_json = _JSON_START.match(head) or (
+        re.search(r"\.(nd)?jsonl?$", source.name) and '{"' in "".join(head.split())
+    )
+    if (looks_like_json and options.format not in ("csv", "tsv")) or options.format in ("json", "jsonl"):
+        return open_records(source, encoding)
+    return open_delimited(source, encoding, options.columns)
+
+
+def as_sheet(document: Document) -> Sheet:
+    return document.sheet if isinstance(document, Records) else document

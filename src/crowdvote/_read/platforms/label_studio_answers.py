@@ -1,0 +1,147 @@
+"""What Label Studio's controls select: in the results of its JSON, and in the cells of its flat exports."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from crowdvote._core.errors import quoted, warn
+from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.response import (
+    FREE_TEXT,
+    NOT_A_CLASS,
+    RANKING,
+    Chosen,
+    NotAClass,
+    decoded,
+    decoded_answer,
+)
+
+_Rows = list[tuple[str, dict[str, Any]]]
+_PLACE_KEYS = {"start", "x", "points", "rle", "sequence", "ranges"}
+_ABOUT_REGIONS = NotAClass("regions, such as spans or drawings, or choices about them")
+_MAYBE_ABOUT_REGIONS = NotAClass(
+    "one per region, and this export does not say whether they are about the region or the task",
+    "Export as JSON, which does.",
+)
+_PER_ITEM = NotAClass(
+    "one per entry of a list, and this export leaves out their item_index", "Export as JSON, which keeps it."
+)
+
+
+def _path(choice: Any) -> Any:
+    return " / ".join(map(str, choice)) if isinstance(choice, list) else choice
+
+
+def _answer(value: Any) -> Any:
+    """What a control's value selects."""
+    if isinstance(value, list):
+        selections = list(map(_answer, value))
+        values = [one for chosen in selections for one in (chosen if isinstance(chosen, list) else [chosen])]
+        return Chosen(values) if any(isinstance(chosen, Chosen) for chosen in selections) else values
+    if not isinstance(value, dict):
+        return value
+    if value.keys() & _PLACE_KEYS:
+        return _ABOUT_REGIONS
+    if "ranker" in value:
+        return RANKING
+    other = FREE_TEXT if value.keys() == {"text"} else NOT_A_CLASS
+    chosen = next(
+        (value[key] for key in ("taxonomy", "choices", "rating", "number", "selected") if key in value), other
+    )
+    return Chosen(map(_path, chosen)) if isinstance(chosen, list) else chosen
+
+
+def is_region(result: dict[str, Any]) -> bool:
+    return str(result.get("type")).endswith("labels")
+
+
+def answers_of_results(results: list[dict[str, Any]]) -> dict[str, Any]:
+    regions = {result.get("id") for result in results if is_region(result)} - {None}
+    answers: dict[str, list[Any]] = {}
+    for result in results:
+        if "from_name" in result:
+            answers.setdefault(result["from_name"], []).append(
+                _ABOUT_REGIONS if result.get("id") in regions else result["value"]
+            )
+    return {question: _answer(values) for question, values in answers.items()}
+
+
+def _entries(cell: Any) -> list[Any]:
+    value = decoded_answer(cell)
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def holds_regions(cell: Any) -> bool:
+    return any(isinstance(entry, dict) and entry.keys() & _PLACE_KEYS for entry in _entries(cell))
+
+
+def _follows_regions(answered: list[dict[str, Any]], item: str, name: str, regions: str) -> bool:
+    """Whether a column has a result for each region, and annotators of one task marked different regions."""
+    counts = [(len(_entries(row[name])), len(_entries(row.get(regions)))) for row in answered]
+    if not all(results <= marked for results, marked in counts):
+        return False
+    if any(results > 1 for results, _ in counts):
+        return True
+    first: dict[Any, Any] = {}
+    differ = any(first.setdefault(row[item], row[regions]) != row[regions] for row in answered)
+    return differ and all(marked == 1 for _, marked in counts)
+
+
+def _follows_list(answered: list[dict[str, Any]], item: str, name: str) -> bool:
+    """Whether a column has several results, but never more than a list in the task's data has entries."""
+    if not any(len(_entries(row[name])) > 1 for row in answered):
+        return False
+    first: dict[tuple[Any, str], Any] = {}
+    return any(
+        all(
+            len(_entries(row.get(other))) >= len(_entries(row[name]))
+            and first.setdefault((row[item], other), row.get(other)) == row.get(other)
+            for row in answered
+        )
+        for other in answered[0]
+        if other != name
+    )
+
+
+def _are_paths(values: list[Any]) -> bool:
+    """One nested choice is written as a bare list. Paths form a tree, which a set of ticks seldom does."""
+    if not all(isinstance(value, list | dict) for value in values):
+        return False
+    paths = [value for value in values if isinstance(value, list)]
+    if not any(len(path) > 1 for path in paths) or not all(isinstance(step, str) for path in paths for step in path):
+        return False
+    roots = {path[0] for path in paths if path}
+    return not any(child in roots and child != parent for path in paths for parent, child in pairwise(path))
+
+
+def _column(rows: _Rows, item: str, name: str, regions: list[str], is_asked: bool, export: Export) -> list[Any]:
+    answered = [row for _, row in rows if row.get(name) is not None]
+    values = [decoded(row.get(name), place) if is_asked else decoded_answer(row.get(name)) for place, row in rows]
+    are_paths = _are_paths([value for value in values if value is not None])
+    obstacle = None
+    if name not in regions and any(_follows_regions(answered, item, name, other) for other in regions):
+        if is_asked and all(len(_entries(row[name])) == 1 for row in answered):
+            warn(
+                f"The answers to {quoted(name)} are {_MAYBE_ABOUT_REGIONS.kind}. They were taken to be about the task."
+            )
+        else:
+            obstacle = _MAYBE_ABOUT_REGIONS
+    elif name not in regions and _follows_list(answered, item, name):
+        obstacle = _PER_ITEM
+    elif are_paths:
+        export.note(f"Read the lists in {quoted(name)} as paths of nested choices.")
+        values = [_path(value) if value else value for value in values]
+    return [None if value is None else obstacle or _answer(value) for value in values]
+
+
+def answers_of_columns(
+    rows: _Rows, item: str, names: list[str], regions: list[str], asked: set[str], export: Export
+) -> Iterator[dict[str, Any]]:
+    """Each row's answers. `asked` are the columns that --label names; the others then only need to be listed."""
+    columns = {
+        name: _column(rows, item, name, regions, name in asked, export)
+        if not asked or name in asked
+        else [row.get(name) for _, row in rows]
+        for name in names
+    }
+    return ({name: values[number] for name, values in columns.items()} for number in range(len(rows)))

@@ -1,0 +1,225 @@
+"""Labelbox: the NDJSON export of a project or a catalog, and the older export with a record per label."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from crowdvote._core.errors import InputError, listed, quoted, warn
+from crowdvote._read.collector import NO_ROW
+from crowdvote._read.document import Document
+from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.item_data import item_data
+from crowdvote._read.platforms.response import FREE_TEXT, NOT_A_CLASS, Response, Ticks, Timing, chosen_field, is_named
+from crowdvote._read.records import Records
+from crowdvote._votes.tables.unnesting import KEY
+
+TITLE = "a Labelbox export"
+_OLD_KEYS = ("DataRow ID", "Created By", "Label")
+_CHOICE_KEYS = ("radio_answer", "checklist_answers", "answer", "answers")
+Record = dict[str, Any]
+
+
+@dataclass
+class _Label:
+    project: str
+    response: Response
+    answers: dict[str, Any]
+    is_submitted: bool  # rather than perhaps skipped, in an export that does not say
+    is_benchmark: bool
+
+
+@dataclass
+class _Earlier:
+    """What the files so far held."""
+
+    labels: set[tuple[Any, ...]] = field(default_factory=set)
+    projects: dict[str | None, set[str]] = field(default_factory=dict)  # that ask each question
+
+
+def _rows(records: Records) -> Iterator[tuple[str, Record]]:
+    """A lone data row holds only objects, so it arrives as if it were records keyed by id."""
+    return (
+        iter([("line 1", {one[KEY]: _without_key(one) for one in records.first})])
+        if records.is_keyed
+        else records.rows()
+    )
+
+
+def _without_key(record: Record) -> Record:
+    return {key: value for key, value in record.items() if key != KEY}
+
+
+def recognises(document: Document, export: Export) -> bool:
+    return isinstance(document, Records) and (
+        document.has(*_OLD_KEYS)
+        or any(
+            isinstance(record.get("data_row"), dict) and record.keys() & {"projects", "experiments", "media_attributes"}
+            for _, record in islice(_rows(document), 1)
+        )
+    )
+
+
+def _in_current_form(record: Record) -> Record:
+    if "data_row" in record:
+        return record
+    if "DataRow ID" not in record:
+        raise KeyError("data_row")
+    label = {
+        "id": record.get("ID"),
+        "label_details": {
+            "created_by": record["Created By"],
+            "created_at": record.get("Created At"),
+            "updated_at": record.get("Updated At"),
+        },
+        "performance_details": {
+            "skipped": record.get("Skipped") or record["Label"] == "Skip",
+            "seconds_to_create": record.get("Seconds to Label"),
+        },
+        "annotations": record["Label"] if isinstance(record["Label"], dict) else {},
+    }
+    row = {"id": record["DataRow ID"], "external_id": record.get("External ID"), "global_key": record.get("Global Key")}
+    return {"data_row": row, "projects": {record.get("Project Name") or "project": {"labels": [label]}}}
+
+
+def _name(feature: Record) -> str:
+    return str(feature.get("name") or feature.get("title") or feature["value"]).strip()
+
+
+def _answers(classifications: list[Record], above: str, wanted: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """A nested question is named by its path. Free text is a question only if the user names it."""
+    for one in classifications:
+        question = above + _name(one)
+        given: Any = next((one[key] for key in _CHOICE_KEYS if key in one), "")
+        text = (one.get("text_answer") or {}).get("content", given)
+        if one.get("message_id") is not None or text == "":
+            yield question, NOT_A_CLASS
+        elif isinstance(text, str):
+            yield question, text if is_named(question, wanted) else FREE_TEXT
+        elif given is not None:
+            yield question, Ticks(map(_name, given)) if isinstance(given, list) else _name(given)
+            for option in given if isinstance(given, list) else [given]:
+                yield from _answers(option.get("classifications") or [], f"{question} / {_name(option)} / ", wanted)
+
+
+def _is_rejected(details: Record) -> bool:
+    """By its last review, unless it was reworked after that."""
+    last = max(reversed(details.get("reviews") or [{}]), key=lambda review: review.get("reviewed_at") or "")
+    is_reworked = (details.get("content_last_updated_at") or "") > (last.get("reviewed_at") or "~")
+    return str(last.get("action")).lower().startswith("reject") and not is_reworked
+
+
+def _metadata(record: Record) -> Record:
+    return {entry.get("schema_name"): entry.get("value") for entry in record.get("metadata_fields") or []}
+
+
+def _item(record: Record, wanted: str | None) -> Any:
+    if wanted is None:
+        return record["data_row"]["id"]
+    fields = {"global_key": None, "external_id": None} | _metadata(record) | record["data_row"]
+    return chosen_field(fields, wanted, "--item")
+
+
+def _labels(record: Record, place: str, item: Any, data: Any, export: Export) -> Iterator[_Label]:
+    seen = export.state(_Earlier).labels
+    for key, project in (record.get("projects") or {}).items():
+        labels = project.get("labels") or []
+        benchmarks = {(label.get("performance_details") or {}).get("benchmark_reference_label") for label in labels}
+        for label in labels:
+            details, performance = label.get("label_details") or {}, label.get("performance_details") or {}
+            annotations = label["annotations"] or {}
+            answers: dict[str, Any] = {_name(one): NOT_A_CLASS for one in annotations.get("objects") or []}
+            found = list(_answers(annotations.get("classifications") or [], "", export.labels))
+            if len(dict(found)) < len(found) and (clash := [name for name, one in found if dict(found)[name] != one]):
+                raise InputError(f"{place} answers {quoted(clash[0])} twice in one label. Rename one in the ontology.")
+            reason = "skipped" if performance.get("skipped") else "rejected" if _is_rejected(details) else None
+            if label.get("id") is not None:
+                identity = (key, record["data_row"]["id"], label["id"], details.get("updated_at"))
+                reason = "exported twice" if identity in seen else reason
+                seen.add(identity)
+            time = details.get("updated_at") or details.get("created_at")
+            timing = Timing(details.get("created_at") or time, length=performance.get("seconds_to_create"))
+            yield _Label(
+                str(project.get("name") or key),
+                Response(place, item, details.get("created_by"), reason=reason, time=time, data=data, timing=timing),
+                answers | dict(found),
+                is_submitted="skipped" in performance or bool(answers or found),
+                is_benchmark=label.get("id") is not None and label["id"] in benchmarks,
+            )
+
+
+def _fill_empty_checklists(labels: list[_Label]) -> None:
+    """A checklist with nothing ticked is left out of its label."""
+    checklists: dict[str, dict[str, list[str]]] = {}
+    for label in labels:
+        own = [name for name, answer in label.answers.items() if isinstance(answer, list) and " / " not in name]
+        checklists.setdefault(label.project, {}).update({name: Ticks() for name in own})
+    for label in labels:
+        if label.is_submitted:
+            label.answers = checklists[label.project] | label.answers
+
+
+def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, export: Export) -> None:
+    """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
+    is_bare = wanted is not None and any(is_named(name, [wanted]) for label in labels for name in label.answers)
+    has_project = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
+    is_qualified = not is_bare and (has_project or len({label.project for label in labels}) > 1)
+    for label in labels if is_qualified else ():
+        label.answers = {f"{label.project}/{name}": answer for name, answer in label.answers.items()}
+    asking = {one.project for one in labels if wanted is None or any(is_named(name, [wanted]) for name in one.answers)}
+    for label in labels:
+        if asking and label.project not in asking:
+            label.response.item, label.response.reason = None, "other project"
+    if not is_qualified:
+        _warn_of_joining(asking, wanted, source, export)
+
+
+def _warn_of_joining(asking: set[str], question: str | None, source: str, export: Export) -> None:
+    joined = export.state(_Earlier).projects.setdefault(question, set())
+    if len(joined) < 2 <= len(joined | asking):
+        warn(f"{source}: joined the projects {listed(sorted(joined | asking))}. For one, use --label PROJECT/QUESTION.")
+    joined.update(asking)
+
+
+def _name_by_project(labels: list[_Label], source: str, export: Export) -> None:
+    """As `_keep_projects_apart`, for several questions. A label counts only for those that its project asks."""
+    wanted, asks = export.labels, {label.project: dict[str, str]() for label in labels}
+    for project, name in {(label.project, name): 0 for label in labels for name in label.answers}:
+        qualified = f"{project}/{name}"
+        if is_named(qualified, wanted) or (len(asks) > 1 and not is_named(name, wanted)):
+            asks[project][qualified] = name
+        if qualified not in asks[project] or is_named(name, wanted):
+            asks[project][name] = name
+            _warn_of_joining({project}, name, source, export)
+    for label in labels:
+        own = asks[label.project]
+        label.answers = {question: label.answers[name] for question, name in own.items() if name in label.answers}
+        label.response.only_for = own if len(asks) > 1 else None
+
+
+def responses(document: Document, export: Export) -> Iterator[Response]:
+    if not isinstance(document, Records):
+        raise InputError("this is a table, and Labelbox exports JSON. Give its NDJSON file, or leave out --format.")
+    options = export.options
+    labels: list[_Label] = []
+    for place, given in _rows(document):
+        record = _in_current_form(given)
+        item = _item(record, options.item)
+        data = item_data(export, record["data_row"], _metadata(record), given) if export.wants_data else None
+        yield Response(place, item, None, reason=NO_ROW, data=data)
+        labels += _labels(record, place, item, data, export)
+    if not labels and not export.several_files:
+        raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
+    if labels and options.annotator is None and not any(label.response.annotator for label in labels):
+        raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
+    _fill_empty_checklists(labels)
+    if export.options.all_questions or export.options.labels:
+        _name_by_project(labels, document.source.name, export)
+    else:
+        _keep_projects_apart(labels, options.label, document.source.name, export)
+    for label in labels:
+        response = label.response
+        response.answers = label.answers
+        if label.is_benchmark and response.reason is None:
+            response.gold, response.reason = label.answers, "benchmark, used as gold"
+        yield response

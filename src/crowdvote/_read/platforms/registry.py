@@ -1,0 +1,80 @@
+"""Finding the platform that wrote a file, and running its reader."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from crowdvote._core.errors import CrowdvoteError, InputError
+from crowdvote._read.collector import VoteCollector
+from crowdvote._read.document import Document
+from crowdvote._read.platforms import (
+    appen,
+    argilla,
+    doccano,
+    google_forms,
+    label_studio,
+    labelbox,
+    langfuse,
+    mturk,
+    potato,
+    prodigy,
+    qualtrics,
+    sagemaker,
+    toloka,
+    zooniverse,
+)
+from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, Response
+
+
+class Platform(Protocol):
+    TITLE: str
+
+    def recognises(self, document: Document, export: Export) -> bool: ...
+
+    def responses(self, document: Document, export: Export) -> Iterable[Response]:
+        """Those that it does not add to the export itself, as columns."""
+
+
+PLATFORMS: dict[str, Platform] = {
+    "qualtrics": qualtrics,  # first, as a survey may carry the columns of the platform that recruited for it
+    "mturk": mturk,
+    "toloka": toloka,
+    "appen": appen,
+    "zooniverse": zooniverse,
+    "prodigy": prodigy,
+    "sagemaker": sagemaker,
+    "labelbox": labelbox,
+    "langfuse": langfuse,
+    "potato": potato,
+    "argilla": argilla,
+    "label-studio": label_studio,
+    "doccano": doccano,
+    "google-forms": google_forms,
+}
+_TAKE_AN_ANNOTATOR: tuple[Platform, ...] = (qualtrics, google_forms, langfuse)
+
+
+def find_platform(document: Document, collector: VoteCollector) -> Platform | None:
+    export = Export(collector)
+    return next((platform for platform in PLATFORMS.values() if platform.recognises(document, export)), None)
+
+
+def read_platform(platform: Platform, document: Document, export: Export) -> None:
+    export.note(f"Read as {platform.TITLE}.")
+    export.start(document.source)
+    before = export.count
+    try:
+        export.add(platform.responses(document, export))
+    except CrowdvoteError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError) as error:  # any field may be absent or of any type
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a field has another type or length"
+        raise InputError(
+            f"at or before {document.unit} {document.position}, it is not laid out as {platform.TITLE}: {cause}. "
+            "Export it again, or pass --format long if it is a plain table."
+        ) from None
+    annotator = export.options.annotator
+    if annotator not in (None, FILE_AS_ANNOTATOR) and platform not in _TAKE_AN_ANNOTATOR:
+        export.note(f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name.")
+    if annotator == FILE_AS_ANNOTATOR and export.count > before:
+        export.file_as_annotator()

@@ -1,0 +1,322 @@
+"""Reading votes, gold and item priors from files."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Literal, TypedDict, Unpack, overload
+
+import polars as pl
+
+from crowdvote._core.addresses import shown
+from crowdvote._core.coding.encoding import whole_characters
+from crowdvote._core.coding.ids import loose_spelling, text_of
+from crowdvote._core.coding.keys import joined
+from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
+from crowdvote._core.files import PathLike
+from crowdvote._read.collector import VoteCollector
+from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
+from crowdvote._read.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
+from crowdvote._read.plain import look_again, read_plain
+from crowdvote._read.platforms.answers import add_answers
+from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.registry import PLATFORMS, find_platform, read_platform
+from crowdvote._read.platforms.sagemaker import votes_of_a_job
+from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
+from crowdvote._read.source import opened
+from crowdvote._read.spelling import tidy
+from crowdvote._votes.gold import Gold, gold_columns, item_columns, item_names, label_column
+from crowdvote._votes.job import Job
+from crowdvote._votes.job_gold import GoldTable
+from crowdvote._votes.priors import NamedTable
+from crowdvote._votes.tables.columns import NamedColumns, plain, role_of
+from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, as_list
+from crowdvote._votes.votes import Votes
+
+FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def are_paths(data: object) -> bool:
+    """Whether it is a path, or a list of them."""
+    return is_path(data) or (isinstance(data, list | tuple) and bool(data) and all(map(is_path, data)))
+
+
+class _Reading(TypedDict, total=False):
+    format: str | None
+    item: str | None
+    annotator: str | None
+    duplicates: Duplicates | None
+    classes: Iterable[Any] | None
+    missing: Iterable[Any]
+    keep: str | Sequence[str] | None
+    scale: Scale | None
+    keep_case: bool
+    sheet: str | None
+    encoding: str | None
+    workflow: str | None
+
+
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | None = None,
+    all_questions: Literal[False] = False,
+    question: None = None,
+    multiple: None = None,
+    **options: Unpack[_Reading],
+) -> Votes: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: list[str] | tuple[str, ...],
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: Literal[True],
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str,
+    **options: Unpack[_Reading],
+) -> Job: ...
+@overload
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    **options: Unpack[_Reading],
+) -> Votes | Job: ...
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    format: str | None = None,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | Sequence[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    keep: str | Sequence[str] | None = None,
+    scale: Scale | None = None,
+    duplicates: Duplicates | None = None,
+    classes: Iterable[Any] | None = None,
+    missing: Iterable[Any] = (),
+    keep_case: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    workflow: str | None = None,
+) -> Votes | Job:
+    r"""Read votes from plain tables or a platform's export.
+
+    Parameters
+    ----------
+    path : str, path or a list of them
+        Files, folders or archives.
+    format : str, optional
+        A layout ("long", "wide", "survey", "counts"), a platform such as "mturk", or a kind of file. By default
+        the content tells.
+    item, annotator, label : str, optional
+        Columns, or nested fields, that have no usual name. `item` may name several, as "article,system".
+        In a platform's export, `label` chooses the question. A list as `label` names several questions.
+    all_questions : bool, default False
+        Read every question that has classes. Free text is left out.
+    question : str, optional
+        The column that says which question a row answers.
+    multiple : str, optional
+        What separates the ticked options in a label cell. Each option becomes a yes-or-no question.
+    keep : str or list of str, optional
+        Columns that describe the item, as "text,source" or a list. They are carried to the results.
+    scale : {"ordinal", "interval"}, optional
+        The labels are ordered classes, or any numbers.
+    duplicates : {"last", "first", "keep", "error"}, optional
+        Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
+        in which another column tells most of the repeats apart is refused.
+    classes : iterable, optional
+        Declares the classes and their order. Any other label is an error.
+    missing : iterable, optional
+        Markers of no answer, such as -1 or "NA".
+    keep_case : bool, default False
+        Keep apart a file's labels that differ only in letter case. By default they are merged.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    workflow : str, optional
+        A Zooniverse workflow, as "ID" or "ID:VERSION".
+
+    Returns
+    -------
+    Votes or Job
+        The votes, with any gold that the export holds and a count of the rows that were dropped. It is a `Job` with
+        `all_questions`, `question`, `multiple`, or a list as `label`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> _ = Path("votes.csv").write_text("task,worker,answer\n1,ann,cat\n1,bob,cat\n2,ann,dog\n2,bob,?\n")
+    >>> votes = cv.read("votes.csv", missing=["?"])
+    >>> len(votes), votes.classes
+    (3, ['cat', 'dog'])
+    """
+    options, paths = ReadOptions.of(locals()), as_list(path)
+    if not are_paths(paths):
+        raise OptionError("read takes a path or a list of paths. For a table, use Votes.from_long or from_wide.")
+    return read_with(paths, options)
+
+
+def for_files(options: ReadOptions) -> ReadOptions:
+    """The options with the classes and markers spelled as a file's cells are."""
+    if options.format is not None:
+        require_choice("format", options.format, FORMATS)
+    classes = None if options.classes is None else tidy(_texts(options.classes)).fill_null("").to_list()
+    return replace(options, classes=classes, missing=tuple(tidy(_texts(options.missing)).drop_nulls()))
+
+
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Parsed records hold no cycles, and Python would search millions of them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
+    options = for_files(options)
+    with opened(paths) as found:
+        # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
+        others = [source for source in found if not source.is_among(beside)]
+        sources = others or found
+        names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
+        name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+        collector = VoteCollector(options, several_files=len(sources) > 1)
+        export = Export(collector)
+        with _without_cycle_search():
+            for source in votes_of_a_job(sources, collector):
+                if collector.several_files and source.head(64).strip() in (b"", b"[]"):
+                    warn(f"{source.name}: the file is empty, so it was left out.")
+                    continue
+                with located(source.name):
+                    _read_one(open_document(source, options), export)
+            add_answers(export, name)
+        votes = collector.finish(name)
+        with located(name):
+            look_again(votes, collector)
+    return votes
+
+
+def _read_one(document: Document, export: Export) -> None:
+    """Add a table's rows to the collector, or gather a platform's responses, whose question is chosen later."""
+    collector = export.collector
+    stated = None if collector.options.format in CONTAINERS else collector.options.format
+    if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
+        return read_platform(platform, document, export)
+    sheet = as_sheet(document).with_constants(document.source.keys)
+    if (layout := stated or find_headerless(as_sheet(document), collector)) in HEADERLESS:
+        read_headerless(str(layout), as_sheet(document), collector)
+    else:
+        read_plain(sheet, collector)
+
+
+@whole_characters()
+def _texts(values: Iterable[Any]) -> pl.Series:
+    return pl.Series([text_of(value) for value in as_list(values) if value is not None], dtype=pl.String)
+
+
+@contextmanager
+def _one_sheet(path: PathLike, options: ReadOptions) -> Iterator[Sheet]:
+    with opened([path]) as sources, located(sources[0].name):
+        if len(sources) > 1:
+            raise InputError("this is one of several files there. Name the one to use.")
+        yield as_sheet(open_document(sources[0], options))
+
+
+def _require_other_answers(filled: list[str]) -> None:
+    """A sheet that came back with no label filled in must not pass off a kept column as the answers."""
+    if not any(role_of(name) == "gold" or plain(name) in ("label", "answer", "rating", "vote") for name in filled):
+        raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
+
+
+def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Series]:
+    """`item` is the votes' name for that column, which the gold may share."""
+    if is_qrels(table):
+        table, item = as_qrels(table), "topic,document"
+        table = replace(table, names=[name for name in table.names if name != "iteration"])
+    elif table.without_header and len(table.names) <= 2 and not count_roles(table.names, NamedColumns(item)):
+        table = table.without_header()  # a header taken for an item is reported; the reverse would not be
+    rows = table.whole()
+    names = [name for name in table.names if rows[name].count() or not len(rows)]
+    if "label" in table.names and "label" not in names:
+        _require_other_answers(names)
+    if names == ["1"]:  # MACE's key: a label per line of its matrix
+        return rows[ROW].cast(pl.String), tidy(rows["1"])
+    if parts := item_columns(names, item):
+        label = label_column([name for name in names if name not in parts])
+    else:
+        *parts, label = gold_columns(names, item if item in names else None)
+    require_single_values(table, rows, [*parts, label])
+    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
+
+
+def _cells(table: Sheet) -> pl.DataFrame:
+    return pl.DataFrame([tidy(column) for column in pick(table.whole(), table.names)])
+
+
+def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = None) -> Any:
+    """The `Gold` of one question, or for a job a `GoldTable`, whose columns only its questions can explain."""
+    options = options or ReadOptions()
+    markers = _texts(options.missing)
+    with _one_sheet(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as table:
+        if isinstance(votes, Job):
+            return GoldTable(_cells(table), table.source.name, tuple(markers))
+        item, parts = options.item, item_names(votes)
+        if item is None and parts and set(map(plain, parts.split(","))) <= set(map(plain, table.names)):
+            item = parts
+        items, labels = _items_and_labels(table, item)
+    answered = ~loose_spelling(labels).is_in(loose_spelling(markers).implode())
+    return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
+
+
+def read_table(path: PathLike) -> NamedTable:
+    """A small table that goes with the votes, such as item priors or families, as text."""
+    with _one_sheet(path, ReadOptions()) as table:
+        return NamedTable(_cells(table), table.source.name)

@@ -1,0 +1,58 @@
+"""One guess at a layout, from what the user said and the columns' names, tested against the rows."""
+
+from dataclasses import replace
+
+from crowdvote._core.errors import InputError, listed
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, NamedColumns, role_of
+from crowdvote._votes.tables.counts import find_counts
+from crowdvote._votes.tables.kept import only_kept
+from crowdvote._votes.tables.long import propose_long
+from crowdvote._votes.tables.long_checks import checked_long
+from crowdvote._votes.tables.nested import find_steps
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.questions import propose_questions, question_column
+from crowdvote._votes.tables.shapes import Grid, Layout, Long, Step
+from crowdvote._votes.tables.unnesting import Unnested
+from crowdvote._votes.tables.wide import find_survey, find_wide, is_cross_table
+
+FIRST_ROWS = 2000
+
+
+def _wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Layout:
+    question = question_column(grid.head(FIRST_ROWS), options, ())
+    return find_wide(grid, replace(options, question=question), certain=certain)
+
+
+def _long(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
+    if not (options.labels or options.all_questions or options.question):
+        return checked_long(table, propose_long(grid, options, steps, table), options)
+    return checked_long(table, propose_questions(grid, options, steps, table), options)
+
+
+def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
+    grid = grid.without(only_kept(grid, options))
+    stated = options.layout
+    lists_annotators = options.annotator not in (None, *grid.names) and "," in str(options.annotator)
+    is_wide = stated == "wide" or (lists_annotators and stated is None)
+    if options.labels and (is_wide or stated in ("counts", "survey")):
+        raise InputError("several label columns need a table with a row per vote. For this one, use --question.")
+    if stated == "counts":
+        if options.question is not None or options.multiple is not None:
+            raise InputError("a table of counts holds one single-choice question. Leave out --question and --multiple.")
+        return find_counts(grid, options)
+    if stated == "survey":
+        return find_survey(grid, replace(options, question=question_column(grid.head(FIRST_ROWS), options, ())))
+    if is_wide:
+        if options.annotator == FILE_AS_ANNOTATOR:
+            raise InputError(f"a wide table's columns ({listed(grid.names, 6)}) are its annotators, not its file.")
+        return _wide(grid, options, certain=True)
+    if options.columns == NamedColumns() and stated is None and is_cross_table(grid.head(FIRST_ROWS)):
+        raise InputError(
+            "it is a cross-table of two annotators' labels, which does not say what each item got. Give a row per item."
+        )
+    first_label = replace(options.columns, label=options.labels[0]) if options.labels else options.columns
+    steps, table = find_steps(grid.head(FIRST_ROWS), first_label, options.multiple is not None)
+    roles = {role_of(name) for name in grid.names if name not in (*(options.item or "").split(","), options.question)}
+    if not (steps or stated or options.annotator or first_label.label or roles & {"annotator", "label"}):
+        return _wide(grid, options, certain=False)
+    return _long(grid, options, steps, table)

@@ -1,0 +1,58 @@
+"""Finding the columns that the user wants carried to the output."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from crowdvote._core.errors import InputError, quoted
+from crowdvote._votes.tables.cells import containers_in, pick
+from crowdvote._votes.tables.columns import find_column, named_column, plain
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.shapes import Grid, Step
+from crowdvote._votes.tables.unnesting import Unnested
+
+
+def _wanted(names: Sequence[str], keep: tuple[str, ...]) -> Sequence[str]:
+    """A column that is really called "A,B" wins."""
+    return [name for name in names if "," in name and tuple(map(str.strip, name.split(","))) == keep][:1] or keep
+
+
+def kept_sources(names: Sequence[str], keep: tuple[str, ...]) -> list[str]:
+    """The kept columns, or for a field such as meta.text, the column of records that holds it."""
+    sources = []
+    for wanted in _wanted(names, keep):
+        outer = [name for name in names if wanted.startswith(f"{name}.")]
+        sources.append(outer[0] if outer and wanted not in names else named_column(names, wanted, "--keep"))
+    return list(dict.fromkeys(sources))
+
+
+def kept_cells(sources: pl.DataFrame, keep: tuple[str, ...]) -> pl.DataFrame:
+    """The kept columns and fields, from the text of their `kept_sources`."""
+    wanted = _wanted(sources.columns, keep)
+    outer = [
+        name for name in sources.columns if any(own.startswith(f"{name}.") and own not in sources for own in wanted)
+    ]
+    records = tuple(name for name in outer if containers_in(sources[name]))
+    cells = Unnested.of(sources, [Step("open", records)]).cells if records else sources
+    return pick(cells, dict.fromkeys(named_column(cells.columns, name, "--keep") for name in wanted))
+
+
+def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
+    """The kept columns that play no part in the layout. The item's own may be kept too."""
+    kept = []
+    for wanted in _wanted(grid.names, options.keep):
+        with suppress(InputError):  # it may be a nested field, which is looked for later
+            kept.append(named_column(grid.names, wanted, "--keep"))
+    roles = [options.label, options.question, *options.labels, *(options.annotator or "").split(",")]
+    if clash := [name for name in kept if name in roles]:
+        raise InputError(
+            f"--keep is for columns that describe the item, and {quoted(clash[0])} has another role.",
+            code="kept-column",
+        )
+    items = [] if options.item is None else [options.item, *options.item.split(",")]
+    if kept and options.item is None:
+        with suppress(InputError):
+            others = [name for name in grid.names if name != options.question]
+            items = [find_column(others, "item") or grid.index or ""]
+    return [name for name in kept if plain(name) not in filter(None, map(plain, items))]

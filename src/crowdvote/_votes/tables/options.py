@@ -1,0 +1,103 @@
+"""What the user may say about how to read votes. Every source takes this one record."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self, get_args
+
+from crowdvote._core.errors import OptionError, require_choice
+from crowdvote._votes.tables.columns import NamedColumns
+
+LAYOUTS = ("long", "wide", "survey", "counts")
+Scale = Literal["ordinal", "interval"]
+Duplicates = Literal["last", "first", "keep", "error"]
+Winners = Literal["ids", "sides"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None  # a layout, or for files also a platform or a kind of file
+    item: str | None = None
+    annotator: str | None = None
+    label: str | None = None
+    labels: tuple[str, ...] = ()  # several label columns or questions, in place of `label`
+    all_questions: bool = False
+    question: str | None = None  # the column that says which question a row answers
+    multiple: str | None = None  # what separates the options in a label cell
+    keep: tuple[str, ...] = ()
+    scale: Scale | None = None
+    duplicates: Duplicates | None = None
+    classes: list[Any] | None = None
+    missing: tuple[Any, ...] = ()
+    keep_case: bool = False  # a table in memory always does
+    sheet: str | None = None
+    gold_sheet: str | None = None
+    encoding: str | None = None
+    workflow: str | None = None
+    left: str | None = None
+    right: str | None = None
+    winners: Winners | None = None
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], **fixed: Any) -> Self:
+        """From the reading keywords among a public function's `arguments`, in any form that users may give them."""
+        names = {field.name for field in fields(cls)}
+        values = {name: value for name, value in {**arguments, **fixed}.items() if name in names}
+        for role in ("item", "annotator"):
+            if isinstance(values.get(role), list | tuple):
+                values[role] = ",".join(map(str, values[role]))
+        if _is_list(values.get("label")):  # even a list of one names questions
+            values["labels"] = names_in(values.pop("label"))
+            if not values["labels"]:
+                raise OptionError("label is empty. List the questions, or leave it out.")
+        if values.get("classes") is not None:
+            values["classes"] = as_list(values["classes"])
+        values["missing"] = tuple(marker for marker in as_list(values.get("missing")) if marker is not None)
+        values["keep"] = names_in(values.get("keep"))
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        for name, choices in (("scale", Scale), ("duplicates", Duplicates), ("winners", Winners)):
+            if (value := getattr(self, name)) is not None:
+                require_choice(f"--{name}" if name == "scale" else name, value, get_args(choices))
+        if self.multiple is not None and not (isinstance(self.multiple, str) and self.multiple):
+            raise OptionError("--multiple takes the text that separates the options, such as '|'.")
+        if self.all_questions and self.labels:
+            raise OptionError("--all-questions takes every question. Leave out either it or --label.")
+
+    @property
+    def columns(self) -> NamedColumns:
+        return NamedColumns(self.item, self.annotator, self.label)
+
+    @property
+    def layout(self) -> str | None:
+        return self.format if self.format in LAYOUTS else None
+
+    @property
+    def has_classes(self) -> bool:
+        """As the kind of vote says, for finding a layout, which comes before the kinds in the order of imports."""
+        return self.scale != "interval"
+
+    @property
+    def is_job(self) -> bool:
+        """Whether the result has a `question` column, however many questions turn out to be there."""
+        return self.all_questions or bool(self.labels) or self.question is not None or self.multiple is not None
+
+    def require_none_for_files(self) -> None:
+        for name in ("sheet", "encoding", "workflow"):
+            if getattr(self, name) is not None:
+                raise OptionError(f"{name}= is for files, and these votes are in memory. Leave it out.")
+
+
+def _is_list(values: Any) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str)
+
+
+def as_list(values: Iterable[Any] | Any) -> list[Any]:
+    return list(values) if _is_list(values) else [values]
+
+
+def names_in(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    """The names in "A,B", or in a list."""
+    if isinstance(names, str):
+        return tuple(name.strip() for name in names.split(","))
+    return () if names is None else tuple(dict.fromkeys(map(str, as_list(names))))

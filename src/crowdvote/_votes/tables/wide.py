@@ -1,0 +1,357 @@
+"""Grids of votes: a column per annotator, or a column per item."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from crowdvote._core.coding.ids import loose_spelling
+from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._votes.tables.cells import (
+    as_counts,
+    grid_agreement,
+    is_saved_index,
+    is_unique,
+    key_of,
+    options_in,
+    pick,
+    require_one_label_per_cell,
+    vocabulary,
+)
+from crowdvote._votes.tables.columns import (
+    QUESTION_WORDS,
+    TALLIES,
+    find_column,
+    hints_at,
+    named_column,
+    named_columns,
+    plain,
+    role_of,
+    words_of,
+)
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.shapes import Grid, Survey, Wide
+
+_NOT_VOTES = re.compile(
+    r"(final(label)?|agreement|total|sum|mean|average|avg|median|std|count|n|freq(uency)?|"
+    r"notes?|comments?|remarks?|text|split|batch|source|date|time(stamp)?|confidence|difficulty)"
+)
+_NOT_PEOPLE = {
+    "gold",
+    "truth",
+    "majority",
+    "consensus",
+    "adjudicated",
+    "aggregated",
+    "confidence",
+    "comment",
+    "comments",
+    "notes",
+    "explanation",
+    "reason",
+    "rationale",
+}
+_SAMPLE = 2000
+
+
+def _numbers(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+
+
+def _overlap(one: pl.Series, other: pl.Series) -> bool:
+    """Whether two columns of numbers may be on one scale: the middle of each lies within a span of the other."""
+    own, others = _numbers(one).to_numpy(), _numbers(other).to_numpy()
+    if not len(own) or not len(others):
+        return False
+    return bool(
+        abs(np.median(own) - np.median(others)) <= 2 * min(np.ptp(own), np.ptp(others))
+        or min(len(own), len(others)) < 5
+    )
+
+
+def is_ratings(cells: pl.DataFrame, name: str) -> bool:
+    """Ratings on a fine scale are as unique as ids."""
+    numbers = _numbers(cells[name])
+    if len(numbers) < cells[name].count() or role_of(name) == "item" or is_saved_index(name):
+        return False
+    if hints_at(name, "annotator") or (numbers % 1).sum():
+        return True
+    return not numbers.is_sorted() and any(_overlap(cells[name], other) for other in cells if other.name != name)
+
+
+def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], options: ReadOptions) -> pl.DataFrame:
+    """Two selections are seldom the same, so the first option of each stands for it."""
+    if options.multiple is None:
+        return cells
+
+    def firsts(column: pl.Series) -> pl.Series:
+        first = {cell: min(options_in(cell, options.multiple), default=None) for cell in column.drop_nulls().unique()}
+        return column.replace_strict(first, default=None, return_dtype=pl.String) if first else column
+
+    return pl.DataFrame([column if column.name in ids else firsts(column) for column in cells])
+
+
+def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
+    """As `_likeliest_group`, for ratings, which need share no value."""
+    if (_numbers(pl.Series(names, dtype=pl.String)) % 1).sum():
+        raise InputError(
+            f"its first row ({listed(names, 5)}) could be a header or ratings. Pass --format wide if it is a header, "
+            "and --format mace if there is none."
+        )
+    people = [name for name in names if hints_at(name, "annotator")]
+    names = people if len(people) > 1 else names
+    if len(names) < 2:
+        raise InputError(
+            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
+        )
+    if names != people and (odd := [name for name in names if not _overlap(cells[name], cells[names[-1]])]):
+        raise InputError(f"{listed(odd)} and {quoted(names[-1])} are not on one scale. Choose with --annotator A,B.")
+    return names
+
+
+def _is_ids(cells: pl.DataFrame, name: str) -> bool:
+    column, others = cells[name].drop_nulls(), [other.rename("") for other in cells if other.name != name]
+    is_elsewhere = column.is_in(pl.concat(others or [column.clear()]).implode())
+    return is_unique(cells[name]) and not (is_elsewhere.any() if len(others) == 1 else is_elsewhere.all())
+
+
+def _row_names(cells: pl.DataFrame, role: str, index: str | None) -> str | None:
+    """The column that names the rows, or None if they go by number."""
+    if (named := find_column(cells.columns, role) or index) is not None or not cells.width:
+        return named
+    first, *others = cells.columns
+    if is_saved_index(first) or not plain(first):
+        return others[0] if others and _is_ids(cells, others[0]) else first
+    return first if _is_ids(cells, first) else None
+
+
+def _answers(column: pl.Series) -> Counter[str]:
+    return Counter(dict(loose_spelling(column.drop_nulls()).rename("answer").value_counts().iter_rows()))
+
+
+def _is_free_text(answers: Counter[str], spread: Counter[str], usual_variety: int) -> bool:
+    shared = sum(count for value, count in answers.items() if spread[value] > 1) / answers.total()
+    varied = len(answers) > 0.8 * answers.total()
+    wordy = sum(len(value.split()) > 2 for value in answers) > len(answers) / 2
+    unlike_others = len(answers) > 3 * usual_variety + 5
+    return shared < 0.5 and ((varied and (wordy or len(answers) > 5)) or unlike_others)
+
+
+def vote_columns(
+    cells: pl.DataFrame,
+    taken: tuple[str | None, ...],
+    roles: tuple[str, ...] = ("gold", "item"),
+    *,
+    ratings: bool = False,
+) -> list[str]:
+    """Without those whose names or cells show that they hold something else."""
+    candidates = [
+        name
+        for name in cells.columns
+        if name not in taken and cells[name].count() and role_of(name) not in roles
+        if not _NOT_VOTES.fullmatch(plain(name)) and not is_saved_index(name) and _NOT_PEOPLE.isdisjoint(words_of(name))
+    ]
+    if ratings and (numeric := [name for name in candidates if _numbers(cells[name]).len() > cells[name].count() / 2]):
+        return numeric
+    answers = {name: _answers(cells[name]) for name in candidates}
+    spread = Counter(value for counts in answers.values() for value in counts)
+    fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
+    return [name for name in candidates if not _is_free_text(answers[name], spread, fewest)]
+
+
+def sharing_labels(cells: pl.DataFrame, names: list[str]) -> list[list[str]]:
+    """Groups of columns that are linked by a label, the largest first."""
+    groups: list[tuple[list[str], set[str]]] = []
+    for name in names:
+        labels = vocabulary(cells[name])
+        linked = [group for group in groups if not group[1].isdisjoint(labels)]
+        groups = [group for group in groups if group[1].isdisjoint(labels)]
+        groups.append(
+            (
+                [*(member for group in linked for member in group[0]), name],
+                labels.union(*(group[1] for group in linked)),
+            )
+        )
+    return sorted((sorted(members, key=names.index) for members, _ in groups), key=len, reverse=True)
+
+
+def by_question(names: list[str]) -> list[list[str]]:
+    """For headers such as rater1_tone, rater1_topic, rater2_tone: the columns of each question."""
+    parts = {}
+    for name in names:
+        found = re.search(r"([^\W\d_]+)[\W_]*(\d+|(?<=[\W_])[A-Za-z](?![^\W_]))", name)
+        if found and role_of(found[1]) == "annotator":
+            parts[found[2], plain(name.replace(found[0], ""))] = name
+    people, questions = ({key[side]: 0 for key in parts} for side in (0, 1))
+    is_complete = len(people) > 1 < len(questions) and set(parts) == set(product(people, questions))
+    return [[parts[who, question] for who in people] for question in questions] if is_complete else []
+
+
+def is_cross_table(cells: pl.DataFrame) -> bool:
+    if cells.width < 3 or len(cells) > cells.width or any(as_counts(column) is None for column in cells[:, 1:]):
+        return False
+    names = {plain(name) for name in cells.columns[1:]} - {"total", "all", "sum"}
+    return names == {plain(name or "") for name in cells.to_series()} - {"total", "all", "sum"} and not all(
+        map(str.isdecimal, names)
+    )
+
+
+def trades_off(cells: pl.DataFrame) -> bool:
+    """Annotators rise and fall together, while the counts of rival classes trade off."""
+    columns = [as_counts(column) if not column.has_nulls() else None for column in cells]
+    if len(cells) < 3 or any(column is None for column in columns):
+        return False
+    counts = np.column_stack([column for column in columns if column is not None])
+    return bool(counts.sum(axis=1).var() < counts.var(axis=0).sum() * (0.7 if len(cells) >= 10 else 1e-9))
+
+
+def _question_hint(names: Iterable[str]) -> str:
+    asks = [name for name in names if plain(name) in QUESTION_WORDS]
+    return f" If the rows answer several questions, pass --question {quoted(asks[0])}." if asks else ""
+
+
+def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
+    groups = [group for group in sharing_labels(cells, names) if len(group) > 1]
+    if not groups:
+        raise InputError(
+            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
+        )
+    called_people = [group for group in groups if sum(hints_at(name, "annotator") for name in group) > 1]
+    if len(groups[0]) == len(names) or len(called_people) == 1:
+        return (called_people or groups)[0]
+    rest = [name for name in names if name not in groups[0]]
+    raise InputError(
+        f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.{_question_hint(rest)}"
+    )
+
+
+def _paired_labels(names: list[str], people: list[str]) -> list[str]:
+    """For headers such as worker1, label1, worker2, label2: the label columns, if each of `people` has one."""
+
+    def mark(name: str) -> tuple[str, ...]:
+        return tuple(word for word in words_of(name) if role_of(word) is None)
+
+    labels = {mark(name): name for name in names if name not in people and hints_at(name, "label")}
+    is_paired = all(hints_at(name, "annotator") and mark(name) in labels for name in people)
+    return [labels[mark(name)] for name in people] if is_paired else []
+
+
+def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid, ratings: bool) -> None:
+    votes = pick(cells, annotators)
+    if grid.index_is_unclear:
+        raise InputError("it is an object of objects, and nothing says which keys are items.")
+    if trades_off(votes):
+        raise InputError(f"columns {listed(annotators)} could be counts of votes per class, or annotators.")
+    if item and (key := key_of(cells, item)).drop_nulls().n_unique() < 0.75 * key.count():
+        raise InputError(
+            f"the items in column {listed(item)} repeat, as in a table with a row per vote."
+            + _question_hint(name for name in cells.columns if name not in item)
+        )
+    if by_question(annotators):
+        raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
+    in_rows, in_columns, _ = grid_agreement(votes.head(_SAMPLE))
+    if in_rows == 0 and (answers := _paired_labels(cells.columns, annotators)):
+        raise InputError(
+            f"{listed(annotators, 6)} seem to name who gave the votes in {listed(answers, 6)}. "
+            "To keep those names, give each vote a row of its own."
+        )
+    if not ratings and in_rows == 0 and len(cells) >= 8 and in_columns > 0:
+        raise InputError(f"{listed(annotators, 6)} never agree, so they do not look like votes.")
+    if (
+        in_columns > in_rows + 0.15
+        and len(annotators) >= 4
+        and len(cells) > 2
+        and (len(annotators) >= 2 * len(cells) or not any(role_of(name) == "item" for name in item))
+        and not any(hints_at(name, "annotator") for name in annotators)
+    ):
+        raise InputError(
+            "its labels agree down the columns more than along the rows, as if each row were an annotator."
+        )
+
+
+def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
+    """A column that says how many items had each row's pattern of votes."""
+    for name in cells.columns:
+        if (
+            plain(name) in (*TALLIES, "total")
+            and name not in annotators
+            and (counts := as_counts(cells[name])) is not None
+        ):
+            patterns = pick(cells, annotators)
+            is_votes_per_row = (
+                counts
+                == len(annotators) - patterns.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
+            ).all()
+            if plain(name) != "total" and not is_votes_per_row and not patterns.is_duplicated().any():
+                return name
+    return None
+
+
+def find_wide(grid: Grid, options: ReadOptions, annotators: list[str] | None = None, *, certain: bool) -> Wide:
+    """Unless the user is `certain` that the table is wide, anything that suggests another shape is an error."""
+    cells = grid.cells()
+    if annotators is None and options.annotator is not None:
+        annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
+    question, ratings = options.question, not options.has_classes
+    rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
+    if options.item is not None:
+        item = tuple(named_columns(grid.names, options.item, "--item"))
+    else:
+        rest = rest[1:] if rest and plain(rest[0]) in TALLIES else rest
+        one_question = (
+            cells if question is None else cells.filter(cells[question] == cells[question].first(ignore_nulls=True))
+        )
+        found = _row_names(pick(one_question, rest), "item", grid.index)
+        item = () if found is None or (ratings and found != grid.index and is_ratings(cells, found)) else (found,)
+        if question is not None and not item:
+            raise InputError("it has no item column, so its questions cannot be matched. Name one with --item.")
+    ids = item if question is None else (*item, question)
+    cells, notes = _comparable(cells, ids, options), []
+    if annotators is None:
+        annotators = vote_columns(cells, ids, ratings=ratings)
+        if not certain:
+            annotators = (_raters if ratings else _likeliest_group)(cells, annotators)
+            _check_wide(cells, ids, annotators, grid, ratings)
+        if not annotators:
+            raise InputError(f"none of {listed(cells.columns)} holds labels.")
+        notes = [name for name in cells.columns if name not in (*ids, *annotators) and cells[name].count()]
+    for name in annotators if options.classes is None else ():
+        require_one_label_per_cell(cells[name])
+    tally = None if item else _tally(cells, annotators)
+    ignored = [name for name in notes if name != tally]
+    said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] * bool(ignored)
+    said += [f"Took {quoted(tally)} as the number of items that each row stands for."] * bool(tally)
+    return Wide(item, annotators, certain, tally, tuple(said), question)
+
+
+def find_survey(grid: Grid, options: ReadOptions) -> Survey:
+    cells = grid.cells()
+    listed_items = None if options.item is None else named_columns(grid.names, options.item, "--item")
+    rest = pick(cells, [name for name in grid.names if name not in (*(listed_items or ()), options.question)])
+    if options.annotator is not None:
+        annotator: str | None = named_column(grid.names, options.annotator, "--annotator")
+    else:
+        called = [name for name in rest.columns if plain(name) in ("respondent", "respondentid", "name", "email", "id")]
+        annotator = _row_names(rest, "annotator", grid.index or next(iter(called), None))
+    ids, ratings = (annotator, options.question), not options.has_classes
+    cells = _comparable(cells, ids, options)
+    items = listed_items or vote_columns(cells, ids, ("gold", "annotator"), ratings=ratings)
+    groups = sharing_labels(cells, items)
+    if (
+        listed_items is None and not ratings and groups and len(groups[0]) > len(items) / 2
+    ):  # the rest are about the annotators
+        items = groups[0]
+    if not items:
+        raise InputError(f"none of {listed(cells.columns)} holds labels.")
+    ignored = [
+        name for name in cells.columns if name not in (*ids, *items) and cells[name].count() and not listed_items
+    ]
+    return Survey(
+        annotator,
+        items,
+        (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored),
+        options.question,
+    )
