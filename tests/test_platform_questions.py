@@ -4,7 +4,7 @@ import json
 import warnings
 
 import pytest
-import test_new_platforms as new
+import test_survey_and_review_platforms as surveys
 from test_platforms import APPEN, REQUEST, TOLOKA, annotation, example, gold_of, lines, refuses, table, task
 
 import crowdvote as cv
@@ -207,8 +207,10 @@ def test_zooniverse_tasks_and_subject_data(write):
 
 def test_labelbox_projects_keep_their_own_items(write):
     ticks = {"name": "faults", "checklist_answers": [{"name": "blur"}]}
-    first = new.data_row("r1", trees=[new.label("a", new.radio("Oak"), ticks), new.label("b", new.radio("Elm"))])
-    second = new.data_row("r2", birds=[new.label("a", new.radio("Tit"))])
+    first = surveys.data_row(
+        "r1", trees=[surveys.label("a", surveys.radio("Oak"), ticks), surveys.label("b", surveys.radio("Elm"))]
+    )
+    second = surveys.data_row("r2", birds=[surveys.label("a", surveys.radio("Tit"))])
     job = whole(path := write("l.ndjson", lines(first, second)), keep="global_key")
     assert labels(job) == {"trees/faults=blur": "yes no", "trees/kind": "Oak Elm", "birds/kind": "Tit"}
     assert kept(job["trees/kind"])[0] == ("r1.png",)
@@ -218,11 +220,11 @@ def test_labelbox_projects_keep_their_own_items(write):
 
 
 def test_langfuse_and_potato(write):
-    job = whole(write("s.json", json.dumps(new.SCORES)))
+    job = whole(write("s.json", json.dumps(surveys.SCORES)))
     assert (list(job), job.left_out, job["stars"].n_items) == (["fit", "stars", "safe"], {"remark": "free text"}, 1)
-    trace = {"id": "t1", "input": {"ask": "Why?"}, "scores": new.SCORES[:2]}
+    trace = {"id": "t1", "input": {"ask": "Why?"}, "scores": surveys.SCORES[:2]}
     assert kept(cv.read(write("t.json", json.dumps([trace])), keep="input")) == [('{"ask": "Why?"}',)]
-    records = ({"instance_id": "i", "user_id": who, "labels": one, "text": TEXT} for who, one in new.POTATO.items())
+    records = ({"instance_id": "i", "user_id": who, "labels": one, "text": TEXT} for who, one in surveys.POTATO.items())
     job = whole(write("p.jsonl", lines(*records)), keep="text")
     assert (list(job), kept(job["mood"])) == (["mood", "stars", "tags=x", "tags=y", "rate.style"], [(TEXT,)])
     assert job.left_out == {"mood.free_response": "free text", "why": "free text"}
@@ -230,11 +232,11 @@ def test_langfuse_and_potato(write):
 
 def test_surveys_give_each_set_of_columns(write):
     header = [f"{what} of post {n}?" for what in ("Mood", "Topics") for n in (1, 2)] + ["Any comments?"]
-    text = new.form(header, ["glad", "sad", "a;b", "b", "Too long"], ["sad", "sad", "a", "a", "Fine by me"])
+    text = surveys.form(header, ["glad", "sad", "a;b", "b", "Too long"], ["sad", "sad", "a", "a", "Fine by me"])
     job = whole(write("f.csv", text))
     assert list(labels(job).values()) == ["glad sad sad sad", "yes yes no yes", "yes no yes no"]
     assert ([votes.n_items for votes in job.values()], job.left_out) == ([2, 2, 2], {"Any comments?": "free text"})
-    job = whole(write("q.csv", new.table(*new.SONGS)), keep="text")
+    job = whole(write("q.csv", surveys.table(*surveys.SONGS)), keep="text")
     assert kept(job["answer"])[1] == ("Which bird sings in clip 2?",)
 
 
