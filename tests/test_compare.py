@@ -204,5 +204,5 @@ def test_a_selection_is_scored_by_micro_f1():
     assert table["question"].unique(maintain_order=True).to_list() == ["label", "label=x", "label=y", "label=z"]
     by_auto = np.column_stack([result[f"label={option}"].items.sort("item")["label"] == "yes" for option in "xyz"])
     chosen = [ticks.reshape(100, 3, 3).sum(axis=1) > 1, by_auto, by_auto]
-    expected = [2 * (own & truth).sum() / (own.sum() + truth.sum()) for own in chosen]
+    expected = [2 * (ticks & truth).sum() / (ticks.sum() + truth.sum()) for ticks in chosen]
     assert table.filter(question="label")["micro_f1"].to_list() == pytest.approx(expected)

@@ -78,7 +78,9 @@ def test_the_estimate_is_exactly_unbiased_over_all_samples():
     truth, items = guess**2 + guess + rng.normal(size=(9, 1)), Members(np.zeros(9, int), 1)
     predictions = Predictions(guess[:, :, None], guess, False, (0, 1), False)
     samples = (benchmark.given(truth, np.array(gold)) for gold in itertools.combinations(range(9), 5))
-    assert np.mean([powered_means(predictions, own, items).centre for own in samples]) == pytest.approx(truth.mean())
+    assert np.mean([powered_means(predictions, sample, items).centre for sample in samples]) == pytest.approx(
+        truth.mean()
+    )
 
 
 def test_without_gold_it_gives_the_crowds_figure_and_says_why():
@@ -148,9 +150,9 @@ def test_a_system_that_the_judges_flatter_is_put_in_its_place():
 def test_a_difference_allows_for_gold_on_the_same_prompts(sign, least, most):
     ease = np.random.default_rng(0).normal(size=400)
     rows = [
-        (prompt, system, "judge", 0.0, value * own)
+        (prompt, system, "judge", 0.0, value * factor)
         for prompt, value in enumerate(ease)
-        for system, own in (("a", 1), ("b", sign))
+        for system, factor in (("a", 1), ("b", sign))
     ]
     table = pl.DataFrame(rows, ["prompt", "system", "annotator", "label", "gold"], orient="row")
     crowd = cv.Votes.from_long(table.drop("gold"), item="prompt,system", scale="interval")

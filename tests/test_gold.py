@@ -74,7 +74,7 @@ def test_chosen_items_are_no_random_sample(real_set):
         cv.aggregate(rte.votes, gold=rte.split(100, 0)[0])
     np.testing.assert_array_equal(as_gold.probabilities, reviewed.probabilities)
     others = ~pl.col("item").is_in(doubtful["item"].implode())
-    before, after = (own.items.filter(others)["confidence"] >= 0.9 for own in (cv.aggregate(rte.votes), reviewed))
+    before, after = (result.items.filter(others)["confidence"] >= 0.9 for result in (cv.aggregate(rte.votes), reviewed))
     assert after.sum() > 0.95 * before.sum()
     assert "Reviews fixed 100 labels" in reviewed.summary()
     assert cv.diagnose(reviewed).accuracy.low is None

@@ -35,8 +35,8 @@ def test_each_question_is_labelled_as_it_would_be_alone(table, method):
     for name in together.questions:
         alone = cv.aggregate(table, label=name, gold=gold.select("item", label=name), method=method)
         assert_frame_equal(together[name].items, alone.items)
-        own = together.items.filter(question=name).drop("question")
-        assert_frame_equal(own, alone.items.cast({"label": pl.String}))
+        of_question = together.items.filter(question=name).drop("question")
+        assert_frame_equal(of_question, alone.items.cast({"label": pl.String}))
 
 
 def test_a_mixed_job_has_ratings_only_where_there_is_a_scale(result, table):

@@ -45,7 +45,7 @@ def test_an_export_goes_back_with_its_own_tasks_and_controls(run, data, tmp_path
     config = f'<View><Text name="review_text" value="$review"/>{controls}</View>'
     tasks = accepted(tmp_path / "tasks.json", config)
     assert [(task["id"], task["data"]) for task in tasks] == [
-        (own["id"], own["data"]) for own in json.loads(export.read_text())
+        (task["id"], task["data"]) for task in json.loads(export.read_text())
     ]
     written = {(name, task["id"], *value["choices"]) for task in tasks for name, value in values(task).items()}
     assert written == set(labels.select("question", "item", "label").rows())

@@ -24,7 +24,7 @@ def outcome(read, *arguments, **options):
 
 def contents(path, **options):
     votes = cv.read(path, **options)
-    times = [str(own.tolist()) for own in votes.times.read(votes.item.codes)]
+    times = [str(times.tolist()) for times in votes.times.read(votes.item.codes)]
     return votes.to_table().rows(), votes.dropped, votes.notes, times
 
 

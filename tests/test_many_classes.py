@@ -68,7 +68,7 @@ def test_stray_labels_beside_a_few_real_classes_keep_the_dense_model(monkeypatch
     votes = Crowd(3, 3000, 10).draw(0)[0]
     stray = votes.with_columns(label=pl.when(pl.col("item") < 40).then(pl.col("item") + 3).otherwise("label"))
     spread = Crowd(43, 3000, 10).draw(0)[0]
-    assert [candidates.needs_candidates(LocalCrowd(cv.Votes.from_long(own))) for own in (stray, spread)] == [
+    assert [candidates.needs_candidates(LocalCrowd(cv.Votes.from_long(table))) for table in (stray, spread)] == [
         False,
         True,
     ]

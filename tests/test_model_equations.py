@@ -43,12 +43,12 @@ def psi(values):
 
 
 def test_dawid_skene_equations():
-    q, imagined, objectives = SHARES, 2 * np.where(np.eye(K), 0.6, 0.2), []
+    q, pseudo_counts, objectives = SHARES, 2 * np.where(np.eye(K), 0.6, 0.2), []
     for _ in range(5):
-        confusion, prior = scaled(soft_counts(q) + imagined), scaled(q.sum(axis=0) + 1)
+        confusion, prior = scaled(soft_counts(q) + pseudo_counts), scaled(q.sum(axis=0) + 1)
         likelihoods = joint(prior, lambda j, k, y, confusion=confusion: confusion[j, k, y])
         objectives.append(
-            np.log(likelihoods.sum(axis=1)).sum() + (imagined * np.log(confusion)).sum() + np.log(prior).sum()
+            np.log(likelihoods.sum(axis=1)).sum() + (pseudo_counts * np.log(confusion)).sum() + np.log(prior).sum()
         )
         q = scaled(likelihoods)
     model = cv.DawidSkene(prior_votes=2, prior_accuracy=0.6, **STEPS)

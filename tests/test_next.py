@@ -27,7 +27,7 @@ def crowd():
 @pytest.fixture
 def small(write):
     cells = {"007": "aaa", "7": "ab", "sure": "bbb", "none": " ", "most": "aab", "also": "bbb"}
-    rows = [f"{item},w{who},{label},b,b,t,b,9" for item, own in cells.items() for who, label in enumerate(own)]
+    rows = [f"{item},w{who},{label},b,b,t,b,9" for item, labels in cells.items() for who, label in enumerate(labels)]
     return write("votes.csv", "\n".join([f"item,annotator,label,{KEPT}", *rows])), "--item", "item", "--label", "label"
 
 
@@ -218,10 +218,10 @@ def test_on_a_real_crowd_reviews_beat_chance(real_set):
 @pytest.mark.benchmark
 def test_on_real_crowds_four_chosen_votes_match_six_even_ones_and_reviews_beat_chance(data):
     sets = [RealSet(name, *load(data / "crowd" / name)) for name in ("dogs", "rte", "weather_sent", "zencrowd_all")]
-    replays = [replay.Replay(own, draw=0) for own in sets]
-    rounds = [own.rounds() for own in replays]
-    assert np.mean([own[-1]["score"] for own in rounds]) >= np.mean([own.score(own.fit(6)) for own in replays])
-    stated, real = (sum(step[key] for own in rounds for step in own) for key in ("stated", "real"))
+    replays = [replay.Replay(real, draw=0) for real in sets]
+    rounds = [one.rounds() for one in replays]
+    assert np.mean([history[-1]["score"] for history in rounds]) >= np.mean([one.score(one.fit(6)) for one in replays])
+    stated, real = (sum(step[key] for history in rounds for step in history) for key in ("stated", "real"))
     assert 0.5 < real / stated < 2
-    reviews = pl.DataFrame([own.reviews() for own in replays]).mean()
+    reviews = pl.DataFrame([one.reviews() for one in replays]).mean()
     assert reviews["next"][0] > 1.5 * reviews["random"][0]

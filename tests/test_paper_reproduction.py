@@ -91,8 +91,8 @@ def test_tables_stand_beside_the_printed_values(run, data):
 
 def mean_scores(runs, experiment, metric, method, **setting):
     """A plotted point, worked out crowd by crowd. In the weights experiment it is a ratio, named "a / b"."""
-    own = runs.filter(experiment=experiment, **setting)
-    top, *bottom = (own.filter(method=name)[metric].to_numpy() for name in method.split(" / "))
+    selected = runs.filter(experiment=experiment, **setting)
+    top, *bottom = (selected.filter(method=name)[metric].to_numpy() for name in method.split(" / "))
     return (top / bottom[0] if bottom else top).mean()
 
 

@@ -171,9 +171,9 @@ def test_toloka_and_appen_have_gold_and_text(write):
 
 
 def test_prodigy_proposals_and_multiple_choice(write):
-    own = {"text": TEXT, "meta": {"source": "web"}}
-    several = own | {"config": {"choice_style": "multiple"}}
-    tasks = [task("a", label="CAT", **own), task("a", "reject", label="DOG", **own)]
+    task_data = {"text": TEXT, "meta": {"source": "web"}}
+    several = task_data | {"config": {"choice_style": "multiple"}}
+    tasks = [task("a", label="CAT", **task_data), task("a", "reject", label="DOG", **task_data)]
     job = whole(write("p.jsonl", lines(*tasks)), keep=["text", "source"])
     assert (labels(job), kept(job["CAT"])) == ({"CAT": "accept", "DOG": "reject"}, [(TEXT, "web")])
     tasks = [task("a", accept=["x"], **several), task("b", accept=["y"], **several), task("c", accept=[], **several)]

@@ -41,8 +41,8 @@ def test_the_plain_model_agrees_with_choix():
 def test_row_order_changes_nothing(method):
     pairs, _ = Crowd(items=8, votes=300, prompts=200).draw(0)
     one, other = (
-        cv.rank(own, method=method, item="prompt", duplicates="keep")
-        for own in (pairs, pairs.sample(fraction=1, shuffle=True, seed=1))
+        cv.rank(table, method=method, item="prompt", duplicates="keep")
+        for table in (pairs, pairs.sample(fraction=1, shuffle=True, seed=1))
     )
     assert_frame_equal(one.items, other.items, check_exact=True)
     assert_frame_equal(one.annotators, other.annotators, check_exact=True)

@@ -158,6 +158,8 @@ def test_the_annotator_table_shows_severity_noise_and_the_error_on_gold():
     found = columns(TABLE, gold=first(TRUTH, 100))
     np.testing.assert_allclose(found["severity"], -OFFSETS, atol=0.35)
     assert np.corrcoef(found["noise"], NOISE)[0, 1] > 0.85
-    own = TABLE.filter(pl.col("item") < 100, annotator=0)
-    assert found["gold_votes"][0] == len(own)
-    assert found["gold_error"][0] == pytest.approx(np.abs(own["label"].to_numpy() - TRUTH[own["item"]]).mean())
+    of_first = TABLE.filter(pl.col("item") < 100, annotator=0)
+    assert found["gold_votes"][0] == len(of_first)
+    assert found["gold_error"][0] == pytest.approx(
+        np.abs(of_first["label"].to_numpy() - TRUTH[of_first["item"]]).mean()
+    )

@@ -115,7 +115,9 @@ BY_ROW = {
 @pytest.mark.parametrize("options", [{"question": "criterion"}, {"all_questions": True}])
 def test_each_question_has_its_own_classes_items_and_dropped_rows(read, options):
     job = read(BY_ROW, scale="ordinal", **options)
-    assert {name: (own.classes, own.n_items, own.scale, own.dropped) for name, own in job.items()} == {
+    assert {
+        name: (question.classes, question.n_items, question.scale, question.dropped) for name, question in job.items()
+    } == {
         "tone": (["cold", "warm"], 1, None, {}),
         "stars": (["1", "2", "10"], 2, "ordinal", {"repeated answer, last kept": 1}),
     }
@@ -131,7 +133,7 @@ def test_repeats_that_a_column_tells_apart_offer_it_as_the_question(read):
 def test_a_wide_table_with_a_row_per_item_and_question(read):
     table = {"pic": list("xxyy"), "aspect": ["pet", "size"] * 2, "ann": ["cat", "big", "dog", None]}
     job = read(table | {"bob": ["cat", "big", "cat", None]}, question="aspect")
-    assert [(texts(own), own.n_items, own.dropped) for own in job.values()] == [
+    assert [(texts(question), question.n_items, question.dropped) for question in job.values()] == [
         (["cat", "cat", "dog", "cat"], 2, {}),
         (["big", "big"], 2, {}),
     ]
@@ -191,7 +193,7 @@ def test_a_selection_is_a_question_per_option(read):
     table = long(["a | b", None, "NA", "b", "a"]) | {"item": list("xxyyy"), "annotator": list("pqpqq")}
     job = read(table, multiple="|", missing=["NA"])
     assert job.selections == {"label": ("label=a", "label=b")}
-    assert [texts(own) for own in job.values()] == [["yes", "no", "yes"], ["yes", "no", "no"]]
+    assert [texts(question) for question in job.values()] == [["yes", "no", "yes"], ["yes", "no", "no"]]
     assert job.dropped_rows() == {"marked as missing": 1, "repeated answer, last kept": 1}
     assert read(table, multiple="|", missing=["NA"], classes=["c", "b", "a"])["label=c"].classes == ["no", "yes"]
     with pytest.raises(cv.InputError, match=r"(line 2|row 1 .*) has the label 'b'"):
@@ -203,7 +205,10 @@ def test_cells_that_are_lists(read_typed):
     wide = {"item": ["i0", "i1"], "ann": cells[::2], "bob": cells[1::2]}
     for table in (long(cells), wide):
         job = read_typed(table, multiple="|")
-        assert [texts(own) for own in job.values()] == [["yes", "no", "no", "no"], ["yes", "no", "yes", "yes"]]
+        assert [texts(question) for question in job.values()] == [
+            ["yes", "no", "no", "no"],
+            ["yes", "no", "yes", "yes"],
+        ]
 
 
 def test_a_question_that_never_lists_several_stays_a_single_choice(read):
@@ -221,8 +226,8 @@ def test_joined_labels_draw_a_hint(read):
 def test_kept_columns_have_a_cell_per_item(read):
     table = long(["x", "y", "x", "x"], text=[None, " =1+1 ", "007", "007"], votes=["p", "p", None, None])
     wide = {"item": ["i0", "i1"], "ann": ["x", "x"], "bob": ["y", "x"], "text": [" =1+1 ", "007"], "votes": ["x", None]}
-    for own, first in ((table, "p"), (wide, "x")):
-        votes = read(own, keep="text,votes")
+    for source, first in ((table, "p"), (wide, "x")):
+        votes = read(source, keep="text,votes")
         kept = {name: cells.to_text().to_list() for name, cells in votes.kept.items()}
         assert (kept, votes.n_annotators) == ({"text": [" =1+1 ", "007"], "item_votes": [first, None]}, 2)
         assert list(votes.to_table().columns)[3:] == ["text", "item_votes"]
@@ -249,12 +254,12 @@ def test_kept_columns_of_nested_votes_keep_their_types(read_typed):
 def test_a_question_keeps_the_cells_of_its_own_items(read):
     table = {name: cells[::-1] for name, cells in BY_ROW.items()} | {"text": list("BBBAAAA")}
     job = read(table, question="criterion", keep="text")
-    assert [own.kept["text"].to_text().to_list() for own in job.values()] == [["B", "A"], ["A"]]
+    assert [question.kept["text"].to_text().to_list() for question in job.values()] == [["B", "A"], ["A"]]
 
 
 def found(job, gold):
     answers = gold_by_question(job, gold)
-    return {name: dict(zip(own.items, own.labels, strict=True)) for name, own in answers.items()}
+    return {name: dict(zip(answer.items, answer.labels, strict=True)) for name, answer in answers.items()}
 
 
 @pytest.mark.parametrize(

@@ -120,11 +120,11 @@ def labelled_votes(votes, result, annotator):
 
 def test_search_leads_to_items_and_annotators(visit, awkward):
     votes, result, path = awkward
-    page, own = visit(path), votes.filter(item="i7")
-    assert votes_in(search(page, "<I>7</i>")) == sorted(own["annotator", "label"].rows())
-    assert page.locator("#card .texts dd").text_content() == own["text"][0]
-    page.locator("#card").get_by_role("button", name=own["annotator"][0], exact=True).press("Enter")
-    theirs, tables = labelled_votes(votes, result, own["annotator"][0]), page.locator("#card .table")
+    page, of_item = visit(path), votes.filter(item="i7")
+    assert votes_in(search(page, "<I>7</i>")) == sorted(of_item["annotator", "label"].rows())
+    assert page.locator("#card .texts dd").text_content() == of_item["text"][0]
+    page.locator("#card").get_by_role("button", name=of_item["annotator"][0], exact=True).press("Enter")
+    theirs, tables = labelled_votes(votes, result, of_item["annotator"][0]), page.locator("#card .table")
     assert matrix_of(tables.first) == Counter(theirs["meant", "label"].rows())
     wrong = theirs.filter(pl.col("label") != pl.col("meant"))["item"].to_list()
     assert sorted(row["item"] for row in downloaded(tables.last)) == sorted(wrong) != []
@@ -186,21 +186,21 @@ def test_print_is_legible_and_loses_no_column(visit, awkward, tmp_path):
     fonts = [font for sheet in sheets for font in sheet.iter("fontspec") if "+" in font.get("family")]
     assert min(int(font.get("size")) for font in fonts) / zoom >= 8
     words = [" ".join("".join(text.itertext()) for text in sheet.iter("text")).split() for sheet in sheets]
-    with_rows = [own for own in words if sum(word.startswith("<b>") for word in own) > 20]
+    with_rows = [line for line in words if sum(word.startswith("<b>") for word in line) > 20]
     assert len(with_rows) >= 3
-    assert all("annotator" in own or "first" in own for own in with_rows)
+    assert all("annotator" in line or "first" in line for line in with_rows)
     figures = Counter(cell for row in shown for cell in row if re.fullmatch(r"[\d.]+%?", cell))
     assert figures.total() > 800
-    assert figures - Counter(word for own in words for word in own) == {}
+    assert figures - Counter(word for line in words for word in line) == {}
 
 
 def test_an_item_of_a_job_shows_every_question(visit, tmp_path, without_charts):
     options = {"label": ["spam", "stars"], "scale": "interval", "keep": "text"}
     result, path = report_on(tmp_path, ROOT / "examples/reviews.csv", **options)
-    page, own = visit(path), pl.read_csv(ROOT / "examples/reviews.csv", infer_schema=False).filter(item="r5")
+    page, of_item = visit(path), pl.read_csv(ROOT / "examples/reviews.csv", infer_schema=False).filter(item="r5")
     labels, votes = search(page, "r5").all()
     assert [row[0] for row in rows_of(labels)] == result.questions
-    assert sorted(tuple(row[:3]) for row in rows_of(votes)) == sorted(own["annotator", "spam", "stars"].rows())
+    assert sorted(tuple(row[:3]) for row in rows_of(votes)) == sorted(of_item["annotator", "spam", "stars"].rows())
     search(page, "w2")
     page.locator("#card summary", has_text="stars").click()
     rows = downloaded(page.locator("#card details", has_text="furthest").locator(".table"))

@@ -150,8 +150,8 @@ def test_pages_plots_and_models_go_there_from_python_too(server, bucket, run):
 
 
 def test_a_prefix_is_read_as_a_folder(server, bucket):
-    for (name,), own in pl.read_csv(VOTES).group_by("annotator"):
-        server.pipe_file(f"{bucket}/by/annotator={name}/0[a].csv", own.drop("annotator").write_csv().encode())
+    for (name,), of_annotator in pl.read_csv(VOTES).group_by("annotator"):
+        server.pipe_file(f"{bucket}/by/annotator={name}/0[a].csv", of_annotator.drop("annotator").write_csv().encode())
     server.pipe_file(f"{bucket}/bystander.csv", b"item,annotator,label\nx,y,z\n")
     for prefix in ("by", "by/"):
         assert_frame_equal(cv.read(f"{bucket}/{prefix}").to_table(), cv.read(VOTES).to_table(), check_row_order=False)
@@ -226,7 +226,9 @@ def test_a_signed_address_is_read_and_never_shown(server, bucket, run):
     login = run("report", VOTES, "-o", "s3://me:top/secret@bucket/report.html", code=2)
     assert "none.csv" in missing.stderr
     assert "AWS_SECRET_ACCESS_KEY" in login.stderr
-    assert not any(word in own.stderr for own in (found, missing, login) for word in ("Signature", KEY, "secret"))
+    assert not any(
+        word in outcome.stderr for outcome in (found, missing, login) for word in ("Signature", KEY, "secret")
+    )
 
 
 @pytest.mark.parametrize(
@@ -262,8 +264,8 @@ def test_workers_need_only_the_store(server, bucket, scheduler, run, tmp_path, m
     server.put_file("votes.parquet", f"{bucket}/in/votes.parquet")
     server.pipe_file(f"{bucket}/out.parquet/part-00099.parquet", b"of an earlier result")
     slices, fetched, slices_of, download = [], [], partitions._slices_of, stores.Stored.download_files
-    monkeypatch.setattr(partitions, "_slices_of", lambda *own: slices.append(own[0]) or slices_of(*own))
-    monkeypatch.setattr(stores.Stored, "download_files", lambda *own: fetched.extend(own[1]) or download(*own))
+    monkeypatch.setattr(partitions, "_slices_of", lambda *given: slices.append(given[0]) or slices_of(*given))
+    monkeypatch.setattr(stores.Stored, "download_files", lambda *given: fetched.extend(given[1]) or download(*given))
     path = {"stored parquet": f"{bucket}/in", "stored text": f"{bucket}/votes.csv"}.get(source, "votes.parquet")
     run("aggregate", path, *scheduler, "-o", f"{bucket}/out.parquet")
     assert (fetched, {str(place)[: len(bucket)] for place in slices}) == ([], {bucket})

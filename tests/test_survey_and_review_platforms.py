@@ -297,9 +297,9 @@ def test_a_doubtful_form_can_be_stated(write):
 
 def score(trace, author, text, value=0, **others):
     kind = "NUMERIC" if text is None else "BOOLEAN" if text in ("True", "False") else "CATEGORICAL"
-    own = {"traceId": trace, "observationId": None, "name": "fit", "source": "ANNOTATION", "authorUserId": author}
-    own |= {"dataType": kind, "value": value, "stringValue": text, "userId": "customer"} | others
-    return {"id": "-".join(map(str, own.values()))} | own
+    fixed = {"traceId": trace, "observationId": None, "name": "fit", "source": "ANNOTATION", "authorUserId": author}
+    fixed |= {"dataType": kind, "value": value, "stringValue": text, "userId": "customer"} | others
+    return {"id": "-".join(map(str, fixed.values()))} | fixed
 
 
 def as_csv(records, cell=lambda value: value):
@@ -341,9 +341,9 @@ def test_langfuse_scores_of_each_type(write, text):
 
 
 def test_langfuse_version_3(write):
-    own = {"name": "fit", "source": "ANNOTATION", "dataType": "CATEGORICAL"}
+    fixed = {"name": "fit", "source": "ANNOTATION", "dataType": "CATEGORICAL"}
     subject = {"kind": "observation", "id": "o", "traceId": "t"}
-    scores = [own | {"id": who, "authorUserId": who, "value": text} for who, text in (("a", "2"), ("b", "good"))]
+    scores = [fixed | {"id": who, "authorUserId": who, "value": text} for who, text in (("a", "2"), ("b", "good"))]
     assert votes_of(write("s.json", lines(*(one | {"subject": subject} for one in scores)))) == [
         "t/o/a/2",
         "t/o/b/good",
@@ -392,8 +392,8 @@ def label(who, *classifications, reviews=(), **performance):
 
 
 def data_row(name, **projects):
-    own = {f"id-{key}": {"name": key, "labels": labels} for key, labels in projects.items()}
-    return {"data_row": {"id": name, "global_key": f"{name}.png"}, "projects": own}
+    by_id = {f"id-{key}": {"name": key, "labels": labels} for key, labels in projects.items()}
+    return {"data_row": {"id": name, "global_key": f"{name}.png"}, "projects": by_id}
 
 
 def test_labelbox_skips_reviews_and_benchmarks(write):
@@ -491,11 +491,11 @@ def test_potato_version_1_stores_shortcuts_and_names_users_by_folder(write):
         "a": {"mood": {"glad": "1"}, "scale": {"scale_10": "0"}, "pick": {"select-one": "7"}},
         "b": {"mood": {"sad": "2"}, "scale": {"scale_2": "2"}, "pick": {"select-one": "8"}},
     }
-    own = [
+    entries = [
         write(f"{who}/annotated_instances.jsonl", lines({"id": "i", "label_annotations": one, "span_annotations": []}))
         for who, one in users.items()
     ]
-    for path in (own, write("all.tsv", potato_table("user", ":::", users, "\t"))):
+    for path in (entries, write("all.tsv", potato_table("user", ":::", users, "\t"))):
         assert votes_of(path, label="mood") == ["i/a/glad", "i/b/sad"]
         assert votes_of(path, label="scale") == ["i/a/10", "i/b/2"]
         assert votes_of(path, label="pick") == ["i/a/7", "i/b/8"]

@@ -171,7 +171,9 @@ def answers(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         home = f"http://127.0.0.1:{http.server_port}"
-        pins = {f"dogs/{name}": (f"{home}/{name}", hashlib.sha256(own).hexdigest()) for name, own in files.items()}
+        pins = {
+            f"dogs/{name}": (f"{home}/{name}", hashlib.sha256(content).hexdigest()) for name, content in files.items()
+        }
         monkeypatch.setattr(upstream, "FILES", pins)
         monkeypatch.setattr(cv.datasets, "_PAUSES", (0, 0))
         monkeypatch.setenv("CROWDVOTE_CACHE", str(tmp_path))
@@ -191,7 +193,7 @@ def test_a_download_is_tried_again_only_if_that_may_help(answers):
 
 
 def test_help_shows_no_python_types_and_no_refused_flags(run):
-    for command in [[], *([own.name] for own in app.registered_commands)]:
+    for command in [[], *([command.name] for command in app.registered_commands)]:
         assert not re.findall(r"<(?:bool|int|float|str|path|list\S*)>", run(*command, "--help").stdout), command
     assert "--item" in (text := run("rank", "--help").stdout)
     assert "--scale" not in text

@@ -77,7 +77,7 @@ def with_extras(table, rng):
         "source": np.array(["web", "news", "book"])[about % 3],
         "seconds": rng.uniform(1, 900, len(table)).round(2),
     }
-    return table.with_columns(pl.Series(name, own) for name, own in extras.items() if rng.random() < 0.4)
+    return table.with_columns(pl.Series(name, values) for name, values in extras.items() if rng.random() < 0.4)
 
 
 def tally(votes, named):
@@ -150,8 +150,11 @@ def test_each_shape_in_files_and_in_memory(shape, options, holder, votes, tmp_pa
 def test_maps_keys_and_depth(votes, write):
     maps = {item: dict(zip(people, labels, strict=True)) for item, people, labels in as_lists(votes).rows()}
     documents = [
-        ([{"id": item, "votes": own} for item, own in maps.items()], {}),
-        ({item: {"text": "same", "judgements": own} for item, own in maps.items()}, {"label": "judgements"}),
+        ([{"id": item, "votes": by_annotator} for item, by_annotator in maps.items()], {}),
+        (
+            {item: {"text": "same", "judgements": by_annotator} for item, by_annotator in maps.items()},
+            {"label": "judgements"},
+        ),
         (
             {
                 "data": [
@@ -168,7 +171,9 @@ def test_maps_keys_and_depth(votes, write):
 
 @pytest.mark.parametrize("spell", [json.dumps, repr])
 def test_a_list_in_a_cell_in_a_spreadsheets_form(spell, votes, write):
-    table = as_lists(votes).select("item", labels=pl.col("label").map_elements(lambda own: spell(list(own)), pl.String))
+    table = as_lists(votes).select(
+        "item", labels=pl.col("label").map_elements(lambda labels: spell(list(labels)), pl.String)
+    )
     path = write("v.csv", ("Our study\n\n" + table.write_csv(separator=";")).encode("utf-16"))
     assert tally(cv.read(path), False) == tally(votes, False)
 
@@ -230,8 +235,8 @@ def test_merged_cells_a_hidden_sheet_and_long_numbers(tmp_path):
 
     with xlsxwriter.Workbook(tmp_path / "v.xlsx") as book:
         sheet, hidden = book.add_worksheet(), book.add_worksheet()
-        for own in (sheet, hidden):
-            own.write_row(0, 0, ["item", "annotator", "label"])
+        for target in (sheet, hidden):
+            target.write_row(0, 0, ["item", "annotator", "label"])
         hidden.write_row(1, 0, ["old", "ann", "x"])
         hidden.hide()
         for row, item in ((1, 0.1234567890121), (3, 0.1234567890122)):
@@ -245,8 +250,8 @@ def test_merged_cells_a_hidden_sheet_and_long_numbers(tmp_path):
 def test_an_archive_with_a_readme(votes, tmp_path):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         archive.writestr("set/README.txt", "Our votes, as collected.\nPlease cite us, thanks.\n")
-        for (who,), own in votes.group_by("annotator"):
-            archive.writestr(f"set/{who}.csv", own.drop("annotator").write_csv())
+        for (who,), of_annotator in votes.group_by("annotator"):
+            archive.writestr(f"set/{who}.csv", of_annotator.drop("annotator").write_csv())
     assert tally(cv.read(tmp_path / "set.zip", annotator="@file"), True) == tally(votes, True)
 
 

@@ -59,7 +59,10 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             return
         except (CrowdvoteError, OSError) as error:
             readings = error.readings if isinstance(error, InputError) else ()
-            say(f"Error: {with_flags(error)}", *(as_command(_name_of(command), arguments, own) for own in readings))
+            say(
+                f"Error: {with_flags(error)}",
+                *(as_command(_name_of(command), arguments, reading) for reading in readings),
+            )
             raise typer.Exit(2) from None
         except UnicodeEncodeError as error:  # bytes of an argument or a file's name that Python could not decode
             say(f"Error: {quoted(error.object)} is not {error.encoding.upper()} text. Correct it, or rename it.")

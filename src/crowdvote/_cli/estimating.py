@@ -48,7 +48,7 @@ def _readable(rows: "pl.DataFrame", keys: dict[str, list[str]]) -> "pl.DataFrame
     )
 
 
-def _show_differences(own: "Estimates", target: int, order: list[int], names: list[str]) -> None:
+def _show_differences(estimates: "Estimates", target: int, order: list[int], names: list[str]) -> None:
     """Every two of a few groups, or each of many against the next."""
     import numpy as np
     import polars as pl
@@ -56,7 +56,7 @@ def _show_differences(own: "Estimates", target: int, order: list[int], names: li
     places = np.arange(len(order))
     pairs = np.triu_indices(len(order), 1) if len(order) <= _MOST_FOR_ALL_PAIRS else (places[:-1], places[1:])
     first, second = (np.array(order)[side] for side in pairs)
-    compared = own.compared(first, second)
+    compared = estimates.compared(first, second)
     low, high = compared.ends[:, :, target]
     view = {
         "higher": [names[group] for group in first],
@@ -68,13 +68,13 @@ def _show_differences(own: "Estimates", target: int, order: list[int], names: li
     show_table(pl.DataFrame(view), most=_MOST_ROWS)
 
 
-def _show(question: str | None, own: "Estimates", rows: "pl.DataFrame") -> None:
+def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") -> None:
     from crowdvote._analysis.estimating.question import MOST_COMPARED
     from crowdvote._analysis.estimating.views import group_titles, highest_first, shown_targets
 
-    estimate, names = own.ours.estimate, group_titles(own)
-    labels = [] if own.classes is None else own.classes.text.to_list()
-    for target in shown_targets(own) if names else [0]:
+    estimate, names = estimates.ours.estimate, group_titles(estimates)
+    labels = [] if estimates.classes is None else estimates.classes.text.to_list()
+    for target in shown_targets(estimates) if names else [0]:
         what = f"share of {labels[target] if names else 'each class'}" if labels else "mean rating"
         print(harmless(f"The {what}" if question is None else f"{question}: the {what}"), flush=True)
         if not names:
@@ -82,10 +82,10 @@ def _show(question: str | None, own: "Estimates", rows: "pl.DataFrame") -> None:
             show_table(_readable(rows[order], {"label": [labels[k] for k in order]} if labels else {}), _MOST_ROWS)
             continue
         order = highest_first(estimate[:, target])
-        keys = {", ".join(own.names): [names[group] for group in order]}
+        keys = {", ".join(estimates.names): [names[group] for group in order]}
         show_table(_readable(rows[target :: estimate.shape[1]][order], keys), _MOST_ROWS)
         if 1 < len(order) <= MOST_COMPARED:
-            _show_differences(own, target, order, names)
+            _show_differences(estimates, target, order, names)
 
 
 def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
@@ -93,11 +93,13 @@ def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
 
     lines, questions = [], study.questions.values()
     if table["low"].count():
-        gold = sum(int(own.answers.is_gold.sum()) for own in questions)
+        gold = sum(int(estimates.answers.is_gold.sum()) for estimates in questions)
         lines.append(f"The intervals are 95%, for the items at hand, and rest on {counted(gold, 'gold label')}.")
     for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
         lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
-    scales = [scale for own in questions if own.classes is not None and (scale := likely_scale(own.classes))]
+    scales = [
+        scale for estimates in questions if estimates.classes is not None and (scale := likely_scale(estimates.classes))
+    ]
     return lines + [f"The labels were taken as classes. For their mean, add --scale {scale}." for scale in scales[:1]]
 
 
@@ -154,8 +156,8 @@ def estimate(
             emit(table, output)
     if file_or_none(output) is None and sys.stdout.isatty():
         say()  # takes down the progress bar, which would wipe the first title
-        for question, own in study.questions.items():
-            _show(question, own, table if question is None else table.filter(question=question))
+        for question, estimates in study.questions.items():
+            _show(question, estimates, table if question is None else table.filter(question=question))
     elif file_or_none(output) is None:
         emit(table, None)
     say_what_was_read(votes)

@@ -91,7 +91,7 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
 def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
     """The command that was run, with a suggested layout in place of its own."""
     carried = [name for name in _READING_FLAGS if name not in ("format", "item", "annotator", "label")]
-    carried += ["label"] * (len(arguments.get("label") or ()) > 1)
+    carried += ["label"] if len(arguments.get("label") or ()) > 1 else []
     if "label" in reading.options:  # it reads one question
         carried = [name for name in carried if name != "all_questions"]
     words = ["crowdvote", command, *(arguments.get("paths") or ())]

@@ -159,6 +159,6 @@ def convert(paths: Paths, reading: Reading, output: Output = None) -> None:
     check_tables([output], paths)
     votes = read_with(paths, ReadOptions.of(reading))
     table = votes.to_table()
-    anonymous = any(own.anonymous for own in questions_of(votes).values())
+    anonymous = any(question.anonymous for question in questions_of(votes).values())
     emit(table.with_columns(annotator=None).cast({"annotator": str}) if anonymous else table, output)
     say_what_was_read(votes)

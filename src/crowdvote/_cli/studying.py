@@ -134,8 +134,10 @@ def _table_and_summary(planned: "Plan | dict[str, Plan]") -> "tuple[pl.DataFrame
 
     if not isinstance(planned, dict):
         return planned.table, planned.summary().splitlines()
-    tables = (own.table.select(pl.lit(name).alias("question"), pl.all()) for name, own in planned.items())
-    lines = [f"{quoted(name)}: {line}" for name, own in planned.items() for line in own.summary().splitlines()]
+    tables = (one_plan.table.select(pl.lit(name).alias("question"), pl.all()) for name, one_plan in planned.items())
+    lines = [
+        f"{quoted(name)}: {line}" for name, one_plan in planned.items() for line in one_plan.summary().splitlines()
+    ]
     return pl.concat(tables, how="diagonal"), lines
 
 

@@ -31,7 +31,9 @@ def _clear_progress() -> None:
 
 def hide_secrets_of(arguments: Iterable[object]) -> None:
     """Any message may quote an argument."""
-    values = (value for own in arguments for value in (own if isinstance(own, list | tuple) else [own]))
+    values = (
+        value for argument in arguments for value in (argument if isinstance(argument, list | tuple) else [argument])
+    )
     _secret_addresses[:] = [value for value in values if isinstance(value, str) and shown(value) != value]
 
 

@@ -25,8 +25,8 @@ def joined_families(pairs: Pairs, *more: Array) -> Array | None:
     links = sparse.csr_array((size, size))
     for family in groupings:
         members = np.flatnonzero(family)
-        _, first, own = np.unique(family[members], return_index=True, return_inverse=True)
-        links += sparse.csr_array((np.ones(len(members)), (members, members[first][own])), (size, size))
+        _, first, places = np.unique(family[members], return_index=True, return_inverse=True)
+        links += sparse.csr_array((np.ones(len(members)), (members, members[first][places])), (size, size))
     return np.asarray(connected_components(links, directed=False)[1])
 
 

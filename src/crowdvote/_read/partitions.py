@@ -169,7 +169,7 @@ def read_partitions(
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
     kinds = zip(parts[0].names, zip(*(part.dtypes for part in parts), strict=True), strict=True)
-    types = {role: own[0] if len(set(own)) == 1 else pl.String() for role, own in kinds}
+    types = {role: dtypes[0] if len(set(dtypes)) == 1 else pl.String() for role, dtypes in kinds}
     schema = {role: dtype if _keeps_type(dtype) else pl.String() for role, dtype in types.items()}
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
     with dask.config.set({"dataframe.convert-string": False}):

@@ -107,7 +107,9 @@ def frame_of_cells(cells: Mapping[str, list[Any]], nested: set[str]) -> pl.DataF
 def _as_columns(document: dict[str, Any]) -> list[Any] | None:
     """The rows of an object of columns, as pandas writes it."""
     columns = [dict(enumerate(column)) if isinstance(column, list) else column for column in document.values()]
-    if len(columns) < 2 or not all(isinstance(own, dict) and own.keys() == columns[0].keys() for own in columns):
+    if len(columns) < 2 or not all(
+        isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns
+    ):
         return None
     if not any(map(role_of, document)):
         return None

@@ -35,9 +35,9 @@ def _xml_of(path: Path, name: str) -> bytes:
         sheets, links = (
             ElementTree.fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
         )
-        sheet = next(own for own in sheets.iterfind(".//{*}sheet") if own.get("name") == name)
+        sheet = next(entry for entry in sheets.iterfind(".//{*}sheet") if entry.get("name") == name)
         link = next(value for key, value in sheet.attrib.items() if key.endswith("}id"))
-        target = next(own.attrib["Target"] for own in links if own.get("Id") == link)
+        target = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
         return archive.read(str(PurePosixPath("/xl", target)).lstrip("/"))
 
 

@@ -97,6 +97,6 @@ def _join_as_parquet(batches: Iterator[pl.DataFrame], stream: Any, folder: Path)
         pieces: list[Path] = []
         for batch in batches:
             pieces.append(piece := Path(scratch, f"{len(pieces)}.parquet"))
-            with _stream_to(piece, piece) as own:
-                batch.write_parquet(own, compression="lz4", statistics=False)
+            with _stream_to(piece, piece) as piece_stream:
+                batch.write_parquet(piece_stream, compression="lz4", statistics=False)
         pl.scan_parquet(pieces, glob=False, hive_partitioning=False).sink_parquet(stream, row_group_size=2**19)

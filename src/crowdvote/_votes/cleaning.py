@@ -127,7 +127,7 @@ def require_classes(
         f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
     )
     if can_declare:
-        hint = " If they are ratings, pass --scale interval." * (not np.isnan(numbers_in(labels.text)).any())
+        hint = " If they are ratings, pass --scale interval." if not np.isnan(numbers_in(labels.text)).any() else ""
         raise InputError(
             f"{doubt} Choose another with --label, or declare the classes with --classes."
             f"{hint or selection_hint(labels.text)}"

@@ -33,7 +33,7 @@ class Families:
 
     def checked_once(self, annotators: Iterable[Ids]) -> "Families":
         """For a job, given each question's annotators."""
-        self._check_against(Ids(pl.concat(own.text.rename("") for own in annotators).unique()))
+        self._check_against(Ids(pl.concat(ids.text.rename("") for ids in annotators).unique()))
         return replace(self, is_for_a_job=True)
 
     def _check_against(self, annotators: Ids) -> None:

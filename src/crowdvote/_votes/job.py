@@ -101,7 +101,7 @@ class Job(Mapping[str, Votes]):
         asked = self._as_asked()
 
         def distinct(ids: list[Ids]) -> int:
-            return pl.concat([own.text for own in {id(own): own for own in ids}.values()]).n_unique()
+            return pl.concat([distinct_ids.text for distinct_ids in {id(one): one for one in ids}.values()]).n_unique()
 
         people = counted(distinct([votes.annotator.ids for votes in asked]), "annotator")
         options = counted(sum(map(len, self.selections.values())), "yes-or-no option")

@@ -51,7 +51,9 @@ def _question_called(job: Job, name: str) -> str | None:
     if name in names:
         return name
     bare = "".join(word for word in words_of(name) if word not in ("gold", "true", "truth"))
-    alike = [own for own in names if plain(own) == plain(name)] or [own for own in names if plain(own) == bare]
+    alike = [other for other in names if plain(other) == plain(name)] or [
+        other for other in names if plain(other) == bare
+    ]
     return alike[0] if len(alike) == 1 and plain(name) else None
 
 
@@ -95,7 +97,10 @@ def _item_columns(job: Job, names: list[str]) -> list[str]:
 def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
     cells = table.cells
     called = [
-        name for own in (job.asked.question, QUESTION) for name in cells.columns if plain(name) == plain(own or "\0")
+        name
+        for candidate in (job.asked.question, QUESTION)
+        for name in cells.columns
+        if plain(name) == plain(candidate or "\0")
     ]
     naming = [
         name
@@ -139,7 +144,7 @@ def _from_one(job: Job, question: str, gold: Any, source: str) -> dict[str, Gold
         return asked.kind.gold_by_unit(job, question, gold.items, gold.labels, source)
     if not _is_one_label_each(gold) and _is_table(gold):
         tables = _from_table(job_of_one(job, question), _as_table(gold, source))
-        return {name: own for found in tables for name, own in found.items()}
+        return {name: column for found in tables for name, column in found.items()}
     cells = {item: _as_list_cell(cell) for item, cell in gold.items()}
     return _from_one(job, question, as_gold(cells, source, _item_names(job)), source)
 
@@ -154,7 +159,7 @@ def _is_table(gold: Any) -> bool:
     """A dict of columns has one of items. Any other maps items to labels, or questions to their gold."""
     if not isinstance(gold, Mapping):
         return True
-    is_columns = all(isinstance(own, list | tuple | np.ndarray | pl.Series) for own in gold.values())
+    is_columns = all(isinstance(value, list | tuple | np.ndarray | pl.Series) for value in gold.values())
     return is_columns and any(isinstance(name, str) and role_of(name) for name in gold)
 
 
@@ -164,11 +169,15 @@ def _as_table(gold: Any, source: str) -> GoldTable:
 
 def _found(job: Job, gold: Any, source: str) -> list[dict[str, Gold]]:
     if isinstance(gold, Mapping) and not _is_table(gold):
-        is_nested = all(own is None or not np.isscalar(own) for own in gold.values())
+        is_nested = all(value is None or not np.isscalar(value) for value in gold.values())
         matches = {name: question for name in gold if (question := _question_called(job, str(name)))}
-        if is_nested and (matches or any(isinstance(own, Mapping) for own in gold.values())):
+        if is_nested and (matches or any(isinstance(value, Mapping) for value in gold.values())):
             _warn_of_others(job, [name for name in gold if name not in matches], bool(matches), source)
-            return [_from_one(job, own, gold[name], source) for name, own in matches.items() if gold[name] is not None]
+            return [
+                _from_one(job, matched, gold[name], source)
+                for name, matched in matches.items()
+                if gold[name] is not None
+            ]
     elif not _is_one_label_each(gold):
         return _from_table(job, _as_table(gold, source))
     return [_from_one(job, _only_question(job), gold, source)]
@@ -201,7 +210,7 @@ def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
         return with_gold(job, by_question.get(None))
     answers = {str(name): answer for name, answer in by_question.items()}
     questions: dict[str, Votes] = dict(job)
-    idle = [name for name, own in answers.items() if (job[name].item.ids.find(own.items) == MISSING).all()]
+    idle = [name for name, answer in answers.items() if (job[name].item.ids.find(answer.items) == MISSING).all()]
     idle = idle if len(idle) < len(answers) else []
     if idle:
         warn(f"{answers[idle[0]].source}: left out the gold for {listed(idle)}, as no item of it has votes on that.")

@@ -41,8 +41,8 @@ def kept_by_item(
                 f"column {quoted(name)}{where}. Give --keep only columns that have one value per item. "
                 "If the column is part of what names an item, give --item A,B."
             )
-        own = name
-        while own in _OUTPUT or (own != name and (own in columns or own in parts)):
-            own = f"item_{own}"
-        kept[own] = cells
+        column_name = name
+        while column_name in _OUTPUT or (column_name != name and (column_name in columns or column_name in parts)):
+            column_name = f"item_{column_name}"
+        kept[column_name] = cells
     return kept

@@ -19,7 +19,7 @@ NO_OR_YES = Ids(pl.Series([NO, YES]))
 def ticks_of(cells: pl.Series, separator: str | None, whole: Collection[str] = ()) -> tuple[Array, Coded]:
     """For each tick in the cells: its cell, and its option. A cell among `whole` is one option, whatever it holds."""
     lists = [[cell] if cell in whole else options_in(cell, separator) for cell in cells]
-    options = pl.Series([option for own in lists for option in own], dtype=pl.String)
+    options = pl.Series([option for ticked in lists for option in ticked], dtype=pl.String)
     return np.repeat(np.arange(len(lists)), list(map(len, lists))), encode(options)
 
 

@@ -99,7 +99,9 @@ class Times:
         rows = slice(None) if self.rows is None else self.rows
         doubtful = {role for part in self.clock.parts for role in part.doubtful}
         found = {role: values[rows] for role, values in self.clock.values.items()}
-        found = {role: own for role, own in found.items() if not (role in doubtful and _describes_items(own, item))}
+        found = {
+            role: column for role, column in found.items() if not (role in doubtful and _describes_items(column, item))
+        }
         moment, started, length = (found.get(role, np.full(len(item), np.nan)) for role in _WORDS)
         length = np.where(np.isnan(length) & (moment >= started), moment - started, length)
         return np.where(np.isnan(moment), started, moment), length / self.clock.items[rows]

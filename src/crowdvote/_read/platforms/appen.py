@@ -26,7 +26,7 @@ def _time(text: str | None) -> str | None:
     if not (parts := _MONTH_FIRST.fullmatch(text or "")):
         return text if re.match(r"\d{4}-", text or "") else None
     month, day, year, *clock = parts.groups("0")
-    century = "20" * (len(year) == 2)
+    century = "20" if len(year) == 2 else ""
     return f"{century}{year}-{month:0>2}-{day:0>2} " + ":".join(part.zfill(2) for part in clock)
 
 

@@ -115,8 +115,8 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         if wanted is not None:
             inner = {name: decoded_answer(row.get(name)) for name in ("metadata", "fields")}
             parts = {name: part for name, part in inner.items() if isinstance(part, dict)}
-            own = {name: value for part in parts.values() for name, value in part.items()}
-            item = chosen_field(own | flattened(parts) | row, wanted, "--item")
+            merged = {name: value for part in parts.values() for name, value in part.items()}
+            item = chosen_field(merged | flattened(parts) | row, wanted, "--item")
         else:
             item = row[key] if key else f"{document.source.stem} {number}"
         data = item_data(export, row.get("fields"), row.get("metadata"), row)

@@ -86,7 +86,7 @@ def _reason(reviews: Any, was_cancelled: Any, skipped: Any, ground_truth: Any) -
 def _usual_task(tasks: list[dict[str, Any]]) -> Any:
     """A type for tasks whose annotations have the same keys as the first. It parses faster than dictionaries do."""
     lists = (task["annotations"] for task in tasks if isinstance(task.get("annotations"), list))
-    keys = next((one for own in lists for one in own if isinstance(one, dict)), None)
+    keys = next((one for entries in lists for one in entries if isinstance(one, dict)), None)
     if not keys or not all(key.isidentifier() and not key.startswith("_") for key in keys):
         return None
     absent = {name: None for name in _FIELDS + _MARKS if name not in keys}
@@ -107,13 +107,13 @@ def _parts(whole: Response, results: list[dict[str, Any]], lists: list[list[Any]
             by_index.setdefault(result["item_index"], []).append(result)
 
     def part(index: int) -> Response:
-        own = whole.data
-        if own is not None and len(lists) == 1 and 0 <= index < len(lists[0]):
-            own = {name: value[index] if value is lists[0] else value for name, value in own.items()}
+        whole_data = whole.data
+        if whole_data is not None and len(lists) == 1 and 0 <= index < len(lists[0]):
+            whole_data = {name: value[index] if value is lists[0] else value for name, value in whole_data.items()}
         timing = whole.timing and whole.timing._replace(items=len(by_index))
-        return replace(whole, item=f"{whole.item} | {index}", data=own, timing=timing)
+        return replace(whole, item=f"{whole.item} | {index}", data=whole_data, timing=timing)
 
-    return [_with_answers(part(index), own) for index, own in sorted(by_index.items())]
+    return [_with_answers(part(index), of_entry) for index, of_entry in sorted(by_index.items())]
 
 
 def _with_answers(response: Response, results: list[dict[str, Any]]) -> Response:
@@ -157,7 +157,9 @@ def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
             raise InputError(f"{place} has no task id. Name its data key with --item: {listed(task.get('data', ()))}.")
         data = None
         if unwanted is not None:
-            slim = {name: None if name in unwanted and isinstance(own, list) else own for name, own in task.items()}
+            slim = {
+                name: None if name in unwanted and isinstance(field, list) else field for name, field in task.items()
+            }
             data = item_data(export, task.get("data"), task.get("meta"), slim)
         name, number = id_text(item), f"{owner}\0{task.get('id')}"
         described, lists = export.data(data), _lists(task.get("data"))

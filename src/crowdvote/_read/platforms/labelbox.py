@@ -152,8 +152,10 @@ def _fill_empty_checklists(labels: list[_Label]) -> None:
     """A checklist with nothing ticked is left out of its label."""
     checklists: dict[str, dict[str, list[str]]] = {}
     for label in labels:
-        own = [name for name, answer in label.answers.items() if isinstance(answer, list) and " / " not in name]
-        checklists.setdefault(label.project, {}).update({name: Ticks() for name in own})
+        listed_names = [
+            name for name, answer in label.answers.items() if isinstance(answer, list) and " / " not in name
+        ]
+        checklists.setdefault(label.project, {}).update({name: Ticks() for name in listed_names})
     for label in labels:
         if label.is_submitted:
             label.answers = checklists[label.project] | label.answers
@@ -192,9 +194,11 @@ def _name_by_project(labels: list[_Label], source: str, export: Export) -> None:
             asks[project][name] = name
             _warn_of_joining({project}, name, source, export)
     for label in labels:
-        own = asks[label.project]
-        label.answers = {question: label.answers[name] for question, name in own.items() if name in label.answers}
-        label.response.only_for = own if len(asks) > 1 else None
+        asked_here = asks[label.project]
+        label.answers = {
+            question: label.answers[name] for question, name in asked_here.items() if name in label.answers
+        }
+        label.response.only_for = asked_here if len(asks) > 1 else None
 
 
 def responses(document: Document, export: Export) -> Iterator[Response]:

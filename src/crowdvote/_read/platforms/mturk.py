@@ -134,8 +134,10 @@ def _forms(sheet: Sheet, rows: pl.DataFrame, export: Export) -> tuple[list[Form]
     all_fields = [_fields(row, columns, f"{sheet.unit} {row[ROW]}") for row in distinct]
     boxes = _boxes(all_fields)
     return [
-        Form(_answers(own, boxes, export), boxes={box: own[name] for name, box in boxes.items() if name in own})
-        for own in all_fields
+        Form(
+            _answers(fields, boxes, export), boxes={box: fields[name] for name, box in boxes.items() if name in fields}
+        )
+        for fields in all_fields
     ], which
 
 
@@ -157,15 +159,19 @@ def _assignments(sheet: Sheet, rows: pl.DataFrame) -> dict[str, pl.Series | None
     }
 
 
-def _data(sheet: Sheet, rows: pl.DataFrame, own: dict[str, str], export: Export) -> pl.Series | None:
+def _data(sheet: Sheet, rows: pl.DataFrame, columns_by_field: dict[str, str], export: Export) -> pl.Series | None:
     """`own` has the columns that stand for a pattern of --keep. A column that was not read is there, but empty."""
     blank = dict.fromkeys(sheet.names)
 
     def read(row: dict[str, Any]) -> Any:
         data = item_data(export, blank | row, prefix="input.")
-        return item_data(export, {name: row[column] for name, column in own.items()}, data) if own else data
+        return (
+            item_data(export, {name: row[column] for name, column in columns_by_field.items()}, data)
+            if columns_by_field
+            else data
+        )
 
-    return data_of_rows(rows, [*may_be_wanted(sheet.names, export, "input."), *own.values()], read, export)
+    return data_of_rows(rows, [*may_be_wanted(sheet.names, export, "input."), *columns_by_field.values()], read, export)
 
 
 def _add_several_items(sheet: Sheet, rows: pl.DataFrame, item: str, export: Export) -> None:
@@ -180,10 +186,10 @@ def _add_several_items(sheet: Sheet, rows: pl.DataFrame, item: str, export: Expo
     shared, each_item = _assignments(sheet, rows) | {"items": count, ROW: rows[ROW]}, []
     for number, column in enumerate(columns):
         answers = ({name: form.answers.get(pairing[column]) for name, pairing in pairings.items()} for form in forms)
-        codes = pl.Series([export.form(Form(own)) for own in answers], dtype=pl.UInt32)
+        codes = pl.Series([export.form(Form(answer)) for answer in answers], dtype=pl.UInt32)
         data = _data(sheet, rows, {name: found[number] for name, found in kept.items() if found}, export)
         cells = shared | {"item": rows[column], "form": codes.gather(which), "data": data}
-        each_item.append(pl.DataFrame({name: own for name, own in cells.items() if own is not None}))
+        each_item.append(pl.DataFrame({name: cell for name, cell in cells.items() if cell is not None}))
     table = pl.concat(each_item)[np.arange(len(rows) * len(columns)).reshape(len(columns), -1).T.ravel()]
     export.add_columns(table, sheet.unit, **table.drop(ROW).to_dict())
 

@@ -58,8 +58,8 @@ def _header(sheet: Sheet) -> _Header:
     fields = {plain(name): name for name in sheet.names}
     fields |= {plain(first[name] or ""): name for name in sheet.names if is_legacy and re.fullmatch(r"V\d+", name)}
     fields |= {plain(_import_id(cell)): name for name, cell in imports.items()}
-    own = [first.get(fields.get(key, "")) for key in ("responseid", "startdate", "enddate", "recordeddate")]
-    is_wording = any(own) and not any(re.search(r"\d|^R_", cell or "") for cell in own)
+    marks = [first.get(fields.get(key, "")) for key in ("responseid", "startdate", "enddate", "recordeddate")]
+    is_wording = any(marks) and not any(re.search(r"\d|^R_", cell or "") for cell in marks)
     return _Header(first if imports or is_wording else {}, imports, fields)
 
 
@@ -79,9 +79,9 @@ def recognises(document: Document, export: Export) -> bool:
     return bool(header.wordings) or (bool(ids) and not is_plain)
 
 
-def _reason(own: Row) -> str | None:
+def _reason(fields: Row) -> str | None:
     status, channel, finished, progress = (
-        (own.get(key) or "").strip().lower().removesuffix(".0")
+        (fields.get(key) or "").strip().lower().removesuffix(".0")
         for key in ("status", "distributionchannel", "finished", "progress")
     )
     for reason, bit in _STATUS_BITS.items():
@@ -95,8 +95,8 @@ def _questions(sheet: Sheet, header: _Header) -> dict[str, str]:
     if header.imports:
         names = [name for name, cell in header.imports.items() if _CHOICE_QUESTION.fullmatch(_import_id(cell))]
     else:
-        own = {name for key, name in header.fields.items() if _OWN_FIELDS.fullmatch(key)}
-        names = [name for name in sheet.names if name not in own and not _NO_CHOICE.search(name)]
+        metadata = {name for key, name in header.fields.items() if _OWN_FIELDS.fullmatch(key)}
+        names = [name for name in sheet.names if name not in metadata and not _NO_CHOICE.search(name)]
     return {name: header.wordings.get(name) or name for name in names}
 
 
@@ -132,11 +132,11 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     prefix = f"{sheet.source.stem} " if export.several_files else ""
     respondents: list[Respondent] = []
     for place, row in islice(sheet.rows(), bool(header.wordings) + bool(header.imports), None):
-        own = {key: row[name] for key, name in header.fields.items()}
+        fields = {key: row[name] for key, name in header.fields.items()}
         name = row.get(header.response_id) or f"{prefix}response {len(respondents) + 1}"
         is_header = row == header.wordings or _is_import_row(row) or name == header.response_id
         cells = row | {question: _ticked(row, names, header) for question, names in boxes.items()}
-        timing = Timing(own.get("enddate"), length=own.get("duration") or own.get("durationinseconds"))
-        respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(own), timing))
+        timing = Timing(fields.get("enddate"), length=fields.get("duration") or fields.get("durationinseconds"))
+        respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(fields), timing))
     form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS)
     return read_questionnaire(form, export)

@@ -173,8 +173,8 @@ def _found_columns(form: Questionnaire) -> list[str]:
         )
     scale = {value for name in block.columns for value in answers[name]}
 
-    def may_be_an_item(own: Counter[str]) -> bool:
-        return not scale.isdisjoint(own) or (not block.worded_alike and len(own) < own.total())
+    def may_be_an_item(answers: Counter[str]) -> bool:
+        return not scale.isdisjoint(answers) or (not block.worded_alike and len(answers) < answers.total())
 
     if doubtful := [name for name in others if name in answers and may_be_an_item(answers[name])]:
         warn(

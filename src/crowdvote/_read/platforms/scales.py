@@ -63,9 +63,9 @@ def _overlapping(names: list[str], answers: Answers) -> list[str]:
     """The columns of which half of the answers also stand in another."""
     uses = Counter(value for name in names for value in answers[name])
 
-    def overlaps(own: Counter[str]) -> bool:
-        shared = [count for value, count in own.items() if uses[value] > 1]
-        return bool(shared) and (2 * sum(shared) >= own.total() or 2 * len(shared) >= len(own))
+    def overlaps(answers: Counter[str]) -> bool:
+        shared = [count for value, count in answers.items() if uses[value] > 1]
+        return bool(shared) and (2 * sum(shared) >= answers.total() or 2 * len(shared) >= len(answers))
 
     return [name for name in names if overlaps(answers[name])]
 
@@ -97,8 +97,8 @@ def _with_those_between(block: list[str], unplaced: set[str], answers: Answers) 
     names, scale = list(answers), _pooled(block, answers)
     between = names[names.index(block[0]) : names.index(block[-1]) + 1]
 
-    def fits(own: Counter[str]) -> bool:
-        return (len(own) == 1 and own.total() > 1) or not scale.keys().isdisjoint(own)
+    def fits(answers: Counter[str]) -> bool:
+        return (len(answers) == 1 and answers.total() > 1) or not scale.keys().isdisjoint(answers)
 
     return [name for name in between if name in block or (name in unplaced and fits(answers[name]))]
 

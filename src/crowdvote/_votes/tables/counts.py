@@ -38,7 +38,7 @@ def _without_summaries(cells: pl.DataFrame, names: list[str]) -> list[str]:
         or (name in means and as_counts(cells[name]) is not None and not np.allclose(values[name], mean))
     ]
     for name in (name for name in summaries if name not in means):
-        if not np.allclose(values[name], sum(values[own] for own in classes)):
+        if not np.allclose(values[name], sum(values[name] for name in classes)):
             raise InputError(
                 f"{quoted(name)} is not the sum of {listed(classes)}, so it is unclear which columns are classes."
             )
@@ -90,6 +90,6 @@ def find_counts(grid: Grid, options: ReadOptions) -> Counts:
     ):
         raise InputError(f"{listed(odd)} may be a class, or the answer that the counts led to.")
     ignored = [name for name in rest if name not in classes and cells[name].count()]
-    notes = [f"Not read as classes: {listed(ignored)}. To choose, pass --classes A,B."] * bool(ignored)
+    notes = [f"Not read as classes: {listed(ignored)}. To choose, pass --classes A,B."] if ignored else []
     notes += [f"Counted {quoted(name)} as a class." for name in classes if plain(name) in _MEANS and not declared]
     return Counts(tuple(item or indexes), classes, tuple(notes))

@@ -178,7 +178,7 @@ def _as_json(value: Any) -> str | None:
     value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     if isinstance(value, list | tuple | dict | np.ndarray):
         return json.dumps(
-            value, ensure_ascii=False, default=lambda own: own.tolist() if hasattr(own, "tolist") else str(own)
+            value, ensure_ascii=False, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other)
         )
     return encode_values([value]).to_text()[0]  # type: ignore[no-any-return]
 
@@ -243,8 +243,10 @@ def _with_parts_apart(columns: Columns) -> Columns:
         if not isinstance(column, Coded) or column.ids.parts is None:
             apart[name] = column
             continue
-        for own, part in column.ids.parts.items():
-            apart[f"item_{own}" if own in columns and own != name else own] = part.at(column.codes)
+        for part_name, part in column.ids.parts.items():
+            apart[f"item_{part_name}" if part_name in columns and part_name != name else part_name] = part.at(
+                column.codes
+            )
     return apart
 
 

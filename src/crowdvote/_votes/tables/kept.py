@@ -31,7 +31,9 @@ def kept_cells(sources: pl.DataFrame, keep: tuple[str, ...]) -> pl.DataFrame:
     """The kept columns and fields, from the text of their `kept_sources`."""
     wanted = _wanted(sources.columns, keep)
     outer = [
-        name for name in sources.columns if any(own.startswith(f"{name}.") and own not in sources for own in wanted)
+        name
+        for name in sources.columns
+        if any(other.startswith(f"{name}.") and other not in sources for other in wanted)
     ]
     records = tuple(name for name in outer if containers_in(sources[name]))
     cells = Unnested.of(sources, [Step("open", records)]).cells if records else sources

@@ -53,9 +53,9 @@ def one_hot_classes(columns: Sequence[str]) -> list[str]:
 
 def ticked_labels(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     ticks = [as_ticks(rows[name]) for name in columns]
-    if odd := [name for name, own in zip(columns, ticks, strict=True) if own is None]:
+    if odd := [name for name, marks in zip(columns, ticks, strict=True) if marks is None]:
         raise InputError(f"{listed(odd)} holds more than 0 and 1, so {listed(columns)} are not one label.")
-    table = np.column_stack([own for own in ticks if own is not None])
+    table = np.column_stack([marks for marks in ticks if marks is not None])
     if len(several := np.flatnonzero(table.sum(axis=1) > 1)):
         both = [name for name, tick in zip(columns, table[several[0]], strict=True) if tick]
         raise InputError(f"a row ticks {listed(both)} together, and a vote is one label. Read each column on its own.")
@@ -130,9 +130,9 @@ def propose_long(
         label = label or (inner[0] if len(inner) == 1 else None) if table.inner else find_column(outer, "label")
         labels = [] if label is None else [label]
     if options.item is None:
-        own = _by_leaf([name for name in inner if plain(leaf(name)) != "id"], "item")
+        nested_items = _by_leaf([name for name in inner if plain(leaf(name)) != "id"], "item")
         found = _record_ids(table, outer, grid.index) if table.inner else find_column(outer, "item")
-        item = [name for name in [own or found] if name is not None]
+        item = [name for name in [nested_items or found] if name is not None]
     if absent := [
         role for role, has in (("item", item or table.inner), ("label", labels or not needs_label)) if not has
     ]:

@@ -51,7 +51,9 @@ def distinguishing(cells: pl.DataFrame, keys: list[pl.Series], candidates: list[
     found: list[str] = []
     repeats = first = len(cells) - _distinct(*keys)
     while recurring and repeats > 0.1 * first and len(found) < 3:
-        left = {name: len(cells) - _distinct(*keys, *(cells[own] for own in (*found, name))) for name in recurring}
+        left = {
+            name: len(cells) - _distinct(*keys, *(cells[column] for column in (*found, name))) for name in recurring
+        }
         if left[best := min(left, key=left.__getitem__)] >= repeats:
             break
         repeats = left[best]

@@ -65,9 +65,11 @@ def _lengths(column: pl.Series, separator: str | None) -> list[int]:
 def _is_roll(column: pl.Series) -> bool:
     """Whether its lists hold names that recur between records, and never within one."""
     lists = [list(map(str, elements(cell))) for cell in column.head(200)]
-    names = pl.Series([name for own in lists for name in own], dtype=pl.String)
+    names = pl.Series([name for values in lists for name in values], dtype=pl.String)
     is_names = names.cast(pl.Float64, strict=False).count() == 0 and not is_wordy(names, 3)
-    return is_names and 1 < names.n_unique() <= len(names) / 2 and all(len(set(own)) == len(own) for own in lists)
+    return (
+        is_names and 1 < names.n_unique() <= len(names) / 2 and all(len(set(values)) == len(values) for values in lists)
+    )
 
 
 def _explode(cells: pl.DataFrame, name: str, named: NamedColumns, separator: str | None = None) -> Step:
@@ -88,8 +90,8 @@ def _explode(cells: pl.DataFrame, name: str, named: NamedColumns, separator: str
 
 def _require_votes(cells: pl.DataFrame, name: str, lists: dict[str, list[Any]]) -> None:
     """A list that nobody named may be something else."""
-    several = [[repr(value) for value in own] for own in lists[name] if len(own) > 1]
-    if all(len(set(own)) == len(own) for own in several):
+    several = [[repr(value) for value in entries] for entries in lists[name] if len(entries) > 1]
+    if all(len(set(values)) == len(values) for values in several):
         raise InputError(f"no list in {quoted(name)} repeats a label, so they look like sets of labels, not votes.")
     lengths = _lengths(cells[name], None)
     for other in lists:
@@ -98,8 +100,8 @@ def _require_votes(cells: pl.DataFrame, name: str, lists: dict[str, list[Any]]) 
 
 
 def _named_step(cells: pl.DataFrame, lists: dict[str, list[Any]], named: NamedColumns, wanted: str) -> Step | None:
-    if own := [name for name in lists if _is_at(name, wanted)]:
-        return _explode(cells, own[0], named) if len(own) == 1 else None
+    if matching := [name for name in lists if _is_at(name, wanted)]:
+        return _explode(cells, matching[0], named) if len(matching) == 1 else None
     first = wanted.split(".")
     holding = [
         name for name, values in lists.items() if wanted.startswith(f"{name}.") or set(first) <= _keys_inside(values)
@@ -134,7 +136,7 @@ def _separated_step(cells: pl.DataFrame, named: NamedColumns) -> Step | None:
                         _explode(cells, name, named, separator),
                         [elements(cell, separator) for cell in cells[name].head(200)],
                     )
-                    repeats = any(len({str(part).strip() for part in own}) < len(own) for own in lists)
+                    repeats = any(len({str(part).strip() for part in values}) < len(values) for values in lists)
                     has_people = len(step.columns) > 1  # one name with a comma in it is no list of people
                     if (has_people and step.columns[1].lower().endswith("s")) or (
                         repeats and (has_people or named.label is not None)
@@ -152,7 +154,7 @@ def _map_step(cells: pl.DataFrame, named: NamedColumns) -> Step | None:
         members = list(map_members(cells.columns, prefix, ()))
         fields = Counter(leaf(member) for member in members if "." in member)
         is_records = fields.total() == len(members) and any(
-            count > 1 and (role_of(own) == "label" or own == named.label) for own, count in fields.items()
+            count > 1 and (role_of(field) == "label" or field == named.label) for field, count in fields.items()
         )
         is_wanted = (
             _is_at(prefix, named.label) or _is_at(prefix, named.annotator) or (is_records and named.label in fields)
@@ -188,7 +190,11 @@ def _next_step(table: Unnested, named: NamedColumns, lists_options: bool) -> Ste
     if (
         has_label
         and has_annotator
-        and (table.inner or not any(_has_role_inside(own, "annotator") for own in lists.values()) or named.annotator)
+        and (
+            table.inner
+            or not any(_has_role_inside(values, "annotator") for values in lists.values())
+            or named.annotator
+        )
     ):
         return None
     if records := tuple(name for name in containers if name not in lists):

@@ -47,7 +47,7 @@ def question_column(cells: pl.DataFrame, options: ReadOptions, item: Sequence[st
         questions = cells[name].n_unique()
         if role_of(leaf(name)) != "item" or {"question", "item", "label"} <= set(cells.columns):  # as we write it
             return name
-        others = item or [own for own in cells.columns if own != name and role_of(own) == "item"][:1]
+        others = item or [column for column in cells.columns if column != name and role_of(column) == "item"][:1]
         if others and questions <= _MOST_QUESTIONS:
             items = key_of(cells, others)
             pairs = pl.DataFrame({"item": items, "question": cells[name]}).n_unique()

@@ -130,7 +130,7 @@ def _try(grid: Grid, stated: ReadOptions, options: Options) -> _Trial | None:
 
 
 def _one_hot_groups(cells: pl.DataFrame) -> list[str]:
-    ticks = {column.name: own for column in cells if (own := as_ticks(column)) is not None and own.any()}
+    ticks = {column.name: marks for column in cells if (marks := as_ticks(column)) is not None and marks.any()}
     if len(ticks) < 2 or np.sum(list(ticks.values()), axis=0).max() > 1:
         return []
     start = shared_start(list(ticks))
@@ -143,8 +143,8 @@ def _one_hot_groups(cells: pl.DataFrame) -> list[str]:
 
 def _preferring(names: list[str], role: str, wanted: str | None) -> list[str]:
     """What the user named, and otherwise the likeliest names first."""
-    if own := [name for name in names if wanted is not None and plain(wanted) in (plain(name), plain(leaf(name)))]:
-        return own
+    if matching := [name for name in names if wanted is not None and plain(wanted) in (plain(name), plain(leaf(name)))]:
+        return matching
     return sorted(names, key=lambda name: (role_of(leaf(name)) != role, not hints_at(leaf(name), role)))
 
 
@@ -183,7 +183,7 @@ def _nested_options(cells: pl.DataFrame, named: NamedColumns) -> Iterator[Option
     prefixes = {name.rpartition(".")[0]: 0 for name in cells.columns if "." in name}
     opened = [column.name for column in cells if containers_in(column)]
     records = [name for name in opened if isinstance(containers_in(cells[name])[0], dict)]
-    inside = Unnested.of(cells, [Step("open", tuple(records))] * bool(records)).cells
+    inside = Unnested.of(cells, ([Step("open", tuple(records))] if records else [])).cells
     lists = [column.name for column in inside if containers_in(column)]
     for name in dict.fromkeys([*lists, *records, *prefixes]):
         yield {"label": name} | ({} if named.item is None else {"item": named.item})
@@ -231,8 +231,10 @@ def suggest(grid: Grid, stated: ReadOptions) -> tuple[Suggestion, ...]:
         sources = [_file_options(sample, said.columns)]
         if not grid.is_one_annotators:
             sources += [_grid_options(sample), _nested_options(cells, said.columns), _long_options(cells, said.columns)]
-        options = (own for source in sources for own in islice(source, _MOST_TRIES))
-        tried = (_try(sample, stated, own) for own in options if said.layout in (None, own.get("format", "long")))
+        options = (candidate for source in sources for candidate in islice(source, _MOST_TRIES))
+        tried = (
+            _try(sample, stated, option) for option in options if said.layout in (None, option.get("format", "long"))
+        )
         if trials := [trial for trial in tried if trial is not None]:
             break
     best = max((trial.fit for trial in trials), default=())

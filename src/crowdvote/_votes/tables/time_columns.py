@@ -61,7 +61,9 @@ def find_time_columns(spare: Sequence[str], sample: Callable[[], pl.DataFrame]) 
     if not spare:
         return TimeColumns({})
     rows, names, unit, doubtful = sample(), {}, 1.0, set()
-    cells = {name: rows[name].cast(pl.String).drop_nulls() for name in sorted(spare, key=lambda own: -own.count("."))}
+    cells = {
+        name: rows[name].cast(pl.String).drop_nulls() for name in sorted(spare, key=lambda column: -column.count("."))
+    }
     for role, ranks in _NAMES.items():
         matches = (
             (name, found, is_doubtful)
@@ -75,7 +77,9 @@ def find_time_columns(spare: Sequence[str], sample: Callable[[], pl.DataFrame]) 
             doubtful |= {role} if is_doubtful else set()
             del cells[names[role]]
     if not names.keys() & {"moment", "started"}:
-        dated = [name for name, own in cells.items() if own.str.contains(_DATE_AND_CLOCK).sum() > 0.9 * len(own)]
+        dated = [
+            name for name, column in cells.items() if column.str.contains(_DATE_AND_CLOCK).sum() > 0.9 * len(column)
+        ]
         if len(dated) == 1:
             names["moment"] = dated[0]
             doubtful.add("moment")

@@ -78,7 +78,7 @@ class Unnested:
                 f"record {self.records[row] + 1} has {sizes[0, row]} values in {quoted(first)} but {sizes[1, row]} in "
                 f"{quoted(others[0])}, so they cannot be paired. Correct it."
             )
-        values = {name: [one for own in column for one in own or [None]] for name, column in lists.items()}
+        values = {name: [one for entries in column for one in entries or [None]] for name, column in lists.items()}
         return self._with(values, np.repeat(np.arange(len(self.cells)), np.maximum(sizes[0], 1)), is_inner=True)
 
     def _with(self, values: dict[str, list[Any]], rows: Array, *, is_inner: bool) -> "Unnested":
@@ -95,14 +95,14 @@ class Unnested:
     def _melted(self, step: Step, types: Mapping[str, pl.DataType]) -> "Unnested":
         prefix = step.columns[0]
         members = map_members(self.cells.columns, prefix, step.fields)
-        names = [f"{prefix}.{own}" for own in step.fields] or [prefix]
+        names = [f"{prefix}.{field}" for field in step.fields] or [prefix]
         parts = []
         for key, columns in members.items():
             present = {new: self.cells[old] for new, old in zip(names, columns, strict=True) if old in self.cells}
-            own = (
+            inner = (
                 pl.DataFrame(present).with_row_index("\0at").filter(pl.any_horizontal(pl.exclude("\0at").is_not_null()))
             )
-            parts.append(own.with_columns(pl.lit(key).alias(f"{prefix}.{KEY}")))
+            parts.append(inner.with_columns(pl.lit(key).alias(f"{prefix}.{KEY}")))
         empty = np.setdiff1d(np.arange(len(self.cells), dtype=np.uint32), pl.concat([part["\0at"] for part in parts]))
         votes = pl.concat([*parts, pl.DataFrame({"\0at": empty})], how="diagonal").sort("\0at", maintain_order=True)
         rows = votes.drop_in_place("\0at").to_numpy()
@@ -111,9 +111,9 @@ class Unnested:
         )
         found = {
             new: {
-                types.get(own[place], pl.String())
-                for own in members.values()
-                if own[place] in self.cells and self.cells[own[place]].count()
+                types.get(member[place], pl.String())
+                for member in members.values()
+                if member[place] in self.cells and self.cells[member[place]].count()
             }
             for place, new in enumerate(names)
         }
@@ -132,5 +132,5 @@ def map_members(names: Iterable[str], prefix: str, fields: tuple[str, ...]) -> d
     rests = [name.removeprefix(f"{prefix}.") for name in names if name.startswith(f"{prefix}.")]
     if not fields:
         return {rest: [f"{prefix}.{rest}"] for rest in rests}
-    keys = [key for key, _, own in (rest.rpartition(".") for rest in rests) if own in fields]
-    return {key: [f"{prefix}.{key}.{own}" for own in fields] for key in keys}
+    keys = [key for key, _, last in (rest.rpartition(".") for rest in rests) if last in fields]
+    return {key: [f"{prefix}.{key}.{field}" for field in fields] for key in keys}

@@ -63,12 +63,12 @@ def _numbers(column: pl.Series) -> pl.Series:
 
 def _overlap(one: pl.Series, other: pl.Series) -> bool:
     """Whether two columns of numbers may be on one scale: the middle of each lies within a span of the other."""
-    own, others = _numbers(one).to_numpy(), _numbers(other).to_numpy()
-    if not len(own) or not len(others):
+    values, others = _numbers(one).to_numpy(), _numbers(other).to_numpy()
+    if not len(values) or not len(others):
         return False
     return bool(
-        abs(np.median(own) - np.median(others)) <= 2 * min(np.ptp(own), np.ptp(others))
-        or min(len(own), len(others)) < 5
+        abs(np.median(values) - np.median(others)) <= 2 * min(np.ptp(values), np.ptp(others))
+        or min(len(values), len(others)) < 5
     )
 
 
@@ -322,8 +322,8 @@ def find_wide(grid: Grid, options: ReadOptions, annotators: list[str] | None = N
         require_one_label_per_cell(cells[name])
     tally = None if item else _tally(cells, annotators)
     ignored = [name for name in notes if name != tally]
-    said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] * bool(ignored)
-    said += [f"Took {quoted(tally)} as the number of items that each row stands for."] * bool(tally)
+    said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] if ignored else []
+    said += [f"Took {quoted(tally)} as the number of items that each row stands for."] if tally else []
     return Wide(item, annotators, certain, tally, tuple(said), question)
 
 
