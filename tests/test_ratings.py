@@ -4,8 +4,7 @@ import pytest
 
 import crowdvote as cv
 from crowdvote._engine.choice import Evidence, crowd_of
-from crowdvote._model.annotators.echoes import echoes_column
-from crowdvote._model.annotators.raters import fit_raters, rater_columns
+from crowdvote._model.annotators.table import echoes_column, fit_raters, rater_columns
 
 RATINGS = ["rating", "rating_low", "rating_high"]
 LABEL = pl.col("label")

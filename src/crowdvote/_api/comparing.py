@@ -6,10 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._analysis.diagnostics.answers import Predictions
-from crowdvote._analysis.diagnostics.bootstrap import Bootstrap
-from crowdvote._analysis.diagnostics.comparison import Comparison
-from crowdvote._analysis.diagnostics.contestants import choose_contestants
+from crowdvote._analysis.diagnostics.comparison import Bootstrap, Comparison, Predictions, choose_contestants
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._engine.choice import Evidence, gold_from

@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from crowdvote._analysis.exporting.label_studio import tasks_with_predictions
-from crowdvote._analysis.exporting.project import Project
+from crowdvote._analysis.exporting.label_studio import Project, tasks_with_predictions
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file

@@ -8,14 +8,50 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import choosing, comparing, estimating, labelling, ranking, reporting, studying
-from crowdvote._cli.help import Command, Group
+from crowdvote._cli import choosing, comparing, estimating, labelling, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.signals import stop_as_on_ctrl_c
 from crowdvote._cli.terminal import hide_secrets_of, say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, quoted, with_flags
+
+_REPEATED = "crowdvote.repeated flags"
+
+
+def _without_types(parameters: list[Any]) -> None:
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+
+
+# Typer would otherwise show Python's types in `--help`, and drop a repeated flag's values in silence.
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [word.partition("=")[0] for word in args]
+        for parameter in self.get_params(ctx):
+            takes_one = parameter.param_type_name == "option" and not (
+                parameter.multiple or getattr(parameter, "is_flag", False)
+            )
+            if takes_one and sum(word in parameter.opts for word in words) > 1:
+                ctx.meta.setdefault(_REPEATED, []).append(parameter.opts[-1])
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        super().invoke(ctx)  # an error stands alone
+        say(*(f"Warning: {flag} takes one value, so only the last was used." for flag in ctx.meta.get(_REPEATED, ())))
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _without_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
+
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _without_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+
 
 app = typer.Typer(
     cls=Group,
@@ -82,8 +118,8 @@ for _command in (
     labelling.aggregate,
     comparing.compare,
     estimating.estimate,
-    ranking.rank,
-    reporting.report,
+    labelling.rank,
+    comparing.report,
     choosing.next_command,
     labelling.convert,
     studying.plan,

@@ -1,18 +1,22 @@
-"""The command that scores methods against gold."""
+"""The commands that judge the labels: scores against gold, and the HTML report."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 from crowdvote._cli.inputs import (
+    Base,
     CostsFile,
     FamiliesFile,
     Goal,
     GoldFiles,
+    MethodName,
     Output,
     Paths,
     Reading,
+    ReviewedFiles,
     Seed,
     TiesOption,
+    Weights,
     comma_list,
     option,
     reads_votes,
@@ -20,6 +24,7 @@ from crowdvote._cli.inputs import (
 from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import counted
+from crowdvote._core.files import check_outputs
 from crowdvote._core.options import given
 
 if TYPE_CHECKING:
@@ -27,6 +32,7 @@ if TYPE_CHECKING:
 
     from crowdvote._votes.job import Job
     from crowdvote._votes.votes import Votes
+
 
 _TITLES = {
     "cost": "cost",
@@ -77,8 +83,7 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
 def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> str:
     import polars as pl
 
-    from crowdvote._analysis.diagnostics.answers import has_gold
-    from crowdvote._analysis.diagnostics.bootstrap import ERRORS
+    from crowdvote._analysis.diagnostics.comparison import ERRORS, has_gold
     from crowdvote._votes.kind import kind_of
 
     scored = [votes for votes in questions if has_gold(votes).any()]
@@ -125,3 +130,34 @@ def compare(
         emit(table, output)
     say_what_was_read(votes)
     say(_how_scored(list(questions_of(votes).values()), isinstance(votes, Job), table.columns))
+
+
+@reads_votes
+def report(
+    paths: Paths,
+    reading: Reading,
+    output: Annotated[str, option("-o", "--output", metavar="FILE", help="The page to write.")] = "report.html",
+    gold: GoldFiles = None,
+    reviewed: ReviewedFiles = None,
+    families: FamiliesFile = None,
+    costs: CostsFile = None,
+    method: MethodName = None,
+    goal: Goal = None,
+    base: Base = None,
+    weights: Weights = None,
+    level: Annotated[
+        str | None, option("--level", metavar="LEVEL", help="Of Krippendorff's alpha: nominal, ordinal or interval.")
+    ] = None,
+    ties: TiesOption = None,
+    seed: Seed = 0,
+) -> None:
+    """Write one offline page on bias, annotators, agreement and doubtful items."""
+    from crowdvote._api import aggregating, diagnosing
+    from crowdvote._model.results.consensus import outcomes_of
+
+    check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs])
+    diagnosing.require_page(output)
+    options = given(costs=costs, method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
+    result = aggregating.aggregate(paths, gold=gold, reviewed=reviewed, families=families, **options, **reading)
+    findings = diagnosing.report(result, output, **given(level=level))
+    say(*outcomes_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

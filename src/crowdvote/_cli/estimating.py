@@ -70,7 +70,7 @@ def _show_differences(estimates: "Estimates", target: int, order: list[int], nam
 
 def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") -> None:
     from crowdvote._analysis.estimating.question import MOST_COMPARED
-    from crowdvote._analysis.estimating.views import group_titles, highest_first, shown_targets
+    from crowdvote._analysis.estimating.study import group_titles, highest_first, shown_targets
 
     estimate, names = estimates.ours.estimate, group_titles(estimates)
     labels = [] if estimates.classes is None else estimates.classes.text.to_list()

@@ -16,7 +16,7 @@ from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
 from crowdvote._kinds.kind import Answers, Column, Distance, Kind
 from crowdvote._model.algorithm import Algorithm, class_decider
-from crowdvote._model.annotators.over_time import with_times
+from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.table import class_columns
 from crowdvote._model.results.decision import Decider
 from crowdvote._model.results.outcome import Outcome

@@ -19,15 +19,12 @@ from crowdvote._kinds.kind import Ability, Column, Distance
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit
 from crowdvote._model.algorithm import Algorithm
-from crowdvote._model.annotators.echoes import echoes_column
-from crowdvote._model.annotators.over_time import with_times
-from crowdvote._model.annotators.raters import fit_raters, rater_columns
+from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.record import record_of_numbers
-from crowdvote._model.annotators.table import who_voted
+from crowdvote._model.annotators.table import echoes_column, fit_raters, rater_columns, who_voted
 from crowdvote._model.fitted import FittedModel
-from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.decision import Decider, only_rate
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._model.results.rating import only_rate
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.tables.frames import Columns, build_table

@@ -18,13 +18,11 @@ from crowdvote._kinds.kind import Answers, Distance
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, require_gold, squared_distances
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.algorithm import Algorithm
-from crowdvote._model.annotators.over_time import with_times
-from crowdvote._model.annotators.raters import fit_raters, rater_columns
-from crowdvote._model.annotators.table import class_columns
+from crowdvote._model.annotators.changes import with_times
+from crowdvote._model.annotators.table import class_columns, fit_raters, rater_columns
 from crowdvote._model.fitted import FittedModel
-from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.decision import Decider, decide_and_rate
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._model.results.rating import decide_and_rate
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import nearest, numbers_in
 from crowdvote._votes.tables.frames import Columns

@@ -24,12 +24,10 @@ from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._model.estimator import Estimator
-from crowdvote._model.fitted import FittedModel
+from crowdvote._model.fitted import FittedModel, Tally, take_tally
 from crowdvote._model.results.by_cells import decide_by_cell_score
-from crowdvote._model.results.decision import TIES, Decider, Ties, by_least_cost, decide_by_score
+from crowdvote._model.results.decision import TIES, Decider, Ties, by_least_cost, decide_by_score, rate_by_probabilities
 from crowdvote._model.results.outcome import Outcome, count_labels
-from crowdvote._model.results.rating import rate_by_probabilities
-from crowdvote._model.tally import Tally, take_tally
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.kind import kind_named, kind_of

@@ -16,11 +16,10 @@ from crowdvote._core.files import PathLike
 from crowdvote._engine.choice import Evidence
 from crowdvote._model.algorithm import Algorithm, crowd_for
 from crowdvote._model.algorithm import unfitted as unfitted
-from crowdvote._model.fitted import FittedModel
+from crowdvote._model.fitted import FittedModel, Tally
 from crowdvote._model.results.consensus import Consensus
 from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._model.saving import write_model
-from crowdvote._model.tally import Tally
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import build_table
 

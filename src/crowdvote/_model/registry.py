@@ -9,10 +9,9 @@ from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, listed, quoted, require_choice
 from crowdvote._core.files import PathLike
 from crowdvote._engine.blocks import Pairs
-from crowdvote._model.fitted import FittedModel
+from crowdvote._model.fitted import FittedModel, Tally
 from crowdvote._model.method import Method
 from crowdvote._model.saving import Saved
-from crowdvote._model.tally import Tally
 from crowdvote._votes.kind import kind_of
 
 ENTRY_POINTS = "crowdvote.methods"

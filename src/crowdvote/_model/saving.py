@@ -14,13 +14,15 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Ids
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError
 from crowdvote._core.files import PathLike, local_copy, whole_file
-from crowdvote._model import format1
 from crowdvote._model.fitted import FittedModel
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.kind import kind_named, kind_of
 
 FORMAT = "crowdvote model"
 FORMAT_VERSION = 5
+# Files of format 1 leave out values that were then constants of the code.
+_OPTIONS_LEFT_OUT: dict[str, dict[str, Any]] = {"bwa": {"prior_share": 0.0}}
+_AUTO_CONSTANTS = {"skill_votes": 5.0, "lone_vote_doubt": 0.1, "least_doubt": 0.005}
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _read_one(archive: zipfile.ZipFile, header: dict[str, Any], version: int, fo
     arrays = {name: np.load(archive.open(f"{folder}{name}.npy"), allow_pickle=False) for name in names}
     cells = arrays.pop("cells")
     if version == 1:
-        header, arrays = format1.upgraded(header, arrays)
+        header, arrays = _from_format_1(header, arrays)
     scale = header["scale"] if version >= 3 else None
     kind_named(scale)  # an unknown one is a LookupError
     recipe = {key: header[key] for key in ("method", "options", "inner_methods")}
@@ -147,3 +149,25 @@ def read_model(path: PathLike) -> Saved | SavedJob:
         raise InputError(f"{shown(path)}: cannot be read ({error.strerror or error}). Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError):
         raise InputError(f"{shown(path)}: this is not a whole crowdvote model. Save it again.") from None
+
+
+def _format_1_recipe(old: dict[str, Any]) -> dict[str, Any]:
+    options = _OPTIONS_LEFT_OUT.get(old["method"], {}) | old["options"]
+    inner = {name: _format_1_recipe(value) for name, value in options.items() if isinstance(value, dict)}
+    plain = {name: value for name, value in options.items() if name not in inner}
+    return {"method": old["method"], "options": plain, "inner_methods": inner}
+
+
+def _format_1_auto_arrays(old: dict[str, Array]) -> dict[str, Array]:
+    """Its two members' arrays were called NAME.even and NAME.free."""
+    arrays = {".".join(reversed(name.split("."))): values for name, values in old.items()}
+    if "softening" in arrays:
+        arrays["temperature"], arrays["doubt"] = arrays.pop("softening")
+    return arrays | {name: np.array(value) for name, value in _AUTO_CONSTANTS.items()}
+
+
+def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header and the arrays as format 2 has them."""
+    learned = _format_1_auto_arrays(arrays) if header["method"] == "auto" else arrays
+    unsaid = {"ordered": False, "anonymous": header["annotators"] == ["anonymous"]}
+    return header | _format_1_recipe(header) | unsaid, {f"learned.{name}": values for name, values in learned.items()}

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
 from crowdvote._core.coding.keys import join_coded
-from crowdvote._core.coding.stacking import stacked
 from crowdvote._core.errors import InputError, counted, listed, warn
 from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
 from crowdvote._votes.tables.frames import Kind

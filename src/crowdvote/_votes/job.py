@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.coding.stacking import stacked
 from crowdvote._core.errors import counted, quoted
 from crowdvote._votes.kind import question_titled
 from crowdvote._votes.tables.frames import build_table

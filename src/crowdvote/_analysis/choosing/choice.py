@@ -1,17 +1,22 @@
-"""Choosing the items, over one question or several."""
+"""Choosing the items, over one question or several, and the tables that go out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.choosing.sheets import at_rows, in_order, sheet, voters
 from crowdvote._core.arrays import Array, stable_uniform
+from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded
+from crowdvote._core.errors import InputError
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.stacking import stacked_tables
+from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.columns import find_column, plain, role_of
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.tables.frames import Kind as TableType
 from crowdvote._votes.votes import Votes
@@ -110,9 +115,9 @@ def choose_votes(result: Consensus, n: int) -> Choice:
         shares[name] = replace(share, unshared=unshared)
         added: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
         added["votes"] = share.outcome.decisions.votes[items]
-        added |= {} if votes.anonymous else {"voted_by": voters(votes, items)}
-        sheets[name] = sheet(votes, items, added, name is not None)
-    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
+        added |= {} if votes.anonymous else {"voted_by": _voters(votes, items)}
+        sheets[name] = _sheet(votes, items, added, name is not None)
+    return Choice(_in_order(sheets, order), votes.kind, list(shares.values()))
 
 
 def choose_reviews(result: Consensus, n: int) -> Choice:
@@ -127,11 +132,11 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
         votes, items = share.outcome.crowd.votes, share.items
         labels = {
             "label": kind_of(votes).no_labels(votes.label.ids, len(items)),
-            "crowd_label": at_rows(share.outcome.labels, items),
+            "crowd_label": _at_rows(share.outcome.labels, items),
         }
         added = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
-        sheets[name] = sheet(votes, items, added, name is not None)
-    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
+        sheets[name] = _sheet(votes, items, added, name is not None)
+    return Choice(_in_order(sheets, order), votes.kind, list(shares.values()))
 
 
 def answered_votes(result: Consensus) -> dict[str | None, Votes]:
@@ -146,8 +151,56 @@ def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Colum
         items = _open_items(votes)
         lots = _lots(votes, items, seed)
         first = np.argsort(lots)[:n]
-        sheets[name] = sheet(
+        sheets[name] = _sheet(
             votes, items[first], {"label": kind_of(votes).no_labels(votes.label.ids, len(first))}, name is not None
         )
         drawn.append(lots[first])
-    return in_order(sheets, np.argsort(np.concatenate(drawn), kind="stable"))
+    return _in_order(sheets, np.argsort(np.concatenate(drawn), kind="stable"))
+
+
+def _would_be_misread(name: str) -> bool:
+    """Whether a reader of gold could take this column for the items or the answers."""
+    try:
+        for role in ("item", "label"):
+            find_column([role, name], role)
+    except InputError:
+        return True
+    return role_of(name) == "gold"
+
+
+def _sheet(votes: Votes, items: Array, added: Columns, in_job: bool) -> Columns:
+    """The items, their `own` columns, and then the kept ones.
+
+    Sheets for an expert come back as gold or reviews, so only `label` may pass for an answer.
+    """
+    columns: dict[str, Coded | Array | pl.Series] = {"item": Coded(votes.item.ids, items.astype(np.int32)), **added}
+    for name, cells in votes.kept.items():
+        if name in (votes.item.ids.parts or ()):
+            continue
+        while name in columns or ("label" in added and _would_be_misread(name)) or (in_job and plain(name) == QUESTION):
+            name = f"item_{name}"
+        columns[name] = cells.at(items)
+    return columns
+
+
+def _at_rows(column: Any, rows: Array) -> Any:
+    return column.at(rows) if isinstance(column, Coded) else column[rows]
+
+
+def _voters(votes: Votes, items: Array) -> Coded:
+    """Each item's annotators, with | between them. An id that holds | or a quote is quoted as in CSV."""
+    place = np.full(votes.n_items, MISSING, np.int32)
+    place[items] = np.arange(len(items))
+    rows, name = np.flatnonzero(place[votes.item.codes] != MISSING), pl.col("name")
+    quoted = pl.when(name.str.contains('[|"]')).then('"' + name.str.replace_all('"', '""') + '"').otherwise(name)
+    names = votes.annotator.ids.text.rename("name").to_frame().select(quoted).to_series()
+    cast = pl.DataFrame({"place": place[votes.item.codes[rows]], "who": votes.annotator.codes[rows]})
+    cast = cast.unique().sort("place", "who")
+    lists = cast.with_columns(name=names.gather(cast["who"])).group_by("place").agg(name.str.join("|"))
+    cells = pl.repeat(None, len(items), dtype=pl.String, eager=True)
+    return encode(cells.scatter(lists["place"], lists["name"]) if len(lists) else cells)
+
+
+def _in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
+    """One table of all questions' rows. `order` counts them as they stand, one sheet after another."""
+    return {name: _at_rows(column, order) for name, column in stacked_tables(sheets).items()}

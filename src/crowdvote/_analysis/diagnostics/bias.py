@@ -8,7 +8,7 @@ from scipy import sparse, special
 from crowdvote._core.arrays import Array, column_sum, ratio, wilson_interval
 from crowdvote._core.memory import require_memory
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._model.annotators.on_gold import ENOUGH_GOLD
+from crowdvote._model.annotators.flags import ENOUGH_GOLD
 
 _LEAST_PULL = 0.05
 _MOST_TESTED = 25  # classes. Few can each draw that share of the others' votes.

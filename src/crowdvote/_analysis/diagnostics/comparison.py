@@ -1,30 +1,130 @@
 """Methods' scores against gold that no fit sees, on one question or on each of a job's."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.diagnostics.answers import Predictions, answers_of, has_gold, predicted_answers, true_answers
-from crowdvote._analysis.diagnostics.bootstrap import Bootstrap, Row, with_cost
 from crowdvote._core.arrays import Array
-from crowdvote._core.errors import InputError, OptionError, listed, quietly, warn, with_flags
+from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.kind import Answers, Measure
+from crowdvote._kinds.rating import mean_per_draw
+from crowdvote._methods import METHODS, make_method, options_of
 from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
-from crowdvote._model.results.consensus import outcome_of
+from crowdvote._model.results.consensus import Consensus, outcome_of
+from crowdvote._model.results.decision import Ties
 from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
-from crowdvote._votes.gold import without_answers
+from crowdvote._votes.gold import Gold, space_of, without_answers
 from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.kind import Name, as_asked, kind_of
+from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.tables.options import as_list
 from crowdvote._votes.votes import Votes
 
+Row = dict[str, object]
+
+ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
+_MOST_WEIGHTS = 2**20  # at a time
 ByQuestion = dict[Name, dict[str, Answers]]  # and then by method
+
+
+def _with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: Array) -> dict[str, Array]:
+    """The last column is the class. No label at all costs as much as the worst one."""
+    padded = np.column_stack([costs, costs.max(axis=1)])
+    cost = mean_per_draw(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
+    return measure(truth[:, :-1], answers[:, :-1], weights) | {"cost": cost}
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    seed: int
+    resamples: int
+
+    def _weights(self, counts: Array) -> Iterator[Array]:
+        """The cases as they are, and then the draws."""
+        rng, size = np.random.default_rng(self.seed), max(_MOST_WEIGHTS // len(counts), 1)
+        yield counts[None].astype(float)
+        for done in range(0, self.resamples, size):
+            yield rng.multinomial(counts.sum(), counts / counts.sum(), min(size, self.resamples - done)).astype(float)
+
+    def rows(self, truth: Array, answers: Mapping[str, Array], measure: Measure) -> list[Row]:
+        """A row for each of `answers`, of which the first is the baseline. All are items x columns."""
+        # Items on which the truth and every method agree alike are one case, so the draws stay small.
+        cases, counts = np.unique(np.hstack([truth, *answers.values()]), axis=0, return_counts=True)
+        truth, *given = np.hsplit(cases, len(answers) + 1)
+        parts = [[measure(truth, answer, weights) for answer in given] for weights in self._weights(counts)]
+        scores = [
+            {metric: np.concatenate([part[metric] for part in draws]) for metric in draws[0]}
+            for draws in zip(*parts, strict=True)
+        ]
+        return [{"method": name} | _with_gains(score, scores[0]) for name, score in zip(answers, scores, strict=True)]
+
+
+def _with_gains(scores: dict[str, Array], baseline: dict[str, Array]) -> Row:
+    row: Row = {metric: values[0] for metric, values in scores.items()}
+    for metric, values in scores.items():
+        gain = baseline[metric] - values if metric in ERRORS else values - baseline[metric]
+        low, high = np.quantile(gain[1:], [0.025, 0.975])
+        row |= {f"{metric}_gain": gain[0], f"{metric}_gain_low": low, f"{metric}_gain_high": high}
+    return row
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: Gold
+    ratings: Gold | None = None  # if they come beside the labels, as they do in a result on a scale
+
+
+def has_gold(votes: Votes) -> Array:
+    return np.zeros(votes.n_items, bool) if votes.gold is None else np.asarray(votes.gold >= 0)
+
+
+def _at_gold(votes: Votes, labels: Array | None, ratings: Array | None) -> Answers:
+    scored = has_gold(votes)
+    return Answers(np.asarray(labels)[scored], None if ratings is None else ratings[scored])
+
+
+def _true_answers(votes: Votes) -> Answers:
+    return _at_gold(votes, votes.gold, votes.gold_ratings)
+
+
+def _answers_of(result: Consensus, votes: Votes) -> Answers:
+    decisions = outcome_of(result).decisions
+    return _at_gold(votes, decisions.label, decisions.rating)
+
+
+def _rows(given: Gold, votes: Votes) -> Array:
+    return Ids(given.items).find(votes.item.ids.text.filter(has_gold(votes)))
+
+
+def _predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
+    labels, rows = given.labels.labels, _rows(given.labels, votes)
+    if (rows == MISSING).all():
+        raise InputError(
+            f"{name}: none of its items ({listed(given.labels.items, 3)}) has gold. Use the same item ids."
+        )
+    codes, numbers = kind_of(votes).place(space_of(votes), labels)
+    codes, fate = np.append(codes, MISSING)[rows], kind_of(votes).if_unanswered
+    if absent := int(np.count_nonzero(rows == MISSING)):
+        warn(f"{name}: no label for {counted(absent, 'gold item')}, which are {fate}.")
+    if len(strange := labels.gather(rows[(rows != MISSING) & (codes == MISSING)]).unique(maintain_order=True)):
+        where = "among the classes" if numbers is None else "on the scale"
+        warn(f"{name}: {listed(strange, 5)} is not {where} ({listed(votes.label.ids.text, 5)}), so is {fate}.")
+    if numbers is None:
+        return Answers(codes)
+    numbers = np.append(numbers, np.nan)[rows]
+    if given.ratings is not None:
+        ratings = np.append(numbers_in(given.ratings.labels), np.nan)[_rows(given.ratings, votes)]
+        numbers = np.where(np.isnan(ratings), numbers, ratings)
+    return Answers(codes, numbers)
 
 
 def labels_of(method: Method, crowd: LocalCrowd) -> Array:
@@ -81,20 +181,20 @@ class Comparison:
                 warn(f"Left out {name}. {with_flags(refusal)}")
                 continue
             for question, result in results.items():
-                answers[question][name] = answers_of(result, scored[question])
+                answers[question][name] = _answers_of(result, scored[question])
         return {question: fitted | ready_made[question] for question, fitted in answers.items()}
 
     def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
-            measure = partial(with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
+            measure = partial(_with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
 
         def columns(answer: Answers) -> Array:
             plain = kind_of(votes).scored(answer, votes)
             return plain if costs is None else np.column_stack([plain, answer.labels])
 
         scored = {name: columns(answer) for name, answer in answers.items()}
-        return self.bootstrap.rows(columns(true_answers(votes)), scored, measure)
+        return self.bootstrap.rows(columns(_true_answers(votes)), scored, measure)
 
 
 def _ready_made(
@@ -102,7 +202,46 @@ def _ready_made(
 ) -> dict[str, Answers]:
     """Predictions that say nothing of a question have no row on it."""
     return {
-        name: predicted_answers(f"{name}, on {question}" if question else name, given[question], votes)
+        name: _predicted_answers(f"{name}, on {question}" if question else name, given[question], votes)
         for name, given in predictions.items()
         if question in given
     }
+
+
+def _title(method: Method) -> str:
+    """The name, and the options that differ from its defaults."""
+    name = vars(type(method)).get("registered_as") or type(method).__name__
+    defaults = {option.name: option.default for option in fields(method)}
+    changed = [
+        f"{option}={_title(value) if isinstance(value, Method) else value}"
+        for option, value in method.get_params(deep=False).items()
+        if isinstance(value, Method) or not np.array_equal(value, defaults.get(option))  # type: ignore[arg-type]
+    ]
+    return f"{name}({', '.join(changed)})" if changed else name
+
+
+def choose_contestants(methods: Any, votes: Votes, goal: str | None, ties: Ties, seed: int) -> dict[str, Method]:
+    """The baseline, then `methods` under their titles. A method that comes by name takes the other options."""
+    if methods is None:
+        methods = [
+            name
+            for name, (cls, _) in METHODS.items()
+            if cls.suits(votes.scale) and not (votes.anonymous and cls.needs_annotators)
+        ]
+    entries = methods.items() if isinstance(methods, Mapping) else [(None, method) for method in as_list(methods)]
+    baseline = kind_of(votes).baseline
+    contestants, goal_is_used = {baseline: make_method(baseline, ties=ties, seed=seed)}, goal is None
+    for title, method in entries:
+        if isinstance(method, Method):
+            title, model = title or _title(method), unfitted(method)
+        else:
+            model = make_method(method, ties=ties, seed=seed)
+            if goal is not None and "goal" in options_of(method):
+                model, goal_is_used = make_method(method, ties=ties, seed=seed, goal=goal), True
+            title = title or method
+        if title in contestants and contestants[title].get_params() != model.get_params():
+            raise OptionError(f"Two methods are called {quoted(title)}. Name each, in a mapping from name to method.")
+        contestants.setdefault(str(title), model)
+    if not goal_is_used:
+        raise OptionError("None of the methods named here has a goal. Add auto, or leave out the goal.")
+    return contestants

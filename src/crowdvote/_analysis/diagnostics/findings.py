@@ -4,12 +4,11 @@ import numpy as np
 import polars as pl
 
 from crowdvote._analysis.diagnostics.analysis import Analysis
-from crowdvote._analysis.diagnostics.crowd_accuracy import crowd_accuracy, is_all_gold
-from crowdvote._analysis.diagnostics.more_votes import more_votes
+from crowdvote._analysis.planning.plan import RULE_NAMES, expected_recalls
 from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
-from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, GUESSES, RUSHES, TOO_FEW
-from crowdvote._model.annotators.on_gold import ENOUGH_GOLD
+from crowdvote._methods.rules import RULES, Rule
+from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, ENOUGH_GOLD, GUESSES, RUSHES, TOO_FEW
 
 MOST_PLANNED_CLASSES = 20  # in the report's chart
 _LARGE_SHARE, _FEWEST_TO_ALARM, _MOST_NAMED = 0.2, 20, 3
@@ -20,6 +19,8 @@ _FLAGS = {
     CHANGED: "whose accuracy changed",
     RUSHES: "rushing",
 }
+_WORTHWHILE = 3  # points of accuracy, for twice the votes
+_MOST_CLASSES, _MOST_VOTES = 20, 100  # for which a rule's exact figures are quick
 
 
 def _overruling(analysis: Analysis) -> list[str]:
@@ -51,8 +52,8 @@ def _accuracy(analysis: Analysis) -> str:
         if not gold:
             return "No item has a label."
         sentences = [f"Gold fixes all {counted(gold, 'label')}."]
-        if is_all_gold(analysis):
-            sentences.append(crowd_accuracy(analysis))
+        if _is_all_gold(analysis):
+            sentences.append(_crowd_accuracy(analysis))
         if accuracy is not None:
             sentences.append(f"With the other items' gold but not their own, {accuracy.value:.0%} would be right.")
         return " ".join(sentences)
@@ -156,5 +157,58 @@ def write_findings(analysis: Analysis) -> list[str]:
         return ["Every vote names the same class, so nothing can be said about bias, annotators or accuracy."]
     if not analysis.bias.items.any():
         return ["No item has two votes or gold, so nothing shows how often votes are wrong. The figures are guesses."]
-    parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), more_votes]
+    parts = [_trust, _bias, _majority, *([] if votes.anonymous else [_annotators]), _more_votes]
     return [part(analysis) for part in parts]
+
+
+def _is_all_gold(analysis: Analysis) -> bool:
+    return bool(analysis.is_gold[analysis.decisions.votes > 0].all())
+
+
+def _crowd_accuracy(analysis: Analysis) -> str:
+    voted = analysis.decisions.votes > 0
+    cells, truth = analysis.cells, np.asarray(analysis.votes.gold)[voted]
+    is_right = cells.label == truth[cells.row]
+    single = cells.votes @ is_right / cells.votes.sum()
+    majority = cells.normalised(cells.leaders(cells.votes).astype(float)) @ is_right / len(truth)  # a tie is shared
+    sentence = f"A single vote is right {single:.0%} of the time, and majority vote on {majority:.0%} of the items."
+    if analysis.outcome.method == "mv":
+        return sentence
+    alone = np.mean(analysis.without_gold.decisions.label[voted] == truth)
+    return f"{sentence} Given no gold, {analysis.outcome.method} is right on {alone:.0%}."
+
+
+def _for_a_rule(analysis: Analysis, rule: Rule) -> str:
+    plan, name = analysis.plan, "majority vote" if rule == "mv" else RULE_NAMES[rule]
+    now, limit = plan.forecast.votes, plan.limit(rule)
+    if len(plan.classes) > _MOST_CLASSES or now > _MOST_VOTES:
+        return f"With ever more votes per item, {name} would tend to at best {limit:.0%} right."
+    today, doubled = (float(expected_recalls(plan, rule, votes) @ plan.class_shares) for votes in (now, 2 * now))
+    gain = round(100 * (doubled - today))
+    change = f"going from {now} to {2 * now} per item would add " + (
+        f"at most {counted(gain, 'point')}" if gain > 0 else "nothing"
+    )
+    cure = " It would keep some classes wrong with any number of votes." if limit < 0.95 else ""
+    helps = gain >= _WORTHWHILE + 2 * bool(analysis.bias.favoured)
+    return f"More votes would {'help' if helps else 'do little for'} {name}: {change} to its accuracy.{cure}"
+
+
+def _for_auto(analysis: Analysis) -> str:
+    forecast, is_own = analysis.plan.forecast, analysis.outcome.method == "auto"
+    now = forecast.votes
+    today, doubled, limit = (round(100 * forecast.accuracy_with(votes)) for votes in (now, 2 * now, float("inf")))
+    verdict = "help" if doubled - today >= _WORTHWHILE else "do little"
+    whose = "the labels" if is_own else "its labels"
+    change = f"take {whose} from {today}% to about {doubled}%" if doubled > today else f"leave {whose} at {today}%"
+    ceiling = f" Gains level off near {limit}%." if doubled < limit < 100 else ""
+    caveat = "" if forecast.gold_items else " Without gold, these figures are a best case."
+    return (
+        f"{'More' if is_own else 'With auto, more'} votes would {verdict}: going from {now} to {2 * now} per item "
+        f"would {change} right.{ceiling}{caveat}"
+    )
+
+
+def _more_votes(analysis: Analysis) -> str:
+    """Only the voting rules and `auto` have a forecast, so `auto` stands in for the other methods."""
+    of_method = [_for_a_rule(analysis, rule) for rule in RULES if rule == analysis.outcome.method]
+    return " ".join([*of_method, _for_auto(analysis)])

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crowdvote._analysis.estimating.question import Estimates
-from crowdvote._analysis.estimating.views import group_titles, highest_first, shown_targets
+from crowdvote._analysis.estimating.study import group_titles, highest_first, shown_targets
 from crowdvote._core.drawing import COLOURS, chart_style, short, short_names
 
 _MOST_PANELS, _MOST_ROWS, _ACROSS = 12, 40, 2

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from crowdvote._analysis.estimating.differences import difference_ends
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups
 from crowdvote._analysis.estimating.means import LEAST_GOLD, Means, powered_means
@@ -26,6 +26,7 @@ _COLUMNS = ("question", "label", *_FIGURES, *(f"gold_{name}" for name in _FIGURE
 NO_GOLD = "no random gold, so this is the crowd's own figure, whose bias is unknown"
 LITTLE_GOLD = f"too little gold: an interval needs {LEAST_GOLD} random items"
 BORROWED = f"{LITTLE_GOLD} in the group, so this is corrected by all groups' gold"
+_LEAST_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class Estimates:
     def compared(self, first: Array, second: Array, *, gold_alone: bool = False) -> Figures:
         designs, figures = (self._blind, self.gold_alone) if gold_alone else (self._powered, self.ours)
         difference = figures.estimate[first] - figures.estimate[second]
-        return _spanning(designs, lambda means: difference_ends(means, self.groups, first, second), difference)
+        return _spanning(designs, lambda means: _difference_ends(means, self.groups, first, second), difference)
 
     def differences(self) -> Columns:
         if (n_groups := self.groups.items.n_groups) > MOST_COMPARED:
@@ -170,3 +171,42 @@ class Estimates:
             **self.compared(first, second, gold_alone=True).columns("difference", "gold_"),
             "note": _notes(np.where(notes[first] != "", notes[first], notes[second]), self.ours.estimate.shape[1]),
         }
+
+
+def _by_unit(groups: Groups, units: Array, items: Array, values: Array | None = None) -> Any:
+    values = np.ones(len(items)) if values is None else values
+    return sparse.csr_array((values, (groups.items.group[items], units[items])), (groups.items.n_groups, len(units)))
+
+
+def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> Array:
+    """Between two groups' estimates. It is 0 unless their gold shares more units, or fewer, than chance gives."""
+    correlations, units = np.zeros((len(first), means.centre.shape[1])), groups.units
+    if units is None:
+        return correlations
+
+    def shared(one: Any, other: Any) -> Array:
+        return np.asarray((one @ other.T).toarray()[first, second])
+
+    drawn, present = (_by_unit(groups, units, rows) for rows in (means.drawn, np.flatnonzero(means.is_represented)))
+    n, size = np.maximum(means.scatter.sample.sizes, 1), np.maximum(means.scatter.population, 1)
+    pairs, spread = shared(drawn, drawn), np.sqrt(1 / n - 1 / size)
+    overlap = pairs / (n[first] * n[second]) - shared(present, present) / (size[first] * size[second])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        overlap = np.clip(overlap / (spread[first] * spread[second]), -1, 1)
+        for target, deviations in enumerate(means.scatter.deviations.T):
+            by_unit = _by_unit(groups, units, means.drawn, deviations)
+            squares = by_unit.multiply(by_unit)
+            found = overlap * shared(by_unit, by_unit) / np.sqrt(shared(squares, drawn) * shared(drawn, squares))
+            # What would narrow the interval counts only beyond its standard error.
+            found = np.minimum(found, np.maximum(found - np.abs(overlap) / np.sqrt(pairs), 0))
+            correlations[:, target] = np.where((pairs >= _LEAST_PAIRS) & np.isfinite(found), found, 0)
+    return correlations
+
+
+def _difference_ends(means: Means, groups: Groups, first: Array, second: Array) -> Array:
+    """2 x pairs x targets, for the first group less the second. Their margins add as standard errors do."""
+    one, other = means.margins[:, first], means.margins[::-1, second]
+    squares = one**2 + other**2 - 2 * _correlations(means, groups, first, second) * one * other
+    least = np.maximum(means.least_margins[:, first], means.least_margins[::-1, second])  # missed items need not pair
+    margins = np.maximum(np.sqrt(np.maximum(squares, 0)), least)
+    return np.asarray(means.centre[first] - means.centre[second] + [[[-1]], [[1]]] * margins)

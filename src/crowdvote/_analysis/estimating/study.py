@@ -1,4 +1,4 @@
-"""The estimates of one question or of a job's, from one fit for each."""
+"""The estimates of one question or of a job's, from one fit for each, and how they are named and ordered."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,14 +25,14 @@ from crowdvote._votes.tables.frames import Kind as TableType
 from crowdvote._votes.votes import Votes
 
 
-def unanswered(loaded: Votes | Job) -> Votes | Job:
+def _unanswered(loaded: Votes | Job) -> Votes | Job:
     if isinstance(loaded, Job):
         return replace(loaded, questions={name: without_answers(votes) for name, votes in loaded.items()})
     return without_answers(loaded)
 
 
 def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[str | None, Predictions]:
-    method, blind, questions = make_method("auto", seed=seed), unanswered(loaded), questions_of(loaded)
+    method, blind, questions = make_method("auto", seed=seed), _unanswered(loaded), questions_of(loaded)
     if (families := as_families(families)) is not None:
         families = families.checked_once(votes.annotator.ids for votes in questions.values())
     with quietly():  # the gold makes up for whatever the fit would warn of
@@ -88,3 +88,18 @@ class Study:
         return _as_table(
             {name: estimates.differences() for name, estimates in self.questions.items()}, table_type or self.table_type
         )
+
+
+def group_titles(estimates: Estimates) -> list[str]:
+    columns = (cells.to_text().fill_null("(empty)") for cells in estimates.names.values())
+    return [", ".join(cells) for cells in zip(*columns, strict=True)]
+
+
+def highest_first(values: Array) -> list[int]:
+    return [int(place) for place in np.argsort(-values, kind="stable")]
+
+
+def shown_targets(estimates: Estimates) -> list[int]:
+    """Groups are compared on one of two classes. The later is taken, as in fail and pass, no and yes, or 0 and 1."""
+    targets = estimates.ours.estimate.shape[1]
+    return [1] if targets == 2 and estimates.names else list(range(targets))

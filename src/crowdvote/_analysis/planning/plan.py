@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 
 from crowdvote._analysis.planning.forecast import Forecast
-from crowdvote._analysis.planning.ideal import ideal_recalls, ideal_recalls_in_the_limit
 from crowdvote._analysis.planning.simulation import class_weights
-from crowdvote._analysis.planning.success import chance_of_success
+from crowdvote._analysis.planning.success import chance_of_success, ideal_recalls, ideal_recalls_in_the_limit
 from crowdvote._core.arrays import Array, leaders, normalised
 from crowdvote._core.errors import InputError, OptionError, counted, require_choice, require_number
 from crowdvote._methods.rules import RULES, Rule, apply_rule

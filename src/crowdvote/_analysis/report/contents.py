@@ -1,5 +1,9 @@
 """The data in the page: every row, vote and kept text that there is room for."""
 
+import base64
+import json
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -7,17 +11,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.report.packing import numbers, packed, texts
-from crowdvote._analysis.report.roster import ABSENT, Roster
 from crowdvote._analysis.report.sections import Section
 from crowdvote._analysis.report.tables import Table, cut
 from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._votes.kind import kind_of
 
 _SURE_ITEMS, _SURE_ANNOTATORS = 20_000, 5_000  # votes and kept text give way before these do
 _MOST_OTHER_ROWS, _FEWEST_LETTERS, _FEWEST_VOTES = 2_000, 20, 20_000
 _SIDE_LIST = 5  # the stride of a ranking that matters less
+_LARGEST = 2.0**47  # six bytes, which a JavaScript number holds exactly
+ABSENT = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Contents:
             places = roster.places(table.ids)[table.codes]
             rows = np.flatnonzero(places < most)
         columns = [
-            vars(heading) | (numbers(figure[rows], heading.decimals) if heading.is_numeric else texts(figure[rows]))
+            vars(heading) | (_numbers(figure[rows], heading.decimals) if heading.is_numeric else _texts(figure[rows]))
             for heading, figure in zip(table.figure_headings, table.figures, strict=True)
         ]
         return {
@@ -89,7 +94,7 @@ class Contents:
         parts = [ids.parts or {} for ids in self._own_items]
         value = {key: part.to_list() for key, part in names.items()} | {"parts": self._per_item(parts, items)}
         is_cut = any(table["subject"] and table["size"] < table["total"] for table in tables.values())
-        return packed(value | {"tables": tables}), is_cut
+        return _packed(value | {"tables": tables}), is_cut
 
     def _per_item(self, columns: list[dict[str, Coded]], items: int, letters: int | None = None) -> dict[str, Any]:
         """Each question's columns about its items, as codes into one list of texts."""
@@ -112,7 +117,7 @@ class Contents:
 
     def _kept(self, items: int, letters: int) -> tuple[str, int]:
         value = self._per_item([section.tables["items"].kept for section in self._sections.values()], items, letters)
-        return packed(value), value["longest"]
+        return _packed(value), value["longest"]
 
     def _voted_items(self, limits: Limits) -> int:
         return int(np.searchsorted(self._votes_so_far[: limits.items], limits.votes, "right"))
@@ -141,7 +146,7 @@ class Contents:
                 question["counted"] = self._confusions(section, ~is_held, annotators)
             sizes = np.bincount(held["item"].to_numpy(), minlength=items)
             questions.append(question | {"sizes": sizes, "label": label.codes, "classes": label.ids.text.to_list()})
-        return packed({"questions": questions, "others": voters[annotators:].to_list()})
+        return _packed({"questions": questions, "others": voters[annotators:].to_list()})
 
     def _confusions(self, section: Section, chosen: Array, annotators: int) -> dict[str, Array]:
         votes, classes = section.votes, section.votes.n_classes
@@ -187,3 +192,62 @@ def _tighter(limits: Limits, sizes: dict[str, int], room: int) -> Limits:
     if largest == "votes":
         return replace(limits, votes=max(int(limits.votes * share), _FEWEST_VOTES))
     return replace(limits, letters=max(int(limits.letters * share), _FEWEST_LETTERS))
+
+
+def _numbers(column: pl.Series, decimals: int) -> dict[str, Any]:
+    """Each value as a whole number of steps above the lowest, counted from 1. An empty cell is 0."""
+    values = column.cast(pl.Float64).to_numpy()
+    known = values[~np.isnan(values)]
+    if len(known) and (largest := np.abs(known).max()):
+        decimals = min(decimals, int(np.floor(np.log10(_LARGEST) - np.log10(largest))))
+    lowest = np.rint(known.min() * 10.0**decimals) if len(known) else 0.0
+    steps = np.nan_to_num(np.rint(values * 10.0**decimals) - lowest + 1)
+    return {"steps": steps.astype(np.int64), "lowest": float(lowest), "exponent": decimals}
+
+
+def _texts(column: pl.Series) -> dict[str, Any]:
+    """Each cell as a place among the distinct texts, counted from 1. An empty cell is 0."""
+    coded = encode(column)
+    return {"codes": coded.codes + 1, "texts": coded.ids.text.to_list()}
+
+
+def _packed(value: Any) -> str:
+    """JSON whose long arrays are stored apart, as compressed bytes. scripts/unpack.js reads it.
+
+    `value` may hold arrays of natural numbers. Equal ones are stored once, as a job's questions share many.
+    """
+    starts: dict[bytes, int] = {}
+    size = 0
+
+    def store(array: Any) -> dict[str, list[int]]:
+        nonlocal size
+        width = (int(array.max(initial=0)).bit_length() + 7) // 8
+        # All the low bytes, then all the next ones: like bytes side by side compress better.
+        planes = array.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes()
+        if planes not in starts:
+            starts[planes], size = size, size + len(planes)
+        return {"array": [starts[planes], len(array), width]}
+
+    head = json.dumps(value, default=store, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    compressor = zlib.compressobj(4)
+    pieces = [compressor.compress(piece) + compressor.flush(zlib.Z_BLOCK) for piece in (head, b"\n", *starts)]
+    return base64.b64encode(b"".join([*pieces, compressor.flush()])).decode()
+
+
+class Roster:
+    def __init__(self, rankings: Iterable[tuple[Ids, Array, int]], most: int) -> None:
+        """A ranking is ids, their codes from the most deserving, and a stride: it gets one turn in that many."""
+        claims = [pl.DataFrame(schema={"name": pl.String, "turn": pl.Int64})]
+        for ids, codes, stride in rankings:
+            first = codes[: most // stride]
+            claims.append(pl.DataFrame({"name": ids.text.gather(first), "turn": np.arange(len(first)) * stride}))
+        names = pl.concat(claims).sort("turn", maintain_order=True)["name"]
+        self.names = names.unique(maintain_order=True).head(most)
+        self._places: dict[Ids, Array] = {}
+
+    def places(self, ids: Ids) -> Array:
+        """Where each of one question's `ids` stands here, or ABSENT."""
+        if ids not in self._places:
+            found = Ids(self.names).find(ids.text)
+            self._places[ids] = np.where(found < 0, ABSENT, found)
+        return self._places[ids]

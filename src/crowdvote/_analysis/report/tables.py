@@ -1,15 +1,99 @@
-"""A table with all its rows, in the order that the page first shows them."""
+"""The page's tables: their rows in the order first shown, and what each column is called and means."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
-from crowdvote._analysis.report.columns import Heading, heading_of, terms_of
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids
 
+_RECALL = "recall_"
+_SHARES = ("share", "accuracy", "chance_right", "rate", "low", "high", "pull", "agreement")
+_TITLES = {"accuracy_low": "low", "accuracy_high": "high"}
+_MEANINGS = {
+    "chance_right": "the model's probability that the label is right",
+    "agreeing": "the votes for the label",
+    "runner_up": "the next best class",
+    "majority": "the class with the most votes, where that is not the label",
+    "fixed_by": "the label is your own, from gold or a review",
+    "rating": "the best estimate on the scale",
+    "rating_low": "with rating high, its 95% interval",
+    "accuracy": "the estimated share of right votes",
+    "accuracy_low": "with high, its 95% interval",
+    "low": "with high, the rate's 95% interval",
+    "rate": "the share of a class's votes that go to the other class",
+    "flag_class": "the class that the flag is about",
+    "gold_accuracy": "the share of right votes on gold items alone",
+    "gold_error": "the mean distance of their votes from the gold",
+    "changed_at": "when their accuracy changed",
+    "seconds": "their median working time for a vote",
+    "echoes": "others in the same family, or whose votes are nearly the same",
+    "often_says": "with the next two columns, their commonest mistake",
+    "severity": "how much lower than the others they rate the same items",
+    "stretch": "how far their votes move when the others' move by 1",
+    "noise": "the standard deviation of their votes beyond severity and stretch",
+    "pull": "how much more often than the others a class is wrongly voted for",
+    "majority_share": "its share of the labels under majority vote",
+    "majority_vote": "whether that shrinks the class by a fifth or more, or loses it",
+    "agreement": "the chance that a second vote repeats the first",
+    "alpha": "Krippendorff's measure of agreement, where 1 is perfect and 0 is chance",
+    "kappa": "Cohen's measure of agreement, where 1 is perfect and 0 is chance",
+}
+_FLAGS = {
+    "guesses": "their votes agree with the others' little better than chance",
+    "always the same answer": "one class takes 95% of their votes",
+    "biased": "one class takes more of their mistakes than of the others'",
+    "changed": "their accuracy changed during the job",
+    "rushes": "they are far faster than the rest, and less accurate",
+}
 _LONGEST_PREVIEW = 160
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str  # in a download
+    title: str
+    kind: str = "text"  # or count, share, number, item or annotator
+    decimals: int = 0  # that the page holds. It shows one fewer of a number, and a share as a percentage with one.
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("count", "share", "number")
+
+    def written(self, value: object) -> str:
+        if value is None or not self.is_numeric:
+            return "" if value is None else str(value)
+        return format(value, {"count": ",", "share": ".1%"}.get(self.kind, f",.{max(self.decimals - 1, 0)}f"))
+
+
+def _decimals(column: pl.Series) -> int:
+    """Enough to tell the values apart, whatever their unit."""
+    values = column.head(1000).drop_nulls().to_numpy()
+    gaps = np.abs(values - np.median(values)) if len(values) else values
+    return int(np.clip(1 - np.floor(np.log10(np.median(gaps[gaps > 0]))), 3, 15)) if gaps.any() else 3
+
+
+def _heading_of(column: pl.Series) -> Heading:
+    """Ids and classes are text here, so every numeric column is a figure."""
+    name = column.name
+    if name.startswith(_RECALL):
+        return Heading(name, f"recall of {name.removeprefix(_RECALL)}", "share", 3)
+    title = _TITLES.get(name, name.replace("_", " "))
+    if not column.dtype.is_float():
+        return Heading(name, title, "count" if column.dtype.is_integer() else "text")
+    if name in _SHARES or not set(name.split("_")).isdisjoint(_SHARES[:2]):
+        return Heading(name, title, "share", 4 if name == "chance_right" else 3)
+    return Heading(name, title, "number", _decimals(column))
+
+
+def _terms_of(headings: list[Heading], flags: list[str]) -> dict[str, str]:
+    terms = {flag: meaning for flag, meaning in _FLAGS.items() if flag in flags}
+    terms |= {heading.title: _MEANINGS[heading.name] for heading in headings if heading.name in _MEANINGS}
+    if any(heading.name.startswith(_RECALL) for heading in headings):
+        terms["recall of a class"] = "of their votes on items of that class, the share that name it"
+    return terms
 
 
 @dataclass(frozen=True)
@@ -42,7 +126,7 @@ class Table:
 
     @cached_property
     def figure_headings(self) -> list[Heading]:
-        return list(map(heading_of, self.figures))
+        return list(map(_heading_of, self.figures))
 
     @property
     def headings(self) -> list[Heading]:
@@ -52,7 +136,7 @@ class Table:
     @property
     def terms(self) -> dict[str, str]:
         flags = self.figures["flag"].unique().to_list() if "flag" in self.figures else []
-        return terms_of(self.figure_headings, flags)
+        return _terms_of(self.figure_headings, flags)
 
     def first_rows(self, count: int) -> list[list[tuple[Heading, str]]]:
         """As text, for a reader without scripts."""

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded
-from crowdvote._core.coding.stacking import stacked
 from crowdvote._core.errors import UnavailableError, counted, listed, quoted, warn
 from crowdvote._kinds.pair.standings import Standings, standings
 from crowdvote._votes.comparisons import Comparisons

@@ -1,28 +1,33 @@
-"""The annotator table."""
+"""The annotator table. Its columns come from a reference model, whichever method gave the labels or ratings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError
-from crowdvote._engine.blocks import Pairs
-from crowdvote._engine.crowd import Crowd
+from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import joined_families
+from crowdvote._engine.fitting.alike import agreeing_closely
 from crowdvote._engine.fitting.classes import ClassFit
+from crowdvote._engine.fitting.raters import RaterFit, Raters, Shrinkage
+from crowdvote._engine.fitting.units import numbers_of
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._model.annotators.echoes import echoes_column
-from crowdvote._model.annotators.flags import flag_annotators
+from crowdvote._model.annotators.changes import Table
+from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators
 from crowdvote._model.annotators.many import ManyClassReference, ManyRecord, record_over_time
-from crowdvote._model.annotators.on_gold import ENOUGH_GOLD, GoldRecord
-from crowdvote._model.annotators.over_time import Table
 from crowdvote._model.annotators.record import Record, record_of_classes
 from crowdvote._model.annotators.reference import ReferenceModel
 
 _PSEUDO_COUNT = 2.0
+_MOST_NAMED = 10
+_SHRINKAGE = Shrinkage(noise_votes=5.0, slope_variance=0.1)  # looser than for rating: the table is to show differences
 
 
 def _accuracies(crowd: Crowd, reference: ReferenceModel, right: Array, judged: Array) -> tuple[Array, Array]:
@@ -138,3 +143,43 @@ def class_columns(
         "echoes": echoes_column(crowd, reference.fit.family),
     }
     return table, figures.record_of
+
+
+def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:
+    """The others in each annotator's family, and those who agree with them closely, as one text."""
+    annotators, family = crowd.annotators, joined_families(crowd.pairs, counted_once, agreeing_closely(crowd))
+    echoes: list[str | None] = [None] * len(annotators)
+    if family is not None:
+        members = np.flatnonzero(np.bincount(family)[family] > 1)
+        table = pl.DataFrame({"who": members, "name": annotators.text.gather(members), "family": family[members]})
+        for places, names in table.group_by("family").agg("who", "name").select("who", "name").rows():
+            for place, member in zip(places, names, strict=True):
+                others = [name for name in names[: _MOST_NAMED + 1] if name != member][:_MOST_NAMED]
+                rest = len(names) - 1 - len(others)
+                echoes[place] = ", ".join(others) + (f" and {rest:,} more" if rest else "")
+    return encode_values(echoes)
+
+
+def _count(block: Block) -> Statistics:
+    size, rows = block.pairs.n_annotators, block.vote_rows
+    who, on_gold = block.pairs.annotator.take(block.vote_pairs), block.sampled[rows]
+    errors = np.zeros(len(rows)) if block.gold_ratings is None else np.abs(numbers_of(block) - block.gold_ratings[rows])
+    return {
+        "in_company": np.bincount(who[block.sizes[rows] > 1], minlength=size),
+        "gold_votes": np.bincount(who[on_gold], minlength=size),
+        "gold_errors": np.bincount(who[on_gold], errors[on_gold], size),
+    }
+
+
+def fit_raters(crowd: Crowd, *families: Array) -> Raters:
+    return RaterFit(_SHRINKAGE).run(crowd, *families)
+
+
+def rater_columns(crowd: Crowd, raters: Raters) -> dict[str, Coded | Array]:
+    total, unit = crowd.total(_count), raters.units.deviation
+    estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
+    columns: dict[str, Coded | Array] = {
+        name: np.where(total["in_company"] > 0, values, np.nan) for name, values in estimates.items()
+    }
+    error = ratio(total["gold_errors"], total["gold_votes"], np.nan)
+    return columns | {"gold_votes": total["gold_votes"].astype(np.int64), "gold_error": error}

@@ -1,23 +1,24 @@
-"""From scores to labels: the one place where ties are found and broken."""
+"""From scores to labels, and from raters to ratings. The one place where ties are found and broken."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, leaders, normalised, row_max, row_sum, stable_uniform
+from crowdvote._core.arrays import TOLERANCE, Array, leaders, normalised, row_max, row_sum, stable_uniform
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, hash_ids
 from crowdvote._core.memory import require_memory
 from crowdvote._core.threads import for_each
-from crowdvote._engine.blocks import Block, Scorer, certain_of_gold
+from crowdvote._engine.blocks import Block, Rater, Scorer, certain_of_gold
 from crowdvote._engine.crowd import Part
 
 Ties = Literal["random", "first", "abstain"]
 TIES = ("random", "first", "abstain")
 _ITEMS_AT_ONCE = 2**15
 _SCORES, _PROBABILITIES = 0, 1
+_TAIL = 0.025
 
 
 def choose(scores: Array, keys_of: Callable[[Array], Array], ties: Ties, seed: int) -> tuple[Array, Array]:
@@ -153,3 +154,38 @@ def decide_by_score(part: Part, scorer: Scorer, ties: Ties, seed: int) -> Decisi
 
     on_blocks(fill, part.blocks)
     return decisions
+
+
+def rate_by_probabilities(block: Block, scorer: Scorer) -> tuple[Array, Array, Array]:
+    """The mean of the classes' numbers, and the classes between which 95% of the probability lies."""
+    values = np.asarray(block.pairs.values)
+    order = np.argsort(values)
+    probabilities, values = scorer(block)[1][:, order], values[order]
+    rating, below = probabilities @ values, probabilities.cumsum(axis=1)
+    low, high = (values[(below > share).argmax(axis=1)] for share in (_TAIL, 1 - _TAIL - TOLERANCE))
+    return rating, np.minimum(low, rating), np.maximum(high, rating)
+
+
+def _ratings(part: Part, rater: Rater) -> Array:
+    ratings = np.full((3, len(part.items)), np.nan)
+
+    def fill(block: Block) -> None:
+        ratings[:, block.items] = rater(block)
+
+    on_blocks(fill, part.blocks)
+    if (gold := part.gold_ratings) is not None:
+        ratings[:, ~np.isnan(gold)] = gold[~np.isnan(gold)]
+    return ratings
+
+
+def decide_and_rate(part: Part, decide: Decider, rater: Rater) -> Decisions:
+    return replace(decide(part), ratings=_ratings(part, rater))
+
+
+def only_rate(part: Part, rater: Rater) -> Decisions:
+    """No class is chosen."""
+    decisions = Decisions.without_votes(part, lambda _: np.empty((len(part.items), 0)))
+    decisions.label[:], decisions.confidence[:] = MISSING, np.nan
+    for block in part.blocks:
+        decisions.votes[block.items] = block.sizes
+    return replace(decisions, ratings=_ratings(part, rater))

@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.encoding import encode, stacked
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, as_text
-from crowdvote._core.coding.stacking import stacked
 from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Columns

@@ -1,4 +1,4 @@
-// Reading what packing.py wrote: a line of JSON, and then the bytes of its arrays.
+// Reading what contents.py wrote: a line of JSON, and then the bytes of its arrays.
 
 async function unpack(id) {
   const text = atob(document.getElementById(id).textContent);

@@ -4,8 +4,7 @@ import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._methods.auto.legacy.pooled import PooledFit
-from crowdvote._methods.auto.line import Line
-from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
+from crowdvote._methods.auto.ratings import IntervalFit, Line, OrdinalFit
 
 
 class BentLine(Line):
