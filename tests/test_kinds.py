@@ -14,7 +14,7 @@ from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Column
 
 TABLE = {"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "label": [1, 1, 2, 2], "text": list("xxyy")}
-READERS = ("_read", "_votes/tables", "_votes/votes.py", "_engine/cluster.py")
+READERS = ("_read",)
 
 
 class Shares(Classes):

@@ -13,7 +13,8 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerClass, PerPair
 from crowdvote._methods import BUILT_IN, make_method
-from crowdvote._model.method import Method, unfitted
+from crowdvote._model.algorithm import unfitted
+from crowdvote._model.method import Method
 from crowdvote._model.registry import add_method
 
 __all__ = [

@@ -21,7 +21,7 @@ from crowdvote._engine.local import Deferred
 from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
 from crowdvote._votes import cleaning
-from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
@@ -64,7 +64,7 @@ class ClusterCrowd(Crowd):
         self, votes: DaskVotes, answers: list[Gold], families: Families | None, fitted: LabelSpace | None
     ) -> None:
         self.notes: list[str] = []
-        self.kind, self.ordered, self.scale = "pandas", votes.classes is not None, votes.scale
+        self.ordered, self.scale = votes.classes is not None, votes.scale
         with located(votes.source):
             self.dtypes, self.item_type, self.item_parts = votes.frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
@@ -103,12 +103,11 @@ class ClusterCrowd(Crowd):
         if votes.respell is not None:
             uses = np.bincount(spellings.find(census.pairs["label"]), census.pairs["votes"].to_numpy())
             labels = votes.respell(labels, self.notes, uses, votes.classes)
-        declared = cleaning.classes_in_order(votes.classes, votes.scale)
+        kind = kind_of(votes)
+        declared = None if votes.classes is None else kind.declared(declared_classes(votes.classes), is_in_order=True)
         cleaning.require_readable(labels, np.ones(len(spellings), bool), declared, votes.scale, lambda text: "a row")
-        if declared is None and votes.scale is None:
-            sizes = census.votes, census.items, opinions_of
-            cleaning.require_classes(labels.ids, *sizes, _WHERE, can_declare=bool(votes.source))
-        return cleaning.as_classes(labels, declared, votes.scale, _WHERE)
+        column = cleaning.LabelColumn(_WHERE, census.votes, census.items, opinions_of, can_declare=bool(votes.source))
+        return kind.parse(labels, declared, column)
 
     def _agree_on_ids(
         self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None
@@ -121,13 +120,13 @@ class ClusterCrowd(Crowd):
             return replace(found, classes=space.classes.respelled(found.classes.text))
 
         space = LabelSpace(labels.ids, self.ordered, self.scale)
-        if fitted is not None and fitted.scale:  # first, as the scale says what the gold means
+        if fitted is not None and kind_of(fitted).has_order:  # first, as the scale says what the gold means
             space = within(space, fitted)
         met = [gold.labels.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
         for gold, gold_labels in zip(answers, met, strict=True):
             check_gold_matches(gold, len(gold_labels), census.some_items)
             space = replace(space, classes=space.classes.respelled(space.with_gold(gold_labels, gold.source)))
-        if fitted is not None and not fitted.scale:
+        if fitted is not None and not kind_of(fitted).has_order:
             space = within(space, fitted, *met)
         classes, self.ordered, self.scale = space.classes, space.ordered, space.scale
         annotators, class_of_spelling = _natural(census.annotators), classes.find(labels.to_text())

@@ -21,6 +21,7 @@ from crowdvote._model.annotators.table import class_columns
 from crowdvote._model.results.decision import Decider
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.cleaning import LabelColumn, require_classes, require_few_classes
 from crowdvote._votes.scale import likely_scale
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
@@ -99,6 +100,14 @@ class Classes(Kind):
     control = "choices"
     level = "nominal"
     if_unanswered = "counted as wrong"
+
+    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
+        if declared is None:
+            require_classes(cells.ids, column)
+        used = cells.sorted_and_used()
+        labels = used if declared is None else self._as_declared(used, declared)
+        require_few_classes(len(labels.ids), column.where)
+        return labels
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         return classes_with_gold(space, labels, source)

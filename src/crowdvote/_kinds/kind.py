@@ -17,6 +17,7 @@ from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cleaning import LabelColumn
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
@@ -71,6 +72,7 @@ class Kind(ABC):
     columns: ClassVar[Mapping[str, Column]]  # of a result. An item may have several rows.
     cannot: ClassVar[Mapping[Ability, tuple[type[CrowdvoteError], str]]] = {}  # the error for each
     has_classes: ClassVar[bool] = True  # if not, the votes' codes only number their different values
+    has_order: ClassVar[bool] = False  # that its values bring with them, whatever is declared
     baseline: ClassVar[str]  # the method that the others are compared with
     control: ClassVar[str]  # the type of Label Studio's control for it
     level: ClassVar[str]  # of measurement
@@ -97,6 +99,13 @@ class Kind(ABC):
     def find(self, declared: Ids, labels: Ids) -> Array:
         """Each label's class, or MISSING."""
         return declared.find(labels.text)
+
+    @abstractmethod
+    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
+        """The values of readable cells. A row for each different cell gives the same values as a row for each vote."""
+
+    def _as_declared(self, cells: Coded, declared: Ids) -> Coded:
+        return cells.recoded(cells.ids.respelled(declared.text), self.find(declared, cells.ids))
 
     def gold_by_unit(self, job: Job, title: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
         """From the cells that answer one question of a job."""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import listed
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
@@ -24,6 +24,8 @@ from crowdvote._model.fitted import FittedModel
 from crowdvote._model.results.decision import Decider, decide_and_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cleaning import LabelColumn, require_few_classes
+from crowdvote._votes.markers import warn_of_stray_number
 from crowdvote._votes.scale import nearest, numbers_in
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
@@ -37,6 +39,13 @@ class Ordinal(Rating, Classes):
 
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         return classes if is_in_order else super().declared(classes, is_in_order)
+
+    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
+        labels = super().parse(cells, declared, column)
+        require_few_classes(len(labels.ids), column.where)
+        if declared is None:
+            warn_of_stray_number(labels.ids.text, column.where)
+        return labels
 
     def _with_gold_numbers(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         """Votes may shun an end of the scale, but not by the whole of its length."""

@@ -17,8 +17,8 @@ from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
-from crowdvote._votes.on_scale import in_numeric_order, numbers_of
-from crowdvote._votes.scale import nearest, numbers_in, scale_values
+from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.scale import nearest, numbers_in, numbers_of, scale_values
 from crowdvote._votes.votes import Votes
 
 RATING_COLUMNS = {
@@ -26,6 +26,19 @@ RATING_COLUMNS = {
     "rating_low": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[1]),
     "rating_high": Column("float64", lambda decisions, _: np.asarray(decisions.ratings)[2]),
 }
+
+
+def _in_numeric_order(label: Coded) -> Coded:
+    """Labels that are the same number become one, in its shortest spelling. Every label must be a number."""
+    numbers = numbers_of(label.ids)
+    order = np.argsort(numbers)
+    is_new = np.append(True, np.diff(numbers[order]) != 0)
+    if not is_new.all():
+        text = label.ids.text
+        order = np.lexsort((text.rank().to_numpy(), text.str.len_bytes().to_numpy(), numbers))
+    new_codes = np.empty(len(order), np.int32)
+    new_codes[order] = np.cumsum(is_new) - 1
+    return label.recoded(label.ids.take(order[is_new]), new_codes)
 
 
 def require_gold(labels: pl.Series, is_good: Array, source: str, wanted: str) -> None:
@@ -62,6 +75,7 @@ def _spearman(truth: Array, ratings: Array, weights: Array) -> Array:
 
 
 class Rating(Kind):
+    has_order = True
     baseline = "mean"
     if_unanswered = "rated as the average vote"
     if_words: ClassVar[str]  # what to do about declared classes that are not numbers
@@ -72,7 +86,7 @@ class Rating(Kind):
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         if len(words := classes.text.filter(self.is_unreadable(classes))):
             raise InputError(f"the classes {listed(words)} are not numbers. {self.if_words}")
-        return in_numeric_order(Coded(classes, np.empty(0, np.int32))).ids
+        return _in_numeric_order(Coded(classes, np.empty(0, np.int32))).ids
 
     def find(self, declared: Ids, labels: Ids) -> Array:
         """4.0 is the class 4."""
@@ -81,6 +95,11 @@ class Rating(Kind):
             by_number = {number: code for code, number in enumerate(numbers_of(declared).tolist())}
             found[rest] = [by_number.get(number, MISSING) for number in numbers_of(labels)[rest].tolist()]
         return found
+
+    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
+        """There may be too many numbers to sort as text."""
+        used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
+        return _in_numeric_order(used) if declared is None else self._as_declared(used, declared)
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         if space.is_numeric:

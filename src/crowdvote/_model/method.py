@@ -15,7 +15,6 @@ from crowdvote._core.errors import (
 from crowdvote._core.files import PathLike
 from crowdvote._engine.choice import Evidence
 from crowdvote._model.algorithm import Algorithm, crowd_for
-from crowdvote._model.algorithm import unfitted as unfitted
 from crowdvote._model.fitted import FittedModel, Tally
 from crowdvote._model.results.consensus import Consensus
 from crowdvote._model.results.outcomes import Outcomes

@@ -1,24 +1,32 @@
 """Which rows are votes, which of an annotator's repeated answers counts, and whether the labels are classes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdvote._core.arrays import Array, distinct
-from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
-from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.kind import kind_named
-from crowdvote._votes.markers import selection_hint, warn_of_stray_number
-from crowdvote._votes.on_scale import Place, among, in_numeric_order, off_scale, refuse_label, scale_classes
+from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.options import Duplicates as Duplicates
 from crowdvote._votes.tables.options import Scale
 from crowdvote._votes.wording import describe_dropped
 
 MAX_CLASSES = 10_000
+
+Place = Callable[[str], str]  # where a label first stands, as "votes.csv: line 7"
+
+
+class LabelColumn(NamedTuple):
+    where: str
+    votes: int
+    items: int
+    opinions_of: Callable[[], int]  # as `count_opinions`, which takes a pass over the votes
+    can_declare: bool = True  # whether the user has a way to declare its classes
 
 
 def without_markers(label: Coded, is_marker: Array, candidates: Array, dropped: Counter[str]) -> Coded:
@@ -116,17 +124,15 @@ def is_free_text(labels: Ids, votes: int, items: int, opinions_of: Callable[[], 
     return nobody_agrees or names_the_item
 
 
-def require_classes(
-    labels: Ids, votes: int, items: int, opinions_of: Callable[[], int], where: str, *, can_declare: bool = True
-) -> None:
+def require_classes(labels: Ids, column: LabelColumn) -> None:
     """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
-    if not is_free_text(labels, votes, items, opinions_of):
+    if not is_free_text(labels, column.votes, column.items, column.opinions_of):
         return
     doubt = (
-        f"{where} has {len(labels):,} different values in {counted(votes, 'vote')}, such as "
+        f"{column.where} has {len(labels):,} different values in {counted(column.votes, 'vote')}, such as "
         f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
     )
-    if can_declare:
+    if column.can_declare:
         hint = " If they are ratings, pass --scale interval." if not np.isnan(numbers_in(labels.text)).any() else ""
         raise InputError(
             f"{doubt} Choose another with --label, or declare the classes with --classes."
@@ -144,34 +150,20 @@ def require_few_classes(count: int, where: str) -> None:
         )
 
 
-def classes_in_order(classes: Iterable[Any] | None, scale: Scale | None, is_in_order: bool = True) -> Ids | None:
-    declared = None if classes is None else declared_classes(classes)
-    return declared if declared is None or scale is None else scale_classes(declared, scale, is_in_order)
+def refuse_label(place: str, label: str, declared: Ids | None, scale: Scale | None) -> InputError:
+    lead = f"{place} has the label {quoted(label)}, which is not"
+    if declared is not None:
+        return InputError(f"{lead} among {listed(declared.text)}. Add it to --classes, or name it with --missing.")
+    return InputError(f"{lead} {kind_named(scale).value_needed}, or name it with --missing.")
 
 
 def require_readable(label: Coded, is_vote: Array, declared: Ids | None, scale: Scale | None, place: Place) -> None:
-    """Refuse the first vote that is outside the declared classes, or off the scale."""
-    is_off = off_scale(label.ids, declared, scale)
+    """Refuse the first vote that is outside the declared classes or, if there are none, no value of its kind."""
+    kind = kind_named(scale)
+    is_off = kind.is_unreadable(label.ids) if declared is None else kind.find(declared, label.ids) == MISSING
     if is_off.any() and len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & is_vote)[:1]):
         text = label.at(row).to_text()[0]
         raise refuse_label(place(text), text, declared, scale)
-
-
-def as_classes(label: Coded, declared: Ids | None, scale: Scale | None, where: str) -> Coded:
-    """The labels of the votes that count, coded by class. A row for each different label gives the same classes."""
-    if scale is None:
-        label = label.sorted_and_used()
-    else:  # there may be too many numbers to sort as text
-        label = label.keeping(np.flatnonzero(np.bincount(label.codes, minlength=len(label.ids))))
-    if declared is not None:
-        label = label.recoded(label.ids.respelled(declared.text), among(declared, label.ids, scale))
-    elif scale is not None:
-        label = in_numeric_order(label)
-    if kind_named(scale).has_classes:
-        require_few_classes(len(label.ids), where)
-        if scale is not None and declared is None:
-            warn_of_stray_number(label.ids.text, where)
-    return label
 
 
 def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = "") -> None:

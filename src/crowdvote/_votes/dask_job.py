@@ -103,7 +103,7 @@ def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
                 left_out[name] = why
     frames = {name: rows for name, rows in frames.items() if name not in left_out}
     require_questions(frames, left_out)
-    may_differ = options.multiple or options.classes or options.scale  # if not, a pass over the votes is saved
+    may_differ = options.multiple or options.declares_labels  # if not, a pass over the votes is saved
     labels = {
         name: answers_of(rows, _distinct(rows["label"]) if may_differ else encode(pl.Series()))
         for name, rows in frames.items()

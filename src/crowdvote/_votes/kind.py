@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from crowdvote._votes.scale import Scale
-
 if TYPE_CHECKING:
     from crowdvote._kinds import Kind
 
@@ -13,7 +11,7 @@ Name = str | None  # of a question. A lone one has none.
 
 class OfAKind(Protocol):
     @property
-    def scale(self) -> Scale | None: ...
+    def scale(self) -> str | None: ...
 
 
 def kind_named(name: str | None) -> "Kind":

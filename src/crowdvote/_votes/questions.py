@@ -16,9 +16,11 @@ from crowdvote._core.coding.ids import MISSING, Coded, numbered
 from crowdvote._core.errors import InputError, counted, listed, quoted, with_flags
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes, find_classes
+from crowdvote._votes.cleaning import Place, refuse_label
 from crowdvote._votes.job import NO, YES, Job, option_question
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
-from crowdvote._votes.on_scale import Place, numbers_of, off_scale, refuse_label
+from crowdvote._votes.scale import numbers_of
 from crowdvote._votes.selections import as_yes_or_no, ticks_of
 from crowdvote._votes.tables.cells import containers_in, is_wordy
 from crowdvote._votes.tables.columns import hints_at
@@ -54,12 +56,12 @@ def about(question: str) -> Iterator[None]:
 
 
 def _on_scale(answers: Answers, options: ReadOptions) -> Array:
-    labels = answers.label.ids
+    labels, kind = answers.label.ids, kind_of(options)
     if options.classes is None:
-        return ~off_scale(labels, None, options.scale) | (answers.order is not None)
+        return ~kind.is_unreadable(labels) | (answers.order is not None)
     declared = declared_classes(options.classes)
     is_spelled_so = find_classes(declared, labels.text) != MISSING
-    return np.asarray(is_spelled_so | ~off_scale(labels, declared, options.scale))
+    return np.asarray(is_spelled_so | (kind.find(declared, labels) != MISSING))
 
 
 def _are_too_many(options: Coded, answers: int) -> bool:
@@ -84,8 +86,7 @@ def why_left_out(name: str, item: Coded, answers: Answers, options: ReadOptions,
         cell[item.codes] = label.codes
         if (cell[item.codes] == label.codes).all():
             return "the same within each item"
-    is_declared = options.classes is not None or options.scale is not None
-    if answers.order is not None or (is_declared and _on_scale(answers, options).mean() > 0.5):
+    if answers.order is not None or (options.declares_labels and _on_scale(answers, options).mean() > 0.5):
         return None
     ticks = None if options.multiple is None else ticks_of(text, options.multiple)[1]
     if ticks is not None and len(ticks.codes) > len(text):

@@ -15,8 +15,9 @@ from crowdvote._core.coding.keys import join_coded
 from crowdvote._core.errors import InputError, OptionError, counted, quoted, warn
 from crowdvote._core.threads import in_background
 from crowdvote._votes.classes import declared_classes
+from crowdvote._votes.cleaning import Place
 from crowdvote._votes.kept import kept_by_item
-from crowdvote._votes.on_scale import Place
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.second_look import Cleaned, check_layout
 from crowdvote._votes.tables.columns import NamedColumns
 from crowdvote._votes.tables.frames import Table
@@ -97,7 +98,7 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
             label = coded(layout.label[0])
-            label = label if options.scale or options.is_job else label.sorted()
+            label = label if kind_of(options).has_order or options.is_job else label.sorted()
         else:
             label = encode(
                 ticked_labels(pl.DataFrame({name: coded(name).to_text() for name in layout.label}), layout.label)

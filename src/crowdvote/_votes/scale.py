@@ -19,6 +19,13 @@ def numbers_in(text: pl.Series) -> Array:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
+def numbers_of(labels: Ids) -> Array:
+    if not labels.values.dtype.is_numeric():
+        return numbers_in(labels.text)
+    numbers = labels.values.cast(float).to_numpy()
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
 def scale_values(classes: Ids) -> Array:
     """Each class's place on the scale: its own number, or 1, 2, 3... if the classes are not numbers in order."""
     numbers = numbers_in(classes.text)

@@ -13,9 +13,9 @@ from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import OptionError, warn
 from crowdvote._votes import cleaning
-from crowdvote._votes.kind import kind_of
+from crowdvote._votes.classes import declared_classes
+from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
-from crowdvote._votes.on_scale import Place
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Kind, Table, build_table
@@ -365,24 +365,21 @@ def assemble(
     where: str,
     *,
     scale: Scale | None,
-    place: Place,
+    place: cleaning.Place,
     is_in_order: bool,
     times: Times | None,
     candidates: Array | None = None,
     dropped: Counter[str] | None = None,
 ) -> Votes:
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
-    declared, dropped = cleaning.classes_in_order(classes, scale, is_in_order), Counter(dropped)
+    kind, dropped = kind_named(scale), Counter(dropped)
+    declared = None if classes is None else kind.declared(declared_classes(classes), is_in_order)
     complete = cleaning.complete_rows(item, annotator, label, candidates, dropped)
     cleaning.require_readable(label, complete, declared, scale, place)
     votes = counting_votes(item, annotator, label, complete, duplicates, dropped, times)
-    if declared is None and scale is None:
-        opinions = partial(cleaning.count_opinions, votes.item, votes.label)
-        cleaning.require_classes(label.ids, len(votes), votes.n_items, opinions, where)
-    is_ordered = declared is not None and (is_in_order or scale is not None)
-    return replace(
-        votes, label=cleaning.as_classes(votes.label, declared, scale, where), scale=scale, ordered=is_ordered
-    )
+    opinions = partial(cleaning.count_opinions, votes.item, votes.label)
+    values = kind.parse(votes.label, declared, cleaning.LabelColumn(where, len(votes), votes.n_items, opinions))
+    return replace(votes, label=values, scale=scale, ordered=declared is not None and (is_in_order or kind.has_order))
 
 
 def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args
 
 from crowdvote._core.errors import OptionError, require_choice
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import NamedColumns
 
 LAYOUTS = ("long", "wide", "survey", "counts")
@@ -74,8 +75,11 @@ class ReadOptions:
 
     @property
     def has_classes(self) -> bool:
-        """As the kind of vote says, for finding a layout, which comes before the kinds in the order of imports."""
-        return self.scale != "interval"
+        return kind_of(self).has_classes
+
+    @property
+    def declares_labels(self) -> bool:
+        return self.classes is not None or self.scale is not None
 
     @property
     def is_job(self) -> bool:
