@@ -15,8 +15,7 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.scale import Scale
-from crowdvote._votes.tables.frames import Columns
-from crowdvote._votes.tables.frames import Kind as TableType
+from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]

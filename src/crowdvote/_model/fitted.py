@@ -15,7 +15,7 @@ from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.parameters import ArrayGroup, Parameters, PerClass
 from crowdvote._model.results.by_cells import label_matrix
 from crowdvote._votes.classes import LabelSpace, find_classes
-from crowdvote._votes.tables.frames import Kind as TableType
+from crowdvote._votes.tables.frames import TableType
 
 
 class Tally(ArrayGroup):

@@ -182,4 +182,4 @@ def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
         parts = _export_rows(sheet, partial(read_export_table, table), options, dropped, notes)
     parts = parts or _table_rows(table, options, notes)
     votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), dropped, notes)
-    return replace(votes, kind=table.kind)
+    return replace(votes, table_type=table.table_type)

@@ -75,7 +75,7 @@ def _with_types(votes: Votes, question: str, table: Table, options: ReadOptions)
             name: _typed(cells, table, (column for column in names if plain(column).endswith(plain(name))))
             for name, cells in votes.kept.items()
         },
-        kind=table.kind,
+        kind=table.table_type,
     )
 
 

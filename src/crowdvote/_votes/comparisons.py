@@ -13,7 +13,7 @@ from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
 from crowdvote._core.coding.keys import join_coded
 from crowdvote._core.errors import InputError, counted, listed, warn
 from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
-from crowdvote._votes.tables.frames import Kind
+from crowdvote._votes.tables.frames import TableType
 from crowdvote._votes.tables.options import Duplicates, ReadOptions
 from crowdvote._votes.tables.pairwise import PairColumns
 from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
@@ -30,7 +30,7 @@ class Comparisons:
     annotator: Coded | None = None
     prompt: Coded | None = None  # what the two were compared on
     question: Coded | None = None
-    kind: Kind = "polars"
+    table_type: TableType = "polars"
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -49,7 +49,7 @@ class Comparisons:
             None if column is None else column.at(rows).sorted_and_used()
             for column in (self.annotator, self.prompt, self.question)
         )
-        return Comparisons(left, right, self.outcome[rows], annotator, prompt, question, self.kind)
+        return Comparisons(left, right, self.outcome[rows], annotator, prompt, question, self.table_type)
 
     def reading_lines(self) -> list[str]:
         who = "" if self.annotator is None else f" by {counted(len(self.annotator.ids), 'annotator')}"

@@ -59,7 +59,7 @@ def as_job(data: Any, options: ReadOptions) -> Job:
     )  # fmt: skip
     job = builder.build(questions, () if is_guess or rows.question is not None else questions)
     look_again(view, layout, rows, max(job.values(), key=len), options)
-    by_name = {name: replace(votes, kind=view.kind, anonymous=anonymous) for name, votes in job.items()}
+    by_name = {name: replace(votes, kind=view.table_type, anonymous=anonymous) for name, votes in job.items()}
     job = replace(job, questions=by_name, item_column=options.item, shared_drops=dict(shared))
     warn_of_doubts(job)
     if job.dropped_rows() or job.left_out:

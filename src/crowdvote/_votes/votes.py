@@ -18,7 +18,7 @@ from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
-from crowdvote._votes.tables.frames import Kind, Table, build_table
+from crowdvote._votes.tables.frames import Table, TableType, build_table
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Layout, Wide
 from crowdvote._votes.times import Times
@@ -65,7 +65,7 @@ class Votes:
     label: Coded  # ids in natural or declared order
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    kind: Kind = "polars"
+    kind: TableType = "polars"
     source: str = ""
     anonymous: bool = False  # a count table does not say who voted
     ordered: bool = False  # the user declared the classes' order
@@ -393,7 +393,9 @@ def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None)
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:
         warn_of_doubtful_classes(votes.label.ids.text, rows.where)
-    return replace(votes, kind=view.kind, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept)
+    return replace(
+        votes, kind=view.table_type, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept
+    )
 
 
 def as_votes(data: Any, options: ReadOptions | None = None) -> Votes:

@@ -17,8 +17,7 @@ from crowdvote._model.results.stacking import stacked_tables
 from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import find_column, plain, role_of
-from crowdvote._votes.tables.frames import Columns
-from crowdvote._votes.tables.frames import Kind as TableType
+from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.votes import Votes
 
 # Ties and folds draw on the same ids and seed. Without this, a gold sample would favour the first of tied classes.

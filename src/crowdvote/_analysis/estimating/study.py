@@ -20,8 +20,7 @@ from crowdvote._model.results.stacking import stacked_tables
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.job import Job, questions_of
-from crowdvote._votes.tables.frames import Columns, build_table
-from crowdvote._votes.tables.frames import Kind as TableType
+from crowdvote._votes.tables.frames import Columns, TableType, build_table
 from crowdvote._votes.votes import Votes
 
 

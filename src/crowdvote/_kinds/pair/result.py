@@ -77,7 +77,7 @@ class Ranking:
             if name != "group" or self._is_split:
                 pieces = [part[name] for part in parts]
                 columns[name] = stacked(pieces) if isinstance(first, Coded) else np.concatenate(pieces)
-        return build_table(self._votes.kind, columns)
+        return build_table(self._votes.table_type, columns)
 
     @property
     def method(self) -> str:

@@ -20,8 +20,7 @@ from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import all_names, height, stacked_tables, text_column
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.kind import Name, Question, as_asked, kind_of
-from crowdvote._votes.tables.frames import Columns, build_table
-from crowdvote._votes.tables.frames import Kind as TableType
+from crowdvote._votes.tables.frames import Columns, TableType, build_table
 
 _MOST_LINES = 12
 _AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity", "seconds")

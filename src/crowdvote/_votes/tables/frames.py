@@ -1,4 +1,4 @@
-"""Users' pandas, Polars, Arrow and NumPy tables: coding their columns, and building results of their kind."""
+"""Users' pandas, Polars, Arrow and NumPy tables: coding their columns, and building results of their type."""
 
 import copy
 import json
@@ -16,7 +16,7 @@ from crowdvote._core.coding.ids import Coded, Ids, as_text
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.moments import lengths_in
 
-Kind = Literal["polars", "pandas", "arrow"]
+TableType = Literal["polars", "pandas", "arrow"]
 Columns = Mapping[str, Coded | Array | pl.Series]
 
 
@@ -36,19 +36,19 @@ class Table:
     """One view of any supported table. Columns go by the text of their names."""
 
     def __init__(self, data: Any) -> None:
-        self.kind: Kind = "polars"
+        self.table_type: TableType = "polars"
         self._arrow_types: dict[str, Any] = {}
         self.index_name: str | None = None
         if library_of(data) == "datasets":
             data = _from_hugging_face(data)
         library = library_of(data)
         if library == "pandas":
-            self.kind = "pandas"
+            self.table_type = "pandas"
             self._frame = self._with_index_as_columns(data.to_frame() if data.ndim == 1 else data)
         else:
             self._frame = _to_polars(data)
             if library == "pyarrow":
-                self.kind, self._arrow_table = "arrow", data
+                self.table_type, self._arrow_table = "arrow", data
                 self._arrow_types = dict(zip(data.schema.names, data.schema.types, strict=True))
         self.headers: list[Any] = list(self._frame.columns)
         self.names = [str(header) for header in self.headers]
@@ -79,13 +79,13 @@ class Table:
         """The named columns, one after another, as one coded column. Blank text is an empty cell."""
         columns = [self._column(name) for name in names]
         try:
-            coded = _encode_pandas(columns) if self.kind == "pandas" else _encode_polars(columns)
+            coded = _encode_pandas(columns) if self.table_type == "pandas" else _encode_polars(columns)
         except (TypeError, NotImplementedError, pl.exceptions.PolarsError):
             raise InputError(
                 f"column {listed(names)} holds lists or other values that are not one id or label each. "
                 "Put one value in each cell."
             ) from None
-        if len(types := {self._arrow_types.get(name) for name in names}) == 1 and self.kind == "arrow":
+        if len(types := {self._arrow_types.get(name) for name in names}) == 1 and self.table_type == "arrow":
             coded = Coded(Ids(coded.ids.values, types.pop()), coded.codes)
         if coded.ids.values.dtype.is_numeric():
             return coded
@@ -109,7 +109,7 @@ class Table:
 
     def at(self, rows: slice | Array) -> "Table":
         part = copy.copy(self)
-        vars(part)["_frame"] = self._frame.iloc[rows] if self.kind == "pandas" else self._frame[rows]
+        vars(part)["_frame"] = self._frame.iloc[rows] if self.table_type == "pandas" else self._frame[rows]
         return part
 
     @whole_characters()
@@ -123,7 +123,7 @@ class Table:
             column = pl.Series(column.array.__arrow_array__())
         if isinstance(column, pl.Series) and column.dtype == pl.String:
             return column.set(column.str.strip_chars() == "", None)  # no need to code it
-        if self.kind != "pandas" and column.dtype == pl.Duration:
+        if self.table_type != "pandas" and column.dtype == pl.Duration:
             return as_text(lengths_in(column))
         return self.coded_or_json(name).to_text()
 
@@ -139,7 +139,7 @@ class Table:
     def uncoded(self, name: str) -> pl.Series:
         """A column whose cells mostly differ, as text, numbers or times."""
         column = self._column(name)
-        if self.kind != "pandas":
+        if self.table_type != "pandas":
             return self._text(name) if column.dtype.is_nested() or column.dtype == pl.Object else pl.Series(column)
         if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.kind in "OUMmiuf":
             column = pl.Series(column.array.__arrow_array__())
@@ -250,10 +250,10 @@ def _with_parts_apart(columns: Columns) -> Columns:
     return apart
 
 
-def build_table(kind: Kind, columns: Columns) -> Any:
-    """A table of the user's kind. Coded columns get their original types back, and NaN means empty."""
+def build_table(table_type: TableType, columns: Columns) -> Any:
+    """A table of the user's type. Coded columns get their original types back, and NaN means empty."""
     columns = _with_parts_apart(columns)
-    if kind == "pandas":
+    if table_type == "pandas":
         import pandas as pd
 
         return pd.DataFrame({name: _pandas_column(column) for name, column in columns.items()}, copy=False)
@@ -261,7 +261,7 @@ def build_table(kind: Kind, columns: Columns) -> Any:
         {name: column.to_series() if isinstance(column, Coded) else column for name, column in columns.items()},
         nan_to_null=True,
     )
-    if kind == "polars":
+    if table_type == "polars":
         return frame
     table = frame.to_arrow()
     for place, (name, column) in enumerate(columns.items()):

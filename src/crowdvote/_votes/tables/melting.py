@@ -68,7 +68,7 @@ def _counts(view: Table, names: list[str]) -> Array:
 
 
 def _headers(view: Table, names: list[str]) -> Ids:
-    if view.kind != "pandas" and is_numbered(names):
+    if view.table_type != "pandas" and is_numbered(names):
         return numbered(len(names))
     headers = dict(zip(view.names, view.headers, strict=True))
     return Ids.of(headers[name] for name in names)
