@@ -30,10 +30,10 @@ __all__ = [
     "register",
 ]
 
-_Own = TypeVar("_Own", bound=type[Method])
+_Subclass = TypeVar("_Subclass", bound=type[Method])
 
 
-def register(name: str) -> Callable[[_Own], _Own]:
+def register(name: str) -> Callable[[_Subclass], _Subclass]:
     """Make a class decorator that lets `aggregate`, `compare`, `save` and `load` know a method by name.
 
     An installed package can also offer the class as an entry point in the group `crowdvote.methods`. The command line
@@ -64,7 +64,7 @@ def register(name: str) -> Callable[[_Own], _Own]:
     if name in BUILT_IN:
         raise OptionError(f"{quoted(name)} is the name of one of crowdvote's own methods. Choose another.")
 
-    def decorate(cls: _Own) -> _Own:
+    def decorate(cls: _Subclass) -> _Subclass:
         add_method(name, cls)
         return cls
 

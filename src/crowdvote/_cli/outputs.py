@@ -60,8 +60,8 @@ def emit(table: "pl.DataFrame", output: str | None, on_screen: "pl.DataFrame | N
 
 
 def say_what_was_read(votes: "Votes | Job") -> None:
+    from crowdvote._votes.cleaning import describe_reading
     from crowdvote._votes.job import Job
-    from crowdvote._votes.wording import describe_reading
 
     say(
         *votes.reading_lines()

@@ -22,13 +22,13 @@ from crowdvote._engine.shards import Census, Coding, Shard
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
+from crowdvote._votes.cleaning import describe_reading, describe_votes
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.tables.melting import one_per_row
-from crowdvote._votes.wording import describe_reading, describe_votes
 
 _WHERE = "the label column"
 

@@ -15,9 +15,9 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
+from crowdvote._votes.cleaning import describe_reading
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
-from crowdvote._votes.wording import describe_reading
 
 
 class Deferred(Generic[Value]):

@@ -17,9 +17,9 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
-from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.tables.columns import ROLES
 from crowdvote._votes.tables.frames import Table
+from crowdvote._votes.tables.kept import kept_by_item
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:

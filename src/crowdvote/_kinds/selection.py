@@ -18,7 +18,7 @@ from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import NO, YES, Job
 from crowdvote._votes.kind import Name
-from crowdvote._votes.selections import ticks_of
+from crowdvote._votes.tables.cells import ticks_of
 from crowdvote._votes.votes import Votes
 
 _SEPARATORS = "|;,"

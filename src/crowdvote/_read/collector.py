@@ -24,9 +24,9 @@ from crowdvote._read.sheet import ROW, Sheet
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
-from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
+from crowdvote._votes.tables.kept import kept_by_item
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Long
 from crowdvote._votes.times import Stamps, Times

@@ -18,13 +18,13 @@ from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, find_question
 from crowdvote._read.read import for_files
 from crowdvote._read.sheet import ROW, Sheet
 from crowdvote._read.source import Source
+from crowdvote._votes.cleaning import describe_dropped
 from crowdvote._votes.job import Job
 from crowdvote._votes.rows import classes_of
 from crowdvote._votes.tables.columns import plain, role_of
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
-from crowdvote._votes.wording import describe_dropped
 
 _SOURCE = Source("the table", Path(os.devnull))
 _FIRST_BATCH = 256  # rows, which are enough to tell the platform

@@ -1,7 +1,7 @@
-"""Which rows are votes, which of an annotator's repeated answers counts, and whether the labels are classes."""
+"""Which rows are votes, which repeated answer counts, whether the labels are classes, and all that in words."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.options import Duplicates as Duplicates
 from crowdvote._votes.tables.options import Scale
-from crowdvote._votes.wording import describe_dropped
 
 MAX_CLASSES = 10_000
 
@@ -170,3 +169,19 @@ def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = ""
     if votes == items > 2 and annotators > 1:
         where = f"{source}: no" if source else "No"
         warn(f"{where} item has two votes. If the item column is a row's own id, choose another with --item.")
+
+
+def describe_votes(votes: int, annotators: int | None, items: int, classes: int, noun: str = "class") -> str:
+    who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
+    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, noun)}"
+
+
+def describe_dropped(dropped: dict[str, int], lead: str = "") -> str:
+    if not dropped:
+        return ""
+    reasons = "; ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+    return f"{lead}dropped {counted(sum(dropped.values()), 'row')} ({reasons})"
+
+
+def describe_reading(what: str, dropped: dict[str, int], notes: Iterable[str]) -> list[str]:
+    return [f"Read {what}{describe_dropped(dropped, '; ') or '; dropped nothing'}.", *notes]

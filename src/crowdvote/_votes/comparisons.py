@@ -12,12 +12,11 @@ from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
 from crowdvote._core.coding.keys import join_coded
 from crowdvote._core.errors import InputError, counted, listed, warn
-from crowdvote._votes.cleaning import repeated_rows, report_repeats, without_markers
+from crowdvote._votes.cleaning import describe_dropped, describe_reading, repeated_rows, report_repeats, without_markers
 from crowdvote._votes.tables.frames import TableType
 from crowdvote._votes.tables.options import Duplicates, ReadOptions
 from crowdvote._votes.tables.pairwise import PairColumns
 from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
-from crowdvote._votes.wording import describe_dropped, describe_reading
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import polars as pl
 from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import counted, quoted
+from crowdvote._votes.cleaning import describe_reading
 from crowdvote._votes.kind import question_titled
 from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.votes import Votes
-from crowdvote._votes.wording import describe_reading
 
 QUESTION = "question"
 NO, YES = "no", "yes"

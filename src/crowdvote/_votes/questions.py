@@ -12,7 +12,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import first_appearances
-from crowdvote._core.coding.ids import MISSING, Coded, numbered
+from crowdvote._core.coding.ids import MISSING, Coded, Ids, numbered
 from crowdvote._core.errors import InputError, counted, listed, quoted, with_flags
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes, find_classes
@@ -21,12 +21,13 @@ from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.scale import numbers_of
-from crowdvote._votes.selections import as_yes_or_no, ticks_of
-from crowdvote._votes.tables.cells import containers_in, is_wordy
+from crowdvote._votes.tables.cells import containers_in, is_wordy, ticks_of
 from crowdvote._votes.tables.columns import hints_at
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
+
+_NO_OR_YES = Ids(pl.Series([NO, YES]))
 
 Respelling = Callable[[Coded, list[Any] | None, Scale | None], Coded]  # merges spellings, given the classes and scale
 
@@ -173,6 +174,13 @@ def cells_by_option(
     return {option_question(name, one): cells[option.codes == code] for code, one in enumerate(option.ids.text)}
 
 
+def _as_yes_or_no(answers: Votes, ticked: Array) -> Votes:
+    """The votes on one option, given which of the `answers`' distinct cells tick it."""
+    is_ticked = np.zeros(answers.n_classes, np.int32)
+    is_ticked[ticked] = 1
+    return replace(answers, label=Coded(_NO_OR_YES, is_ticked[answers.label.codes]), ordered=True)
+
+
 @dataclass
 class JobBuilder:
     item: Coded
@@ -245,7 +253,7 @@ class JobBuilder:
         if blanks := np.count_nonzero(votes.label.codes == empty):
             self.notes.append(f"Took {counted(int(blanks), 'empty cell')} of {quoted(name)} as no to every option.")
         self.selections[name] = tuple(options)
-        return {option: as_yes_or_no(replace(votes, kept=kept), ticking) for option, ticking in options.items()}
+        return {option: _as_yes_or_no(replace(votes, kept=kept), ticking) for option, ticking in options.items()}
 
 
 def warn_of_doubts(job: Job) -> None:

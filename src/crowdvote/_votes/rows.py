@@ -16,12 +16,11 @@ from crowdvote._core.errors import InputError, OptionError, counted, quoted, war
 from crowdvote._core.threads import in_background
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Place
-from crowdvote._votes.kept import kept_by_item
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.second_look import Cleaned, check_layout
 from crowdvote._votes.tables.columns import NamedColumns
 from crowdvote._votes.tables.frames import Table
-from crowdvote._votes.tables.kept import kept_cells, kept_sources
+from crowdvote._votes.tables.kept import kept_by_item, kept_cells, kept_sources
 from crowdvote._votes.tables.layout import find_layout
 from crowdvote._votes.tables.long import ticked_labels
 from crowdvote._votes.tables.melting import is_numbered, melt, nobody, one_per_row, row_ids, tallied_rows

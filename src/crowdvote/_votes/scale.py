@@ -1,7 +1,5 @@
 """Labels that lie on a scale, and the number of each."""
 
-from typing import get_args
-
 import numpy as np
 import polars as pl
 
@@ -9,7 +7,6 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Ids
 from crowdvote._votes.tables.options import Scale as Scale
 
-SCALES = get_args(Scale)
 _MOST_STEPS = 11  # as from 0 to 10
 
 

@@ -14,6 +14,7 @@ from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import OptionError, warn
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes
+from crowdvote._votes.cleaning import describe_dropped, describe_votes
 from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.rows import layout_of, look_again, rows_of
@@ -22,7 +23,6 @@ from crowdvote._votes.tables.frames import Table, TableType, build_table
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Layout, Wide
 from crowdvote._votes.times import Times
-from crowdvote._votes.wording import describe_dropped, describe_votes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array, ratio
-from crowdvote._core.coding.ids import loose_spelling, text_of
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import Coded, loose_spelling, text_of
 from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._votes.tables.columns import plain
@@ -72,6 +73,13 @@ def options_in(cell: str | None, separator: str | None) -> list[str]:
     value = parsed(cell)
     parts = value if isinstance(value, list) else [] if cell is None else cell.split(separator) if separator else [cell]
     return [option for part in parts if part is not None and (option := text_of(part).strip())]
+
+
+def ticks_of(cells: pl.Series, separator: str | None, whole: Collection[str] = ()) -> tuple[Array, Coded]:
+    """For each tick in the cells: its cell, and its option. A cell among `whole` is one option, whatever it holds."""
+    lists = [[cell] if cell in whole else options_in(cell, separator) for cell in cells]
+    options = pl.Series([option for ticked in lists for option in ticked], dtype=pl.String)
+    return np.repeat(np.arange(len(lists)), list(map(len, lists))), encode(options)
 
 
 def require_one_label_per_cell(column: pl.Series) -> None:
