@@ -27,7 +27,7 @@ def _without_types(parameters: list[Any]) -> None:
 
 
 # Typer would otherwise show Python's types in `--help`, and drop a repeated flag's values in silence.
-class Command(TyperCommand):
+class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = [word.partition("=")[0] for word in args]
         for parameter in self.get_params(ctx):
@@ -47,14 +47,14 @@ class Command(TyperCommand):
         super().format_help(ctx, formatter)
 
 
-class Group(TyperGroup):
+class _Group(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _without_types(self.get_params(ctx))
         super().format_help(ctx, formatter)
 
 
 app = typer.Typer(
-    cls=Group,
+    cls=_Group,
     help="Turn several annotators' votes into one label per item, even when the crowd is biased. Start with aggregate.",
     no_args_is_help=True,
     add_completion=False,
@@ -126,7 +126,7 @@ for _command in (
     studying.simulate,
     studying.reproduce,
 ):
-    app.command(_name_of(_command), cls=Command)(_with_plain_messages(_command))
+    app.command(_name_of(_command), cls=_Command)(_with_plain_messages(_command))
 
 
 def main() -> None:

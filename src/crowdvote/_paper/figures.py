@@ -19,7 +19,7 @@ from crowdvote.metrics import imbalance_degree
 from crowdvote.theory import majority_success
 
 _SYMBOLS = {"annotators": "t = ", "classes": "m = ", "reliability": "reliability ", "relevance": "relevance "}
-SWEPT = {"bias": "bias_degree", "weights": "biased_share"}
+_SWEPT = {"bias": "bias_degree", "weights": "biased_share"}
 _WINDOW = 3
 _SYMBOLS |= {"bias_degree": "bias degree ", "biased_share": "biased share "}
 _WORDS = {
@@ -94,7 +94,7 @@ def _sweep_curves(runs: pl.DataFrame, experiment: str, metric: str) -> pl.DataFr
         pl.when(pl.col("domain") == SYNTHETIC).then(pl.lit("synthetic classes")).otherwise(pl.lit("Table 1's classes"))
     )
     values = _values(runs, experiment, metric).with_columns(data=data)
-    return _summary(values, ["data", "relevance", "annotators", SWEPT[experiment]])
+    return _summary(values, ["data", "relevance", "annotators", _SWEPT[experiment]])
 
 
 def _by_imbalance_degree(runs: pl.DataFrame, experiment: str, metric: str) -> pl.DataFrame:
@@ -108,7 +108,7 @@ def _by_imbalance_degree(runs: pl.DataFrame, experiment: str, metric: str) -> pl
         )
         for window in windows
     )
-    return _summary(pooled, ["annotators", "relevance", SWEPT[experiment], "id_he"])
+    return _summary(pooled, ["annotators", "relevance", _SWEPT[experiment], "id_he"])
 
 
 def _imbalance_sweep(runs: pl.DataFrame) -> pl.DataFrame:
@@ -119,7 +119,7 @@ def _imbalance_sweep(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sweep(experiment: str, metric: str, *, by_imbalance: bool = False) -> FigureSpec:
-    score, swept = _WORDS[metric], SWEPT[experiment]
+    score, swept = _WORDS[metric], _SWEPT[experiment]
     y_label = score if experiment == "bias" else f"{score} ratio"
     title = (
         f"Simulated crowds, all biased: {score}, mean and standard deviation"

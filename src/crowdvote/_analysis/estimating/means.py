@@ -20,7 +20,7 @@ _BORROWED_ITEMS = 50  # the most that the other groups' gold counts for
 
 
 @dataclass(frozen=True)
-class Scatter:
+class _Scatter:
     """A score interval for the mean of a small, skewed sample.
 
     A hypothesised mean is tested with the variance of the likeliest distribution that has that mean. That distribution
@@ -81,7 +81,7 @@ class Means:
     """Its arrays are groups x targets. A group with too little gold has NaN."""
 
     centre: Array
-    scatter: Scatter
+    scatter: _Scatter
     drawn: Array  # the items of the sample
     is_represented: Array  # per item: the sample stands for it
     part: Array  # of each group's items, those that the sample stands for
@@ -172,7 +172,7 @@ def powered_means(predictions: Predictions, answers: Answers, items: Members, *,
     centre = np.where(has_enough[:, None], np.clip(total / items.sizes[:, None], *limits), np.nan)
     is_represented = is_rest.copy()
     is_represented[drawn] = True
-    scatter = Scatter(sample, deviations, reach, population, not predictions.are_shares)
+    scatter = _Scatter(sample, deviations, reach, population, not predictions.are_shares)
     return Means(centre, scatter, drawn, is_represented, population / items.sizes, limits)
 
 

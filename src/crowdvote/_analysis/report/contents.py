@@ -57,8 +57,8 @@ class Contents:
     def __init__(self, sections: dict[str, Section], tables: dict[str, Table], items: list[Ids]) -> None:
         """`tables` are by their ids in the page. `items` are each question's, with any columns that name them."""
         self._sections, self._tables, self._own_items = sections, tables, items
-        self._items = Roster(_rankings(list(tables.values()), "item"), Limits.items)
-        self._annotators = Roster(_rankings(list(tables.values()), "annotator"), Limits.annotators)
+        self._items = _Roster(_rankings(list(tables.values()), "item"), Limits.items)
+        self._annotators = _Roster(_rankings(list(tables.values()), "annotator"), Limits.annotators)
         places = [self._items.places(section.votes.item.ids) for section in sections.values()]
         self._vote_places = [
             place[section.votes.item.codes] for place, section in zip(places, sections.values(), strict=True)
@@ -234,7 +234,7 @@ def _packed(value: Any) -> str:
     return base64.b64encode(b"".join([*pieces, compressor.flush()])).decode()
 
 
-class Roster:
+class _Roster:
     def __init__(self, rankings: Iterable[tuple[Ids, Array, int]], most: int) -> None:
         """A ranking is ids, their codes from the most deserving, and a stride: it gets one turn in that many."""
         claims = [pl.DataFrame(schema={"name": pl.String, "turn": pl.Int64})]

@@ -32,7 +32,7 @@ Table = dict[str, Coded | Array]
 
 
 @dataclass(frozen=True)
-class Changes:
+class _Changes:
     """Per annotator, with NaN for one who is steady."""
 
     moment: Array  # of the first vote after the change
@@ -97,8 +97,8 @@ def _deviance(accuracy: Array, usual: Array) -> Array:
 
 
 # Every gap between two of an annotator's timestamps is tried as the moment.
-def _find_changes(record: Record, moments: Array, n_annotators: int) -> Changes:
-    changes = Changes(*np.full((3, n_annotators), np.nan))
+def _find_changes(record: Record, moments: Array, n_annotators: int) -> _Changes:
+    changes = _Changes(*np.full((3, n_annotators), np.nan))
     order = np.flatnonzero(~np.isnan(moments) & (record.worth > 0))
     order = order[np.lexsort((moments[order], record.who[order]))]
     who, moments, worth, right, peers = (
