@@ -97,11 +97,11 @@ class ClassPrior:
         return {"class_shares": shares, "prior_weight": float(weight), "prior_offsets": offsets - offsets.max()}
 
 
-def posterior(block: Block, likelihood: Likelihood, prior: ClassPrior, *, use_gold: bool = True) -> tuple[Array, Array]:
+def posterior(block: Block, likelihood: Likelihood, prior: ClassPrior) -> tuple[Array, Array]:
     """items x (states x classes) of beliefs, and each item's log likelihood."""
     logits, classes = likelihood.evidence(block), block.pairs.n_classes
     states = logits.shape[1] // classes
-    if use_gold and len(block.gold_rows):
+    if len(block.gold_rows):
         logits[block.gold_rows] += np.tile(np.where(one_hot(block.gold[block.gold_rows], classes), 0, -np.inf), states)
     return softmax(logits, np.tile(prior.logs(block), states))
 
