@@ -134,8 +134,6 @@ def test_options_that_cannot_apply_are_refused():
     with pytest.raises(cv.OptionError, match="already read"):
         cv.aggregate(cv.Votes.from_long(VOTES), classes=[0, 1, 2])
     with pytest.raises(cv.OptionError, match="long, wide, survey, counts"):
-        cv.aggregate(VOTES, format="csv")
-    with pytest.raises(cv.InputError, match="WorkerId"):
         cv.aggregate(VOTES, format="mturk")
 
 

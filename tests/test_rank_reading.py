@@ -119,6 +119,14 @@ def test_an_export_in_memory_drops_rejected_rows_and_keeps_its_types():
     assert isinstance(items, pd.DataFrame)
 
 
+@pytest.mark.filterwarnings("error:.*has two votes")
+@pytest.mark.parametrize("label", ["best", ["best"]])
+def test_an_export_may_have_one_vote_per_task_and_many_winners(label, write):
+    tasks = [(n, f"w{n % 3}", f"m{n}", f"m{(n + 1) % 30}", f"m{n}") for n in range(30)]
+    path = write("batch.csv", csv("HITId WorkerId Input.a Input.b Answer.best", tasks))
+    assert cv.rank(path, label=label, method="win-rate").items["strength"].to_list() == [1 / 2] * 30
+
+
 def test_an_exports_fields_name_the_prompt_and_the_question(write):
     path = write("tasks.json", label_studio(item=["p", "p", "q"], question=["wit", "tact", "wit"]))
     table = pl.DataFrame(rows(), ["task", "annotator", "left", "right", "label"], orient="row").with_columns(

@@ -12,8 +12,7 @@ from crowdvote._core.errors import InputError, OptionError, located, require_cho
 from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._read.export_table import read_export_table
-from crowdvote._read.platforms.registry import PLATFORMS
+from crowdvote._read.export_table import with_dropped, without_marked_rows
 from crowdvote._read.read import are_paths, is_path, read_gold, read_table, read_with
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
@@ -33,13 +32,9 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
     """The files `beside` the votes do not vote, even if they are in the votes' folder."""
     if are_paths(data):
         return read_with(as_list(data), options, beside)
-    if not isinstance(data, Votes | DaskVotes | Job):
-        data = data if library_of(data) == "dask" else Table(data)
-        if (exported := read_export_table(data, options)) is not None:
-            return exported
     options.require_none_for_files()
     if options.format is not None:
-        require_choice("The format of a table in memory", options.format, (*LAYOUTS, *PLATFORMS))
+        require_choice("The format of a table in memory", options.format, LAYOUTS)
     if isinstance(data, DaskVotes):
         return data
     if isinstance(data, Votes | Job):
@@ -47,8 +42,12 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
             raise OptionError("These Votes are already read. Give the reading options where they are made.")
         return data
     if library_of(data) == "dask":
-        return from_dask_table(data, options)
-    return as_job(data, options) if options.is_job else as_votes(data, options)
+        frame, dropped = without_marked_rows(data, options)
+        votes: Votes | DaskVotes | Job = from_dask_table(frame, options)
+    else:
+        table, dropped = without_marked_rows(Table(data), options)
+        votes = as_job(table, options) if options.is_job else as_votes(table, options)
+    return with_dropped(votes, dropped)
 
 
 @dataclass(frozen=True)

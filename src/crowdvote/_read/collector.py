@@ -39,6 +39,11 @@ ONLY_QUESTION = "label"  # the name of a question that has none
 Types = Mapping[str, pl.DataType]
 
 
+def _winners(label: Coded) -> list[Any] | None:
+    """To declare as the classes, so that many different winners do not pass for free text."""
+    return label.ids.to_list() if len(label.ids) > 1 else None
+
+
 class VoteCollector:
     def __init__(self, options: ReadOptions, several_files: bool) -> None:
         self.options = options
@@ -46,6 +51,7 @@ class VoteCollector:
         self.notes: list[str] = []
         self.dropped: Counter[str] = Counter()  # for every question
         self.floats_are_whole = several_files
+        self.is_pairs = options.left is not None  # then a label names a winner, and one vote on a task is usual
         self.anonymous = False
         self.is_plain = False  # a table, which unlike an export does not say what its questions are
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
@@ -106,7 +112,7 @@ class VoteCollector:
             self._labels[name].add(rows.with_columns(column.alias("label")), place, label_types.get(name))
             if asked.is_job:
                 self._positions[name].append(positions)
-            elif asked.scale != "interval" and (count := self._labels[name].most_in_a_batch) > 10 * MAX_CLASSES:
+            elif asked.has_classes and (count := self._labels[name].most_in_a_batch) > 10 * MAX_CLASSES:
                 require_few_classes(count, self.where)
 
     def _add_who(self, rows: pl.DataFrame, types: Types | None, stamps: Stamps | None) -> Array:
@@ -211,17 +217,19 @@ class VoteCollector:
         label, candidates = labels.finish(options, self.notes)
         label = self._respelled(labels, label, options.classes, options.scale)
         item, annotator = map(self._column, _WHO)
+        classes = _winners(label) if self.is_pairs else options.classes
         with located(source):
             votes = assemble(
-                item, annotator, label, self._duplicates, options.classes, self.where,
+                item, annotator, label, self._duplicates, classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
                 scale=options.scale, place=labels.place, is_in_order=not self.classes_are_headers,
                 times=Times.of(self._rows, self._stamps),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
-        if options.classes is None:
+        if classes is None:
             warn_of_doubtful_classes(votes.label.ids.text, source)
-        warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
+        if not self.is_pairs:
+            warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
         votes = self._with_gold({ONLY_QUESTION: votes}, source)[ONLY_QUESTION]
         return replace(votes, notes=tuple(self.notes) + (() if self.anonymous else votes.notes))
 
@@ -234,9 +242,13 @@ class VoteCollector:
             codes = np.pad(label.codes, (0, len(rows) - len(candidates)), constant_values=MISSING)
             label, candidates = Coded(label.ids, codes[order]), np.pad(candidates, (0, len(rows) - len(candidates)))
             rows, candidates = rows[order], candidates[order]
+        classes = None
+        if self.is_pairs and not self.options.all_questions:
+            classes = _winners(self._respelled(labels, label, None, None))
         return Answers(
             None if len(rows) == self._rows else rows, label, candidates, self.dropped + labels.dropped,
             labels.place, partial(self._respelled, labels), is_guess=name in self.guessed, is_vetted=not self.is_plain,
+            order=classes,
         )  # fmt: skip
 
     def _job(self, source: str) -> Job:
@@ -254,7 +266,8 @@ class VoteCollector:
             ).build(answers, self.named)  # fmt: skip
         questions = self._with_gold(job, source)
         job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
-        warn_of_doubts(job)
+        if not self.is_pairs:
+            warn_of_doubts(job)
         return replace(job, item_column=options.item, shared_drops=dict(self.dropped))
 
     def _with_gold(self, questions: Mapping[str, Votes], source: str) -> dict[str, Votes]:

@@ -1,7 +1,7 @@
 """Reading pairwise votes from files or memory: plain tables, or exports whose tasks hold the two things compared."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,25 +10,27 @@ import numpy as np
 
 from crowdvote._core.addresses import address_of, on_disk
 from crowdvote._core.coding.encoding import encode
-from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import InputError, OptionError, located, quoted, require_choice, warn
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import InputError, OptionError, counted, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.threads import in_threads
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
-from crowdvote._read.export_table import _sheet_of, read_export_table
+from crowdvote._read.export_table import sheet_of, without_marked_rows
 from crowdvote._read.labels import typed
+from crowdvote._read.platforms.answers import add_answers
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.registry import PLATFORMS
-from crowdvote._read.read import for_files, read_with
+from crowdvote._read.read import for_files, read_document, read_with
 from crowdvote._read.records import Records
 from crowdvote._read.sheet import ROW, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import is_marker, respell, tidy
+from crowdvote._votes.cleaning import describe_dropped
 from crowdvote._votes.comparisons import Comparisons, PairRows, comparisons_of, pair_rows
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.rows import marks_missing
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain, role_of
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.options import ReadOptions, names_in
 from crowdvote._votes.tables.pairwise import PairColumns, field_name, find_pair_columns, find_pair_fields, winner_column
@@ -36,6 +38,7 @@ from crowdvote._votes.tables.unnesting import flattened
 from crowdvote._votes.votes import Votes
 
 _ANSWER = "\0answer"  # no field has this name
+_NO_FILE_NAME = "A table in memory has no file name. Give annotator= a column."
 _ONLY_BY_FORMAT = ("qualtrics", "google-forms", "doccano")  # a plain table of pairs can look like these
 
 
@@ -71,7 +74,7 @@ def _table_rows(table: Table, options: ReadOptions, notes: list[str]) -> list[Pa
     options.require_none_for_files()
     found = find_pair_columns(table.names, options)
     if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
-        raise OptionError("A table in memory has no file name. Give annotator= a column.")
+        raise OptionError(_NO_FILE_NAME)
     notes += found.notes
 
     def code(name: str) -> Coded:
@@ -112,7 +115,7 @@ def _answer_rows(votes: Votes, question: str, fields: PairColumns, source: str) 
 
 def _export_rows(
     first: Document,
-    read_tasks: Callable[[ReadOptions], Votes | Job | None],
+    read_tasks: Callable[[ReadOptions], Votes | Job],
     options: ReadOptions,
     dropped: Counter[str],
     notes: list[str],
@@ -131,8 +134,7 @@ def _export_rows(
         left, right, [(_ANSWER,)], item=() if tasks else names_in(options.item), question=options.question
     )
     keep = tuple(name for name in fields.names if name != _ANSWER)
-    if (read := read_tasks(replace(options, item=tasks, question=None, keep=keep))) is None:
-        return []
+    read = read_tasks(replace(options, item=tasks, question=None, keep=keep, left=left, right=right))
     if isinstance(read, Job):
         dropped.update(read.dropped_rows())
         notes += [*read.notes, *read.left_out_lines()]
@@ -171,15 +173,58 @@ def read_comparisons(paths: Sequence[PathLike], options: ReadOptions) -> Compari
         return comparisons_of(parts, options, partial(is_marker, options=options), dropped, notes)
 
 
+def _is_plain(table: Table, options: ReadOptions) -> bool:
+    try:
+        find_pair_columns(table.names, options)
+    except InputError:
+        return False
+    return options.format not in PLATFORMS
+
+
+def _with_type(cells: Coded, table: Table, names: Iterable[str]) -> Coded:
+    """With the values of the first of these columns that holds them all, as an export is read as text."""
+    for ids in (table.coded_or_json(name).ids for name in names):
+        if ((positions := ids.find(cells.ids.text)) != MISSING).all():
+            return Coded(ids.take(positions), cells.codes)
+    return cells
+
+
+def _table_tasks(table: Table, options: ReadOptions) -> Votes | Job:
+    """The votes on the tasks of an export in memory."""
+
+    def with_types(votes: Votes) -> Votes:
+        kept = {
+            field: _with_type(cells, table, (name for name in table.names if plain(name).endswith(plain(field))))
+            for field, cells in votes.kept.items()
+        }
+        annotators = (name for name in table.names if role_of(name) == "annotator")
+        return replace(votes, annotator=_with_type(votes.annotator, table, annotators), kept=kept)
+
+    options.require_none_for_files()
+    if options.annotator == FILE_AS_ANNOTATOR:
+        raise OptionError(_NO_FILE_NAME)
+    sheet, export = sheet_of(table), Export(VoteCollector(for_files(replace(options, keep_case=True)), False))
+    read_document(sheet, export)
+    add_answers(export, sheet.source.name)
+    read = export.collector.finish(sheet.source.name)
+    if isinstance(read, Job):
+        return replace(read, questions={name: with_types(votes) for name, votes in read.items()})
+    if read.dropped:
+        warn(f"Read {counted(len(read), 'comparison')}{describe_dropped(read.dropped, '; ')}.")
+    return with_types(read)
+
+
 def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
     """Of a table in memory."""
     if options.format is not None:
         require_choice("The format of comparisons in memory", options.format, ("long", *PLATFORMS))
-    table, parts = Table(data), []
+    table = Table(data)
     dropped: Counter[str] = Counter()
     notes: list[str] = []
-    if _is_export(sheet := _sheet_of(table), options, several_files=False):
-        parts = _export_rows(sheet, partial(read_export_table, table), options, dropped, notes)
-    parts = parts or _table_rows(table, options, notes)
+    if not _is_plain(table, options) and _is_export(sheet := sheet_of(table), options, several_files=False):
+        parts = _export_rows(sheet, partial(_table_tasks, table), options, dropped, notes)
+    else:
+        table, dropped = without_marked_rows(table, options)
+        parts = _table_rows(table, options, notes)
     votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), dropped, notes)
     return replace(votes, table_type=table.table_type)

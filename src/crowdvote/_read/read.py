@@ -236,7 +236,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
                     warn(f"{source.name}: the file is empty, so it was left out.")
                     continue
                 with located(source.name):
-                    _read_one(open_document(source, options), export)
+                    read_document(open_document(source, options), export)
             add_answers(export, name)
         votes = collector.finish(name)
         with located(name):
@@ -244,7 +244,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
     return votes
 
 
-def _read_one(document: Document, export: Export) -> None:
+def read_document(document: Document, export: Export) -> None:
     """Add a table's rows to the collector, or gather a platform's responses, whose question is chosen later."""
     collector = export.collector
     stated = None if collector.options.format in CONTAINERS else collector.options.format

@@ -60,8 +60,8 @@ class Source:
         with self.path.open("rb") as stream:
             return stream.read(size)
 
-    def text(self, encoding: str) -> TextIO:
-        return self.path.open(encoding=encoding, newline="")
+    def text(self, encoding: str, newline: str = "") -> TextIO:
+        return self.path.open(encoding=encoding, newline=newline)
 
 
 @contextmanager
@@ -227,7 +227,7 @@ def find_encoding(source: Source, stated: str | None) -> str:
 
 def _first_undecodable_byte(source: Source, encoding: str) -> int | None:
     try:
-        stream = source.text(encoding)
+        stream = source.text(encoding, newline="\n")  # far quicker than looking for every kind of line end
     except (LookupError, ValueError):
         raise OptionError(f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift-jis.") from None
     with stream:

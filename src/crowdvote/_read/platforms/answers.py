@@ -38,7 +38,8 @@ def _wanted(responses: Responses, export: Export) -> dict[str, Wanted]:
 def _usable(questions: list[Question], collector: VoteCollector) -> list[Question]:
     options, usable, refusals = collector.options, [], []
     for question in questions:
-        if (why := question.why_not()) is None:
+        why = question.why_not()
+        if why is None or (why is FREE_TEXT and collector.is_pairs and not options.all_questions):
             usable.append(question)
         elif options.all_questions:
             collector.leave_out(question.name, why.kind)
@@ -181,10 +182,10 @@ def _add(question: Question, name: str, wanted: Wanted, collector: VoteCollector
         _add_options(question, name, options, collector)
 
 
-def add_answers(export: Export, source: str) -> list[str]:
-    """Choose the questions, across all files at once, and name them. The collector gets their rows and gold."""
+def add_answers(export: Export, source: str) -> None:
+    """Choose the questions, across all files at once, and give the collector their rows, gold and kept columns."""
     if not export.count:
-        return []
+        return
     collector, options, responses = export.collector, export.options, export.finish(source)
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
@@ -209,4 +210,3 @@ def add_answers(export: Export, source: str) -> list[str]:
                 _add(group, name, wanted[question.name], collector)
             else:
                 collector.leave_out(name, NO_ANSWERS.kind)
-    return list(wanted)

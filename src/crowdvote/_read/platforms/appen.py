@@ -14,12 +14,17 @@ from crowdvote._read.platforms.task_data import likely_questions, varying_within
 from crowdvote._read.sheet import Sheet
 
 TITLE = "an Appen (CrowdFlower) report"
+MARKS = ("_tainted",)
 _MONTH_FIRST = re.compile(r"\s*(\d+)/(\d+)/(\d+) (\d+):(\d+)(?::(\d+))?\s*")
 
 
 def recognises(document: Document, export: Export) -> bool:
     names = {name.lower() for name in document.names} if isinstance(document, Sheet) else set()
     return "_unit_id" in names and not names.isdisjoint({"_worker_id", "_unit_state", "_trusted_judgments"})
+
+
+def why_dropped(marks: dict[str, Any]) -> str | None:
+    return "tainted" if is_true(marks["_tainted"]) else None
 
 
 def _time(text: str | None) -> str | None:
@@ -63,7 +68,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     for place, row in rows:
         answers = {name: _selection(row[name], export) for name in names}
         gold = {name: _selection(row[key], export) for name, key in keys.items()}
-        reason = "tainted" if is_true(row.get(tainted)) else None
+        reason = why_dropped({"_tainted": row.get(tainted)})
         data, moment = item_data(export, row), _time(row.get(time))
         timing = Timing(
             moment or row.get(time), _time(row.get(started)), items=pages[row[worker], row.get(started), row.get(time)]

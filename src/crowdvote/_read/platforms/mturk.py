@@ -31,6 +31,7 @@ from crowdvote._votes.tables.columns import named_column, plain
 from crowdvote._votes.tables.moments import moments_in
 
 TITLE = "MTurk batch results"
+MARKS = ("AssignmentStatus",)
 
 
 @dataclass
@@ -42,6 +43,10 @@ class _Earlier:
 
 def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Sheet) and document.has("HITId", "WorkerId") and bool(document.prefixed("Answer."))
+
+
+def why_dropped(marks: dict[str, Any]) -> str | None:
+    return "rejected" if (marks["AssignmentStatus"] or "").strip().lower() == "rejected" else None
 
 
 def _fields(row: dict[str, Any], columns: dict[str, str], place: str) -> dict[str, Any]:
@@ -145,13 +150,9 @@ def _assignments(sheet: Sheet, rows: pl.DataFrame) -> dict[str, pl.Series | None
     """Who did each row, and when."""
     names = ("AssignmentStatus", "SubmitTime", "AcceptTime", "WorkTimeInSeconds")
     status, time, accepted, length = (rows.get_column(sheet.column(name) or "", default=None) for name in names)
-
-    def reason(row: dict[str, Any]) -> str | None:
-        return "rejected" if (row["status"] or "").strip().lower() == "rejected" else None
-
     return {
         "annotator": rows[sheet.require("WorkerId")],
-        "reason": None if status is None else by_distinct(status.to_frame("status"), reason, pl.String),
+        "reason": None if status is None else by_distinct(status.to_frame("AssignmentStatus"), why_dropped, pl.String),
         "time_number": None if time is None else moments_in(time)[0],
         "moment": time,
         "started": accepted if length is None else None,
@@ -160,7 +161,7 @@ def _assignments(sheet: Sheet, rows: pl.DataFrame) -> dict[str, pl.Series | None
 
 
 def _data(sheet: Sheet, rows: pl.DataFrame, columns_by_field: dict[str, str], export: Export) -> pl.Series | None:
-    """`own` has the columns that stand for a pattern of --keep. A column that was not read is there, but empty."""
+    """`columns_by_field` has the columns that stand for a pattern of --keep. One that was not read is empty."""
     blank = dict.fromkeys(sheet.names)
 
     def read(row: dict[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from crowdvote._read.sheet import Sheet
 from crowdvote._votes.tables.columns import plain, role_of
 
 TITLE = "a Qualtrics export"
+MARKS = ("status", "distributionchannel", "finished", "progress")
 _IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']\s*:\s*["']([^"']*)""")
 _CHOICE_QUESTION = re.compile(r"(\w+_)?QID\d+([-_#]x?\d+)*")
 _NO_CHOICE = re.compile(r"_(TEXT|DO)(_|$)|_(First Click|Last Click|Page Submit|Click Count)$| - ", re.I)
@@ -79,11 +80,8 @@ def recognises(document: Document, export: Export) -> bool:
     return bool(header.wordings) or (bool(ids) and not is_plain)
 
 
-def _reason(fields: Row) -> str | None:
-    status, channel, finished, progress = (
-        (fields.get(key) or "").strip().lower().removesuffix(".0")
-        for key in ("status", "distributionchannel", "finished", "progress")
-    )
+def why_dropped(fields: Row) -> str | None:
+    status, channel, finished, progress = ((fields.get(key) or "").strip().lower().removesuffix(".0") for key in MARKS)
     for reason, bit in _STATUS_BITS.items():
         if channel == reason or (int(status[-4:]) & bit if status.isdecimal() else reason in status):
             return reason
@@ -137,6 +135,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         is_header = row == header.wordings or _is_import_row(row) or name == header.response_id
         cells = row | {question: _ticked(row, names, header) for question, names in boxes.items()}
         timing = Timing(fields.get("enddate"), length=fields.get("duration") or fields.get("durationinseconds"))
-        respondents.append(Respondent(place, name, cells, "repeated header" if is_header else _reason(fields), timing))
+        reason = "repeated header" if is_header else why_dropped(fields)
+        respondents.append(Respondent(place, name, cells, reason, timing))
     form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS)
     return read_questionnaire(form, export)

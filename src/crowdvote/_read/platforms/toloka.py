@@ -14,6 +14,7 @@ from crowdvote._read.sheet import Sheet, joined_key
 from crowdvote._votes.tables.columns import named_column
 
 TITLE = "Toloka assignments"
+MARKS = ("ASSIGNMENT:status",)
 _ELEMENT = re.compile(r'"((?:[^"]|"")*)"(?=,|$)|((?:\\,|,\s|[^,])+)')  # no space follows an array's own commas
 _THOUSANDS = re.compile(r"(?<!\d)\d{1,3}(,\d{3})+(?!\d)")
 _POSITIONS = NotAClass("arrays with a value for each position")
@@ -21,6 +22,11 @@ _POSITIONS = NotAClass("arrays with a value for each position")
 
 def recognises(document: Document, export: Export) -> bool:
     return isinstance(document, Sheet) and bool(document.prefixed("INPUT:") and document.prefixed("OUTPUT:"))
+
+
+def why_dropped(marks: dict[str, Any]) -> str | None:
+    state = (marks["ASSIGNMENT:status"] or "approved").strip().lower()
+    return None if state in ("submitted", "approved", "accepted") else state
 
 
 def _elements(cell: str) -> list[str]:
@@ -81,12 +87,11 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     visits = [(page[worker], *map(page.get, clock)) for page in pages]
     tasks = Counter(visit for visit, real in zip(visits, is_task, strict=True) if real)
     for (place, row), page, real, visit in zip(rows, pages, is_task, visits, strict=True):
-        state = (page.get(status) or "approved").strip().lower()
         answers, gold = (
             {name: _answer(row[column], column in arrays, export) for name, column in group.items()}
             for group in (outputs, golden)
         )
-        reason = None if state in ("submitted", "approved", "accepted") else state
+        reason = why_dropped({"ASSIGNMENT:status": page.get(status)})
         if not real and reason is None:
             reason = "closing row of a page"
         data = item_data(export, row, prefix="input:") if real else None

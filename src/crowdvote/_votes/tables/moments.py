@@ -6,8 +6,8 @@ HOURS_BEHIND_UTC = {"pst": 8, "pdt": 7, "mst": 7, "mdt": 6, "cst": 6, "cdt": 5, 
 EARLIEST, LATEST = 5e8, 4.2e9  # seconds since 1970. A number outside these, in any unit, only gives an order.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "Z", "%#z", " UTC")]
-_FORMATS = [*_ISO, "%a %b %d %H:%M:%S %z %Y"]  # the last is MTurk's, once its zone is an offset
-_OFFSETS = {f" {zone.upper()} ": f" -{hours:02}00 " for zone, hours in HOURS_BEHIND_UTC.items()}
+_MTURK = r"^[A-Za-z]{3} [A-Za-z]{3} \d\d \d\d:\d\d:\d\d [A-Z]{3} \d{4}$"
+_SECONDS_BEHIND = {f" {zone.upper()} ": 3600 * hours for zone, hours in HOURS_BEHIND_UTC.items()}
 _REWRITES = {
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"^([a-z]+) +(\d+) ([\d:]+(?: [a-z]+)?) (\d{4})$": "${2} ${1} ${4} ${3}",
@@ -38,6 +38,13 @@ def _in_seconds(numbers: pl.Series) -> pl.Series:
     for unit in (1e3, 1e6, 1e9):
         numbers = (numbers / unit).zip_with(numbers.is_between(EARLIEST * unit, LATEST * unit), numbers)
     return numbers
+
+
+def _as_mturk_writes(cells: pl.Series) -> pl.Series:
+    """As in "Sat May 04 14:44:39 PDT 2019"."""
+    text = cells.set(~cells.str.contains(_MTURK).fill_null(False), None)
+    local = (text.str.slice(4, 15) + text.str.slice(23)).str.to_datetime("%b %d %H:%M:%S %Y", strict=False, cache=False)
+    return _since_1970(local) + text.str.slice(19, 5).replace_strict(_SECONDS_BEHIND, default=None)
 
 
 def _written_out(cells: pl.Series) -> tuple[pl.Series, bool]:
@@ -77,19 +84,18 @@ def moments_in(cells: pl.Series) -> tuple[pl.Series, bool]:
     if cells.dtype.is_numeric():
         return _in_seconds(as_numbers(cells)), False
     cells = cells.cast(pl.String)
-    text = cells.str.replace_many(_OFFSETS)
-    some = text.drop_nulls().head(20)
-    usual = (form for form in _FORMATS if some.str.to_datetime(form, strict=False).dt.year().ge(1000).any())
-    if form := next(usual, None):  # many times quicker than taking each cell apart
-        moments = _since_1970(text.str.to_datetime(form, strict=False, cache=False))
+    some = cells.drop_nulls().head(20)
+    usual = (form for form in _ISO if some.str.to_datetime(form, strict=False).dt.year().ge(1000).any())
+    if some.str.contains(_MTURK).any():  # this and the next are many times quicker than taking each cell apart
+        moments = _as_mturk_writes(cells)
+    elif form := next(usual, None):
+        moments = _since_1970(cells.str.to_datetime(form, strict=False, cache=False))
     else:
         moments = _in_seconds(as_numbers(cells))
     if not len(rest := (moments.is_null() & cells.is_not_null()).arg_true()):
         return moments, False
     found, is_unclear = _written_out(cells.gather(rest))
-    if form:
-        found = found.fill_null(_in_seconds(as_numbers(cells.gather(rest))))
-    return moments.scatter(rest, found), is_unclear
+    return moments.scatter(rest, found.fill_null(_in_seconds(as_numbers(cells.gather(rest))))), is_unclear
 
 
 def lengths_in(cells: pl.Series) -> pl.Series:
