@@ -14,7 +14,6 @@ from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Column
 
 TABLE = {"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "label": [1, 1, 2, 2], "text": list("xxyy")}
-READERS = ("_read",)
 
 
 class Shares(Classes):
@@ -55,7 +54,7 @@ def test_a_model_of_an_unknown_kind_is_refused(shares, tmp_path, monkeypatch):
         cv.load(tmp_path / "model")
 
 
-def test_only_the_kinds_and_the_readers_compare_with_the_name_of_a_kind():
+def test_only_the_kinds_compare_with_the_name_of_a_kind():
     root, names = Path(cv.__file__).parent, KINDS.keys() - {None}
     comparing = {
         path.relative_to(root).as_posix()
@@ -64,4 +63,4 @@ def test_only_the_kinds_and_the_readers_compare_with_the_name_of_a_kind():
         if isinstance(node, ast.Compare)
         if any(isinstance(part, ast.Constant) and part.value in names for part in ast.walk(node))
     }
-    assert [path for path in comparing if not path.startswith(("_kinds", *READERS))] == []
+    assert [path for path in comparing if not path.startswith("_kinds")] == []
