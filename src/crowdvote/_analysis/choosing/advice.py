@@ -116,7 +116,7 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
         )
     lines.append("Have the label column filled in from the top, skipping none, and pass the file as --gold.")
     if total > drawn:
-        lines.append("The earlier gold is not in it. Put the rows of both in one file.")
+        lines.append("The earlier gold is not in it. Name both files, each with --gold.")
     if any(votes.reviewed is not None for votes in questions.values()):
         order = "If all the gold is drawn after the reviews" if total > drawn else "As reviewed items were passed over"
         lines.append(f"{order}, give estimate --gold-drawn after.")
