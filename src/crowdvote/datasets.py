@@ -16,7 +16,7 @@ from crowdvote._core.files import PathLike, make_folder
 from crowdvote._read import upstream
 from crowdvote._read.read import read, read_gold
 from crowdvote._read.write import write_table
-from crowdvote._votes.cleaning import Duplicates
+from crowdvote._votes.tables.options import Duplicates
 from crowdvote._votes.votes import Votes
 
 __all__ = ["NAMES", "Dataset", "load"]

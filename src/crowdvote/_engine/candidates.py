@@ -26,7 +26,7 @@ def needs_candidates(crowd: Crowd) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class CandidateBlock(Block):
-    """An item's columns are its candidates, the most voted first, and then classes without votes.
+    """An item's columns are its candidates, and then classes without votes.
 
     The last column stands for all the classes that are left, so it suits only models that treat those alike.
     """

@@ -14,8 +14,8 @@ from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.tables.frames import Columns, TableType
+from crowdvote._votes.tables.options import Scale
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]

@@ -30,8 +30,10 @@ def joined_families(pairs: Pairs, *more: Array) -> Array | None:
     return np.asarray(connected_components(links, directed=False)[1])
 
 
-def counted_from_one(family: Array) -> Array:
+def counted_from_one(family: Array | None, n_annotators: int) -> Array:
     """From what `joined_families` gives, with 0 for an annotator who is alone in theirs."""
+    if family is None:
+        return np.zeros(n_annotators, int)
     return np.where(np.bincount(family)[family] > 1, family + 1, 0)
 
 

@@ -20,6 +20,7 @@ from crowdvote._votes.gold import Gold, Known
 from crowdvote._votes.tables.columns import ROLES
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_by_item
+from crowdvote._votes.tables.options import Duplicates
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -62,9 +63,7 @@ class Partition:
         return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
 
 
-def code_partition(
-    rows: Any, duplicates: cleaning.Duplicates, is_marker: MarkerTest | None, has_classes: bool
-) -> Partition:
+def code_partition(rows: Any, duplicates: Duplicates, is_marker: MarkerTest | None, has_classes: bool) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     names = [name for name in rows.columns if name.startswith(KEPT)]
     table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names)}))

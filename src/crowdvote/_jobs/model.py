@@ -37,9 +37,8 @@ from crowdvote._votes.families import as_families
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.job_gold import gold_by_question, job_with_gold
 from crowdvote._votes.kind import Name
-from crowdvote._votes.scale import Scale
 from crowdvote._votes.tables.frames import Table, library_of
-from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.options import ReadOptions, Scale
 from crowdvote._votes.votes import Votes
 
 

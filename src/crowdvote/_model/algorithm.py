@@ -31,7 +31,7 @@ from crowdvote._model.results.outcome import Outcome, count_labels
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.kind import kind_named, kind_of
-from crowdvote._votes.scale import Scale
+from crowdvote._votes.tables.options import Scale
 
 
 @dataclass(kw_only=True, eq=False)

@@ -12,8 +12,7 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
-from crowdvote._votes.tables.options import Duplicates as Duplicates
-from crowdvote._votes.tables.options import Scale
+from crowdvote._votes.tables.options import Duplicates, Scale
 
 MAX_CLASSES = 10_000
 

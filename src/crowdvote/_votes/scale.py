@@ -5,7 +5,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Ids
-from crowdvote._votes.tables.options import Scale as Scale
+from crowdvote._votes.tables.options import Scale
 
 _MOST_STEPS = 11  # as from 0 to 10
 

@@ -18,15 +18,15 @@ def busiest(votes: Array) -> Array:
     return np.sort(np.argsort(-votes, kind="stable")[:_MOST_COMPARED])
 
 
-def count_meetings(block: Block, compared: Array) -> Statistics:
-    """compared x compared: on how many items both voted and agreed, and of gold items, either erred and both alike."""
+def count_meetings(block: Block, compared: Array, on_gold: bool = False) -> Statistics:
+    """compared x compared: on how many items both voted, agreed and, for a block of gold, were right."""
     place = np.full(block.pairs.n_annotators, MISSING, np.int8)
     place[compared] = np.arange(len(compared))
     who = place.take(block.pairs.annotator).take(block.vote_pairs)
     votes = np.flatnonzero(who != MISSING)
     who, rows = who[votes], np.searchsorted(block.matrix.indptr, votes, "right") - 1
     labels = block.pairs.label.take(block.vote_pairs[votes])
-    cells, is_right = rows * block.pairs.n_classes + labels, labels == block.gold[rows]
+    cells = rows * block.pairs.n_classes + labels
 
     def both(keys: Array, marks: Array | bool = True) -> Array:
         """On how many of the keys both have a marked vote."""
@@ -36,7 +36,7 @@ def count_meetings(block: Block, compared: Array) -> Statistics:
         return np.asarray(table.T @ table, float)
 
     total = {"met": both(rows), "agreed": both(cells)}
-    return total | ({"both_right": both(rows, is_right)} if block.sampled.all() else {})
+    return total | ({"both_right": both(rows, labels == block.gold[rows])} if on_gold else {})
 
 
 def _groups(linked: Array, compared: Array, n_annotators: int) -> Array:
@@ -52,7 +52,7 @@ def _groups(linked: Array, compared: Array, n_annotators: int) -> Array:
 def sharing_mistakes(gold: Block) -> Array:
     """The families of annotators who mostly give the same wrong label, on the gold items where either errs."""
     compared = busiest(gold.pairs.by_annotator(gold.scatter(np.ones(len(gold)))))
-    total = count_meetings(gold, compared)
+    total = count_meetings(gold, compared, on_gold=True)
     either, alike = total["met"] - total["both_right"], total["agreed"] - total["both_right"]
     return _groups((alike >= _LEAST_EVIDENCE) & (alike >= _SAME * either), compared, gold.pairs.n_annotators)
 

@@ -47,7 +47,7 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
         if not like_chance and (confusions.checks_lone_votes or not is_mostly_lone(votes)):
             weight = MOST_WEIGHT / (1 + max(correlation - error, 0) / HALVING_CORRELATION)
     fit = ClassFit(
-        family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
+        family=counted_from_one(family, crowd.pairs.n_annotators),
         skills=skills,
         confusions=confusions,
         correlation=correlation,

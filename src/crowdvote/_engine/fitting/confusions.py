@@ -9,7 +9,7 @@ from scipy.special import gammaln, logit
 from crowdvote._core.arrays import Array, column_sum, normalised, ratio, row_sum, softmax
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.fitting.latent import ClassPrior, LatentParameters, TableLikelihood, posterior
+from crowdvote._engine.fitting.latent import ClassPrior, LatentParameters, TableLikelihood, posterior, starting_shares
 from crowdvote._engine.fitting.lone_votes import LONE_VOTE_ACCURACY, count_votes
 from crowdvote._engine.fitting.loop import iterate
 from crowdvote._engine.fitting.parameters import PerAnnotator, PerAnnotatorAndClass, PerClassAndClass, PerPairAndClass
@@ -119,7 +119,7 @@ def estimate_confusions(total: Statistics, crowd: Crowd, is_selective: Array, lo
         totals=totals,
         firing=firing,
         class_items=class_items,
-        class_shares=(class_items + 1) / (class_items + 1).sum(),
+        class_shares=starting_shares({"class_items": class_items}),
     )
     return replace(model, shrinkage=_shrinkage(model, pairs))
 

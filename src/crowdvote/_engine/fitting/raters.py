@@ -180,7 +180,7 @@ class RaterFit:
             state = iterate(step, state, self.max_iter, self.tol)
         return Raters(
             units=units,
-            family=np.zeros(crowd.pairs.n_annotators, int) if family is None else counted_from_one(family),
+            family=counted_from_one(family, crowd.pairs.n_annotators),
             offset=state.offset[:-1],
             slope=state.slope[:-1],
             noise=(state.noise + state.offset_error)[:-1],
