@@ -3,9 +3,10 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -214,3 +215,16 @@ class Crowd(ABC):
     def n_votes(self) -> int:
         """The number of votes."""
         return int(self.pair_votes.sum())
+
+
+def once_per_crowd(function: Callable[[Crowd], Value]) -> Callable[[Crowd], Value]:
+    """Keep the value while the crowd lives. A copy of the crowd may have other blocks, so it gets its own."""
+    values: WeakKeyDictionary[Crowd, Value] = WeakKeyDictionary()
+
+    @wraps(function)
+    def cached(crowd: Crowd) -> Value:
+        if crowd not in values:
+            values[crowd] = function(crowd)
+        return values[crowd]
+
+    return cached

@@ -13,7 +13,7 @@ from crowdvote._core.scores import margin_scores
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
 from crowdvote._engine.fitting.parameters import Parameters
-from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, doubt_about_gold
+from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
 from crowdvote._kinds.kind import Answers, Column, Distance, Kind
 from crowdvote._model.algorithm import Algorithm, class_decider
 from crowdvote._model.annotators.changes import with_times
@@ -50,7 +50,7 @@ def classes_with_gold(space: LabelSpace, labels: pl.Series, source: str) -> pl.S
 
 def fit_and_warn(crowd: Crowd, max_iter: int, tol: float) -> tuple[ClassFit, bool]:
     """The model of the classes, and whether the gold can be trusted."""
-    classes, warning = fit_classes(crowd, max_iter, tol), doubt_about_gold(crowd)
+    classes, warning = fit_classes(crowd, max_iter, tol), warning_about_gold(crowd)
     if classes.is_like_chance:
         warn(LIKE_CHANCE)
     if warning is not None:
@@ -59,7 +59,7 @@ def fit_and_warn(crowd: Crowd, max_iter: int, tol: float) -> tuple[ClassFit, boo
 
 
 def _beliefs(outcome: Outcome) -> Array:
-    """Vote shares, and most models, leave no doubt after a lone vote. So all but auto get one undecided vote."""
+    """Vote shares, and most models, are certain after a lone vote. So all but auto get one undecided vote."""
     probabilities, votes = outcome.decisions.probabilities, outcome.decisions.votes[:, None]
     if outcome.method == "auto":
         return probabilities
@@ -194,9 +194,9 @@ class Classes(Kind):
         return np.asarray(codes[:, None] == np.arange(votes.n_classes), float)
 
     def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
-        """Doubt that outlasts many votes seldom yields to another, so real gains fall with the square of their number.
+        """What many votes leave open, another seldom decides, so real gains fall with the square of their number.
 
-        The order is less short-sighted than that, as a vote that settles nothing may let the next one do so.
+        The order is less short-sighted than that, as a vote that decides nothing may let the next one do so.
         """
         beliefs, losses, cast, votes = _beliefs(outcome), _losses(outcome), outcome.crowd.votes, outcome.decisions.votes
         at_stake, one_vote_is_right = regret(beliefs, losses), beliefs[cast.item.codes, cast.label.codes].mean()

@@ -95,7 +95,7 @@ class EBCC(LatentClassModel):
     classes_, class_shares_
         After a fit: the classes, and the estimated share of the items in each.
     n_iter_, converged_, history_
-        The number of iterations, whether the objective settled, and its value at each.
+        The number of iterations, whether the objective converged, and its value at each.
     prior_weight_ : float or None
         The weight learned for the item priors, if there were any.
 

@@ -111,7 +111,7 @@ class KMeansVote(IterativeMethod):
     classes_, class_shares_
         After a fit: the classes, and the estimated share of the items in each.
     n_iter_, converged_, history_
-        The number of iterations, whether the objective settled, and its value at each.
+        The number of iterations, whether the objective converged, and its value at each.
 
     Methods
     -------

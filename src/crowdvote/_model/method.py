@@ -272,7 +272,7 @@ class Method(Algorithm):
 
     @property
     def converged_(self) -> bool:
-        """Whether the objective settled."""
+        """Whether the objective converged."""
         return bool(self._fitted.learned.converged)
 
     @property

@@ -19,7 +19,7 @@ from crowdvote._core.options import given
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.fitting.classes import ClassFit
 from crowdvote._engine.fitting.correction import FOLDS
-from crowdvote._engine.fitting.signs import LEAST_GOLD, doubt_about_gold
+from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods.auto.method import Auto
 from crowdvote._model.algorithm import unfitted
@@ -78,7 +78,7 @@ def _measure_accuracy(outcome: Outcome, chances: Array) -> Accuracy | None:
     """Of the labels that neither gold nor a review fixes, given their best `chances`. None if nothing can be said."""
     votes = outcome.crowd.votes
     sample = np.flatnonzero(votes.sampled_items() & (outcome.decisions.votes > 0))
-    if len(sample) < LEAST_GOLD or doubt_about_gold(outcome.crowd) is not None:
+    if len(sample) < LEAST_GOLD or warning_about_gold(outcome.crowd) is not None:
         return Accuracy(float(chances.mean())) if len(chances) else None
     share = _held_out_right(outcome, sample) / len(sample)
     trials = 1 / (1 / len(sample) + 1 / len(chances)) if len(chances) else len(sample)  # the rest are a sample too

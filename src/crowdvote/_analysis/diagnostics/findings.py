@@ -6,7 +6,7 @@ import polars as pl
 from crowdvote._analysis.diagnostics.analysis import Analysis
 from crowdvote._analysis.planning.plan import RULE_NAMES, expected_recalls
 from crowdvote._core.errors import counted, listed, quoted
-from crowdvote._engine.fitting.signs import LIKE_CHANCE, doubt_about_gold, is_like_chance
+from crowdvote._engine.fitting.signs import LIKE_CHANCE, is_like_chance, warning_about_gold
 from crowdvote._methods.rules import RULES, Rule
 from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, ENOUGH_GOLD, GUESSES, RUSHES, TOO_FEW
 
@@ -79,8 +79,8 @@ def _accuracy(analysis: Analysis) -> str:
 def _trust(analysis: Analysis) -> str:
     """What is most alarming comes first."""
     alarms = [LIKE_CHANCE] if is_like_chance(analysis.crowd) else [*_overruling(analysis), *_mostly_flagged(analysis)]
-    doubt = doubt_about_gold(analysis.crowd)
-    return " ".join([*alarms, _accuracy(analysis), *([] if doubt is None else [doubt])])
+    warning = warning_about_gold(analysis.crowd)
+    return " ".join([*alarms, _accuracy(analysis), *([] if warning is None else [warning])])
 
 
 def _bias(analysis: Analysis) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Block
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd, Statistics, once_per_crowd
 
 _MOST_COMPARED = 50  # annotators, the busiest
 _LEAST_EVIDENCE = 10  # shared mistakes, or disagreements that were to be expected
@@ -57,6 +57,7 @@ def sharing_mistakes(gold: Block) -> Array:
     return _groups((alike >= _LEAST_EVIDENCE) & (alike >= _SAME * either), compared, gold.pairs.n_annotators)
 
 
+@once_per_crowd
 def agreeing_closely(crowd: Crowd) -> Array:
     """Groups that agree on nearly every item, where the others often disagree. They may be copies, or experts."""
     compared = busiest(crowd.annotator_votes)

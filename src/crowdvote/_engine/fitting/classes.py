@@ -23,7 +23,7 @@ from crowdvote._engine.fitting.skills import Skills, fit_skills
 
 # benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
 ANCHOR = 0.5
-MOST_WEIGHT = 0.75  # of the free fit, which on weak votes can settle on the wrong classes
+MOST_WEIGHT = 0.75  # of the free fit, which on weak votes can converge on the wrong classes
 HALVING_CORRELATION = 0.01  # at which that weight is halved
 TEMPERING_PER_CORRELATION, MOST_TEMPERING = 6.0, 0.8
 SMOOTHING, SMOOTHING_OF_CHANCE = 0.02, 0.95
@@ -33,7 +33,8 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
     # 1. Random gold is held out, to check and correct the fit. A family's votes on an item count as one.
     gold, by_candidates = gold_sample(crowd), needs_candidates(crowd)
     family = joined_families(crowd.pairs, *([] if gold is None else [sharing_mistakes(gold)]))
-    votes = prepared(crowd if gold is None else crowd.with_blocks(without_sampled_gold), family, by_candidates)
+    with_gold = prepared(crowd, family, by_candidates)
+    votes = with_gold if gold is None else with_gold.with_blocks(without_sampled_gold)
 
     # 2. Two fits: skills, held to the vote shares, and free confusion matrices, best where mistakes are independent.
     skills = fit_skills(votes, ANCHOR, max_iter, tol)
@@ -67,7 +68,7 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
     gold = _prepared_block(gold, family, by_candidates)
     correction, out_of_fold = learn_correction(gold, _Scorer.of(fit, crowd.pairs).probabilities(gold))
     fit = replace(fit, correction=correction, gold_items=len(gold))
-    fit = _with_totals(fit, prepared(crowd, family, by_candidates))
+    fit = _with_totals(fit, with_gold)
     return fit if by_candidates else replace(fit, gold_right=_count_right(gold, out_of_fold, fit.class_items))
 
 
@@ -87,7 +88,7 @@ def _overlap(crowd: Crowd, family: Array | None) -> float:
     if crowd.anonymous:
         return 0.0
     who = crowd.pairs.annotator if family is None else family.take(crowd.pairs.annotator)
-    votes = np.bincount(who, sum(crowd.total(count_votes).values()))
+    votes = np.bincount(who, sum(count_votes(crowd).values()))
     return float(votes @ votes / votes.sum() / crowd.n_items)
 
 

@@ -126,7 +126,7 @@ def estimate_confusions(total: Statistics, crowd: Crowd, is_selective: Array, lo
 
 def fit_confusions(crowd: Crowd, max_iter: int, tol: float) -> Confusions:
     """The objective is the log likelihood per vote."""
-    is_selective, lone_votes = find_selective(crowd), crowd.total(count_votes)["lone"]
+    is_selective, lone_votes = find_selective(crowd), count_votes(crowd)["lone"]
 
     def step(model: Confusions) -> tuple[Confusions, float]:
         prior, checks = ClassPrior.of(model), model.checks_lone_votes

@@ -16,7 +16,7 @@ from crowdvote._engine.blocks import Block
 from crowdvote._engine.candidates import CandidateBlock
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import ArrayGroup, PerAnnotator
-from crowdvote._engine.fitting.signs import LEAST_GOLD, doubt_about_gold
+from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 
 FOLDS = 5
 PRIOR_DEVIATIONS = (0.1, 0.4, 1.6)
@@ -31,7 +31,7 @@ def _sampled(block: Block) -> dict[str, Array]:
 
 def gold_sample(crowd: Crowd) -> Block | None:
     """The gold items that have votes, as one block on this machine. None if they are too few, or not random."""
-    if crowd.gold_items < LEAST_GOLD or doubt_about_gold(crowd) is not None:
+    if crowd.gold_items < LEAST_GOLD or warning_about_gold(crowd) is not None:
         return None
     parts = list(crowd.in_whole_blocks().each(_sampled))
     matrix = sparse.vstack([part.pop("matrix") for part in parts], "csr")

@@ -12,17 +12,28 @@ import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd, Statistics, once_per_crowd
 from crowdvote._engine.fitting.latent import Latent, LatentModel, Likelihood, fit_latent
 
 LONE_VOTE_ACCURACY = 0.8  # until some vote has a second opinion
 
 
-def count_votes(block: Block) -> Statistics:
+def _is_checked(block: Block) -> Array:
+    """1 for each item that has gold or a second opinion, and 0 for the others."""
+    is_checked = np.ones(len(block))
+    is_checked[block.lone] = 0
+    return is_checked
+
+
+def _count_votes(block: Block) -> Statistics:
+    is_checked = _is_checked(block)
+    return {"lone": block.scatter(1 - is_checked), "checked": block.scatter(is_checked)}
+
+
+@once_per_crowd
+def count_votes(crowd: Crowd) -> Statistics:
     """Per pair: its votes that are alone on an item without gold, and its others."""
-    is_lone = np.zeros(len(block))
-    is_lone[block.lone] = 1
-    return {"lone": block.scatter(is_lone), "checked": block.scatter(1 - is_lone)}
+    return crowd.total(_count_votes)
 
 
 def _count_lone(block: Block) -> Statistics:
@@ -41,8 +52,7 @@ class _Checked:
         return self.likelihood.evidence(block)
 
     def count(self, block: Block, beliefs: Array) -> Statistics:
-        is_checked = np.ones(len(block))
-        is_checked[block.lone] = 0
+        is_checked = _is_checked(block)
         return self.likelihood.count(block, beliefs * is_checked[:, None]) | {
             "checked_votes": block.scatter(is_checked)
         }

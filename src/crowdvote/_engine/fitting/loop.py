@@ -13,7 +13,7 @@ Learned = TypeVar("Learned", bound=Parameters)
 
 
 def iterate(step: Callable[[Learned], tuple[Learned, float]], start: Learned, max_iter: int, tol: float) -> Learned:
-    """Repeat `step`, which gives new parameters and the objective of the old ones, until that settles.
+    """Repeat `step`, which gives new parameters and the objective of the old ones, until that converges.
 
     The result also has the objective's `history`, and `converged`, which reaching `max_iter` does not set.
     """

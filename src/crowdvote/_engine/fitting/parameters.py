@@ -111,7 +111,7 @@ class Parameters(ArrayGroup):
     history : ndarray, optional
         The objective at each iteration, if the method iterates.
     converged : bool, default True
-        Whether the objective settled. False draws a warning.
+        Whether the objective converged. False draws a warning.
     prior_weight : float, optional
         The weight of the item priors, if there were any.
 

@@ -7,7 +7,7 @@ import numpy as np
 from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
 from crowdvote._core.errors import quoted
 from crowdvote._engine.blocks import Block
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd, Statistics, once_per_crowd
 from crowdvote._engine.fitting.alike import busiest, count_meetings
 
 LIKE_CHANCE = "The votes agree no better than chance, so nothing in them shows that the labels are right."
@@ -100,7 +100,8 @@ def _count_both_sides(block: Block) -> Statistics:
     }
 
 
-def doubt_about_gold(crowd: Crowd) -> str | None:
+@once_per_crowd
+def warning_about_gold(crowd: Crowd) -> str | None:
     """A warning, if the gold items' votes plainly differ from the other items'."""
     if crowd.gold_items < LEAST_GOLD:
         return None

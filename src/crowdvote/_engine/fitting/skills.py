@@ -80,7 +80,7 @@ def _updated(skills: Skills, agreed: Array, votes: Array, class_items: Array, pa
 
 def fit_skills(crowd: Crowd, anchor: float, max_iter: int = 500, tol: float = 1e-5) -> Skills:
     """`anchor` is the part that the vote shares have in the beliefs. The objective is the share of right votes."""
-    pairs, votes, by_shares = crowd.pairs, crowd.total(count_votes), crowd.total(partial(_count, weights=None))
+    pairs, votes, by_shares = crowd.pairs, count_votes(crowd), crowd.total(partial(_count, weights=None))
     update = partial(_updated, votes=votes["checked"], pairs=pairs)
 
     def step(skills: Skills) -> tuple[Skills, float]:

@@ -16,7 +16,7 @@ from crowdvote._core.threads import for_each_chunk
 from crowdvote._kinds.pair.graph import Graph, Tally, solve
 from crowdvote._kinds.pair.plain import WEAK_PRECISION, Fit, plain_strengths
 
-_MOST_ROUNDS, _SETTLED = 300, 1e-3
+_MOST_ROUNDS, _TOLERANCE = 300, 1e-3
 _MOST_BLUR = 4.0  # variance of a vote's log-odds; more would drive apart items that no vote contradicts
 _LEAST_SWAPPING = 0.02  # the share of the votes' positions that the items alone do not explain
 
@@ -50,9 +50,9 @@ class _StrengthPrior:
         ties = tally.count * priors.weight / 2 * (1 / met.take(tally.left) + 1 / met.take(tally.right))
         self.to_opponents = (1 - self.mixing) * graph.curvature(ties / 4, 0)
 
-    def update(self, strength: Array, doubt: Array) -> None:
+    def update(self, strength: Array, variance: Array) -> None:
         """MacKay's update."""
-        known, weight = (1 - self.precision * doubt) * (1 - 1 / self.graph.group_size), self.priors.weight
+        known, weight = (1 - self.precision * variance) * (1 - 1 / self.graph.group_size), self.priors.weight
         learned = (known.sum() + weight) / (np.sum(strength**2) + weight * self.priors.strength**2)
         learned = min(learned, 1)  # so that an outlier keeps its distance
         self.precision = float(max(self.mixing * learned, WEAK_PRECISION))
@@ -80,33 +80,33 @@ class _Fitting:
         people = int(tally.source.max()) + 1
         self.strength = plain_strengths(tally, graph, WEAK_PRECISION, 0.1)
         self.prior = _StrengthPrior(tally, graph, priors, self.strength)
-        self.doubt = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # a strength's variance
+        self.variance = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # of each strength
         self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
         self.spreads = priors.reliability**2, priors.position**2
         self.votes = tally.by_source(tally.count)
         self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
         self.per_vote = np.empty((7, len(tally.count)))
-        self.gap, self.gap_doubt, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
+        self.gap, self.gap_variance, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
 
     def expect(self, rows: slice) -> None:
         """Those votes' residuals and weights, averaged over what is still unknown by the probit approximation."""
         tally = self.tally
         left, right, who, count = tally.left[rows], tally.right[rows], tally.source[rows], tally.count[rows]
         gap = self.strength.take(left) - self.strength.take(right)
-        gap_doubt = self.doubt.take(left) + self.doubt.take(right)
+        gap_variance = self.variance.take(left) + self.variance.take(right)
         slope = self.reliability.take(who)
         of_slope, of_both, of_position = self.covariance.take(who, axis=1)
         pull, square = of_slope * gap + of_both, slope**2 + of_slope
-        variance = (pull + of_both) * gap + of_position + square * gap_doubt
+        variance = (pull + of_both) * gap + of_position + square * gap_variance
         damping = 1 / np.sqrt(1 + np.pi / 8 * np.minimum(variance, _MOST_BLUR))
         chance = expit(damping * (slope * gap + self.position.take(who)))
         residual, weight = count * (tally.won[rows] - chance), count * damping * chance * (1 - chance)
-        np.stack([gap, gap_doubt, slope, pull, square, residual, weight], out=self.per_vote[:, rows])
+        np.stack([gap, gap_variance, slope, pull, square, residual, weight], out=self.per_vote[:, rows])
 
     def update_annotators(self) -> None:
         for_each_chunk(self.expect, len(self.gap))
         total, (of_slope, of_position) = self.tally.by_source, self.spreads
-        blur = total(self.weight * self.gap_doubt)
+        blur = total(self.weight * self.gap_variance)
         a = total(self.weight * self.gap**2) + blur + 1 / of_slope
         b, c = total(self.weight * self.gap), total(self.weight) + 1 / of_position
         covariance = np.array([c, -b, a]) / (a * c - b * b)
@@ -153,8 +153,8 @@ class _Fitting:
         slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.prior.pull(self.strength)
         step = self.graph.centred(solve(curvature, slope, 1e-4))  # the next round mends the rest
         self.strength = self.strength + step / max(1, np.abs(step).max())
-        self.doubt = np.sqrt(self.doubt / curvature.diagonal())  # half way, or it swings with the weights
-        return float(np.max(np.abs(step) / np.sqrt(self.doubt)))
+        self.variance = np.sqrt(self.variance / curvature.diagonal())  # half way, or it swings with the weights
+        return float(np.max(np.abs(step) / np.sqrt(self.variance)))
 
     def _variance_from_position(self, curvature: sparse.csr_array) -> Array | float:
         """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
@@ -195,11 +195,11 @@ def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
     cause = _why_no_position(tally, graph)
     fitting = _Fitting(tally, graph, priors or Priors(), cause is None)
     for _ in range(_MOST_ROUNDS):
-        fitting.prior.update(fitting.strength, fitting.doubt)
+        fitting.prior.update(fitting.strength, fitting.variance)
         fitting.update_annotators()
-        if (moved := fitting.update_strengths()) < _SETTLED:
+        if (moved := fitting.update_strengths()) < _TOLERANCE:
             break
     if moved > 0.1:
-        warn("The strengths did not settle. Compare them with those of --method 'bradley-terry'.")
+        warn("The strengths did not converge. Compare them with those of --method 'bradley-terry'.")
     note = f"As {cause}, a preference for a side that all annotators share would pass for strength."
     return fitting.finish(() if cause is None else (note,))

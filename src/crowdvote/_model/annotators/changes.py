@@ -112,16 +112,16 @@ def _find_changes(record: Record, moments: Array, n_annotators: int) -> _Changes
     deviance = weights[0] * _deviance(before, usual) + weights[1] * _deviance(after, usual)
 
     # What is left of the change once the items' difficulty has had its share.
-    drift, doubt, level = _drift(gaps, peers)
+    drift, variance, level = _drift(gaps, peers)
     leverage = np.clip((usual - record.chance) / np.maximum(level - record.chance, 0.01), 0, 3)
     change, shared = after - before, leverage * drift
-    doubt *= leverage**2
+    variance *= leverage**2
     if (is_alone := np.isnan(peers)).any():  # too few votes on the item to show its difficulty
         swings = gaps.sums(_crowd_swings(who, moments, worth, right) * worth * is_alone)
         swing = ratio(swings[1], weights[1]) - ratio(swings[0], weights[0])
-        shared, doubt = shared + swing, doubt + (_UNEVEN * swing) ** 2
+        shared, variance = shared + swing, variance + (_UNEVEN * swing) ** 2
     unshared = np.clip((change - shared) * np.sign(change), 0, np.abs(change))
-    support = ratio(unshared**2 * deviance, change**2 + deviance * doubt) / 2
+    support = ratio(unshared**2 * deviance, change**2 + deviance * variance) / 2
     support += np.log(np.where(change > 0, _RISES, 1))
 
     tried = np.bincount(gaps.who, minlength=n_annotators)

@@ -84,11 +84,11 @@ class CandidatesFit(Parameters):
     def _by_cell(self, block: Block, family: Array | None, balanced: bool) -> tuple[Array, Array]:
         block = count_once(block, family)
         cells, beliefs = block.cells, self.model.beliefs(block)
-        doubt = np.where(block.effective_votes == 1, max(self.doubt, 0.12), self.doubt)
+        smoothing = np.where(block.effective_votes == 1, max(self.doubt, 0.12), self.doubt)
         if not self.gold_items:
-            doubt = doubt + (1 - doubt) * self.model.echo * (1 - cells.by_row(beliefs * cells.shares))
-        doubt, shares = doubt.take(cells.row), self.model.class_shares.take(cells.label)
-        probabilities = (1 - doubt) * beliefs + doubt * shares
+            smoothing = smoothing + (1 - smoothing) * self.model.echo * (1 - cells.by_row(beliefs * cells.shares))
+        smoothing, shares = smoothing.take(cells.row), self.model.class_shares.take(cells.label)
+        probabilities = (1 - smoothing) * beliefs + smoothing * shares
         return cells.normalised(beliefs / shares if balanced else probabilities), probabilities
 
     def _by_class(self, block: Block, by_cell: CellScorer) -> tuple[Array, Array]:

@@ -44,7 +44,7 @@ class Pooled(LatentParameters):
         return np.asarray(counts / (self.annotator_counts + self.pooling)[who])
 
 
-class Doubt(ArrayGroup):
+class Smoothing(ArrayGroup):
     correlation: float  # by which the log odds are tempered
     on_dissent: float  # the share of belief that is spread evenly, per share of the item's votes that dissent
     least: float  # and on every item
@@ -95,7 +95,7 @@ class PooledFit(Parameters):
 
     family: PerAnnotator
     pooled: Pooled
-    doubt: Doubt
+    doubt: Smoothing  # the name that saved files use
     class_items: PerClass
     correction: Correction | None = None
     corrected: Pooled | None = None
