@@ -110,8 +110,8 @@ def count_opinions(item: Coded, label: Coded) -> int:
     return len(distinct(_pair_keys(item, label)))
 
 
-def is_free_text(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int]) -> bool:
-    """Whether a label column is really free text or an id."""
+def are_not_classes(labels: Ids, votes: int, items: int, opinions_of: Callable[[], int]) -> bool:
+    """Whether labels cannot be aggregated even on request: nobody agrees, or they name the items."""
     classes = len(labels)
     is_sentences = classes >= 5 and (labels.text.str.count_matches(" ") > 2).to_numpy().mean() > 0.5
     if classes <= 20 and not is_sentences:
@@ -124,7 +124,7 @@ def is_free_text(labels: Ids, votes: int, items: int, opinions_of: Callable[[], 
 
 def require_classes(labels: Ids, column: LabelColumn) -> None:
     """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
-    if not is_free_text(labels, column.votes, column.items, column.opinions_of):
+    if not are_not_classes(labels, column.votes, column.items, column.opinions_of):
         return
     doubt = (
         f"{column.where} has {len(labels):,} different values in {counted(column.votes, 'vote')}, such as "

@@ -97,9 +97,9 @@ def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
     left_out = dict.fromkeys(layout.passed_over, "bookkeeping")
     if options.all_questions or layout.question is not None:
         for name, rows in frames.items():
-            head = rows[["item", "label"]].head(_SAMPLE, npartitions=-1)
-            answers = answers_of(rows, _coded(head["label"]))
-            if why := why_left_out(name, _coded(head["item"]), answers, options, len(frames)):
+            head = rows[list(ROLES)].head(_SAMPLE, npartitions=-1)
+            item, annotator, label = (_coded(head[role]) for role in ROLES)
+            if why := why_left_out(name, item, annotator, answers_of(rows, label), options, len(frames)):
                 left_out[name] = why
     frames = {name: rows for name, rows in frames.items() if name not in left_out}
     require_questions(frames, left_out)

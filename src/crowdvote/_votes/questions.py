@@ -21,8 +21,9 @@ from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_doubtful_classes
 from crowdvote._votes.scale import numbers_of
-from crowdvote._votes.tables.cells import containers_in, is_wordy, ticks_of
+from crowdvote._votes.tables.cells import containers_in, options_in, ticks_of
 from crowdvote._votes.tables.columns import hints_at
+from crowdvote._votes.tables.free_text import is_free_text, writers_of
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
@@ -44,7 +45,7 @@ class Answers:
     respell: Respelling = lambda label, classes, scale: label
     order: list[Any] | None = None  # of the labels' own type
     is_guess: bool = False  # a column that nobody named, and that may describe the item
-    is_vetted: bool = False  # a platform says that it is no free text
+    is_vetted: bool = False  # a platform's reader has found that it is no free text
 
 
 @contextmanager
@@ -69,7 +70,9 @@ def _are_too_many(options: Coded, answers: int) -> bool:
     return len(options.ids) > max(0.7 * answers, 20)
 
 
-def why_left_out(name: str, item: Coded, answers: Answers, options: ReadOptions, questions: int) -> str | None:
+def why_left_out(
+    name: str, item: Coded, annotator: Coded, answers: Answers, options: ReadOptions, questions: int
+) -> str | None:
     """Why a question that nobody named has no classes to vote on, if so."""
     answered = answers.candidates & (answers.label.codes >= 0) & (item.codes >= 0)
     if not answered.any():
@@ -90,13 +93,16 @@ def why_left_out(name: str, item: Coded, answers: Answers, options: ReadOptions,
     if answers.order is not None or (options.declares_labels and _on_scale(answers, options).mean() > 0.5):
         return None
     ticks = None if options.multiple is None else ticks_of(text, options.multiple)[1]
-    if ticks is not None and len(ticks.codes) > len(text):
-        is_free = _are_too_many(ticks, votes) or (is_wordy(ticks.ids.text, 3) and len(ticks.ids) >= votes)
+    is_split = ticks is not None and len(ticks.codes) > len(text)
+    if ticks is not None and is_split:
+        is_free = _are_too_many(ticks, votes)
     else:
-        is_free = len(text) > cleaning.MAX_CLASSES
-        if len(text) == votes and not answers.is_vetted:  # no answer repeats
-            is_free |= (votes > 7 or is_wordy(text, 2)) if answers.is_guess else (votes > 2 and is_wordy(text, 2))
-        is_free |= cleaning.is_free_text(label.ids, votes, items, partial(cleaning.count_opinions, item, label))
+        opinions = partial(cleaning.count_opinions, item, label)
+        is_free = len(text) > cleaning.MAX_CLASSES or cleaning.are_not_classes(label.ids, votes, items, opinions)
+    if not (is_free or answers.is_vetted) and (answers.is_guess or votes > 2):
+        cells = writers_of(pl.Series(label.codes), pl.Series(annotator.codes[answered]))
+        written = ((one, who, uses) for code, who, uses in cells for one in options_in(text[code], options.multiple))
+        is_free = is_free_text(written, name, len(answered), few=7 if answers.is_guess and not is_split else None)
     if not is_free:
         return None
     return "free text" if np.isnan(numbers_of(label.ids)).any() else "numbers, which --scale interval reads"
@@ -120,10 +126,7 @@ def _fits(answers: Answers, options: ReadOptions, is_selection: bool) -> bool:
     """Whether the declared classes, or the scale, are meant for this question."""
     if not is_selection:
         return bool(_on_scale(answers, options).any())
-    if options.classes is None:
-        return False
-    ticked = ticks_of(answers.label.ids.text, options.multiple)[1].ids.text
-    return bool((find_classes(declared_classes(options.classes), ticked) != MISSING).any())
+    return are_among(ticks_of(answers.label.ids.text, options.multiple)[1].ids.text, options.classes)
 
 
 class Reading(NamedTuple):
@@ -150,6 +153,22 @@ def readings(
     }
 
 
+def as_options(ticks: Coded, declared: Ids | None, place: Callable[[int], str]) -> Coded:
+    """The ticks among the declared options, or else among all that are ticked, in natural order."""
+    ticks = ticks.as_text().sorted()
+    if declared is None:
+        return ticks
+    found = declared.find(ticks.ids.text)
+    if len(odd := np.flatnonzero(found[ticks.codes] == MISSING)[:1]):
+        raise refuse_label(place(int(odd[0])), ticks.at(odd).to_text()[0], declared, None)
+    return ticks.recoded(declared, found)
+
+
+def are_among(ticks: pl.Series, classes: list[Any] | None) -> bool:
+    """Whether the declared classes are meant for the question with these ticks."""
+    return classes is not None and bool((find_classes(declared_classes(classes), ticks) != MISSING).any())
+
+
 def cells_by_option(
     name: str, answers: Answers, classes: list[Any] | None, separator: str | None, rows: int | None = None
 ) -> dict[str, Array]:
@@ -158,18 +177,16 @@ def cells_by_option(
     cells, option = ticks_of(text, separator, () if declared is None else set(declared.text))
     if not len(cells) and declared is None:
         raise InputError("nobody ticked an option. Check the column, or declare the options with --classes.")
-    option = answers.respell(option, classes, None).as_text().sorted()
-    if declared is not None:
-        found = declared.find(option.ids.text)
-        if len(odd := np.flatnonzero(found[option.codes] == MISSING)[:1]):
-            raise refuse_label(answers.place(text[int(cells[odd[0]])]), option.at(odd).to_text()[0], declared, None)
-        option = option.recoded(declared, found)
-    elif rows is not None and _are_too_many(option, rows):
+    option = as_options(
+        answers.respell(option, classes, None), declared, lambda tick: answers.place(text[int(cells[tick])])
+    )
+    if declared is None and rows is not None and _are_too_many(option, rows):
         raise InputError(
             f"it has {len(option.ids):,} different options, such as {listed(option.ids.text, 3)}: it looks like "
-            "free text. Choose another with --label, or declare the options with --classes."
+            "free text. Choose another with --label, or declare the options with --classes.",
+            code="free-text",
         )
-    else:
+    if declared is None:
         warn_of_doubtful_classes(option.ids.text, f"question {quoted(name)}")
     return {option_question(name, one): cells[option.codes == code] for code, one in enumerate(option.ids.text)}
 
@@ -201,8 +218,10 @@ class JobBuilder:
         ticks = {name for names in self.selections.values() for name in names}
         for name, answers in questions.items():
             if name not in ticks and name not in named:
-                item = self.item if answers.rows is None else self.item.at(answers.rows)
-                if why := why_left_out(name, item, answers, self.options, len(questions)):
+                item, annotator = (
+                    one if answers.rows is None else one.at(answers.rows) for one in (self.item, self.annotator)
+                )
+                if why := why_left_out(name, item, annotator, answers, self.options, len(questions)):
                     self.left_out[name] = why
         questions = {name: answers for name, answers in questions.items() if name not in self.left_out}
         require_questions(questions, self.left_out)

@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.encoding import encode
-from crowdvote._core.coding.ids import MISSING, Ids, loose_spelling, text_of
+from crowdvote._core.coding.ids import loose_spelling, text_of
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._read import spelling
 from crowdvote._read.collector import NO_ROW, VoteCollector
 from crowdvote._read.platforms.export import HAS_PARTS, IS_VOTE, PART, Form, Responses
 from crowdvote._read.platforms.response import FREE_TEXT, NOT_A_CLASS, RANKING, Chosen, NotAClass, Ticks, find_asked
-from crowdvote._read.platforms.task_data import is_free_text
-from crowdvote._votes.classes import declared_classes, find_classes
+from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import require_few_classes
+from crowdvote._votes.questions import are_among, as_options
+from crowdvote._votes.tables.cells import options_in
+from crowdvote._votes.tables.free_text import is_free_text, writers_of
 from crowdvote._votes.tables.options import ReadOptions
 
 FEW_BLANKS = 0.1  # of responses
@@ -116,8 +118,12 @@ class Question:
     def _labels_in(self, value: Any) -> list[Any]:
         values = _selected(value)
         if separator := self.options.multiple:
-            pieces = (one.split(separator) if isinstance(one, str) else [one] for one in values)
-            values = _selected([piece for some in pieces for piece in some])
+            classes = self.options.classes or ()
+            values = [
+                part
+                for one in values
+                for part in (options_in(one, separator, classes) if isinstance(one, str) else [one])
+            ]
         return [one if isinstance(one, NotAClass) else text_of(one) for one in values]
 
     def _answers(self, rows: pl.Expr) -> Iterator[Answer]:
@@ -160,16 +166,11 @@ class Question:
     def _is_typed(self) -> bool:
         if any(isinstance(answer.value, Chosen) and not self._is_joined(answer.value) for answer in self.answers):
             return False
-        rows = self.responses.rows.select("form", "annotator", "reason").with_row_index("row").filter(IS_VOTE)
-        who = pl.col("row" if rows["annotator"].n_unique() == 1 else "annotator")  # a lone annotator shows no agreement
-        writers = dict(rows.group_by("form").agg(who.unique().head(2)).rows())
-        texts = (
-            (writers[answer.form], label, answer.times)
-            for answer in self.answers
-            for label in answer.labels
-            if isinstance(label, str)
-        )
-        return is_free_text(self.name, texts, total(self.answers))
+        rows = self.responses.rows.select("form", "annotator", "reason").filter(IS_VOTE)
+        labels = {answer.form: answer.labels for answer in self.answers}
+        forms = writers_of(rows["form"], rows["annotator"])
+        texts = ((one, who, uses) for form, who, uses in forms for one in labels[form] if isinstance(one, str))
+        return is_free_text(texts, self.name, len(rows))
 
     def is_selection(self) -> bool:
         options, answers = self.options, self.answers
@@ -193,22 +194,14 @@ class Question:
         tidied = spelling.tidy(table["label"])
         is_option = tidied.is_not_null() & ~spelling.is_marker(tidied, self.options)
         table, tidied = table.filter(is_option), tidied.filter(is_option)
-        declared = self.options.classes if self.options.is_job else None
-        if declared is not None and (find_classes(declared_classes(declared), tidied) == MISSING).all():
-            declared = None  # they are another question's
-        notes: list[str] = []
-        options, times = replace(self.options, classes=declared), np.asarray(table["times"])
-        merged = spelling.merge_spellings(encode(tidied), notes, times, options, collector.several_files)
-        collector.note(*notes)
-        if declared is not None and (outside := sorted(set(merged.ids.text) - set(declared))):
-            raise InputError(
-                f"an answer to {quoted(self.name)} ticks {quoted(outside[0])}, which is not among {listed(declared)}. "
-                "Add it to --classes, or name it with --missing."
-            )
+        classes = self.options.classes if self.options.is_job and are_among(tidied, self.options.classes) else None
+        options, times = replace(self.options, classes=classes), np.asarray(table["times"])
+        merged = spelling.merge_spellings(encode(tidied), collector.notes, times, options, collector.several_files)
+        declared = None if classes is None else declared_classes(classes)
+        merged = as_options(merged, declared, lambda tick: f"an answer to {quoted(self.name)}")
         if declared is None and not wanted:
             require_few_classes(len(merged.ids), f"the answer to {quoted(self.name)}")
-        names = Ids(merged.ids.text)
-        found = declared or names.take(names.natural_order()).to_list()
+        found = merged.ids.to_list()
         chosen = [self._option(found, name) for name in wanted] or found
         return list(dict.fromkeys(chosen)), dict(zip(table["label"], merged.to_text(), strict=True))
 

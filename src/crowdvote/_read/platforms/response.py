@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from crowdvote._core.errors import InputError
 from crowdvote._read.records import parse_json
+from crowdvote._votes.tables.cells import split_cell
 from crowdvote._votes.tables.columns import named_column, plain
 from crowdvote._votes.tables.options import ReadOptions
 
@@ -106,10 +107,8 @@ def decoded_answer(cell: Any) -> Any:
 
 
 def split_selection(cell: Any, separator: str, options: ReadOptions) -> Any:
-    """A cell of values joined by `separator`, unless it is a declared class that happens to contain one."""
-    if not isinstance(cell, str) or cell.strip() in (options.classes or ()):
-        return cell
-    parts = [part.strip() for part in cell.split(separator) if part.strip()]
+    """A list if the platform joined several values with `separator`, or else the cell as it is."""
+    parts = split_cell(cell, separator, options.classes or ()) if isinstance(cell, str) else []
     return parts if len(parts) > 1 else cell
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from crowdvote._votes.tables.columns import plain
+from crowdvote._votes.tables.free_text import are_numbers, by_anyone, is_free_text
 
 _PARTS = re.compile(r"[?？:：\[\]\n]| [-–—] ")  # noqa: RUF001
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _ABOUT_THE_RESPONDENT = re.compile(
     r"\b(you|i) (consent|agree to)\b|\byour (age|gender|sex|name|id|code|(highest|native|first|level)\b)"
     r"|\bhow old are you\b|\battention check\b|^\W*(consent|age|gender|sex|name|education)\W*$"
@@ -50,13 +50,9 @@ def _pooled(names: Iterable[str], answers: Answers) -> Counter[str]:
     return pooled
 
 
-def _are_numbers(values: Iterable[str]) -> bool:
-    return all(map(_NUMBER.fullmatch, values))
-
-
 def holds_free_text(family: list[str], answers: Answers) -> bool:
     pooled = _pooled(family, answers)
-    return not pooled or (len(pooled) > 0.75 * pooled.total() and not _are_numbers(pooled))
+    return not pooled or (is_free_text(by_anyone(pooled), few=0) and not are_numbers(pooled))
 
 
 def _overlapping(names: list[str], answers: Answers) -> list[str]:
@@ -85,7 +81,7 @@ def _by_scale(names: list[str], answers: Answers) -> list[list[str]]:
 def _blocks_of_family(family: list[str], answers: Answers) -> list[list[str]]:
     """The wording holds a family together, unless its answers plainly come from different scales."""
     scales = [names for names in _by_scale(family, answers) if len(_pooled(names, answers)) > 1]
-    if len(scales) > 1 and not _are_numbers(_pooled(family, answers)):
+    if len(scales) > 1 and not are_numbers(_pooled(family, answers)):
         return scales
     uses = Counter(value for name in family for value in answers[name])
     kept = [name for name in family if len(answers[name]) < 3 or any(uses[value] > 1 for value in answers[name])]

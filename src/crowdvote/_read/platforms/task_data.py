@@ -1,19 +1,13 @@
-"""Telling answers from the task's data and from typed text, in exports that do not say which a column holds."""
+"""Telling answers from the task's data, in exports that do not say which a column holds."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Rows = Sequence[Mapping[str, Any]]
 _ADDRESS = re.compile(r"^(\w+://|/\w+/)|\.(jpe?g|png|gif|webp|tiff?|wav|mp[34]|pdf)$", re.I)
 _MANY_ITEMS = 20
 _NEARLY_ALL = 0.9
-_INVITES_TEXT = re.compile(
-    r"(?<![a-z])(comments?|feedback|notes?|remarks?|explanation|rationale|justification|reasons?|why)(?![a-z])", re.I
-)
-_NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?\s*", re.I)
-_MANY_VALUES = 20
-_LONG = 30  # characters, for scripts without spaces
 
 
 def _cell(row: Mapping[str, Any], name: str) -> str:
@@ -84,35 +78,3 @@ def column_that_splits_items(rows: Rows, item: str, annotator: str, names: Itera
         return is_content and 3 * tasks <= 2 * len(rows)
 
     return next(filter(splits, names), None)
-
-
-def _is_prose(value: str) -> bool:
-    return value.count(" ") >= 2 or len(value) > _LONG
-
-
-def is_free_text(question: str, answers: Iterable[tuple[Iterable[Hashable], str, int]], responses: int) -> bool:
-    """Whether most values are one writer's alone, with another sign of typing.
-
-    An answer is its writers (two stand for any more), a value and its uses.
-    Writers are counted rather than uses, as some paste the same comment under every task.
-    """
-    writers: dict[str, set[Hashable]] = {}
-    uses: dict[str, int] = {}
-    for who, written, times in answers:
-        value = written.strip().lower()
-        writers.setdefault(value, set()).update(who)
-        uses[value] = uses.get(value, 0) + times
-    unshared = [value for value, people in writers.items() if len(people) == 1]
-    if 2 * len(unshared) <= len(writers) or all(map(_NUMBER.fullmatch, writers)):
-        return False
-    return _seems_typed(question, unshared, uses, responses)
-
-
-def _seems_typed(question: str, unshared: list[str], uses: Mapping[str, int], responses: int) -> bool:
-    total = sum(uses.values())
-    is_mostly_own = 2 * sum(map(uses.__getitem__, unshared)) > total
-    is_prose = 2 * sum(map(_is_prose, unshared)) >= len(unshared)
-    if _INVITES_TEXT.search(question):
-        return is_mostly_own or is_prose or 2 * total <= responses
-    is_varied = len(unshared) > _MANY_VALUES
-    return (is_prose and is_varied) or (is_mostly_own and (is_prose or is_varied))

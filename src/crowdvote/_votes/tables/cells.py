@@ -68,16 +68,22 @@ def containers_in(column: pl.Series, most: int = 200) -> list[Any]:
     return found if len(found) > 0.9 * len(values) else []
 
 
-def options_in(cell: str | None, separator: str | None) -> list[str]:
+def split_cell(cell: str, separator: str | None, classes: Collection[str] = ()) -> list[str]:
+    """The values between the separators. One of the `classes` stays whole, whatever it holds."""
+    parts = [cell] if not separator or cell.strip() in classes else cell.split(separator)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def options_in(cell: str | None, separator: str | None, classes: Collection[str] = ()) -> list[str]:
     """The options that a cell lists, in brackets or with the `separator` between them."""
-    value = parsed(cell)
-    parts = value if isinstance(value, list) else [] if cell is None else cell.split(separator) if separator else [cell]
-    return [option for part in parts if part is not None and (option := text_of(part).strip())]
+    if cell not in classes and isinstance(value := parsed(cell), list):
+        return [option for part in value if part is not None and (option := text_of(part).strip())]
+    return split_cell(cell or "", separator, classes)
 
 
-def ticks_of(cells: pl.Series, separator: str | None, whole: Collection[str] = ()) -> tuple[Array, Coded]:
-    """For each tick in the cells: its cell, and its option. A cell among `whole` is one option, whatever it holds."""
-    lists = [[cell] if cell in whole else options_in(cell, separator) for cell in cells]
+def ticks_of(cells: pl.Series, separator: str | None, classes: Collection[str] = ()) -> tuple[Array, Coded]:
+    """For each tick in the cells: its cell, and its option."""
+    lists = [options_in(cell, separator, classes) for cell in cells]
     options = pl.Series([option for ticked in lists for option in ticked], dtype=pl.String)
     return np.repeat(np.arange(len(lists)), list(map(len, lists))), encode(options)
 

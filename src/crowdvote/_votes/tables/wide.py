@@ -32,6 +32,7 @@ from crowdvote._votes.tables.columns import (
     role_of,
     words_of,
 )
+from crowdvote._votes.tables.free_text import by_anyone, is_free_text
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Grid, Survey, Wide
 
@@ -132,12 +133,9 @@ def _answers(column: pl.Series) -> Counter[str]:
     return Counter(dict(loose_spelling(column.drop_nulls()).rename("answer").value_counts().iter_rows()))
 
 
-def _is_free_text(answers: Counter[str], spread: Counter[str], usual_variety: int) -> bool:
+def _is_unlike_the_others(answers: Counter[str], spread: Counter[str], usual_variety: int) -> bool:
     shared = sum(count for value, count in answers.items() if spread[value] > 1) / answers.total()
-    varied = len(answers) > 0.8 * answers.total()
-    wordy = sum(len(value.split()) > 2 for value in answers) > len(answers) / 2
-    unlike_others = len(answers) > 3 * usual_variety + 5
-    return shared < 0.5 and ((varied and (wordy or len(answers) > 5)) or unlike_others)
+    return shared < 0.5 and (len(answers) > 3 * usual_variety + 5 or is_free_text(by_anyone(answers), few=5))
 
 
 def vote_columns(
@@ -159,7 +157,7 @@ def vote_columns(
     answers = {name: _answers(cells[name]) for name in candidates}
     spread = Counter(value for counts in answers.values() for value in counts)
     fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
-    return [name for name in candidates if not _is_free_text(answers[name], spread, fewest)]
+    return [name for name in candidates if not _is_unlike_the_others(answers[name], spread, fewest)]
 
 
 def sharing_labels(cells: pl.DataFrame, names: list[str]) -> list[list[str]]:
