@@ -105,7 +105,7 @@ def test_a_cell_of_several_lines_draws_no_warning(write):
 
 def test_names_beside_their_labels_are_not_votes(write):
     path = write("v.csv", "item,worker1,label1,worker2,label2\n1,ann,x,bob,x\n2,ann,y,bob,y\n3,bob,x,ann,y\n")
-    refuses(path, "seem to name who gave the votes in 'label1', 'label2'")
+    refuses(path, "'label1', 'label2'")
     assert cv.read(path, annotator="label1,label2").classes == ["x", "y"]
     scores = "item,rater1,rater2,mean_score,gold_score\na,1.5,1.7,1.6,2\nb,3.1,3.5,3.3,3\nc,2.2,2.0,2.1,2\n"
     assert cv.read(write("v.csv", scores), scale="interval").n_annotators == 2

@@ -121,8 +121,9 @@ def test_workbook_sheets(tmp_path):
     with pytest.raises(cv.InputError, match=r"'votes', 'gold'\. Choose one with sheet="):
         cv.read(path)
     assert cv.read(path, sheet="votes").to_table().rows() == [("1", "ana", "2"), ("1", "bo", "2"), ("2", "ana", "1")]
-    with pytest.raises(cv.InputError, match="row 5 has the label '1'"):
+    with pytest.raises(cv.InputError, match=r"row 5 .*'1'") as caught:
         cv.read(path, sheet="votes", classes=[2])
+    assert caught.value.code == "unknown-label"
     assert read_gold(path, ReadOptions(gold_sheet="gold")).labels.to_list() == ["1"]
 
 
@@ -133,8 +134,9 @@ def test_case_markers_and_declared_classes(write):
     votes = cv.read(path, missing=[-1, "NA"], keep_case=True)
     assert (votes.classes, votes.dropped) == (["no", "Yes", "yes"], {"marked as missing": 2})
     assert cv.read(path, missing=[-1, "NA"], classes=["YES", "maybe", "no"]).classes == ["YES", "maybe", "no"]
-    with pytest.raises(cv.InputError, match=r"v\.csv: line 5 has the label '-1'"):
+    with pytest.raises(cv.InputError, match=r"v\.csv: line 5 .*'-1'") as caught:
         cv.read(path, classes=["yes", "no", "NA"])
+    assert caught.value.code == "unknown-label"
 
 
 def test_a_formula_stays_text(run, write):
@@ -156,8 +158,9 @@ def test_quotes_that_begin_deep_in_a_large_file(write, monkeypatch):
     monkeypatch.setattr(delimited, "_CHUNK", 100)
     text = "item,annotator,label\n" + "".join(f"{n},w,a\n\n" for n in range(300)) + '"x,\ny",w,a\n5" nail,w,b\n'
     assert cv.read(write("v.csv", text)).item.ids.to_list() == [*map(str, range(300)), "x,\ny", '5" nail']
-    with pytest.raises(cv.InputError, match="line 604 has the label 'b'"):
+    with pytest.raises(cv.InputError, match=r"line 604 .*'b'") as caught:
         cv.read(write("v.csv", text), classes=["a"])
+    assert caught.value.code == "unknown-label"
 
 
 def zipped(content):
@@ -259,3 +262,10 @@ def test_cells_of_a_workbook_that_have_no_value_draw_a_warning(tmp_path):
 def test_annotators_who_differ_only_in_case_draw_a_warning(write):
     with pytest.warns(cv.CrowdvoteWarning, match="'Ann', 'ann' count as different annotators"):
         assert cv.read(write("v.csv", "item,annotator,label\na,Ann,cat\na,ann,dog\na,bob,dog\n")).n_annotators == 3
+
+
+@pytest.mark.parametrize(("ending", "is_cut"), [('"x"},]', False), ('"x",}]', False), ('"x"}', True), ("tru", True)])
+def test_only_unfinished_json_is_called_cut_short(write, ending, is_cut):
+    with pytest.raises(cv.InputError, match="line 1") as caught:
+        cv.read(write("v.json", '[{"item": 1, "annotator": "a", "label": ' + ending))
+    assert ("cut short" in str(caught.value)) == is_cut

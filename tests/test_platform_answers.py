@@ -54,13 +54,13 @@ def test_radio_buttons_with_different_names_are_one_question(write):
 def test_two_groups_of_buttons_are_never_pooled(write):
     picks = [("yes", "no"), ("no", "no"), ("yes", "yes")]
     forms = [buttons(a, "yes", "no", name="fair") | buttons(b, "yes", "no", name="true") for a, b in picks]
-    refuses(path := write("b.csv", packed(*forms)), r"several questions: 'fair0\+fair1', 'true0\+true1'\.")
+    refuses(path := write("b.csv", packed(*forms)), r": 'fair0\+fair1', 'true0\+true1'\.", code="several-questions")
     assert labels_of(path, label="true0+true1") == ["no", "no", "yes"]
 
 
 def test_check_boxes_with_values_are_not_taken_for_buttons(write):
     forms = [buttons(chosen, "dark", "blurred") for chosen in ("dark", None, "blurred", None)]
-    refuses(path := write("b.csv", packed(*forms)), "several questions")
+    refuses(path := write("b.csv", packed(*forms)), code="several-questions")
     assert labels_of(path, label="b0=dark") == ["yes", "no", "no", "no"]
 
 
@@ -203,7 +203,7 @@ def test_comments_do_not_stand_in_for_unanimous_votes(write, comments):
         write("e.csv", flat("body q why", *rows)),
         write("f.csv", table("_unit_id _worker_id body q why", *rows)),
     ):
-        refuses(path, r"several questions: 'q', 'why'\.")
+        refuses(path, r": 'q', 'why'\.", code="several-questions")
         assert labels_of(path, label="q") == ["a", "a", "b", "b"]
 
 
@@ -226,7 +226,7 @@ def test_label_studio_nested_choices_are_paths(write):
     sheet = write("e.csv", flat("q", *([1, n, path] for n, path in enumerate(paths))))
     assert labels_of(full) == labels_of(sheet) == ["bird / owl", "bird", "fish / cod"]
     assert following_advice(write("m.json", project([choice(*paths[:2])], [choice(paths[1])]))) == ["1/0/yes", "1/1/no"]
-    refuses(write("ticks.csv", flat("q", [1, 1, ["a", "b"]], [1, 2, ["b"]])), "selects several")
+    refuses(write("ticks.csv", flat("q", [1, 1, ["a", "b"]], [1, 2, ["b"]])), code="several-labels")
 
 
 def toloka(*cells, gold=""):
@@ -295,7 +295,7 @@ def test_argilla_nulls_and_text_like_json(hub):
 def test_argilla_a_ranking_is_no_selection(hub):
     path = hub(hub_record("r", best=[list("abc"), list("cab")], tags=[list("ab"), list("b")]))
     for label in ("best", "best=a"):
-        refuses(path, "'best' are rankings. Give --label one of 'tags'", label=label)
+        refuses(path, "'best'", "rankings", "'tags'", code="no-classes", label=label)
     assert following_advice(path) == ["r/u0/yes", "r/u1/no"]
 
 
@@ -338,7 +338,7 @@ def test_zooniverse_dropdowns(write):
     single = write("c.csv", zooniverse([menu("Sky", "clear")], [menu("Sky")], [menu("Sky", "grey")]))
     assert (labels_of(single), labels_of(single, label="T2=grey")) == (["clear", "grey"], ["no", "yes"])
     both = zooniverse([menu("Land", "Peru"), menu("Town")], [menu("Land"), menu("Town", "Lima")])
-    refuses(path := write("d.csv", both), "several questions: 'T2.Land', 'T2.Town'")
+    refuses(path := write("d.csv", both), ": 'T2.Land', 'T2.Town'", code="several-questions")
     assert votes_of(path, label="T2.Town") == ["5/u1/Lima"]
     assert labels_of(path, label="T2=Peru") == ["yes", "no"]
 

@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 import test_survey_and_review_platforms as surveys
-from test_platforms import APPEN, REQUEST, TOLOKA, annotation, example, gold_of, lines, refuses, table, task
+from test_platforms import APPEN, REQUEST, TOLOKA, annotation, example, gold_of, lines, mturk, refuses, table, task
 
 import crowdvote as cv
 
@@ -86,23 +86,23 @@ def test_questions_by_name(studio):
         "mood=glad": "yes no no yes",
         "mood=sad": "no yes no no",
     }
-    refuses(studio, "'why' are free text", label=["mood", "why"])
+    refuses(studio, "'why'", "free text", code="no-classes", label=["mood", "why"])
     refuses(studio, "nobody selected 't3'", label=["tags=t3"])
-    refuses(studio, "--all-questions or --multiple, or one of them with --label 'tags=", label="tags")
-    refuses(studio, "several questions.*--all-questions")
+    refuses(studio, "--all-questions", "--multiple", "--label 'tags=", code="several-labels", label="tags")
+    refuses(studio, "--all-questions", code="several-questions")
 
 
 def test_declared_options_and_a_separator_leave_a_single_choice_alone(studio):
     job = cv.read(studio, label=["tags"], classes=["t10", "t2", "t3"])
     assert (list(job), labels(job)["tags=t3"]) == (["tags=t10", "tags=t2", "tags=t3"], "no no no no")
     assert labels(cv.read(studio, all_questions=True, multiple="|"))["mood"] == "glad sad glad"
-    refuses(studio, "ticks 't10', which is not among 't2'", label=["tags"], classes=["t2"])
+    refuses(studio, "'t10'", "'t2'", code="unknown-label", label=["tags"], classes=["t2"])
 
 
 def test_kept_fields_stay_as_written(studio):
     votes = cv.read(studio, label="mood", keep=["text", "more", "n", "meta.source"])
     assert kept(votes) == [(TEXT, '{"n": [1, "é"]}', '[1, "é"]', "web"), ("007", None, None, None)]
-    refuses(studio, "no field 'body'. Give --keep one of 'text', 'more'", label="mood", keep="body")
+    refuses(studio, "'body'", "--keep", "'text', 'more'", label="mood", keep="body")
 
 
 def test_a_question_about_each_entry_keeps_that_entry(write):
@@ -151,7 +151,7 @@ def test_mturk_separators_markers_and_comments(write):
         "pets=dog": "yes no",
     }
     assert (job.left_out, kept(job["mood"])) == ({"extra": "free text", "empty": "no answers"}, [(TEXT,)])
-    refuses(path, "'extra' cannot be aggregated: free text", label=["mood", "extra"])
+    refuses(path, "'extra'", "free text", code="no-classes", label=["mood", "extra"])
 
 
 def test_mturk_with_several_items_in_a_hit(write):
@@ -256,3 +256,9 @@ def test_real_exports(data, name, text, questions):
     job = whole(data / "exports" / name, keep=text)
     assert (len(job), job.left_out) == (questions, {})
     assert all(cell.startswith("Text ") for votes in job.values() for (cell,) in kept(votes))
+
+
+def test_a_declared_option_that_holds_the_separator_stays_whole(write):
+    path = write("b.csv", mturk("Answer.q", ["and/or"], ["if/but"], ["if"]))
+    job = cv.read(path, multiple="/", classes=["and/or", "if", "but"])
+    assert [job[name].counts().tolist() for name in ("q=and/or", "q=if", "q=but")] == [[[2, 1]], [[1, 2]], [[2, 1]]]

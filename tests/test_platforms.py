@@ -35,10 +35,12 @@ def gold_of(votes):
     }
 
 
-def refuses(path, message, **options):
+def refuses(path, *named, code=None, **options):
+    """Require an error with the code, whose message holds each of the `named` patterns."""
     with pytest.raises(cv.InputError) as caught:
         cv.read(path, **options)
-    assert re.search(message, with_flags(caught.value))
+    assert code in (None, caught.value.code)
+    assert [pattern for pattern in named if not re.search(pattern, with_flags(caught.value))] == []
 
 
 def mturk(columns, *cells, hit="H"):
@@ -57,7 +59,7 @@ MTURK = table(
 
 def test_mturk_status_times_and_short_rows(write):
     path = write("batch.csv", "\ufeff" + MTURK)
-    refuses(path, "several questions: 'mood', 'feedback'")
+    refuses(path, ": 'mood', 'feedback'", code="several-questions")
     assert sorted(votes_of(path, label="Answer.mood.label", item="id")) == ["007/W1/late", "007/W2/None"]
     votes = cv.read(path, label="mood")
     assert (votes.dropped, votes.item.ids.to_list()) == ({"rejected": 1, "repeated answer, last kept": 1}, ["H1", "H2"])
@@ -83,7 +85,7 @@ def test_mturk_answer_shapes(write, columns, first, second):
 )
 def test_a_multiple_selection_is_never_cut_to_its_first(write, column, cell):
     path = write("b.csv", mturk(column, [cell], [cell.replace("dog", "fox")]))
-    refuses(path, "line 2 selects several labels")
+    refuses(path, "line 2", code="several-labels")
     assert votes_of(path, label="pet=dog") == ["H/W0/yes", "H/W1/no"]
 
 
@@ -159,7 +161,7 @@ def test_label_studio_controls_and_regions(write):
         {"id": "c", "from_name": "of_span", "type": "choices", "value": {"choices": ["sure"]}},
     ]
     path = write("e.json", json.dumps([{"id": 1, "data": {}, "annotations": [annotation(1, 1, "", result=result)]}]))
-    refuses(path, "several questions: 'stars', 'topic'\\.")
+    refuses(path, ": 'stars', 'topic'\\.", code="several-questions")
     assert votes_of(path, label="stars") + votes_of(path, label="topic") == ["1/1/4", "1/1/news / world"]
 
 
@@ -194,7 +196,7 @@ def test_label_studio_min_and_csv(write):
         assert votes_of(path) == ["1/1/a", "1/b@example.org/b"]
         assert (cv.read(path).n_items, cv.read(path).dropped) == (2, {"no label": 1})
     for path in both([*rows, common | {"annotator": 4, "annotation_id": 4, "mood": {"choices": ["a", "b"]}}]):
-        refuses(path, "selects several labels")
+        refuses(path, code="several-labels")
 
 
 TOLOKA = table(
@@ -230,7 +232,7 @@ def test_appen(write):
     votes = cv.read(path := write("f1.csv", APPEN))
     assert (votes_of(path), gold_of(votes), votes.dropped["tainted"]) == (["1/w1/late", "2/w3/soon"], {"1": "late"}, 1)
     assert any("more than one gold answer" in note for note in votes.notes)
-    refuses(write("f2.csv", APPEN.replace("TRUE", "false")), "selects several labels")
+    refuses(write("f2.csv", APPEN.replace("TRUE", "false")), code="several-labels")
     refuses(
         write("a1.csv", "_unit_id,_unit_state,_trusted_judgments,q,q:confidence\n1,finalized,3,a,1\n"), "full report"
     )
@@ -253,8 +255,10 @@ PRODIGY = lines(
 def test_prodigy_choices(write):
     assert votes_of(path := write("db.jsonl", PRODIGY)) == ["-5/d-bo/x", "-5/d-ana/1"]
     assert cv.read(path).dropped == {"rejected": 1, "skipped": 1, "no label": 1, "repeated answer, last kept": 1}
-    refuses(write("m.jsonl", lines(task("a", accept=[1, 2]))), "selects several")
-    refuses(write("mixed.jsonl", PRODIGY + lines(task("a", label="CAT"))), "several questions: 'accept', 'answer'")
+    refuses(write("m.jsonl", lines(task("a", accept=[1, 2]))), code="several-labels")
+    refuses(
+        write("mixed.jsonl", PRODIGY + lines(task("a", label="CAT"))), ": 'accept', 'answer'", code="several-questions"
+    )
 
 
 def test_prodigy_binary_sessions_and_reviews(write):
@@ -305,7 +309,7 @@ def test_argilla(write, tmp_path):
         assert (cv.read(path).n_items, cv.read(path).dropped) == (3, {"draft": 1, "discarded": 1, "no status": 1})
     overwritten = [record | {"id": "same", "_server_id": f"s{n}"} for n, record in enumerate(ARGILLA_FLAT)]
     assert votes_of(write("o.jsonl", lines(*overwritten))) == ["s0/u1/a", "s2/u1/b"]
-    refuses(write("multi.jsonl", lines(ARGILLA_FLAT[2] | {"q.responses": [["a", "b"]]})), "selects several")
+    refuses(write("multi.jsonl", lines(ARGILLA_FLAT[2] | {"q.responses": [["a", "b"]]})), code="several-labels")
     nested = cv.read(write("nested.json", json.dumps(ARGILLA_NESTED)))
     assert (nested.to_table().rows(), nested.dropped) == ([("r1", "u1", "3")], {"no annotator": 1})
     assert any("does not mark drafts" in note for note in nested.notes)
@@ -347,7 +351,7 @@ def test_doccano(write, tmp_path):
 
 def test_doccano_csv_joins_labels_with_a_hash(write):
     files = [write("ana.csv", "id,text,label\n1,t,C#\n"), write("bo.csv", "id,text,label\n1,t,Go#Rust\n")]
-    refuses(files, "selects several labels")
+    refuses(files, code="several-labels")
     assert votes_of(files, classes=["C#", "Go#Rust"]) == ["1/ana/C#", "1/bo/Go#Rust"]
 
 

@@ -73,8 +73,9 @@ def test_an_ordered_categorical_is_a_scale():
 
 @pytest.mark.parametrize("odd", ["good", "inf", "nan"])
 def test_a_label_off_the_scale_names_its_row(read, odd):
-    with pytest.raises(cv.InputError, match=rf"(line 4|row 3 \(item 'i1'\)) has the label '{odd}'"):
+    with pytest.raises(cv.InputError, match=rf"(line 4|row 3 \(item 'i1'\)) .*'{odd}'") as caught:
         read(long(["1", "2", odd, "3"]), scale="interval")
+    assert caught.value.code == "unknown-label"
     assert len(read(long(["1", "2", odd, "3"]), scale="interval", missing=[odd])) == 3
 
 
@@ -174,8 +175,9 @@ def test_a_header_alone_is_no_job(tmp_path):
 
 def test_free_text_that_is_asked_for_is_an_error(read):
     assert list(read(BY_COLUMN, label=["source", "stars"])) == ["source", "stars"]
-    with pytest.raises(cv.InputError, match=r"free text.*'why'"):
+    with pytest.raises(cv.InputError, match="'why'") as caught:
         read(BY_COLUMN, label=["stars", "why"])
+    assert caught.value.code == "free-text"
 
 
 def test_a_jobs_table_keeps_the_types_that_its_questions_share():
@@ -196,8 +198,9 @@ def test_a_selection_is_a_question_per_option(read):
     assert [texts(question) for question in job.values()] == [["yes", "no", "yes"], ["yes", "no", "no"]]
     assert job.dropped_rows() == {"marked as missing": 1, "repeated answer, last kept": 1}
     assert read(table, multiple="|", missing=["NA"], classes=["c", "b", "a"])["label=c"].classes == ["no", "yes"]
-    with pytest.raises(cv.InputError, match=r"(line 2|row 1 .*) has the label 'b'"):
+    with pytest.raises(cv.InputError, match=r"(line 2|row 1) .*'b'") as caught:
         read(table, multiple="|", missing=["NA"], classes=["a"])
+    assert caught.value.code == "unknown-label"
 
 
 def test_cells_that_are_lists(read_typed):
@@ -234,8 +237,9 @@ def test_kept_columns_have_a_cell_per_item(read):
 
 
 def test_kept_columns_that_cannot_be_kept(read):
-    with pytest.raises(cv.InputError, match="item 'i1' has both 'b' and 'c' in column 'text'"):
+    with pytest.raises(cv.InputError, match=r"'i1'.*'b'.*'c'.*'text'") as caught:
         read(long(list("xyxx"), text=list("aabc")), keep="text")
+    assert caught.value.code == "kept-column"
     with pytest.raises(cv.InputError, match=r"no column 'txt'.*'text'"):
         read(long(list("xyxx"), text=list("aabb")), keep="txt")
     assert list(read(long(list("xyxx"), **{"a,b": list("aabb")}), keep="a,b").kept) == ["a,b"]
@@ -317,3 +321,15 @@ def test_the_commands_flags(tmp_path):
     arguments = {"paths": ["v.csv"], "multiple": "|", "all_questions": True, "keep": "a,b", "label": ["x"]}
     command = as_command("aggregate", arguments, Suggestion({"item": "id"}, ""))
     assert "v.csv --all-questions --multiple '|' --keep a,b --item id" in command
+
+
+def test_pasted_comments_are_free_text_but_long_class_names_are_not(read):
+    stances = ["I agree with it", "I do not agree", "I have no view"]
+    table = {
+        "item": [row // 3 for row in range(30)],
+        "annotator": ["ann", "bob", "eve"] * 10,
+        "stance": [stances[(row // 3 + (row % 4 == 0)) % 3] for row in range(30)],
+        "extra": ["thanks for the task", "that one was hard", "nothing to add here"] * 9 + ["no more to say", "", ""],
+    }
+    job = read(table, all_questions=True)
+    assert (list(job), job.left_out) == (["stance"], {"extra": "free text"})

@@ -10,6 +10,7 @@ from datetime import datetime
 
 import pytest
 import xlsxwriter
+from test_platforms import refuses
 
 import crowdvote as cv
 from crowdvote._core.errors import with_flags
@@ -243,7 +244,7 @@ def test_forms_with_two_questions_offer_each(write, header):
 @pytest.mark.parametrize("separator", [";", ", "])
 def test_forms_check_boxes(write, separator):
     path = write("f.csv", form(["Post 1", "Post 2"], [f"rude{separator}spam", "spam"], ["rude", "spam"]))
-    assert "selects several labels" in refusal(path)
+    refuses(path, "'rude', 'spam'", code="several-labels")
     assert [vote.rpartition("/")[2] for vote in votes_of(path, label="Post*=rude")] == ["yes", "yes", "no", "no"]
 
 
@@ -333,7 +334,7 @@ SCORES = [
 )
 def test_langfuse_scores_of_each_type(write, text):
     path = write("scores", text)
-    assert "several questions: 'fit', 'stars', 'safe'." in refusal(path)
+    refuses(path, r": 'fit', 'stars', 'safe'\.", code="several-questions")
     assert votes_of(path, label="fit") == ["t1/a/good", "t1/b/poor", "t1/o1/a/poor"]
     assert votes_of(path, label="stars") == ["t2/a/0", "t2/b/4"]
     assert votes_of(path, label="safe") == ["t2/a/False", "t2/b/True"]
@@ -416,7 +417,7 @@ def test_labelbox_checklists_and_nested_questions(write):
     labels = [label("a", flaws, radio("Oak", inner=[radio("old", "age")])), label("b", radio("Elm"))]
     path = write("e.ndjson", lines(data_row("d", p=labels)))
     assert "'flaws', 'kind', 'kind / Oak / age'" in refusal(path)
-    assert "selects several labels" in refusal(path, label="flaws")
+    refuses(path, "'flaws'", code="several-labels", label="flaws")
     assert votes_of(path, label="flaws=moss") == ["d/a/yes", "d/b/no"]
     assert votes_of(path, label="kind / Oak / age") == ["d/a/old"]
 
@@ -479,7 +480,7 @@ def potato_table(user, join, users, separator):
 )
 def test_potato_schemes(write, text):
     path = write("annotations", text)
-    assert "several questions: 'mood', 'stars', 'tags', 'rate.style'." in refusal(path)
+    refuses(path, r": 'mood', 'stars', 'tags', 'rate.style'\.", code="several-questions")
     assert votes_of(path, label="mood") == ["i/a/glad", "i/b/sad"]
     assert votes_of(path, label="stars") == ["i/a/2.5", "i/b/4"]
     assert votes_of(path, label="tags=y") == ["i/a/yes", "i/b/no"]

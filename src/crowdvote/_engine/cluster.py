@@ -27,7 +27,7 @@ from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.tables.melting import one_per_row
 
 _WHERE = "the label column"
@@ -77,7 +77,7 @@ class ClusterCrowd(Crowd):
             spellings = Ids(census.labels.sort())
             labels = self._classes_of(spellings, census, votes, partial(_count_opinions, partitions))
         if votes.classes is None and (votes.source or labels.ids.values.dtype == pl.String):
-            warn_of_doubtful_classes(labels.ids.text, votes.source or _WHERE)
+            warn_of_suspect_classes(labels.ids.text, votes.source or _WHERE)
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
         declared = None if families is None else families.numbers(coding.annotators)
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"

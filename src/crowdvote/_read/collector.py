@@ -24,10 +24,10 @@ from crowdvote._read.sheet import ROW, Sheet
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
-from crowdvote._votes.markers import warn_of_doubtful_classes
-from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
+from crowdvote._votes.markers import warn_of_suspect_classes
+from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_suspect_votes
 from crowdvote._votes.tables.kept import kept_by_item
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.options import ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Long
 from crowdvote._votes.times import Stamps, Times
 from crowdvote._votes.votes import Votes, assemble
@@ -203,10 +203,6 @@ class VoteCollector:
         label = spelling.merge_spellings(label, self.notes, None, options, self.floats_are_whole)
         return typed(label, labels.types)
 
-    @property
-    def _duplicates(self) -> Duplicates:
-        return "keep" if self.anonymous else self.options.duplicates or "last"
-
     def finish(self, source: str) -> Votes | Job:
         if not self._rows and (self.is_plain or not self._left_out):
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
@@ -220,14 +216,14 @@ class VoteCollector:
         classes = _winners(label) if self.is_pairs else options.classes
         with located(source):
             votes = assemble(
-                item, annotator, label, self._duplicates, classes, self.where,
+                item, annotator, label, options.duplicates_for(self.anonymous), classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
                 scale=options.scale, place=labels.place, is_in_order=not self.classes_are_headers,
                 times=Times.of(self._rows, self._stamps),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
         if classes is None:
-            warn_of_doubtful_classes(votes.label.ids.text, source)
+            warn_of_suspect_classes(votes.label.ids.text, source)
         if not self.is_pairs:
             warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
         votes = self._with_gold({ONLY_QUESTION: votes}, source)[ONLY_QUESTION]
@@ -260,14 +256,14 @@ class VoteCollector:
         left_out = {name: why for name, why in self._left_out.items() if name not in answers}
         with located(source):
             job = JobBuilder(
-                item, annotator, options, self._duplicates, options.classes, self._kept_columns(item),
+                item, annotator, options, options.duplicates_for(self.anonymous), self._kept_columns(item),
                 self._selections, left_out, self.notes, not self.classes_are_headers,
                 Times.of(self._rows, self._stamps),
             ).build(answers, self.named)  # fmt: skip
         questions = self._with_gold(job, source)
         job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
         if not self.is_pairs:
-            warn_of_doubts(job)
+            warn_of_suspect_votes(job)
         return replace(job, item_column=options.item, shared_drops=dict(self.dropped))
 
     def _with_gold(self, questions: Mapping[str, Votes], source: str) -> dict[str, Votes]:

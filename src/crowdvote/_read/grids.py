@@ -1,9 +1,9 @@
 """Tables whose cells are votes or counts: wide, survey and counts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.ids import Ids
@@ -53,15 +53,14 @@ def add_kept(sheet: Sheet, collector: VoteCollector, items: pl.Series, rows: pl.
         collector.add_kept(items, cells, places, sheet.types)
 
 
-def without_repeated_headers(rows: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
-    same = [
-        rows[name].str.strip_chars(" \t\ufeff").eq_missing(name).to_numpy()
-        for name in rows.columns
-        if name != ROW and rows[name].count()
-    ]
-    is_header = np.all(same, axis=0) if same else np.zeros(len(rows), bool)
-    if is_header.any():
-        dropped["repeated header"] += int(is_header.sum())
+def without_repeated_headers(rows: pl.DataFrame, dropped: Counter[str], names: Sequence[str] = ()) -> pl.DataFrame:
+    """Files that were joined leave rows that repeat the `names`, which by default are of all columns in use."""
+    names = names or [name for name in rows.columns if name != ROW and rows[name].count()]
+    is_header = pl.repeat(bool(names), len(rows), eager=True)
+    for name in names:
+        if not (is_header := is_header & rows[name].str.strip_chars(" \t\ufeff").eq_missing(name)).any():
+            return rows
+    dropped += Counter({"repeated header": int(is_header.sum())})
     return rows.filter(~is_header)
 
 

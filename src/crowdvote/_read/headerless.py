@@ -126,9 +126,8 @@ def find_headerless(sheet: Sheet, collector: VoteCollector) -> str | None:
 def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None:
     if layout == "qrels":
         collector.note("Read as TREC qrels: topic, iteration, document, relevance.")
-        by_file = (qrels := as_qrels(sheet)).head(2000)[
-            "iteration"
-        ].n_unique() == 1  # or else that column is the assessor
+        qrels = as_qrels(sheet)
+        by_file = qrels.head(2000)["iteration"].n_unique() == 1  # or else that column is the assessor
         return read_long(
             qrels, collector, Long(("topic", "document"), None if by_file else "iteration", ("relevance",), by_file)
         )

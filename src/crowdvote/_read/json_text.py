@@ -72,7 +72,8 @@ def _quickly(raw: bytes, decoder: msgspec.json.Decoder[Any] = _ANY_JSON) -> Any:
 def parse_json(text: str, place: str | None = None) -> Any:
     if _too_deep(text):
         raise InputError(
-            f"{place or 'the JSON'} is nested more than {MAX_NESTING} levels deep, which is the limit. Flatten it."
+            f"{place or 'the JSON'} is nested more than {MAX_NESTING} levels deep, which is the limit. Flatten it.",
+            code="limit",
         )
     if (value := _quickly(text.encode(errors="surrogatepass"))) is not _UNSURE:
         return value
@@ -83,7 +84,8 @@ def parse_json(text: str, place: str | None = None) -> Any:
     except ValueError as error:
         cause = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
         place = place or (f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "the file")
-        is_cut = "Unterminated" in cause or getattr(error, "pos", 0) >= len(text.rstrip()) - 5
+        rest = text[getattr(error, "pos", 0) :].rstrip()
+        is_cut = "Unterminated" in cause or (len(rest) <= 5 and not rest.endswith(("]", "}")))
         advice = ": it may be cut short. Export it again" if is_cut else ". Correct it there, or export it again"
         raise InputError(f"{place} is not valid JSON ({cause}){advice}.") from None
     return value

@@ -176,7 +176,7 @@ def read_partitions(
         frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
     votes = DaskVotes(
         frame,
-        duplicates=options.duplicates or "last",
+        duplicates=options.duplicates_for(),
         classes=options.classes,
         respell=partial(_respell, collector=collector),
         is_marker=partial(spelling.is_marker, options=options) if options.missing else None,

@@ -52,9 +52,9 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     @cache
     def rows() -> pl.DataFrame:
         whole = sheet.whole()
-        if not len(
-            whole := whole if options.layout == "counts" else without_repeated_headers(whole, collector.dropped)
-        ):
+        if options.layout != "counts":
+            whole = without_repeated_headers(whole, collector.dropped)
+        if not len(whole):
             raise InputError(f"there are no rows under the header ({listed(sheet.names)}). Export it again.")
         return whole
 
@@ -145,23 +145,14 @@ def long_batches(
     may_list = layout.questions or (layout.label if options.multiple is not None else ())
     for batch in sheet.batches([*item, *layout.columns, *more]):
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
-        if sheet.unit != "record" and (headers := _are_headers(batch, layout.columns)).any():
-            collector.dropped["repeated header"] += int(headers.sum())
-            batch = batch.filter(~headers)
+        if sheet.unit != "record":
+            batch = without_repeated_headers(batch, collector.dropped, layout.columns)
         batch = with_questions(batch, layout.question, collector)
         annotator = (
             pl.repeat(name_of_file, len(batch), eager=True) if layout.annotator is None else batch[layout.annotator]
         )
         columns = collector.item_keys(batch, item, sheet.types), annotator, labels_of(batch, layout), batch[ROW]
         yield pl.DataFrame(dict(zip((*ROLES, ROW), columns, strict=True))), batch
-
-
-def _are_headers(batch: pl.DataFrame, names: list[str]) -> pl.Series:
-    headers = pl.repeat(True, len(batch), eager=True)
-    for name in names:
-        if not (headers := headers & batch[name].str.strip_chars(" \t\ufeff").eq_missing(name)).any():
-            break
-    return headers
 
 
 def _add_questions(
@@ -193,7 +184,7 @@ def read_long(sheet: Sheet, collector: VoteCollector, layout: Long, grid: Grid |
     collector.where = f"column {quoted(layout.label[0])}"
     if gold := [name for name in sheet.names if role_of(name) == "gold" and name not in layout.columns]:
         collector.note(f"Did not use column {listed(gold)}. To use it as gold, also pass the file as --gold.")
-    columns = {"item": layout.item, "annotator": (layout.annotator,) * bool(layout.annotator), "label": layout.label}
+    columns = {"item": layout.item, "annotator": (layout.annotator,) if layout.annotator else (), "label": layout.label}
     taken = {role: " and ".join(map(quoted, names)) for role, names in columns.items() if names}
     taken = {role: names for role, names in taken.items() if role != "label" or len(layout.questions) < 2}
     if any(quoted(role) != names.lower() for role, names in taken.items()) and (

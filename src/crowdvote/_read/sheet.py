@@ -106,7 +106,8 @@ def require_single_values(sheet: Sheet, rows: pl.DataFrame, names: list[str]) ->
         if len(several := rows[name].str.contains(r"^[\[{]").arg_true()):
             raise InputError(
                 f"{sheet.unit} {rows[ROW][several[0]]} has several values in {quoted(name)}: "
-                f"{quoted(rows[name][several[0]])}. A vote is one label; split it into yes-or-no questions."
+                f"{quoted(rows[name][several[0]])}. A vote is one label; split it into yes-or-no questions.",
+                code="several-labels",
             )
 
 

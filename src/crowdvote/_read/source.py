@@ -116,7 +116,7 @@ def _plain_files(name: PathLike, scratch: Iterator[Path], fetch_parquet: bool) -
         if "xl/workbook.xml" in archive.namelist():
             return [source]
         if len(members) > MAX_MEMBERS:
-            raise InputError(f"{source.name}: the archive has more than {MAX_MEMBERS:,} files. Split it.")
+            raise InputError(f"{source.name}: the archive has more than {MAX_MEMBERS:,} files. Split it.", code="limit")
         wanted = sorted(
             (member for member in members if _is_data(member.filename)), key=lambda m: _numbers_in_order(m.filename)
         )
@@ -199,7 +199,8 @@ def _check_expansion(archive: Source, size: int) -> None:
     if size > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * archive.path.stat().st_size):
         raise InputError(
             f"{archive.name}: it expands to more than {MAX_EXPANSION} times its size, which is the limit. "
-            "If you trust it, unpack it yourself or save it as CSV."
+            "If you trust it, unpack it yourself or save it as CSV.",
+            code="limit",
         )
 
 

@@ -68,22 +68,21 @@ def merge_cases(label: Coded, notes: list[str], weights: Array | None = None) ->
     table = pl.DataFrame({"text": text, "uses": uses, "folded": text.str.to_lowercase()})
     commonest = pl.col("text").sort_by("uses", "text").last().over("folded")
     spellings = table.select(commonest).to_series()
-    _note_merges(text, spellings, notes)
-    return respell(label, spellings)
+    return _merged(label, spellings, notes)
 
 
 def as_declared(label: Coded, classes: Ids, notes: list[str]) -> Coded:
     found = find_classes(classes, label.ids.text)
     spellings = Coded(classes, found).to_text().zip_with(pl.Series(found != MISSING), label.ids.text)
-    _note_merges(label.ids.text, spellings, notes)
-    return respell(label, spellings)
+    return _merged(label, spellings, notes)
 
 
-def _note_merges(text: pl.Series, spellings: pl.Series, notes: list[str]) -> None:
-    merges = [f"{quoted(old)} into {quoted(new)}" for old, new in zip(text, spellings, strict=True) if old != new]
-    if merges:
+def _merged(label: Coded, spellings: pl.Series, notes: list[str]) -> Coded:
+    pairs = zip(label.ids.text, spellings, strict=True)
+    if merges := [f"{quoted(old)} into {quoted(new)}" for old, new in pairs if old != new]:
         shown = ", ".join(merges[:5]) + (", ..." if len(merges) > 5 else "")
         notes.append(f"Merged {shown}. Pass --keep-case to keep them apart.")
+    return respell(label, spellings)
 
 
 def merge_spellings(

@@ -126,17 +126,18 @@ def require_classes(labels: Ids, column: LabelColumn) -> None:
     """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
     if not are_not_classes(labels, column.votes, column.items, column.opinions_of):
         return
-    doubt = (
+    finding = (
         f"{column.where} has {len(labels):,} different values in {counted(column.votes, 'vote')}, such as "
         f"{listed(labels.text, 3)}: it looks like free text or an id, not classes."
     )
     if column.can_declare:
         hint = " If they are ratings, pass --scale interval." if not np.isnan(numbers_in(labels.text)).any() else ""
         raise InputError(
-            f"{doubt} Choose another with --label, or declare the classes with --classes."
-            f"{hint or selection_hint(labels.text)}"
+            f"{finding} Choose another with --label, or declare the classes with --classes."
+            f"{hint or selection_hint(labels.text)}",
+            code="free-text",
         )
-    warn(f"Labelled as asked, but {doubt}")
+    warn(f"Labelled as asked, but {finding}")
 
 
 def require_few_classes(count: int, where: str) -> None:
@@ -151,8 +152,11 @@ def require_few_classes(count: int, where: str) -> None:
 def refuse_label(place: str, label: str, declared: Ids | None, scale: Scale | None) -> InputError:
     lead = f"{place} has the label {quoted(label)}, which is not"
     if declared is not None:
-        return InputError(f"{lead} among {listed(declared.text)}. Add it to --classes, or name it with --missing.")
-    return InputError(f"{lead} {kind_named(scale).value_needed}, or name it with --missing.")
+        return InputError(
+            f"{lead} among {listed(declared.text)}. Add it to --classes, or name it with --missing.",
+            code="unknown-label",
+        )
+    return InputError(f"{lead} {kind_named(scale).value_needed}, or name it with --missing.", code="unknown-label")
 
 
 def require_readable(label: Coded, is_vote: Array, declared: Ids | None, scale: Scale | None, place: Place) -> None:

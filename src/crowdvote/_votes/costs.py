@@ -36,11 +36,8 @@ class Costs:
         with located(self.source):
             if self.rows[_QUESTION].count():
                 raise InputError("it names questions, and the votes were read as one. Remove that column.")
-            if len(
-                odd := pl.concat(
-                    [self.rows["true"].filter(true == MISSING), self.rows["label"].filter(label == MISSING)]
-                )
-            ):
+            odd = pl.concat([self.rows["true"].filter(true == MISSING), self.rows["label"].filter(label == MISSING)])
+            if len(odd):
                 raise InputError(
                     f"{quoted(odd[0])} is not among the classes ({listed(classes.text)}). "
                     "Correct it, or declare it with --classes."

@@ -54,7 +54,7 @@ class DaskVotes:
         frame = frame.assign(**kept) if kept else frame
         return cls(
             frame[[*names, *kept]].rename(columns=names),
-            options.duplicates or "last",
+            options.duplicates_for(),
             options.classes,
             is_marker=partial(marks_missing, markers=options.missing) if options.missing else None,
             scale=options.scale,

@@ -215,9 +215,6 @@ def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
     if idle:
         warn(f"{answers[idle[0]].source}: left out the gold for {listed(idle)}, as no item of it has votes on that.")
     for name in (name for name in answers if name not in idle):
-        try:
+        with located(f"question {quoted(name)}"):
             questions[name] = with_gold(job[name], answers[name])
-        except InputError as error:
-            error.args = (f"question {quoted(name)}: {error.args[0]}",)
-            raise
     return replace(job, questions=questions)

@@ -11,10 +11,10 @@ from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import warn
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.job import Job
-from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_doubts
+from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_suspect_votes
 from crowdvote._votes.rows import classes_of, layout_of, look_again, marks_missing, rows_of
 from crowdvote._votes.tables.frames import Table
-from crowdvote._votes.tables.options import Duplicates, ReadOptions
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Long
 
 
@@ -51,17 +51,16 @@ def as_job(data: Any, options: ReadOptions) -> Job:
             for question, places in by_question(rows.question).items()
             for name, label in columns.items()
         }
-    duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     passed_over = dict.fromkeys(layout.passed_over if isinstance(layout, Long) else (), "bookkeeping")
     builder = JobBuilder(
-        rows.item, rows.annotator, options, duplicates, options.classes, rows.kept,
+        rows.item, rows.annotator, options, options.duplicates_for(anonymous), rows.kept,
         left_out=passed_over, is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     job = builder.build(questions, () if is_guess or rows.question is not None else questions)
     look_again(view, layout, rows, max(job.values(), key=len), options)
     by_name = {name: replace(votes, kind=view.table_type, anonymous=anonymous) for name, votes in job.items()}
     job = replace(job, questions=by_name, item_column=options.item, shared_drops=dict(shared))
-    warn_of_doubts(job)
+    warn_of_suspect_votes(job)
     if job.dropped_rows() or job.left_out:
         warn(" ".join(job.reading_lines()))
     return job

@@ -9,23 +9,7 @@ from crowdvote._core.errors import listed, quoted, warn
 from crowdvote._votes.scale import numbers_in
 
 _STRAY = 5.0  # times the range of the other numbers
-_MARKERS = {
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "<na>",
-    "?",
-    "-",
-    "--",
-    ".",
-    "-9",
-    "-99",
-    "-999",
-    "\\n",
-}
+_MARKERS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", ".", "-9", "-99", "-999", "\\n"}
 
 
 def selection_hint(classes: pl.Series) -> str:
@@ -44,7 +28,7 @@ def selection_hint(classes: pl.Series) -> str:
     return ""
 
 
-def warn_of_doubtful_classes(classes: pl.Series, source: str) -> None:
+def warn_of_suspect_classes(classes: pl.Series, source: str) -> None:
     if hint := selection_hint(classes):
         warn(f"{source}:{hint}")
     names = classes.to_list()

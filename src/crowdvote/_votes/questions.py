@@ -19,7 +19,7 @@ from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.cleaning import Place, refuse_label
 from crowdvote._votes.job import NO, YES, Job, option_question
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.scale import numbers_of
 from crowdvote._votes.tables.cells import containers_in, options_in, ticks_of
 from crowdvote._votes.tables.columns import hints_at
@@ -93,8 +93,7 @@ def why_left_out(
     if answers.order is not None or (options.declares_labels and _on_scale(answers, options).mean() > 0.5):
         return None
     ticks = None if options.multiple is None else ticks_of(text, options.multiple)[1]
-    is_split = ticks is not None and len(ticks.codes) > len(text)
-    if ticks is not None and is_split:
+    if ticks is not None and len(ticks.codes) > len(text):
         is_free = _are_too_many(ticks, votes)
     else:
         opinions = partial(cleaning.count_opinions, item, label)
@@ -102,7 +101,8 @@ def why_left_out(
     if not (is_free or answers.is_vetted) and (answers.is_guess or votes > 2):
         cells = writers_of(pl.Series(label.codes), pl.Series(annotator.codes[answered]))
         written = ((one, who, uses) for code, who, uses in cells for one in options_in(text[code], options.multiple))
-        is_free = is_free_text(written, name, len(answered), few=7 if answers.is_guess and not is_split else None)
+        never_repeats = answers.is_guess and len(text) == votes and (ticks is None or len(ticks.codes) <= votes)
+        is_free = is_free_text(written, name, len(answered), few=7 if never_repeats else None)
     if not is_free:
         return None
     return "free text" if np.isnan(numbers_of(label.ids)).any() else "numbers, which --scale interval reads"
@@ -111,7 +111,7 @@ def why_left_out(
 def require_questions(questions: Collection[str], left_out: Mapping[str, str]) -> None:
     if not questions:
         reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in left_out.items())
-        raise InputError(f"no question has classes to vote on ({reasons}). Name one with --label.")
+        raise InputError(f"no question has classes to vote on ({reasons}). Name one with --label.", code="no-classes")
 
 
 def _is_selection(answers: Answers, options: ReadOptions, questions: int) -> bool:
@@ -187,7 +187,7 @@ def cells_by_option(
             code="free-text",
         )
     if declared is None:
-        warn_of_doubtful_classes(option.ids.text, f"question {quoted(name)}")
+        warn_of_suspect_classes(option.ids.text, f"question {quoted(name)}")
     return {option_question(name, one): cells[option.codes == code] for code, one in enumerate(option.ids.text)}
 
 
@@ -204,12 +204,11 @@ class JobBuilder:
     annotator: Coded
     options: ReadOptions
     duplicates: Duplicates
-    classes: list[Any] | None
     kept: dict[str, Coded]
     selections: dict[str, tuple[str, ...]] = field(default_factory=dict)  # that a reader has taken apart already
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    is_in_order: bool = True  # whether the user chose the order of `classes`
+    is_in_order: bool = True  # whether the user chose the order of the classes
     times: Times | None = None
 
     def build(self, questions: Mapping[str, Answers], named: Collection[str]) -> Job:
@@ -254,7 +253,10 @@ class JobBuilder:
         item, annotator, kept, times = self._rows_of(answers)
         classes = answers.order if classes is None else classes
         if several := [cell for cell in containers_in(answers.label.ids.text) if len(cell) > 1 and classes is None]:
-            raise InputError(f"a cell has several values, such as {quoted(several[0])}. Read them with --multiple.")
+            raise InputError(
+                f"a cell has several values, such as {quoted(several[0])}. Read them with --multiple.",
+                code="several-labels",
+            )
         votes = assemble(
             item, annotator, answers.respell(answers.label, classes, scale), self.duplicates, classes, "the answer",
             candidates=answers.candidates, dropped=answers.dropped, scale=scale, place=answers.place,
@@ -275,13 +277,13 @@ class JobBuilder:
         return {option: _as_yes_or_no(replace(votes, kept=kept), ticking) for option, ticking in options.items()}
 
 
-def warn_of_doubts(job: Job) -> None:
+def warn_of_suspect_votes(job: Job) -> None:
     """Once for the job, what would be said of a single question."""
     open_ended = [
         votes.label.ids for votes in job.values() if not votes.ordered and votes.label.ids.values.dtype == pl.String
     ]
     for classes in {tuple(ids.text): ids.text for ids in open_ended}.values():
-        warn_of_doubtful_classes(classes, job.source or "the table")
+        warn_of_suspect_classes(classes, job.source or "the table")
     if all(len(votes) <= votes.n_items for votes in job.values()):
         most = max(job.values(), key=len)
         cleaning.warn_of_lone_votes(len(most), most.n_items, most.n_annotators, job.source)

@@ -44,9 +44,8 @@ def likely_scale(classes: Ids) -> Scale | None:
     if (numbers % 1).any():
         return "interval"
     is_padded = classes.text.str.contains(r"^0\d").any()  # codes, such as 007
-    if (
-        len(numbers) > 2 * _MOST_STEPS and np.ptp(numbers) > 2 * len(numbers) and not is_padded
-    ):  # not classes counted off
+    is_sparse = np.ptp(numbers) > 2 * len(numbers)  # unlike classes that are counted off
+    if len(numbers) > 2 * _MOST_STEPS and is_sparse and not is_padded:
         return "interval"
     is_a_run = np.ptp(numbers) < min(_MOST_STEPS, len(numbers) + 2) and numbers.min() <= 1
     return "ordinal" if is_a_run and not is_padded else None

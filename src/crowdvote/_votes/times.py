@@ -22,12 +22,12 @@ class Stamps:
     start: int
     cells: Mapping[str, pl.Series]  # by role, as in TimeColumns
     unit: float = 1.0
-    doubtful: frozenset[str] = frozenset()
+    ambiguous: frozenset[str] = frozenset()
     items: Array | int = 1  # how many items each row's time covers
 
     @classmethod
     def of(cls, start: int, columns: TimeColumns, column: Callable[[str], pl.Series]) -> "Stamps":
-        return cls(start, {role: column(name) for role, name in columns.names.items()}, columns.unit, columns.doubtful)
+        return cls(start, {role: column(name) for role, name in columns.names.items()}, columns.unit, columns.ambiguous)
 
     @property
     def rows(self) -> slice:
@@ -97,10 +97,10 @@ class Times:
     def read(self, item: Array) -> tuple[Array, Array]:
         """Per vote: seconds since 1970, and the seconds that it took. NaN is unknown. `item` has the votes' items."""
         rows = slice(None) if self.rows is None else self.rows
-        doubtful = {role for part in self.clock.parts for role in part.doubtful}
+        ambiguous = {role for part in self.clock.parts for role in part.ambiguous}
         found = {role: values[rows] for role, values in self.clock.values.items()}
         found = {
-            role: column for role, column in found.items() if not (role in doubtful and _describes_items(column, item))
+            role: column for role, column in found.items() if not (role in ambiguous and _describes_items(column, item))
         }
         moment, started, length = (found.get(role, np.full(len(item), np.nan)) for role in _WORDS)
         length = np.where(np.isnan(length) & (moment >= started), moment - started, length)

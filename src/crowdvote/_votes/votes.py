@@ -16,7 +16,7 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import describe_dropped, describe_votes
 from crowdvote._votes.kind import kind_named, kind_of
-from crowdvote._votes.markers import warn_of_doubtful_classes
+from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Table, TableType, build_table
@@ -385,14 +385,13 @@ def assemble(
 def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:
     layout = layout or layout_of(view, options)
     rows, anonymous = rows_of(view, layout, options), layout.anonymous
-    duplicates: Duplicates = "keep" if anonymous else options.duplicates or "last"
     votes = assemble(
-        rows.item, rows.annotator, rows.label, duplicates, rows.classes, rows.where,
+        rows.item, rows.annotator, rows.label, options.duplicates_for(anonymous), rows.classes, rows.where,
         scale=options.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:
-        warn_of_doubtful_classes(votes.label.ids.text, rows.where)
+        warn_of_suspect_classes(votes.label.ids.text, rows.where)
     return replace(
         votes, kind=view.table_type, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept
     )

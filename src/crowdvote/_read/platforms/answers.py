@@ -47,11 +47,12 @@ def _usable(questions: list[Question], collector: VoteCollector) -> list[Questio
         else:
             remedy = ", or declare its classes with --classes" if why is FREE_TEXT else ""
             raise InputError(
-                f"{quoted(question.name)} cannot be aggregated: {why.kind}. Choose others with --label{remedy}."
+                f"{quoted(question.name)} cannot be aggregated: {why.kind}. Choose others with --label{remedy}.",
+                code="no-classes",
             )
     if not usable:
         found = f" It has {', '.join(refusals[:12])}." if refusals else ""
-        raise InputError(f"it has no answer that is a class.{found} {USUAL_REMEDY}")
+        raise InputError(f"it has no answer that is a class.{found} {USUAL_REMEDY}", code="no-classes")
     return usable
 
 
@@ -119,7 +120,8 @@ def _require_votes(question: Question, *, may_be_several: bool) -> None:
                 )
             raise InputError(
                 f"{question.responses.place(answer.first)} selects several labels for {quoted(question.name)}: "
-                f"{listed(answer.labels)}. A vote is one label. {remedy}"
+                f"{listed(answer.labels)}. A vote is one label. {remedy}",
+                code="several-labels",
             )
 
 

@@ -15,9 +15,10 @@ from crowdvote._core.progress import report_progress
 from crowdvote._core.threads import in_background
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.plain import annotator_of_file
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, Response, TickBoxes, Timing
+from crowdvote._read.platforms.response import Response, TickBoxes, Timing
 from crowdvote._read.sheet import ROW, Sheet, pick
 from crowdvote._read.source import Source
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 WHOLE, HAS_PARTS, PART = range(3)  # a response's parts follow it
 SCHEMA: dict[str, Any] = {

@@ -9,9 +9,9 @@ from crowdvote._core.errors import warn
 from crowdvote._read.document import Document, as_sheet
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, Response, Timing
+from crowdvote._read.platforms.response import Response, Timing
 from crowdvote._read.sheet import Sheet
-from crowdvote._votes.tables.columns import plain, role_of
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain, role_of
 
 TITLE = "Google Forms responses"
 _TIMESTAMP = re.compile(

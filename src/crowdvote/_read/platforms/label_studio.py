@@ -18,10 +18,10 @@ from crowdvote._read.platforms.label_studio_answers import (
     holds_regions,
     is_region,
 )
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, Response, Timing, chosen_field, decoded, find_asked
+from crowdvote._read.platforms.response import Response, Timing, chosen_field, decoded, find_asked
 from crowdvote._read.platforms.task_data import column_that_splits_items, likely_questions
 from crowdvote._read.records import Records
-from crowdvote._votes.tables.columns import named_column, plain
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, named_column, plain
 
 TITLE = "a Label Studio export"
 _GROUND_TRUTH = "ground truth, used as gold"

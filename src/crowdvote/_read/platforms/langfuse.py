@@ -11,9 +11,9 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._read.document import Document
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, FREE_TEXT, Response, decoded_answer, is_named, is_true
+from crowdvote._read.platforms.response import FREE_TEXT, Response, decoded_answer, is_named, is_true
 from crowdvote._read.records import Records
-from crowdvote._votes.tables.columns import plain
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain
 
 TITLE = "Langfuse scores"
 _SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}

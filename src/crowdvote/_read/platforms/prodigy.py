@@ -8,8 +8,9 @@ from crowdvote._core.errors import InputError, quoted, warn
 from crowdvote._read.document import Document
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, NOT_A_CLASS, Chosen, Response, Ticks, chosen_field
+from crowdvote._read.platforms.response import NOT_A_CLASS, Chosen, Response, Ticks, chosen_field
 from crowdvote._read.records import Records
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 TITLE = "a Prodigy export"
 
@@ -44,8 +45,8 @@ def _is_blocks(task: dict[str, Any]) -> bool:
     return any(one.get("_view_id") == "blocks" for one in (task, *task.get("versions", ())))
 
 
-def _settle(blocks: list[_Block]) -> bool:
-    """One input's tasks are separate items if somebody answered two of them. Whether that is in doubt."""
+def _split_tasks(blocks: list[_Block]) -> bool:
+    """Make one input's tasks separate items if somebody answered two of them. True if nothing tells."""
     if len({block.task for block in blocks}) == 1 or not any(block.has_spans for block in blocks):
         return False
     answered = {(block.response.annotator, block.task) for block in blocks}
@@ -145,7 +146,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
                 inputs.setdefault(item, []).append(block)
                 touched.add(item)
             yield response
-    if sum(_settle(inputs[item]) for item in touched):
+    if sum(_split_tasks(inputs[item]) for item in touched):
         warn(
             f"{document.source.name}: tasks with the same input and different spans were taken as one item. "
             "If the question is about the spans, pass --item '_task_hash'."

@@ -74,11 +74,12 @@ def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, 
     obstacles = {name: obstacle for name, obstacle in verdicts.items() if obstacle}
     if not (usable := [name for name in verdicts if name not in obstacles]):
         remedy = next((one.remedy for one in obstacles.values() if one.remedy), USUAL_REMEDY)
-        raise InputError(f"it has no answer that is a class.{_refusal(obstacles)} {remedy}")
+        raise InputError(f"it has no answer that is a class.{_refusal(obstacles)} {remedy}", code="no-classes")
     if not wanted and len(usable) > 1:
         raise InputError(
             f"it has several questions: {listed(usable, 40)}. "
-            "Choose with --label, or take them all with --all-questions."
+            "Choose with --label, or take them all with --all-questions.",
+            code="several-questions",
         )
     if not wanted:
         yield usable[0], None
@@ -88,7 +89,8 @@ def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, 
             unusable, _ = find_asked(obstacles, name)
             cause = "" if unusable is None else _refusal({unusable: obstacles[unusable]})
             raise InputError(
-                f"no answer to {quoted(name)} is a class.{cause} Give --label one of {listed(usable, 40)}."
+                f"no answer to {quoted(name)} is a class.{cause} Give --label one of {listed(usable, 40)}.",
+                code="no-classes",
             )
         yield question, option
 

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from itertools import takewhile
 from typing import Any
 
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, FREE_TEXT, Response, Timing
+from crowdvote._read.platforms.response import FREE_TEXT, Response, Timing
 from crowdvote._read.platforms.scales import Block, find_blocks, holds_free_text
-from crowdvote._votes.tables.columns import named_column, plain, role_of
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, named_column, plain, role_of
+from crowdvote._votes.tables.long import shared_start
 
 _ANSWER = "answer"
 _UNANSWERED = "-99"  # Qualtrics can write this in any column, so it says nothing about a scale
@@ -52,8 +52,8 @@ def _listed_selections(cells: set[str], source: str) -> dict[str, list[str]]:
     uses = Counter(part for found in parts.values() for part in set(found))
     joined = {cell: found for cell, found in parts.items() if len(found) > 1}
     selections = {cell: found for cell, found in joined.items() if all(uses[part] > 1 for part in found)}
-    if doubtful := sorted(cell for cell in joined.keys() - selections if not cells.isdisjoint(joined[cell])):
-        warn(f"{source}: {listed(doubtful, 3)} counted as a class, but may be several ticked boxes.")
+    if unclear := sorted(cell for cell in joined.keys() - selections if not cells.isdisjoint(joined[cell])):
+        warn(f"{source}: {listed(unclear, 3)} counted as a class, but may be several ticked boxes.")
     return selections
 
 
@@ -106,15 +106,11 @@ def _named_columns(form: Questionnaire, wanted: str) -> list[str]:
     return list(dict.fromkeys(name for names in found for name in names)) if all(found) else []
 
 
-def _common_start(texts: list[str]) -> str:
-    return "".join(same[0] for same in takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False)))
-
-
 def _selector(form: Questionnaire, columns: list[str]) -> str | None:
     """A value of --label that gives exactly these columns."""
     for texts in (columns, [form.questions[name] for name in columns]):
-        start = _common_start(texts)
-        end = _common_start([text[len(start) :][::-1] for text in texts])[::-1]
+        start = shared_start(texts)
+        end = shared_start([text[len(start) :][::-1] for text in texts])[::-1]
         shared = [part for part in re.split(r"\d+|[?:\[\]\n]", texts[0]) if all(part in text for text in texts)]
         for pattern in (f"{start}*{end}", f"{start[:40]}*", *(f"*{part[:40]}*" for part in shared)):
             if len(pattern) <= 60 and pattern.isprintable() and _named_columns(form, pattern) == columns:
@@ -161,7 +157,8 @@ def _found_columns(form: Questionnaire) -> list[str]:
         offers = "; ".join(_offer(form, block, answers) for block in blocks[:8])
         raise InputError(
             f"it has several questions. Choose one: {offers}. A comma joins two that are the same. "
-            "--all-questions takes them all."
+            "--all-questions takes them all.",
+            code="several-questions",
         )
     block = blocks[0]
     others = [name for name in form.columns if name not in block.columns]
@@ -176,9 +173,9 @@ def _found_columns(form: Questionnaire) -> list[str]:
     def may_be_an_item(answers: Counter[str]) -> bool:
         return not scale.isdisjoint(answers) or (not block.worded_alike and len(answers) < answers.total())
 
-    if doubtful := [name for name in others if name in answers and may_be_an_item(answers[name])]:
+    if possible_items := [name for name in others if name in answers and may_be_an_item(answers[name])]:
         warn(
-            f"{form.source}: left out {listed(doubtful)}, unlike the items in wording or in most answers. "
+            f"{form.source}: left out {listed(possible_items)}, unlike the items in wording or in most answers. "
             "To choose the items yourself, list them in --label."
         )
     return block.columns

@@ -23,7 +23,8 @@ from crowdvote._read.platforms import (
     zooniverse,
 )
 from crowdvote._read.platforms.export import Export
-from crowdvote._read.platforms.response import FILE_AS_ANNOTATOR, Response
+from crowdvote._read.platforms.response import Response
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 
 class Platform(Protocol):

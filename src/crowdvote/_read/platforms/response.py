@@ -11,7 +11,6 @@ from crowdvote._votes.tables.cells import split_cell
 from crowdvote._votes.tables.columns import named_column, plain
 from crowdvote._votes.tables.options import ReadOptions
 
-FILE_AS_ANNOTATOR = "@file"
 TickBox = tuple[str, str]  # its name and its value
 TickBoxes = Mapping[TickBox, Any]  # true or false, perhaps as text
 _DECORATION = re.compile(r"^(answer\.|output:)|\.(labels?|responses)$", re.I)

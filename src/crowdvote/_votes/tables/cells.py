@@ -92,7 +92,8 @@ def require_one_label_per_cell(column: pl.Series) -> None:
     if several := [value for value in containers_in(column) if isinstance(value, dict) or len(value) > 1]:
         raise InputError(
             f"{quoted(column.name)} has several values in a cell, such as {quoted(several[0])}, "
-            "and a vote is one label. If they are the ticked options, pass --multiple '|'."
+            "and a vote is one label. If they are the ticked options, pass --multiple '|'.",
+            code="several-labels",
         )
 
 

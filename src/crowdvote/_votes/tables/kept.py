@@ -84,7 +84,8 @@ def kept_by_item(
             raise InputError(
                 f"item {quoted(item.at(odd).to_text()[0])} has both {quoted(values[0])} and {quoted(values[1])} in "
                 f"column {quoted(name)}{where}. Give --keep only columns that have one value per item. "
-                "If the column is part of what names an item, give --item A,B."
+                "If the column is part of what names an item, give --item A,B.",
+                code="kept-column",
             )
         column_name = name
         while column_name in _OUTPUT or (column_name != name and (column_name in columns or column_name in parts)):

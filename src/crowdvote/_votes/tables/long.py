@@ -82,11 +82,6 @@ def _record_ids(table: Unnested, outer: list[str], index: str | None) -> str | N
     return index if index in outer else next(iter(unique), None)
 
 
-def who_and_what(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
-    """The item and annotator columns, of a table in which any other may be a label."""
-    return propose_long(grid, options, steps, table, needs_label=options.label is not None)
-
-
 def propose_long(
     grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested, *, needs_label: bool = True
 ) -> Long:

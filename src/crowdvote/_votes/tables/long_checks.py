@@ -176,4 +176,4 @@ def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
         elif others and not (layout.anonymous and layout.questions):
             _check_repeats(cells.filter(voted), items.filter(voted), layout)
     tallies = [name for name in others if plain(name) in (*TALLIES, *TOTALS)]
-    return replace(layout, notes=layout.notes + (f"Did not use column {listed(tallies)}.",) * bool(tallies))
+    return replace(layout, notes=(*layout.notes, f"Did not use column {listed(tallies)}.")) if tallies else layout

@@ -86,6 +86,10 @@ class ReadOptions:
         """Whether the result has a `question` column, however many questions turn out to be there."""
         return self.all_questions or bool(self.labels) or self.question is not None or self.multiple is not None
 
+    def duplicates_for(self, anonymous: bool = False) -> Duplicates:
+        """Votes that do not say who gave them cannot be repeats."""
+        return "keep" if anonymous else self.duplicates or "last"
+
     def require_none_for_files(self) -> None:
         for name in ("sheet", "encoding", "workflow"):
             if getattr(self, name) is not None:

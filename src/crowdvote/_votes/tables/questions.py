@@ -8,7 +8,7 @@ import polars as pl
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import is_saved_index, is_wordy, key_of, pick
 from crowdvote._votes.tables.columns import QUESTION_WORDS, named_column, plain, role_of, words_of
-from crowdvote._votes.tables.long import propose_long, who_and_what
+from crowdvote._votes.tables.long import propose_long
 from crowdvote._votes.tables.nested import leaf
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Grid, Long, Step
@@ -74,7 +74,7 @@ def propose_questions(grid: Grid, options: ReadOptions, steps: tuple[Step, ...],
         return replace(propose_long(grid, options, steps, _without(table, [question])), question=question)
     if options.label is not None and question_column(cells, options, ()) is None:
         raise InputError("--all-questions takes every question. Leave out either it or --label.")
-    layout = who_and_what(grid, options, steps, table)
+    layout = propose_long(grid, options, steps, table, needs_label=options.label is not None)
     question = question_column(cells, options, layout.item)
     people = None if layout.annotator is None else cells[layout.annotator]
     rest = [name for name in cells.columns if name not in (*layout.item, layout.annotator, question)]

@@ -39,7 +39,7 @@ _DATE_AND_CLOCK = r"^\s*\d{1,4}[-/.]\d\d?[-/.]\d{2,4}[T ]\d\d?:\d\d\S*( [A-Z]{2,
 class TimeColumns:
     names: dict[str, str]  # by role: "moment", "started" or "length"
     unit: float = 1.0  # of the length, in seconds
-    doubtful: frozenset[str] = frozenset()  # the roles whose column may describe the item
+    ambiguous: frozenset[str] = frozenset()  # the roles whose column may describe the item
 
 
 def _holds_moments(cells: pl.Series) -> bool:
@@ -60,21 +60,21 @@ def find_time_columns(spare: Sequence[str], sample: Callable[[], pl.DataFrame]) 
     """`sample` gives the first rows as text."""
     if not spare:
         return TimeColumns({})
-    rows, names, unit, doubtful = sample(), {}, 1.0, set()
+    rows, names, unit, ambiguous = sample(), {}, 1.0, set()
     cells = {
         name: rows[name].cast(pl.String).drop_nulls() for name in sorted(spare, key=lambda column: -column.count("."))
     }
     for role, ranks in _NAMES.items():
         matches = (
-            (name, found, is_doubtful)
-            for pattern, is_doubtful in ranks.items()
+            (name, found, is_ambiguous)
+            for pattern, is_ambiguous in ranks.items()
             for name in cells
             if (found := re.fullmatch(pattern, plain(leaf(name)))) and _fits(role, name, cells[name])
         )
         if best := next(matches, None):
-            names[role], found, is_doubtful = best
+            names[role], found, is_ambiguous = best
             unit = _UNITS.get(found.groupdict().get("unit") or "", unit)
-            doubtful |= {role} if is_doubtful else set()
+            ambiguous |= {role} if is_ambiguous else set()
             del cells[names[role]]
     if not names.keys() & {"moment", "started"}:
         dated = [
@@ -82,5 +82,5 @@ def find_time_columns(spare: Sequence[str], sample: Callable[[], pl.DataFrame]) 
         ]
         if len(dated) == 1:
             names["moment"] = dated[0]
-            doubtful.add("moment")
-    return TimeColumns(names, unit, frozenset(doubtful))
+            ambiguous.add("moment")
+    return TimeColumns(names, unit, frozenset(ambiguous))
