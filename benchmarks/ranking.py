@@ -17,6 +17,7 @@ from scipy.stats import kendalltau, spearmanr
 
 import crowdvote as cv
 from crowdvote._kinds.pair.auto import Priors
+from crowdvote._kinds.pair.kind import Pair
 from crowdvote._kinds.pair.standings import METHODS, standings
 from crowdvote._read.comparisons import comparisons_in
 from crowdvote._votes.tables.options import ReadOptions
@@ -134,7 +135,7 @@ def settings(draws):
         for table, truth in map(crowd.draw, range(1000, 1000 + draws)):
             votes = comparisons_in(table, ReadOptions())
             for change in changes:
-                items = standings(votes, "auto", replace(Priors(), **change)).items
+                items = Pair().table(standings(votes, "auto", replace(Priors(), **change)), votes.items)
                 rows.append({"change": str(change), **score(items | {"item": items["item"].to_series()}, truth)})
     show(pl.DataFrame(rows).group_by("change", maintain_order=True).mean(), 4)
 

@@ -3,6 +3,7 @@
 import ast
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import crowdvote as cv
 from crowdvote._core.coding.ids import Coded
 from crowdvote._kinds import KINDS
 from crowdvote._kinds.classes import Classes
-from crowdvote._kinds.kind import Column
+from crowdvote._kinds.kind import Column, Kind
 
 TABLE = {"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "label": [1, 1, 2, 2], "text": list("xxyy")}
 
@@ -45,6 +46,43 @@ def test_a_registered_kind_gives_its_columns_and_survives_saving(shares, tmp_pat
 def test_what_a_kind_declares_that_it_cannot_do_is_refused(shares, call):
     with pytest.raises(cv.OptionError, match="Shares have no costs"):
         call(shares, gold={"a": 1}, costs={(1, 2): 5})
+
+
+class Bare(Kind):
+    """Only what every kind must supply."""
+
+    columns, parse, fit, distance = Classes.columns, Classes.parse, Classes.fit, Classes.distance
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda votes: cv.aggregate(votes, gold={"a": 1}),
+        lambda votes: cv.aggregate(votes).annotators,
+        lambda votes: cv.aggregate(votes).model.predict(votes),
+    ],
+)
+def test_a_kind_with_only_the_core_labels_and_refuses_the_rest(monkeypatch, call):
+    monkeypatch.setitem(KINDS, "bare", Bare())
+    votes = replace(cv.Votes.from_long(TABLE), scale="bare")
+    assert cv.aggregate(votes).labels_by_item() == {"a": 1, "b": 2}
+    with pytest.raises(cv.CrowdvoteError, match="bare"):
+        call(votes)
+
+
+def test_a_ranking_has_the_columns_that_pairs_declare():
+    with pytest.warns(cv.CrowdvoteWarning, match="'group'"):
+        items = cv.rank({"left": ["x", "v"], "right": ["y", "w"], "label": ["x", "tie"]}).items
+    declared = KINDS["pair"].columns
+    assert items.columns == list(declared)
+    assert [str(dtype).lower() for dtype in items.dtypes] == [column.dtype or "string" for column in declared.values()]
+
+
+def test_a_tie_lies_half_way_between_the_sides():
+    counts = np.array([[2, 0, 0], [1, 1, 0], [0, 1, 1], [1, 0, 1]])  # two votes each, for right, tie and left
+    patterns = SimpleNamespace(counts=counts, sizes=counts.sum(axis=1))
+    within, _ = KINDS["pair"].distance(None)(patterns, counts.sum(axis=0))
+    assert within == pytest.approx([0, 0.25, 0.25, 1])
 
 
 def test_a_model_of_an_unknown_kind_is_refused(shares, tmp_path, monkeypatch):

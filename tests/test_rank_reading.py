@@ -193,3 +193,9 @@ def test_a_mistyped_keyword_is_named_with_the_nearest(write):
     with pytest.raises(cv.OptionError, match="'label'") as caught:
         cv.rank(write("batch.csv", mturk()), lable="best")
     assert caught.value.code == "unknown-keyword"
+
+
+def test_the_header_of_a_joined_file_is_no_comparison_even_after_a_byte_order_mark(tmp_path):
+    one = "\ufeffleft,right,label\noak,elm,oak\nelm,oak,left\n"
+    (path := tmp_path / "joined.csv").write_text(2 * one, "utf-8")
+    assert cv.rank(path).items.select("item", "comparisons").rows() == [("elm", 4), ("oak", 4)]

@@ -19,7 +19,7 @@ from crowdvote._votes.votes import Votes, as_votes
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha"]
 
 Level = Literal["nominal", "ordinal", "interval"]
-_LEVELS = {kind.level: kind for kind in KINDS.values()}
+_LEVELS = {kind.level: kind for kind in KINDS.values() if kind.level}
 _MOST_PATTERNS = 5000
 _NO_OVERLAP = "undefined, because no item has two votes"
 _ONE_CLASS = "undefined, because all votes that can be compared name one class"

@@ -106,8 +106,10 @@ class ClusterCrowd(Crowd):
         kind = kind_of(votes)
         declared = None if votes.classes is None else kind.declared(declared_classes(votes.classes), is_in_order=True)
         cleaning.require_readable(labels, np.ones(len(spellings), bool), declared, votes.scale, lambda text: "a row")
-        column = cleaning.LabelColumn(_WHERE, census.votes, census.items, opinions_of, can_declare=bool(votes.source))
-        return kind.parse(labels, declared, column)
+        column = cleaning.LabelColumn(
+            _WHERE, declared, census.votes, census.items, opinions_of, can_declare=bool(votes.source)
+        )
+        return kind.parse(labels, column)
 
     def _agree_on_ids(
         self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None

@@ -75,7 +75,7 @@ def code_partition(rows: Any, duplicates: Duplicates, is_marker: MarkerTest | No
     candidates = np.ones(len(rows), bool)
     if is_marker is not None:
         label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
-    kept = cleaning.complete_rows(item, annotator, label, candidates, dropped)
+    kept = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
     return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, len(repeats), columns)
 

@@ -4,6 +4,7 @@ from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.interval import Interval
 from crowdvote._kinds.kind import Kind
 from crowdvote._kinds.ordinal import Ordinal
+from crowdvote._kinds.pair.kind import Pair
 from crowdvote._kinds.selection import Selection
 
 __all__ = ["KINDS", "Kind"]
@@ -13,4 +14,5 @@ KINDS: dict[str | None, Kind] = {
     "ordinal": Ordinal(),
     "interval": Interval(),
     "selection": Selection(),
+    "pair": Pair(),
 }

@@ -15,10 +15,9 @@ from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
 from crowdvote._kinds.kind import Answers, Column, Distance, Kind
-from crowdvote._model.algorithm import Algorithm, class_decider
 from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.table import class_columns
-from crowdvote._model.results.decision import Decider
+from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.cleaning import LabelColumn, require_classes, require_few_classes
@@ -48,9 +47,9 @@ def classes_with_gold(space: LabelSpace, labels: pl.Series, source: str) -> pl.S
     return extended.gather(Ids(extended).natural_order()) if was_natural else extended
 
 
-def fit_and_warn(crowd: Crowd, max_iter: int, tol: float) -> tuple[ClassFit, bool]:
+def fit_and_warn(crowd: Crowd, method: IterativeMethod) -> tuple[ClassFit, bool]:
     """The model of the classes, and whether the gold can be trusted."""
-    classes, warning = fit_classes(crowd, max_iter, tol), warning_about_gold(crowd)
+    classes, warning = fit_classes(crowd, method.max_iter, method.tol), warning_about_gold(crowd)
     if classes.is_like_chance:
         warn(LIKE_CHANCE)
     if warning is not None:
@@ -96,13 +95,11 @@ class Classes(Kind):
         "votes": Column("int64", lambda decisions, _: decisions.votes),
         "tied": Column("bool", lambda decisions, _: decisions.tied),
     }
-    baseline = "mv"
-    control = "choices"
     level = "nominal"
-    if_unanswered = "counted as wrong"
 
-    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
-        if declared is None:
+    def parse(self, cells: Coded, column: LabelColumn) -> Coded:
+        """A row for each different cell gives the same values as a row for each vote."""
+        if (declared := column.declared) is None:
             require_classes(cells.ids, column)
         used = cells.sorted_and_used()
         labels = used if declared is None else self._as_declared(used, declared)
@@ -135,29 +132,12 @@ class Classes(Kind):
     def likelier(self, classes: Ids) -> str | None:
         return likely_scale(classes)
 
-    def objection_to(self, method: type[Algorithm]) -> str | None:
-        return "is for labels on a scale. Add --scale ordinal or --scale interval." if method.needs_scale else None
-
-    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> Parameters:
-        return fit_and_warn(crowd, max_iter, tol)[0]
-
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
-        return class_decider(method, crowd, costs)
-
-    def no_labels(self, classes: Ids, count: int) -> Coded | Array:
-        return Coded(classes, np.full(count, MISSING))
+    def fit(self, crowd: Crowd, method: IterativeMethod) -> Parameters:
+        return fit_and_warn(crowd, method)[0]
 
     def annotator_columns(self, outcome: Outcome) -> Columns:
         table, record_of = class_columns(outcome.judged_crowd, outcome.reference)
         return with_times(table, outcome.judged_crowd, record_of)
-
-    def size(self, outcomes: list[Outcome]) -> str:
-        return counted(len(outcomes[0].crowd.classes), "class")
-
-    def done(self, counts: Statistics, method: str) -> str:
-        return (
-            f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {method}: {', '.join(self.remarks(counts))}."
-        )
 
     def remarks(self, counts: Statistics) -> list[str]:
         return [f"{int(counts['tied']):,} tied", f"{int(counts['overruled']):,} different from majority vote"]

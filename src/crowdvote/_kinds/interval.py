@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
@@ -23,6 +23,7 @@ from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.record import record_of_numbers
 from crowdvote._model.annotators.table import echoes_column, fit_raters, rater_columns, who_voted
 from crowdvote._model.fitted import FittedModel
+from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.decision import Decider, only_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
@@ -114,8 +115,8 @@ class Interval(Rating):
             return None
         return "chooses among classes, and an interval scale has none. Use auto, mean or median."
 
-    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> IntervalFit:
-        return IntervalFit.of(crowd, RaterFit(max_iter=max_iter, tol=tol).run(crowd))
+    def fit(self, crowd: Crowd, method: IterativeMethod) -> IntervalFit:
+        return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd))
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
         return partial(only_rate, rater=self._rater(method, crowd))
@@ -126,9 +127,6 @@ class Interval(Rating):
 
     def check_fitted(self, method: Algorithm) -> None:
         method.rater(method.fitted_.learned, method.fitted_.pairs)
-
-    def no_labels(self, classes: Ids, count: int) -> Array:
-        return np.full(count, np.nan)
 
     def annotator_columns(self, outcome: Outcome) -> Columns:
         crowd = outcome.judged_crowd

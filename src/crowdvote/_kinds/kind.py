@@ -2,22 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from crowdvote._core.arrays import Array
-from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import CrowdvoteError
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import CrowdvoteError, UnavailableError, counted
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.fitting.parameters import Parameters
-from crowdvote._model.algorithm import Algorithm
-from crowdvote._model.results.decision import Decider, Decisions
+from crowdvote._model.algorithm import Algorithm, class_decider
+from crowdvote._model.results.decision import Decider
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.cleaning import LabelColumn
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
@@ -46,7 +44,7 @@ Distance = Callable[[Patterns, Array], tuple[Array, float]]
 
 class Column(NamedTuple):
     dtype: str | None  # None where it is that of the input
-    values: Callable[[Decisions, Ids], Coded | Array]  # given the classes too
+    values: Callable[[Any, Ids], Coded | Array]  # from the `Decisions` and the classes, or a ranking and its items
 
 
 class Answers(NamedTuple):
@@ -67,17 +65,35 @@ class Contest(NamedTuple):
 
 
 class Kind(ABC):
-    """A kind has no state. Votes hold only its name, and `kind_of` finds it."""
+    """A kind supplies `columns`, `parse`, `fit` and `distance`. It has no state: votes hold only its name.
+
+    The rest is optional. It either has a default that suits classes, or is refused until a kind supplies it.
+    """
 
     columns: ClassVar[Mapping[str, Column]]  # of a result. An item may have several rows.
     cannot: ClassVar[Mapping[Ability, tuple[type[CrowdvoteError], str]]] = {}  # the error for each
     has_classes: ClassVar[bool] = True  # if not, the votes' codes only number their different values
     has_order: ClassVar[bool] = False  # that its values bring with them, whatever is declared
-    baseline: ClassVar[str]  # the method that the others are compared with
-    control: ClassVar[str]  # the type of Label Studio's control for it
-    level: ClassVar[str]  # of measurement
+    baseline: ClassVar[str] = "mv"  # the method that the others are compared with
+    control: ClassVar[str] = "choices"  # the type of Label Studio's control for it
+    level: ClassVar[str] = ""  # of measurement, if users can choose its distance by that name
     value_needed: ClassVar[str] = ""  # what an unreadable label is not, and what to do about it
-    if_unanswered: ClassVar[str]  # how `compare` scores a gold item that has no answer
+    if_unanswered: ClassVar[str] = "counted as wrong"  # how `compare` scores a gold item that has no answer
+
+    @abstractmethod
+    def parse(self, cells: Coded, column: Any) -> Coded:
+        """The values of readable cells. `column` is what else the kind must know of them, such as a `LabelColumn`."""
+
+    @abstractmethod
+    def fit(self, votes: Any, method: Any) -> Any:
+        """What is learned from the votes. For a crowd, `method` is the `Auto` that asks."""
+
+    @abstractmethod
+    def distance(self, votes: Any) -> Distance:
+        """For Krippendorff's alpha."""
+
+    def table(self, fitted: Any, ids: Ids) -> dict[str, Any]:
+        return {name: column.values(fitted, ids) for name, column in self.columns.items()}
 
     def can(self, ability: Ability) -> bool:
         return ability not in self.cannot
@@ -86,6 +102,9 @@ class Kind(ABC):
         if not self.can(ability):
             error, reason = self.cannot[ability]
             raise error(lead + reason)
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise UnavailableError(f"{what} is not available for {type(self).__name__.lower()} votes.")
 
     # Reading
 
@@ -100,28 +119,12 @@ class Kind(ABC):
         """Each label's class, or MISSING."""
         return declared.find(labels.text)
 
-    @abstractmethod
-    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
-        """The values of readable cells. A row for each different cell gives the same values as a row for each vote."""
-
     def _as_declared(self, cells: Coded, declared: Ids) -> Coded:
         return cells.recoded(cells.ids.respelled(declared.text), self.find(declared, cells.ids))
 
     def gold_by_unit(self, job: Job, title: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
         """From the cells that answer one question of a job."""
         return {title: Gold.of(items, cells, source)} if cells.count() else {}
-
-    @abstractmethod
-    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
-        """The classes, and any that only the gold uses."""
-
-    @abstractmethod
-    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
-        """Labels from gold or from predictions, in the votes' terms."""
-
-    @abstractmethod
-    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
-        """The space in which a model labels a later batch. `used` marks those of its classes that occur."""
 
     def numbers(self, classes: Ids) -> Array | None:
         """Each class's place on a scale, if there is one."""
@@ -131,40 +134,32 @@ class Kind(ABC):
         """Another kind that these labels look like."""
         return None
 
-    # Labelling
+    # Labelling, and describing the result
 
-    @abstractmethod
     def objection_to(self, method: type[Algorithm]) -> str | None:
         """Why the method does not suit, to follow its name."""
+        return "is for labels on a scale. Add --scale ordinal or --scale interval." if method.needs_scale else None
 
-    @abstractmethod
-    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> Parameters:
-        """What `auto` learns."""
-
-    @abstractmethod
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
         """How the fitted method gives this crowd's items their labels."""
+        return class_decider(method, crowd, costs)
 
     def check_fitted(self, method: Algorithm) -> None:
         """Fail now if a loaded model would fail at its first prediction."""
         method.scorer(method.fitted_.learned, method.fitted_.pairs)
 
-    # Describing a result
-
-    @abstractmethod
     def no_labels(self, classes: Ids, count: int) -> Coded | Array:
         """An empty label column."""
+        return Coded(classes, np.full(count, MISSING)) if self.has_classes else np.full(count, np.nan)
 
-    @abstractmethod
-    def annotator_columns(self, outcome: Outcome) -> Columns: ...
-
-    @abstractmethod
     def size(self, outcomes: list[Outcome]) -> str:
-        """What a question offers, as "3 classes", from the outcomes of its units."""
+        """What a question offers, from the outcomes of its units."""
+        return counted(len(outcomes[0].crowd.classes), "class")
 
-    @abstractmethod
     def done(self, counts: Statistics, method: str) -> str:
         """The summary's sentence on the labels."""
+        remarks = ", ".join(self.remarks(counts))
+        return f"Labelled {counted(int(counts['wins'].sum()), 'item')} with {method}{remarks and ': '}{remarks}."
 
     def remarks(self, counts: Statistics) -> list[str]:
         """Phrases on the labels, such as "2 tied"."""
@@ -177,40 +172,49 @@ class Kind(ABC):
         """For the report, in place of a diagnosis."""
         return []
 
-    # Measuring
-
-    @abstractmethod
-    def distance(self, votes: Votes) -> Distance:
-        """For Krippendorff's alpha."""
-
-    @abstractmethod
-    def scored(self, answers: Answers, votes: Votes) -> Array:
-        """items x the columns that `scores` takes."""
-
-    @abstractmethod
-    def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
-        """Against gold, for each row of `weights`, which says how often each item was drawn."""
-
     def contest_over_units(
         self, units: Mapping[Name, Votes], answers: Mapping[Name, Mapping[str, Answers]]
     ) -> Contest | None:
         """For a question that reduces to others: how to score it as a whole, on the units that have gold."""
         return None
 
-    @abstractmethod
-    def known_values(self, votes: Votes, items: Array) -> Array:
-        """Gold items x the figures whose means `estimate` gives."""
-
-    # Choosing what to ask next
-
-    @abstractmethod
-    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
-        """Per item: its priority for one more vote, and what to expect from that."""
-
-    @abstractmethod
-    def worth_of_review(self, outcome: Outcome) -> Array:
-        """Per item: the expected loss of the label as it stands."""
-
     def gain_if_independent(self, outcome: Outcome, items: Array) -> Array:
         """The worth of a vote that owes nothing to the item's other votes, where that is more."""
         return np.zeros(len(items))
+
+    # Refused unless the kind supplies it
+
+    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        """The classes, and any that only the gold uses."""
+        self._refuse("Gold")
+
+    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
+        """Labels from gold or from predictions, in the votes' terms."""
+        self._refuse("Gold")
+
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        """The space in which a model labels a later batch. `used` marks those of its classes that occur."""
+        self._refuse("Labelling a later batch")
+
+    def annotator_columns(self, outcome: Outcome) -> Columns:
+        self._refuse("The table of annotators")
+
+    def scored(self, answers: Answers, votes: Votes) -> Array:
+        """items x the columns that `scores` takes."""
+        self._refuse("Scoring against gold")
+
+    def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
+        """Against gold, for each row of `weights`, which says how often each item was drawn."""
+        self._refuse("Scoring against gold")
+
+    def known_values(self, votes: Votes, items: Array) -> Array:
+        """Gold items x the figures whose means `estimate` gives."""
+        self._refuse("An estimate")
+
+    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
+        """Per item: its priority for one more vote, and what to expect from that."""
+        self._refuse("Choosing the next votes")
+
+    def worth_of_review(self, outcome: Outcome) -> Array:
+        """Per item: the expected loss of the label as it stands."""
+        self._refuse("Choosing items to review")

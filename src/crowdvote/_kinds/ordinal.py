@@ -21,6 +21,7 @@ from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.table import class_columns, fit_raters, rater_columns
 from crowdvote._model.fitted import FittedModel
+from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.decision import Decider, decide_and_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
@@ -40,10 +41,10 @@ class Ordinal(Rating, Classes):
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         return classes if is_in_order else super().declared(classes, is_in_order)
 
-    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
-        labels = super().parse(cells, declared, column)
+    def parse(self, cells: Coded, column: LabelColumn) -> Coded:
+        labels = super().parse(cells, column)
         require_few_classes(len(labels.ids), column.where)
-        if declared is None:
+        if column.declared is None:
             warn_of_stray_number(labels.ids.text, column.where)
         return labels
 
@@ -69,9 +70,9 @@ class Ordinal(Rating, Classes):
     def objection_to(self, method: type[Algorithm]) -> None:
         return None
 
-    def auto(self, crowd: Crowd, max_iter: int, tol: float) -> OrdinalFit:
-        classes, trusts_gold = fit_and_warn(crowd, max_iter, tol)
-        raters = RaterFit(max_iter=max_iter, tol=tol).run(crowd, classes.family)
+    def fit(self, crowd: Crowd, method: IterativeMethod) -> OrdinalFit:
+        classes, trusts_gold = fit_and_warn(crowd, method)
+        raters = RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd, classes.family)
         return OrdinalFit.of(crowd, classes, IntervalFit.of(crowd, raters, trusts_gold))
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:

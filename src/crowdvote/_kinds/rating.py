@@ -96,10 +96,10 @@ class Rating(Kind):
             found[rest] = [by_number.get(number, MISSING) for number in numbers_of(labels)[rest].tolist()]
         return found
 
-    def parse(self, cells: Coded, declared: Ids | None, column: LabelColumn) -> Coded:
+    def parse(self, cells: Coded, column: LabelColumn) -> Coded:
         """There may be too many numbers to sort as text."""
         used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
-        return _in_numeric_order(used) if declared is None else self._as_declared(used, declared)
+        return _in_numeric_order(used) if column.declared is None else self._as_declared(used, column.declared)
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         if space.is_numeric:

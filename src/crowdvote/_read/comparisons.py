@@ -17,11 +17,12 @@ from crowdvote._core.threads import in_threads
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
 from crowdvote._read.export_table import sheet_of, without_marked_rows
+from crowdvote._read.grids import without_repeated_headers
 from crowdvote._read.labels import typed
 from crowdvote._read.platforms.answers import add_answers
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.registry import PLATFORMS
-from crowdvote._read.read import for_files, read_document, read_with
+from crowdvote._read.read import for_files, read_document, read_with, without_empty
 from crowdvote._read.records import Records
 from crowdvote._read.sheet import ROW, require_single_values
 from crowdvote._read.source import Source, opened
@@ -51,11 +52,7 @@ def _file_rows(document: Document, options: ReadOptions, dropped: Counter[str], 
     sheet = as_sheet(document).with_constants(source.keys)
     found = find_pair_columns(sheet.names, options)
     notes += [*sheet.notes, *found.notes]
-    table = sheet.whole(found.names)
-    left, right, label = (table[name].eq_missing(name) for name in (found.left, found.right, found.labels[0][0]))
-    if (is_header := left & right & label).any():
-        dropped["repeated header"] += int(is_header.sum())
-        table = table.filter(~is_header)
+    table = without_repeated_headers(sheet.whole(found.names), dropped, [found.left, found.right, found.labels[0][0]])
     answers = [] if options.all_questions else [name for names in found.labels for name in names]
     require_single_values(sheet, table, [found.left, found.right, *answers])
 
@@ -156,10 +153,7 @@ def read_comparisons(paths: Sequence[PathLike], options: ReadOptions) -> Compari
     dropped: Counter[str] = Counter()
     notes: list[str] = []
     with opened(paths) as sources:
-        for source in sources:
-            if len(sources) > 1 and source.head(64).strip() in (b"", b"[]"):
-                warn(f"{source.name}: the file is empty, so it was left out.")
-                continue
+        for source in without_empty(sources, len(sources) > 1):
             with located(source.name):
                 document = open_document(source, options)
                 if parts or not _is_export(document, options, len(sources) > 1):

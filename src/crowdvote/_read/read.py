@@ -24,7 +24,7 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.registry import PLATFORMS, find_platform, read_platform
 from crowdvote._read.platforms.sagemaker import votes_of_a_job
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
-from crowdvote._read.source import opened
+from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
 from crowdvote._votes.gold import Gold, gold_columns, item_columns, item_names, label_column
 from crowdvote._votes.job import Job
@@ -220,6 +220,15 @@ def _without_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
+def without_empty(sources: Iterable[Source], several_files: bool) -> Iterator[Source]:
+    """A lone empty file stays, so that its reader refuses it."""
+    for source in sources:
+        if several_files and source.head(64).strip() in (b"", b"[]"):
+            warn(f"{source.name}: the file is empty, so it was left out.")
+        else:
+            yield source
+
+
 def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
     options = for_files(options)
     with opened(paths) as found:
@@ -231,10 +240,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
         collector = VoteCollector(options, several_files=len(sources) > 1)
         export = Export(collector)
         with _without_cycle_search():
-            for source in votes_of_a_job(sources, collector):
-                if collector.several_files and source.head(64).strip() in (b"", b"[]"):
-                    warn(f"{source.name}: the file is empty, so it was left out.")
-                    continue
+            for source in without_empty(votes_of_a_job(sources, collector), collector.several_files):
                 with located(source.name):
                     read_document(open_document(source, options), export)
             add_answers(export, name)

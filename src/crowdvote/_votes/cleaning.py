@@ -1,7 +1,7 @@
 """Which rows are votes, which repeated answer counts, whether the labels are classes, and all that in words."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ Place = Callable[[str], str]  # where a label first stands, as "votes.csv: line 
 
 class LabelColumn(NamedTuple):
     where: str
+    declared: Ids | None  # its classes, if any are
     votes: int
     items: int
     opinions_of: Callable[[], int]  # as `count_opinions`, which takes a pass over the votes
@@ -35,21 +36,19 @@ def without_markers(label: Coded, is_marker: Array, candidates: Array, dropped: 
     return label.keeping(np.flatnonzero(~is_marker))
 
 
-def complete_rows(
-    item: Coded, annotator: Coded, label: Coded, candidates: Array | None, dropped: Counter[str]
-) -> Array:
-    """Of the `candidates`, the rows with all three cells. The others are added to `dropped`."""
-    kept = np.ones(len(item.codes), bool) if candidates is None else candidates.copy()
-    for reason, column in (("no item", item), ("no label", label), ("no annotator", annotator)):
+def complete_rows(columns: Mapping[str, Coded], candidates: Array | None, dropped: Counter[str]) -> Array:
+    """Of the `candidates`, the rows with a cell in every column. The others are added to `dropped`, by their role."""
+    kept = np.ones(len(columns["label"].codes), bool) if candidates is None else candidates.copy()
+    for role, column in columns.items():
         if column.codes.min(initial=0) < 0 and (count := int(np.count_nonzero(empty := kept & (column.codes < 0)))):
-            dropped[reason] += count
+            dropped[f"no {role}"] += count
             kept &= ~empty
     return kept
 
 
-def require_votes(count: int, dropped: Counter[str]) -> None:
+def require_votes(count: int, dropped: Counter[str], what: str = "votes") -> None:
     if not count:
-        raise InputError(f"there are no votes{describe_dropped(dropped, ': ')}. Check the input and its columns.")
+        raise InputError(f"there are no {what}{describe_dropped(dropped, ': ')}. Check the input and its columns.")
 
 
 def _pair_keys(item: Coded, other: Coded) -> Array:

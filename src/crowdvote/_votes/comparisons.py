@@ -12,11 +12,19 @@ from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
 from crowdvote._core.coding.keys import join_coded
 from crowdvote._core.errors import InputError, counted, listed, warn
-from crowdvote._votes.cleaning import describe_dropped, describe_reading, repeated_rows, report_repeats, without_markers
+from crowdvote._votes.cleaning import (
+    complete_rows,
+    describe_reading,
+    repeated_rows,
+    report_repeats,
+    require_votes,
+    without_markers,
+)
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.tables.frames import TableType
 from crowdvote._votes.tables.options import Duplicates, ReadOptions
 from crowdvote._votes.tables.pairwise import PairColumns
-from crowdvote._votes.winners import Place, names_winners, outcomes, ticked_side
+from crowdvote._votes.winners import Place, WinnerColumn, names_winners, ticked_side
 
 
 @dataclass(frozen=True)
@@ -149,19 +157,17 @@ def comparisons_of(
     rows = parts[0] if len(parts) == 1 else _joined(parts)
     left, right = _with_shared_ids(rows.columns["left"], rows.columns["right"])
     label = rows.columns["label"]
-    others = {role: rows.columns[role].sorted() for role in ("annotator", "item", "question") if role in rows.columns}
+    roles = [role for role in ("annotator", "item", "question") if role in rows.columns]
+    others: dict[str, Coded] = {role: rows.columns[role].sorted() for role in roles}
     kept = np.ones(len(label.codes), bool)
     if options.missing:
         label = without_markers(label, is_marker(label.ids.text).to_numpy(), kept, dropped)
-    faults = {"no item to compare": (left.codes < 0) | (right.codes < 0), "no label": label.codes < 0}
-    faults |= {f"no {role}": column.codes < 0 for role, column in others.items()}
-    faults["an item against itself"] = left.codes == right.codes
-    for reason, is_faulty in faults.items():
-        if count := int(np.count_nonzero(kept & is_faulty)):
-            dropped[reason] += count
-            kept &= ~is_faulty
-    if not kept.any():
-        raise InputError(f"there are no comparisons{describe_dropped(dropped, ': ')}. Check the columns.")
+    both_sides = Coded(left.ids, np.minimum(left.codes, right.codes))
+    kept = complete_rows({"item to compare": both_sides, "label": label, **others}, kept, dropped)
+    is_against_itself = kept & (left.codes == right.codes)
+    dropped += Counter({"an item against itself": int(np.count_nonzero(is_against_itself))})
+    kept &= ~is_against_itself
+    require_votes(int(kept.sum()), dropped, "comparisons")
     votes = Comparisons(left, right, kept, others.get("annotator"), others.get("item"), others.get("question"))
     if not kept.all():
         votes, label = votes.at(kept), label.at(kept)
@@ -175,6 +181,7 @@ def comparisons_of(
     def place(row: int) -> str:
         return rows.place(int(np.flatnonzero(kept)[row]))
 
-    outcome = outcomes(votes.left, votes.right, label, rows.headers, options.winners, options.keep_case, place)
+    column = WinnerColumn(votes.left, votes.right, rows.headers, options.winners, options.keep_case, place)
+    outcome = kind_named("pair").parse(label, column).codes
     votes = replace(votes, outcome=outcome, dropped=dict(dropped), notes=tuple(dict.fromkeys(notes)))
     return _without_repeats(votes, options.duplicates)

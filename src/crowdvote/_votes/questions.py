@@ -269,7 +269,12 @@ class JobBuilder:
         options = cells_by_option(name, answers, classes, self.options.multiple, len(answers.candidates))
         codes, empty = answers.label.codes, len(answers.label.ids)  # an empty cell is an answer too
         cells = Coded(numbered(empty + 1), np.where(codes < 0, empty, codes))
-        complete = cleaning.complete_rows(item, annotator, cells, answers.candidates, dropped := answers.dropped.copy())
+        dropped, columns = answers.dropped.copy(), {"item": item, "label": cells, "annotator": annotator}
+        complete = cleaning.complete_rows(
+            columns,
+            answers.candidates,
+            dropped,
+        )
         votes = counting_votes(item, annotator, cells, complete, self.duplicates, dropped, times)
         if blanks := np.count_nonzero(votes.label.codes == empty):
             self.notes.append(f"Took {counted(int(blanks), 'empty cell')} of {quoted(name)} as no to every option.")

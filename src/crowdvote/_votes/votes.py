@@ -374,11 +374,11 @@ def assemble(
     """Votes from three coded columns. Rows outside `candidates` are already counted in `dropped`."""
     kind, dropped = kind_named(scale), Counter(dropped)
     declared = None if classes is None else kind.declared(declared_classes(classes), is_in_order)
-    complete = cleaning.complete_rows(item, annotator, label, candidates, dropped)
+    complete = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
     cleaning.require_readable(label, complete, declared, scale, place)
     votes = counting_votes(item, annotator, label, complete, duplicates, dropped, times)
     opinions = partial(cleaning.count_opinions, votes.item, votes.label)
-    values = kind.parse(votes.label, declared, cleaning.LabelColumn(where, len(votes), votes.n_items, opinions))
+    values = kind.parse(votes.label, cleaning.LabelColumn(where, declared, len(votes), votes.n_items, opinions))
     return replace(votes, label=values, scale=scale, ordered=declared is not None and (is_in_order or kind.has_order))
 
 

@@ -8,19 +8,21 @@ import numpy as np
 from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import UnavailableError, counted, listed, quoted, warn
-from crowdvote._kinds.pair.standings import Standings, standings
 from crowdvote._votes.comparisons import Comparisons
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.tables.frames import build_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from crowdvote._kinds.pair.standings import Standings
 
-def _verdict(standings: Standings) -> str:
-    names, low, high = standings.items["item"].to_text(), standings.items["low"], standings.items["high"]
-    if standings.n_groups > 1:
-        return f"Ranked {standings.n_groups:,} groups apart."
-    if (leaders := int(np.sum(standings.items["rank"] == 1))) > 1:
+
+def _verdict(items: dict[str, Any], n_groups: int) -> str:
+    names, low, high = items["item"].to_text(), items["low"], items["high"]
+    if n_groups > 1:
+        return f"Ranked {n_groups:,} groups apart."
+    if (leaders := int(np.sum(items["rank"] == 1))) > 1:
         return f"{listed(names[:leaders], 5)} share the first rank."
     rivals = int(np.sum(high[1:] >= low[0]))
     overlap = f"overlaps that of {counted(rivals, 'other item')}" if rivals else "is above all the others"
@@ -60,7 +62,12 @@ class Ranking:
         self._votes, self._method, question = votes, method, votes.question
         self._titles = [""] if question is None else question.ids.text.to_list()
         parts = [votes] if question is None else (votes.at(question.codes == code) for code in range(len(question.ids)))
-        self._standings = [standings(part, method) for part in parts]
+        kind = kind_named("pair")
+        self._standings: list[Standings] = []
+        self._items: list[dict[str, Any]] = []
+        for part in parts:
+            self._standings.append(ranked := kind.fit(part, method))
+            self._items.append(kind.table(ranked, part.items))
         self._is_split = any(standings.n_groups > 1 for standings in self._standings)
         if self._is_split:
             warn(
@@ -87,7 +94,7 @@ class Ranking:
     @cached_property
     def items(self) -> Any:
         """A row per item, best first."""
-        return self._table([standings.items for standings in self._standings])
+        return self._table(self._items)
 
     @cached_property
     def annotators(self) -> Any:
@@ -112,8 +119,9 @@ class Ranking:
         """
         votes = self._votes
         lines = [*votes.reading_lines(), f"Ranked by {self._method}."]
-        for title, ranked in zip(self._titles, self._standings, strict=True):
-            lines += [(f"{quoted(title)}: " if title else "") + line for line in (_verdict(ranked), *ranked.notes)]
+        for title, ranked, items in zip(self._titles, self._standings, self._items, strict=True):
+            lead = f"{quoted(title)}: " if title else ""
+            lines += [lead + line for line in (_verdict(items, ranked.n_groups), *ranked.notes)]
         if votes.annotator is None or len(votes.annotator.ids) == 1:
             lines.append("With one annotator or none named, the intervals cannot allow for annotators' own tastes.")
         return "\n".join(lines)
@@ -135,12 +143,12 @@ class Ranking:
         from crowdvote._kinds.pair.chart import Panel, draw_ranking
 
         panels = []
-        for title, ranked in zip(self._titles, self._standings, strict=True):
-            starts = np.flatnonzero(np.diff(ranked.items["group"])) + 1
-            names = ranked.items["item"].to_text().to_list()
+        for title, ranked, items in zip(self._titles, self._standings, self._items, strict=True):
+            starts = np.flatnonzero(np.diff(items["group"])) + 1
+            names = items["item"].to_text().to_list()
             for group, rows in enumerate(np.split(np.arange(len(names)), starts), 1):
                 heading = ", ".join(filter(None, [short(title, 40), (f"group {group}" if ranked.n_groups > 1 else "")]))
-                values = (ranked.items[name][rows] for name in ("strength", "low", "high"))
+                values = (items[name][rows] for name in ("strength", "low", "high"))
                 panels.append(Panel(heading, names[rows[0] : rows[-1] + 1], *values))
         return draw_ranking(panels, "win rate" if self._method == "win-rate" else "strength")
 

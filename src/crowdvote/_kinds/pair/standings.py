@@ -23,7 +23,14 @@ _EQUAL = 1e-7  # strengths this close share a rank
 
 @dataclass(frozen=True)
 class Standings:
-    items: dict[str, Any]  # columns, with the best item first
+    order: Array  # the items, best first
+    rank: Array  # in that order. The other arrays are in the order of the items' codes.
+    strength: Array
+    low: Array
+    high: Array
+    comparisons: Array
+    win_rate: Array
+    group: Array
     annotators: Callable[[], dict[str, Any]] | None
     n_groups: int
     notes: tuple[str, ...]
@@ -124,15 +131,6 @@ def standings(votes: Comparisons, method: str, priors: Priors | None = None) -> 
         strength, margin = fit.strength, _margins(fit, tally, sources)
         low, high = strength - margin, strength + margin
     order, rank = _ranked(strength, graph.group)
-    items = {
-        "item": Coded(votes.items, order),
-        "strength": strength[order],
-        "low": low[order],
-        "high": high[order],
-        "rank": rank,
-        "comparisons": count[order].astype(np.int64),
-        "win_rate": rate[order],
-        "group": graph.group[order].astype(np.int64) + 1,
-    }
     people = None if who is None or by_annotator is None else partial(_annotators, who, by_annotator, fit)
-    return Standings(items, people, graph.n_groups, () if fit is None else fit.notes)
+    notes = () if fit is None else fit.notes
+    return Standings(order, rank, strength, low, high, count, rate, graph.group, people, graph.n_groups, notes)

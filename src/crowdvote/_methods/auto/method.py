@@ -84,7 +84,8 @@ class Auto(IterativeMethod):
         return self.goal == "accuracy"
 
     def learn(self, crowd: Crowd) -> Parameters:
-        return kind_of(crowd).auto(crowd, self.max_iter, self.tol)
+        learned: Parameters = kind_of(crowd).fit(crowd, self)
+        return learned
 
     def scorer(self, learned: ClassFit | OrdinalFit, pairs: Pairs) -> Scorer:
         return learned.scorer(pairs, self.goal == "balanced")

@@ -22,7 +22,7 @@ from crowdvote._votes.tables.frames import Columns
 
 
 def result_columns(decisions: Decisions, classes: Ids, scale: str | None, probabilities: bool) -> Columns:
-    columns = {name: column.values(decisions, classes) for name, column in kind_named(scale).columns.items()}
+    columns = kind_named(scale).table(decisions, classes)
     if probabilities:
         columns |= {f"p_{name}": decisions.probabilities[:, place] for place, name in enumerate(classes.text)}
     rows = cast(Coded, columns["item"]).codes
