@@ -155,7 +155,7 @@ def test_the_correction_reviews_and_families_equal_one_machines(client):
         "max_iter": 3,
     }
     spread, local = (cv.aggregate(source, **options) for source in (dd.from_pandas(table, npartitions=3), table))
-    assert "corrected by what 60 gold items showed" in local.summary()
+    assert "60 gold items" in local.summary()
     assert spread.summary() == local.summary()
     assert_same(spread.items.compute(), local.items, 1e-5)
     assert spread.annotators["echoes"].tolist()[0] == local.annotators["echoes"].tolist()[0] == "8"

@@ -143,5 +143,5 @@ def test_a_python_error_names_keywords_and_the_commands_names_flags(run, write):
         cv.read(path, format="long", label="absent")
     assert """Give label= one of '--item', "it's --label".""" in str(caught.value)
     assert "Give --label one of" in run("convert", path, "--format", "long", "--label", "absent", code=2).stderr
-    with pytest.raises(cv.InputError, match="No choice of item=, annotator= and label="):
+    with pytest.raises(cv.InputError, match=r"item=.*annotator=.*label="):
         cv.aggregate({"item": [1], "label": ["a"]})

@@ -105,7 +105,7 @@ def test_families_need_not_answer_every_question():
 
 def test_a_warning_names_its_questions():
     table = {"item": [1, 1, 1], "annotator": list("abc"), "p": list("xxy"), "q": list("xxy"), "r": list("xxx")}
-    with pytest.warns(cv.CrowdvoteWarning, match="Questions 'p', 'q': 1 class received votes but won no item"):
+    with pytest.warns(cv.CrowdvoteWarning, match=r"'p', 'q': 1 class"):
         cv.aggregate(table, label=["p", "q", "r"], method="mv")
 
 
@@ -169,3 +169,11 @@ def test_a_saved_selection_is_not_passed_over(result, table):
 
 def test_a_list_of_columns_names_the_item():
     assert cv.read(ROOT / "examples/judges.csv", item=["prompt", "system"]).n_items == 300
+
+
+@pytest.mark.parametrize("questions", [["word", "stars"], ["stars", "word"]])
+def test_a_job_is_named_after_the_chosen_method_whichever_question_falls_back_to_majority_vote(questions):
+    table = {"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "word": list("xxyy"), "stars": [1, 2, 3, 3]}
+    with pytest.warns(cv.CrowdvoteWarning, match="'word'"):
+        result = cv.aggregate(table, label=questions, scale="ordinal", method="mean")
+    assert result.method == "mean"

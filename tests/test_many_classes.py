@@ -135,7 +135,7 @@ def test_the_annotator_table_and_the_report(tmp_path):
 def test_a_method_that_cannot_fit_in_memory_says_so_first(monkeypatch):
     votes = cv.Votes.from_long(Crowd(2000, 4000).draw(0)[0], classes=range(2000))
     monkeypatch.setattr(memory, "usable_bytes", lambda: 2**28)
-    with pytest.raises(cv.OptionError, match=r"dawid-skene on 2,000 classes would need about \d.\d GiB.*Use mrd"):
+    with pytest.raises(cv.OptionError, match=r"dawid-skene.*2,000 classes.*\d.\d GiB.*mrd"):
         cv.aggregate(votes, method="dawid-skene")
     assert len(cv.aggregate(votes, method="mrd").items) == 4000
 

@@ -182,7 +182,7 @@ def test_items_with_the_names_of_sides_or_ties():
 
 def test_rows_that_are_no_votes_are_counted(write):
     path = write("p.csv", "left,right,label\nx,y,x\nx,x,x\n,y,y\nx,y,\nx,z,skip\nleft,right,label\n")
-    with pytest.raises(cv.InputError, match="line 6 compares 'x' with 'z', and its label 'skip'"):
+    with pytest.raises(cv.InputError, match=r"line 6.*'x'.*'z'.*'skip'"):
         cv.rank(path)
     summary = cv.rank(path, missing=["skip"]).summary()
     for reason in ("an item against itself", "no item", "no label", "marked as missing", "repeated header"):

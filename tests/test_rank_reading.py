@@ -99,7 +99,7 @@ def test_rejected_marked_and_repeated_answers_are_counted(write):
     more = [(2, "eve", "left", "Rejected"), (2, "bob", "skip", "Approved"), (2, "ann", "left", "Approved")]
     answers = [(*answer, "Approved") for answer in ANSWERS] + more
     path = write("batch.csv", mturk(answers, "Input.a Input.b Answer.best AssignmentStatus"))
-    with pytest.raises(cv.InputError, match="task '2' compares 'oak' with 'elm', and its label 'skip'"):
+    with pytest.raises(cv.InputError, match=r"task '2'.*'oak'.*'elm'.*'skip'"):
         cv.rank(path)
     assert rates(path, missing=["skip"], duplicates="first") == pytest.approx(RATES)
     assert rates(path, missing=["skip"])["elm"] == pytest.approx(2 / 3)

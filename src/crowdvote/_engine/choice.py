@@ -22,6 +22,7 @@ from crowdvote._votes.gold import Gold, space_of, with_gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldFiles, gold_by_question
 from crowdvote._votes.job_tables import as_job
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.tables.options import LAYOUTS, ReadOptions, as_list
@@ -121,9 +122,7 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
         if item_priors is not None:
             raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
         return ClusterCrowd(data, answers, families, fitted_classes)
-    if (
-        fitted_classes is not None and fitted_classes.numbers is not None
-    ):  # first, as the scale says what the gold means
+    if fitted_classes is not None and kind_of(fitted_classes).has_order:  # first, as the scale says what the gold means
         votes = reduce(with_gold, answers, _in_space(data, fitted_classes))
     else:
         votes = reduce(with_gold, answers, data)

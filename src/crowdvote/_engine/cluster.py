@@ -90,7 +90,9 @@ class ClusterCrowd(Crowd):
         self._gold_items = len(met[0]) if answers and not answers[0].reviewed else 0
         self._reviewed_items = pl.concat(met).n_unique() - self._gold_items if answers else 0
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
-        self.description = describe_votes(census.votes, len(self.annotators), census.items, len(self.classes))
+        self.description = describe_votes(
+            census.votes, len(self.annotators), census.items, len(self.classes), self.scale
+        )
         cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
         coding_task = shared(coding)
         self.shards = dask.persist(

@@ -173,7 +173,8 @@ def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = ""
         warn(f"{where} item has two votes. If the item column is a row's own id, choose another with --item.")
 
 
-def describe_votes(votes: int, annotators: int | None, items: int, classes: int, noun: str = "class") -> str:
+def describe_votes(votes: int, annotators: int | None, items: int, classes: int, scale: Scale | None) -> str:
+    noun = "class" if kind_named(scale).has_classes else "value"
     who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
     return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, noun)}"
 

@@ -15,7 +15,7 @@ from crowdvote._core.errors import OptionError, warn
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import describe_dropped, describe_votes
-from crowdvote._votes.kind import kind_named, kind_of
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
@@ -271,8 +271,7 @@ class Votes:
         True
         """
         annotators = None if self.anonymous else self.n_annotators
-        noun = "class" if kind_of(self).has_classes else "value"
-        return describe_votes(len(self), annotators, self.n_items, self.n_classes, noun)
+        return describe_votes(len(self), annotators, self.n_items, self.n_classes, self.scale)
 
     def counts(self) -> Array:
         """Count each item's votes for each class.

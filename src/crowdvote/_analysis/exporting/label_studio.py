@@ -227,7 +227,7 @@ def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str 
     def predictions(item: str) -> list[dict[str, Any]]:
         score = {"score": scores[item]} if item in scores else {}
         return (
-            [{"model_version": f"crowdvote {labelled.first.method}", **score, "result": results[item]}]
+            [{"model_version": f"crowdvote {labelled.method}", **score, "result": results[item]}]
             if item in results
             else []
         )

@@ -148,7 +148,7 @@ class Consensus:
     @property
     def method(self) -> str:
         """The method's name."""
-        return self._outcomes.first.method
+        return self._outcomes.method
 
     @property
     def votes(self) -> Votes:

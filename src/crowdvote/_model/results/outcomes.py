@@ -50,6 +50,11 @@ class Outcomes:
     def first(self) -> Outcome:
         return next(iter(self.units.values()))
 
+    @property
+    def method(self) -> str:
+        """As the user chose it. One that needs a scale leaves the other questions to majority vote."""
+        return next((outcome for outcome in self.units.values() if outcome.model.needs_scale), self.first).method
+
     @cached_property
     def asked(self) -> list[Question]:
         return as_asked(self.job, {name: outcome.crowd for name, outcome in self.units.items()})
@@ -123,7 +128,7 @@ class Outcomes:
         else:
             lines = [f"{quoted(name)}: {' '.join(crowd.describe())}" for name, crowd in crowds.items()][:_MOST_LINES]
             lines += [*self.job.notes, *self.job.left_out_lines()]
-        lines.append(f"Labelled {counted(len(self.units), 'question')} with {self.first.method}:")
+        lines.append(f"Labelled {counted(len(self.units), 'question')} with {self.method}:")
         lines += map(self._line, self.asked[:_MOST_LINES])
         if len(self.asked) > _MOST_LINES:
             lines.append(f"  And {len(self.asked) - _MOST_LINES:,} more.")
