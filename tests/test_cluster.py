@@ -78,6 +78,13 @@ def test_a_whole_job_equals_one_machines(client, run, tmp_path):
     assert_same_job(pl.read_parquet(tmp_path / "parts.parquet"), pl.read_parquet(tmp_path / "whole.parquet"))
 
 
+def test_ratings_are_summarised_as_on_one_machine(client):
+    table = pd.DataFrame({"item": list("aabb"), "annotator": ["ann", "bob"] * 2, "label": [1.5, 2, 4, 4.5]})
+    sources = dd.from_pandas(table, npartitions=2), table
+    spread, local = (cv.aggregate(source, scale="interval", method="mean") for source in sources)
+    assert spread.summary() == local.summary()
+
+
 def test_a_column_of_questions_on_an_interval_scale(client, data):
     table = pd.read_csv(data / "summeval/votes.csv").query("system == 'M0' and criterion < 'd'")
     options = {"item": "article", "question": "criterion", "scale": "interval", "keep": "system", "max_iter": 2}

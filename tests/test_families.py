@@ -7,6 +7,8 @@ import pytest
 from hard_crowds import one_coin, two_camps, with_copies
 
 import crowdvote as cv
+from crowdvote._engine.fitting.classes import fit_classes
+from crowdvote._engine.local import LocalCrowd
 
 VOTES, GOLD = two_camps(0, sound=3, misled=6, accuracy=0.85, items=600)
 MISLED = dict.fromkeys(range(3, 9), "one model")
@@ -106,3 +108,10 @@ def test_families_are_refused_where_they_would_be_ignored():
         cv.aggregate(cv.Votes.from_counts({"a": [1, 2], "b": [2, 1]}), families=MISLED)
     with pytest.warns(cv.CrowdvoteWarning, match="left out 1 annotator"):
         cv.aggregate(VOTES, families=MISLED | {99: "x"})
+
+
+def test_a_fit_with_families_does_not_depend_on_what_was_counted_before():
+    votes, families = cv.Votes.from_long(VOTES), np.array([0] * 3 + [1] * 6)
+    fresh, counted = LocalCrowd(votes, families=families), LocalCrowd(votes, families=families)
+    assert counted.n_votes == len(votes)
+    assert list(fit_classes(counted).history) == list(fit_classes(fresh).history)

@@ -174,7 +174,7 @@ class Crowd(ABC):
         return whole
 
     def over(self, pairs: Pairs) -> Self:
-        """For a crowd whose blocks have been given other columns. Its `annotators` no longer name theirs."""
+        """For a crowd whose blocks have other weights or columns. Its `annotators` do not name new columns."""
         changed = copy.copy(self)
         changed.pairs = pairs
         for counted in ("_counts", "annotator_votes"):

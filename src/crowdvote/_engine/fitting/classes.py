@@ -80,7 +80,8 @@ def _prepared_block(block: Block, family: Array | None, by_candidates: bool) -> 
 def prepared(crowd: Crowd, family: Array | None, by_candidates: bool) -> Crowd:
     if family is None and not by_candidates:
         return crowd
-    return crowd.with_blocks(partial(_prepared_block, family=family, by_candidates=by_candidates))
+    changed = crowd.with_blocks(partial(_prepared_block, family=family, by_candidates=by_candidates))
+    return changed if family is None else changed.over(crowd.pairs)  # the votes now weigh less, so count them anew
 
 
 def _overlap(crowd: Crowd, family: Array | None) -> float:
