@@ -15,7 +15,7 @@ from crowdvote._read.platforms.item_data import item_data, may_be_wanted
 from crowdvote._read.platforms.response import Response, decoded, find_asked, is_named, is_true
 from crowdvote._read.sheet import ROW, Sheet, pick
 from crowdvote._votes.tables.columns import plain
-from crowdvote._votes.tables.moments import moments_in
+from crowdvote._votes.tables.moments import lengths_in, moments_in
 
 TITLE = "Zooniverse classifications"
 _UNKNOWN = "unknown answer label"  # what the exporter writes when it cannot find an answer's text
@@ -86,8 +86,7 @@ def _lengths(metadata: pl.Series) -> pl.Series:
     started, finished = (
         moments_in(metadata.str.extract(rf'"{name}_at":\s*"([^"]+)"'))[0] for name in ("started", "finished")
     )
-    lengths = (finished - started).round(6)
-    return lengths.set((lengths < 0).fill_null(False), None).cast(pl.String)
+    return lengths_in((finished - started).round(6)).cast(pl.String)
 
 
 def _is_unknown(answer: Any) -> bool:

@@ -111,9 +111,14 @@ def vocabulary(column: pl.Series) -> set[str]:
     return set(loose_spelling(column.drop_nulls().unique()))
 
 
+def as_floats(column: pl.Series) -> pl.Series:
+    """Null where a cell is no number."""
+    return column.str.strip_chars().cast(pl.Float64, strict=False)
+
+
 def as_counts(column: pl.Series) -> Array | None:
     """Whole numbers from 0 up, with 0 for an empty cell, if that is all that the column holds."""
-    numbers = column.str.strip_chars().cast(pl.Float64, strict=False)
+    numbers = as_floats(column)
     values = numbers.fill_null(0).to_numpy()
     is_counts = numbers.null_count() == column.null_count() and np.isfinite(values).all()
     return values if is_counts and (values >= 0).all() and not (values % 1).any() else None

@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdvote._core.coding.ids import text_of
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._votes.tables.cells import as_counts, is_unique
+from crowdvote._votes.tables.cells import as_counts, as_floats, is_unique
 from crowdvote._votes.tables.columns import TALLIES, TOTALS, find_column, named_columns, plain, role_of
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Counts, Grid
@@ -15,19 +15,15 @@ from crowdvote._votes.tables.shapes import Counts, Grid
 _MEANS = ("average", "mean")
 
 
-def _numbers(column: pl.Series) -> pl.Series:
-    return column.str.strip_chars().cast(pl.Float64, strict=False)
-
-
 def _is_text(column: pl.Series) -> bool:
     """One stray word does not make it so: that is an error in a column of counts."""
-    return _numbers(column).count() < column.count() / 2
+    return as_floats(column).count() < column.count() / 2
 
 
 def _without_summaries(cells: pl.DataFrame, names: list[str]) -> list[str]:
     """A column called total or n must be the others' sum. One called average is a class unless it is their mean."""
     summaries = [name for name in names if plain(name) in (*TOTALS, *TALLIES)]
-    values = {name: _numbers(cells[name]).fill_null(0).to_numpy() for name in names}
+    values = {name: as_floats(cells[name]).fill_null(0).to_numpy() for name in names}
     plain_classes = [name for name in names if name not in summaries]
     mean = sum(values[name] for name in plain_classes) / max(len(plain_classes), 1)
     means = [name for name in summaries if plain(name) in _MEANS]
@@ -47,16 +43,16 @@ def _without_summaries(cells: pl.DataFrame, names: list[str]) -> list[str]:
 
 def _first_as_item(cells: pl.DataFrame, names: list[str], declared: bool) -> str | None:
     first, rest = names[0], names[1:]
-    if _numbers(cells[first]).count() < cells[first].count():
+    if as_floats(cells[first]).count() < cells[first].count():
         if not declared and not is_unique(cells[first].drop_nulls()):
             raise InputError(f"the values of {quoted(first)} repeat, so it may name the items or only group them.")
         return first if is_unique(cells[first].drop_nulls()) else None
-    largest = max((_numbers(cells[name]).fill_null(0).to_numpy().max(initial=0) for name in rest), default=0)
+    largest = max((as_floats(cells[name]).fill_null(0).to_numpy().max(initial=0) for name in rest), default=0)
     if (
         not declared
         and is_unique(cells[first])
         and len(cells) > 2
-        and (_numbers(cells[first]) > 3 * largest).any()
+        and (as_floats(cells[first]) > 3 * largest).any()
         and not first.isdecimal()
     ):
         raise InputError(f"column {quoted(first)} could be ids or counts.")

@@ -12,6 +12,7 @@ from crowdvote._core.coding.ids import loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import (
     as_counts,
+    as_floats,
     grid_agreement,
     is_saved_index,
     is_unique,
@@ -59,7 +60,7 @@ _SAMPLE = 2000
 
 
 def _numbers(column: pl.Series) -> pl.Series:
-    return column.str.strip_chars().cast(pl.Float64, strict=False).drop_nulls()
+    return as_floats(column).drop_nulls()
 
 
 def _overlap(one: pl.Series, other: pl.Series) -> bool:
@@ -95,6 +96,11 @@ def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], options: ReadO
     return pl.DataFrame([column if column.name in ids else firsts(column) for column in cells])
 
 
+def _no_annotators(cells: pl.DataFrame) -> InputError:
+    names = listed(cells.columns, 40)
+    return InputError(f"the header has no annotator and label columns, only {names}.", code="no-column")
+
+
 def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
     """As `_likeliest_group`, for ratings, which need share no value."""
     if (_numbers(pl.Series(names, dtype=pl.String)) % 1).sum():
@@ -105,9 +111,7 @@ def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
     people = [name for name in names if hints_at(name, "annotator")]
     names = people if len(people) > 1 else names
     if len(names) < 2:
-        raise InputError(
-            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
-        )
+        raise _no_annotators(cells)
     if names != people and (odd := [name for name in names if not _overlap(cells[name], cells[names[-1]])]):
         raise InputError(f"{listed(odd)} and {quoted(names[-1])} are not on one scale. Choose with --annotator A,B.")
     return names
@@ -167,12 +171,8 @@ def sharing_labels(cells: pl.DataFrame, names: list[str]) -> list[list[str]]:
         labels = vocabulary(cells[name])
         linked = [group for group in groups if not group[1].isdisjoint(labels)]
         groups = [group for group in groups if group[1].isdisjoint(labels)]
-        groups.append(
-            (
-                [*(member for group in linked for member in group[0]), name],
-                labels.union(*(group[1] for group in linked)),
-            )
-        )
+        members = [member for group in linked for member in group[0]]
+        groups.append(([*members, name], labels.union(*(group[1] for group in linked))))
     return sorted((sorted(members, key=names.index) for members, _ in groups), key=len, reverse=True)
 
 
@@ -214,9 +214,7 @@ def _question_hint(names: Iterable[str]) -> str:
 def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     groups = [group for group in sharing_labels(cells, names) if len(group) > 1]
     if not groups:
-        raise InputError(
-            f"the header has no annotator and label columns, only {listed(cells.columns, 40)}.", code="no-column"
-        )
+        raise _no_annotators(cells)
     called_people = [group for group in groups if sum(hints_at(name, "annotator") for name in group) > 1]
     if len(groups[0]) == len(names) or len(called_people) == 1:
         return (called_people or groups)[0]
@@ -273,25 +271,18 @@ def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str
 def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
     """A column that says how many items had each row's pattern of votes."""
     for name in cells.columns:
-        if (
-            plain(name) in (*TALLIES, "total")
-            and name not in annotators
-            and (counts := as_counts(cells[name])) is not None
-        ):
+        if plain(name) in TALLIES and name not in annotators and (counts := as_counts(cells[name])) is not None:
             patterns = pick(cells, annotators)
-            is_votes_per_row = (
-                counts
-                == len(annotators) - patterns.select(pl.sum_horizontal(pl.all().is_null())).to_series().to_numpy()
-            ).all()
-            if plain(name) != "total" and not is_votes_per_row and not patterns.is_duplicated().any():
+            votes = patterns.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+            if (counts != votes).any() and not patterns.is_duplicated().any():
                 return name
     return None
 
 
-def find_wide(grid: Grid, options: ReadOptions, annotators: list[str] | None = None, *, certain: bool) -> Wide:
+def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
     """Unless the user is `certain` that the table is wide, anything that suggests another shape is an error."""
-    cells = grid.cells()
-    if annotators is None and options.annotator is not None:
+    cells, annotators = grid.cells(), None
+    if options.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
     question, ratings = options.question, not options.has_classes
     rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
@@ -338,18 +329,12 @@ def find_survey(grid: Grid, options: ReadOptions) -> Survey:
     cells = _comparable(cells, ids, options)
     items = listed_items or vote_columns(cells, ids, ("gold", "annotator"), ratings=ratings)
     groups = sharing_labels(cells, items)
-    if (
-        listed_items is None and not ratings and groups and len(groups[0]) > len(items) / 2
-    ):  # the rest are about the annotators
-        items = groups[0]
+    if listed_items is None and not ratings and groups and len(groups[0]) > len(items) / 2:
+        items = groups[0]  # the rest are about the annotators
     if not items:
         raise InputError(f"none of {listed(cells.columns)} holds labels.")
     ignored = [
         name for name in cells.columns if name not in (*ids, *items) and cells[name].count() and not listed_items
     ]
-    return Survey(
-        annotator,
-        items,
-        (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) * bool(ignored),
-        options.question,
-    )
+    notes = (f"Not read as items: {listed(ignored)}. To choose, pass --item A,B.",) if ignored else ()
+    return Survey(annotator, items, notes, options.question)
