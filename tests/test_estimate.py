@@ -174,7 +174,7 @@ def test_a_job_has_a_block_for_each_question():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "colour"}, "no column 'colour'. Give by="),
+        ({"by": "colour"}, "no column 'colour'"),
         ({"differences": True}, "between groups"),
         ({"width": -1}, "width must be"),
         ({"gold_drawn": "soon"}, "before, after"),

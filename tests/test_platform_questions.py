@@ -102,7 +102,7 @@ def test_declared_options_and_a_separator_leave_a_single_choice_alone(studio):
 def test_kept_fields_stay_as_written(studio):
     votes = cv.read(studio, label="mood", keep=["text", "more", "n", "meta.source"])
     assert kept(votes) == [(TEXT, '{"n": [1, "é"]}', '[1, "é"]', "web"), ("007", None, None, None)]
-    refuses(studio, "'body'", "--keep", "'text', 'more'", label="mood", keep="body")
+    refuses(studio, "'body'", "'text', 'more'", label="mood", keep="body")
 
 
 def test_a_question_about_each_entry_keeps_that_entry(write):

@@ -81,7 +81,7 @@ def simulate(
     given = None if truth is None else read_gold(truth)
     labels = None if given is None else encode(given.labels).sorted()
     if given is not None and classes is not None:
-        raise OptionError("--truth already settles the classes. Leave out --classes.")
+        raise OptionError("--truth already gives the classes. Leave out --classes.")
     names = [str(code) for code in range(10_000)] if labels is None else labels.ids.to_list()
     if target_class is not None and target_class not in names:
         require_choice("--target-class", target_class, ["a class number from 0"] if labels is None else names)

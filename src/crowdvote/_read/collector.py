@@ -189,7 +189,7 @@ class VoteCollector:
     def _kept_columns(self, item: Coded) -> dict[str, Coded]:
         if not self._kept:
             if self.options.keep:
-                raise InputError("it has no columns that describe the items. Leave out --keep.")
+                raise InputError("it has no columns that describe the items, to keep or to group by.")
             return {}
         rows = pl.concat(self._kept, how="diagonal")
         names = rows[_ITEM] if self.item_parts else self._without_aliases(spelling.tidy(rows[_ITEM]))

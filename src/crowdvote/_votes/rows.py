@@ -143,7 +143,7 @@ def _kept(item: Coded, names: list[str], coded: Callable[[str], Coded], options:
 
 def _grid(view: Table, layout: Wide | Survey | Counts, options: ReadOptions) -> Rows:
     if isinstance(layout, Survey) and options.keep:
-        raise InputError("it has no columns that describe the items. Leave out --keep.")
+        raise InputError("it has no columns that describe the items, to keep or to group by.")
     if isinstance(layout, Counts):
         markers = set(map(text_of, options.missing))
         layout = replace(layout, classes=[name for name in layout.classes if name not in markers])

@@ -172,14 +172,14 @@ class Analysis:
         return np.asarray(found[rows])
 
     @cached_property
-    def by_doubt(self) -> Array:
+    def least_sure_first(self) -> Array:
         open_items = np.flatnonzero(~self.is_gold)
         return open_items[np.argsort(np.round(self.chances[open_items], 9), kind="stable")]
 
     @cached_property
     def coverage(self) -> dict[str, Array]:
-        chances = self.chances[self.by_doubt[::-1]]
-        chances = chances[self.labels[self.by_doubt[::-1]] >= 0]
+        chances = self.chances[self.least_sure_first[::-1]]
+        chances = chances[self.labels[self.least_sure_first[::-1]] >= 0]
         kept = np.unique(np.ceil(np.arange(1, 21) * len(chances) / 20).astype(np.int64))[: len(chances)]
         accuracy = np.cumsum(chances)[kept - 1] / kept
         return {

@@ -142,7 +142,7 @@ class Diagnosis:
     @cached_property
     def doubtful(self) -> Any:
         """The items without gold, the likeliest to be wrong first, with each one's next best class."""
-        rows = self._analysis.by_doubt
+        rows = self._analysis.least_sure_first
         return self._table(self._items(rows) | {"runner_up": self._classes(self._analysis.runners_up(rows))})
 
     @property

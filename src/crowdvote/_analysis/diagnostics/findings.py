@@ -42,8 +42,8 @@ def _mostly_flagged(analysis: Analysis) -> list[str]:
     flagged, judged = int(flags.is_in(list(_FLAGS)).sum()), int(flags.ne_missing(TOO_FEW).sum())
     if flagged <= judged / 2 or flagged < 2:
         return []
-    doubt = "" if analysis.bias.from_gold else ", so the consensus that judges them is itself in doubt"
-    return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){doubt}."]
+    caveat = "" if analysis.bias.from_gold else ", so the consensus that judges them is itself in doubt"
+    return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){caveat}."]
 
 
 def _accuracy(analysis: Analysis) -> str:

@@ -220,7 +220,7 @@ def simulate(
     else:
         labels = np.asarray(truth)
         if items is not None or class_distribution is not None:
-            raise OptionError("truth already settles items and class_distribution. Leave those out.")
+            raise OptionError("truth already gives items and class_distribution. Leave those out.")
         if labels.ndim != 1 or not len(labels) or labels.dtype.kind not in "iu" or labels.min() < 0:
             raise OptionError("truth must be each item's class, as whole numbers from 0.")
         classes = int(labels.max()) + 1 if classes is None else classes

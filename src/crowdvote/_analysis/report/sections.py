@@ -90,7 +90,7 @@ def _labelled_items(diagnosis: Diagnosis) -> pl.DataFrame:
     agreeing = np.bincount(item[votes.label.codes == labels[item]], minlength=votes.n_items)
     fixed = np.flatnonzero(analysis.is_gold)
     fixed = fixed[np.argsort(agreeing[fixed] / np.maximum(sizes[fixed], 1), kind="stable")]
-    rows = np.concatenate([analysis.by_doubt, fixed])
+    rows = np.concatenate([analysis.least_sure_first, fixed])
     majority = np.full(votes.n_items, -1)
     majority[analysis.decisions.overruled] = votes.label.ids.find(diagnosis.disagreements["majority"])
     chance, runner_up = (

@@ -67,7 +67,7 @@ def _paths(data: Mapping[str, Any], above: _Path = ()) -> Iterator[_Path]:
             yield from _paths(value, (*above, name))
 
 
-def _find(paths: Sequence[_Path], wanted: str, option: str) -> _Path:
+def _find(paths: Sequence[_Path], wanted: str, option: str | None) -> _Path:
     """By its full name, else in any spelling, else by the last part of a nested name."""
     names = {path: ".".join(map(str, path)) for path in paths}
     if exact := [path for path, name in names.items() if name == wanted]:
@@ -78,9 +78,10 @@ def _find(paths: Sequence[_Path], wanted: str, option: str) -> _Path:
     if found and all(path[-len(found[0]) :] == found[0] for path in found):
         return found[0]
     if not names:
-        raise InputError(f"this export has no text or metadata of its items. Leave out {option}.")
+        raise InputError(f"this export has no text or metadata of its items. Leave out {option or quoted(wanted)}.")
     cause = f"several fields fit {quoted(wanted)}" if found else f"its items have no field {quoted(wanted)}"
-    raise InputError(f"{cause}. Give {option} one of {listed(dict.fromkeys(map(names.get, found or paths)), 40)}.")
+    remedy = "Choose" if option is None else f"Give {option}"
+    raise InputError(f"{cause}. {remedy} one of {listed(dict.fromkeys(map(names.get, found or paths)), 40)}.")
 
 
 def _cell(data: Mapping[str, Any] | None, path: _Path) -> str | None:
@@ -88,7 +89,7 @@ def _cell(data: Mapping[str, Any] | None, path: _Path) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def field_values(responses: Responses, names: Sequence[str], option: str) -> dict[str, pl.Series]:
+def field_values(responses: Responses, names: Sequence[str], option: str | None = None) -> dict[str, pl.Series]:
     """Each response's text in each of the named fields."""
     firsts, which = distinct_rows(responses.rows.select("data"))
     codes = responses.rows["data"].gather(firsts)
@@ -104,5 +105,5 @@ def field_values(responses: Responses, names: Sequence[str], option: str) -> dic
 
 def add_kept(responses: Responses, collector: VoteCollector) -> None:
     described = responses.where(pl.col("data").is_not_null() & pl.col("item").is_not_null())
-    columns = field_values(described, collector.options.keep, "--keep")
+    columns = field_values(described, collector.options.keep)
     collector.add_kept(described.rows["item"], pl.DataFrame(columns), described.places())

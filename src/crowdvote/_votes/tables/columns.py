@@ -82,13 +82,15 @@ def named_columns(names: Sequence[str], wanted: str, option: str) -> list[str]:
     return found
 
 
-def named_column(names: Sequence[str], wanted: str, option: str) -> str:
+def named_column(names: Sequence[str], wanted: str, option: str | None = None) -> str:
+    """`option` is the flag that names it, if only one can."""
     if wanted in names:
         return wanted
     alike = [name for name in names if plain(name) == plain(wanted)]
     alike = alike or [name for name in names if name.endswith(f".{wanted}")]  # a nested field
     if len(alike) != 1:
-        raise InputError(f"the header has no column {quoted(wanted)}. Give {option} one of {listed(names, 40)}.")
+        remedy = "Choose" if option is None else f"Give {option}"
+        raise InputError(f"the header has no column {quoted(wanted)}. {remedy} one of {listed(names, 40)}.")
     return alike[0]
 
 

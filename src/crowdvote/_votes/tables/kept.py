@@ -29,7 +29,7 @@ def kept_sources(names: Sequence[str], keep: tuple[str, ...]) -> list[str]:
     sources = []
     for wanted in _wanted(names, keep):
         outer = [name for name in names if wanted.startswith(f"{name}.")]
-        sources.append(outer[0] if outer and wanted not in names else named_column(names, wanted, "--keep"))
+        sources.append(outer[0] if outer and wanted not in names else named_column(names, wanted))
     return list(dict.fromkeys(sources))
 
 
@@ -43,7 +43,7 @@ def kept_cells(sources: pl.DataFrame, keep: tuple[str, ...]) -> pl.DataFrame:
     ]
     records = tuple(name for name in outer if containers_in(sources[name]))
     cells = Unnested.of(sources, [Step("open", records)]).cells if records else sources
-    return pick(cells, dict.fromkeys(named_column(cells.columns, name, "--keep") for name in wanted))
+    return pick(cells, dict.fromkeys(named_column(cells.columns, name) for name in wanted))
 
 
 def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
@@ -51,11 +51,11 @@ def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
     kept = []
     for wanted in _wanted(grid.names, options.keep):
         with suppress(InputError):  # it may be a nested field, which is looked for later
-            kept.append(named_column(grid.names, wanted, "--keep"))
+            kept.append(named_column(grid.names, wanted))
     roles = [options.label, options.question, *options.labels, *(options.annotator or "").split(",")]
     if clash := [name for name in kept if name in roles]:
         raise InputError(
-            f"--keep is for columns that describe the item, and {quoted(clash[0])} has another role.",
+            f"column {quoted(clash[0])} has another role, so it cannot also describe the item.",
             code="kept-column",
         )
     items = [] if options.item is None else [options.item, *options.item.split(",")]
@@ -83,7 +83,7 @@ def kept_by_item(
             where = f" ({at})" if (at := place(int(odd[0]))) else ""
             raise InputError(
                 f"item {quoted(item.at(odd).to_text()[0])} has both {quoted(values[0])} and {quoted(values[1])} in "
-                f"column {quoted(name)}{where}. Give --keep only columns that have one value per item. "
+                f"column {quoted(name)}{where}. Name only columns that have one value per item. "
                 "If the column is part of what names an item, give --item A,B.",
                 code="kept-column",
             )
