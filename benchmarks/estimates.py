@@ -19,11 +19,17 @@ import crowdvote as cv
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.question import Estimates
-from crowdvote._analysis.estimating.study import predict
+from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._votes.gold import with_gold
+from crowdvote._votes.job import questions_of
 from crowdvote._votes.job_gold import job_with_gold
 
 LEAST_GOLD, GIVEN, PER_SYSTEM = 500, 50, 20
+
+
+def predict(loaded: cv.Votes | cv.Job) -> dict:
+    blind = blind_outcomes(loaded)
+    return {name: Predictions.of(votes, blind[name].decisions) for name, votes in questions_of(loaded).items()}
 
 
 def one_group(items: int) -> Groups:

@@ -15,7 +15,15 @@ import crowdvote as cv
 # A method writer is handed these, and a sentence with the shapes is enough for each member.
 HANDED = (cv.extend.Block, cv.extend.Crowd, cv.extend.Pairs)
 # Users get these from a function, so their constructors are not public.
-NEVER_BUILT = (*HANDED, cv.Consensus, cv.Simulation, cv.Votes, cv.agreement.Agreement, cv.datasets.Dataset)
+NEVER_BUILT = (
+    cv.Certificate,
+    *HANDED,
+    cv.Consensus,
+    cv.Simulation,
+    cv.Votes,
+    cv.agreement.Agreement,
+    cv.datasets.Dataset,
+)
 NEVER_BUILT += (cv.Job, cv.JobConsensus, cv.JobModel, cv.Ranking)
 # Functions and properties without an underscore that are only for the rest of the package.
 INTERNAL = {"rater", "suits", "restore", "runs_fixed_iterations", "sampled_items", "used_classes", "with_classes"}

@@ -16,7 +16,7 @@ from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
 from crowdvote._model.results.consensus import Consensus
 from crowdvote._model.results.decision import Ties
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale
 
 
 def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:
@@ -44,6 +44,7 @@ def aggregate(
     *,
     method: str | Method = "auto",
     gold: Any = None,
+    gold_design: GoldDesign | None = None,
     reviewed: Any = None,
     families: Any = None,
     item_priors: Any = None,
@@ -84,7 +85,11 @@ def aggregate(
         A name such as "mv", "mrd" or "dawid-skene", or a configured method, of which a new copy is fitted.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items drawn at random. They fix those items' labels and inform the fit, and "auto" learns
-        from them what the crowd gets wrong together. Several files are joined.
+        from them what the crowd gets wrong together. Several files are joined. If the items had unequal chances of
+        being drawn, a table gives 1 over each chance in a column `weight`.
+    gold_design : {"random", "by-label", "by-class"}, optional
+        How the gold was drawn: from all items, so many of each of the crowd's labels, or so many of each right class.
+        "random" also ignores a column `weight`.
     reviewed : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items that someone chose, such as the doubtful ones. They fix those items' labels and inform
         the fit, but are never taken for a random sample.

@@ -1,17 +1,21 @@
 """Where the next votes, reviews and gold should go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from crowdvote._analysis.choosing.choice import answered_votes, choose_reviews, choose_votes, draw_gold
+from crowdvote._analysis.choosing.choice import choose_reviews, choose_votes
+from crowdvote._analysis.choosing.sampling import draw_gold
+from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import InputError, OptionError, require_number
 from crowdvote._engine.choice import Evidence
-from crowdvote._model.results.consensus import Consensus
-from crowdvote._votes.job import questions_of
-from crowdvote._votes.tables.frames import build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._model.results.consensus import Consensus, outcomes_of
+from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.tables.frames import Columns, build_table, library_of
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, names_in
+from crowdvote._votes.votes import Votes
 
 
 def _check(result: Any, n: int, has_options: bool) -> None:
@@ -98,10 +102,21 @@ def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
     return build_table(choice.table_type, choice.columns)
 
 
+def sample_gold(
+    data: Any, options: ReadOptions, evidence: Evidence, n: int, by: Sequence[str], focused: bool, seed: int
+) -> tuple[Votes | Job, Columns]:
+    """The votes as they were read, and the sheet to fill in."""
+    votes, evidence = load_with_gold(data, options, evidence, by=by)
+    blind = blind_outcomes(votes, evidence.families, seed) if focused else None
+    return votes, draw_gold(questions_of(votes), n, seed, by, blind)
+
+
 def gold_sample(
     result: Any,
     *,
     n: int = 100,
+    by: str | Iterable[str] | None = None,
+    focused: bool = False,
     seed: int = 0,
     gold: Any = None,
     reviewed: Any = None,
@@ -120,26 +135,32 @@ def gold_sample(
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
+    gold_design: GoldDesign | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Any:
     """Draw items at random, for an expert to label as gold.
 
-    The order depends only on the seed and the items' ids, so a larger sample extends a smaller.
+    The order depends only on the seed and the items' ids, so a larger sample extends a smaller, unless it is focused.
 
     Parameters
     ----------
     result : Consensus, or anything that `aggregate` takes
-        The labels so far, or the votes. Nothing is fitted.
+        The labels so far, or the votes.
     n : int, default 100
-        The most items for each question.
+        The most items for each question and group.
+    by : str or list of str, optional
+        Columns that describe the item, such as its system, to draw the same number from each group. Where they are a
+        part of `item`, the groups get the same prompts. Groups of unequal sizes add a column `weight`.
+    focused : bool, default False
+        Draw more of the doubtful items, and add a column `weight` that allows for it. Estimates are then closer.
     seed : int, default 0
         Decides the order.
     gold, reviewed : mapping, pandas Series, table, path or list of paths, optional
         With votes: the answers already known, whose items are passed over. A result brings its own.
     keep, scale, format, item, annotator, label, all_questions, question, multiple : optional
         With votes: what to read, as for `aggregate`.
-    duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
+    duplicates, classes, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.
 
     Returns
@@ -161,7 +182,8 @@ def gold_sample(
     options = ReadOptions.of(locals())
     _check(result, n, options != ReadOptions() or gold is not None or reviewed is not None)
     if isinstance(result, Consensus):
-        questions = answered_votes(result)
-    else:
-        questions = questions_of(load_with_gold(result, options, Evidence(gold, reviewed))[0])
-    return build_table(next(iter(questions.values())).kind, draw_gold(questions, n, int(seed)))
+        outcomes = outcomes_of(result)
+        answered = {str(name): outcome.crowd.votes for name, outcome in outcomes.units.items()}
+        result = result.votes if outcomes.job is None else replace(outcomes.job, questions=answered)
+    votes, drawn = sample_gold(result, options, Evidence(gold, reviewed), n, names_in(by), focused, int(seed))
+    return build_table(next(iter(questions_of(votes).values())).kind, drawn)

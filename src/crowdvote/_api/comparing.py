@@ -23,7 +23,7 @@ from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.tables.frames import Table, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, as_list
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, as_list
 from crowdvote._votes.votes import Votes
 
 
@@ -114,6 +114,7 @@ def compare(
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
+    gold_design: GoldDesign | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
 ) -> Any:
@@ -145,7 +146,7 @@ def compare(
         The number of bootstrap draws.
     format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
         What the votes are, as for `aggregate`.
-    duplicates, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
+    duplicates, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         How to read them, as for `aggregate`.
 
     Returns

@@ -1,20 +1,20 @@
 """From votes and a little gold to class shares or mean ratings."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
+from crowdvote._analysis.estimating.gate import Gate
 from crowdvote._analysis.estimating.question import GoldDrawn
-from crowdvote._analysis.estimating.study import Study
+from crowdvote._analysis.estimating.study import Request, Study
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.arrays import Array
-from crowdvote._core.coding.ids import MISSING, Ids
-from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number, with_flags
+from crowdvote._core.coding.ids import MISSING, Ids, text_of
+from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number
 from crowdvote._engine.choice import Evidence
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -41,18 +41,10 @@ def _reviewed_items(votes: Votes | Job, reviewed: Any) -> dict[str | None, Array
     return {name: Ids(review.items).find(units[name].item.ids.text) != MISSING for name, review in reviews.items()}
 
 
-def study_of(
-    data: Any, options: ReadOptions, evidence: Evidence, by: Sequence[str], gold_drawn: Any, seed: int
-) -> tuple[Votes | Job, Study]:
+def study_of(data: Any, options: ReadOptions, evidence: Evidence, request: Request) -> tuple[Votes | Job, Study]:
     """The votes as they were read, and their estimates."""
-    to_read = () if isinstance(data, Votes | Job) else by
-    try:
-        votes, evidence = load_with_gold(data, replace(options, keep=names_in([*options.keep, *to_read])), evidence)
-    except InputError as error:
-        if to_read and not options.keep:  # name the option that the user gave
-            error.args = (with_flags(error).replace("--keep ", "--by ").replace("--keep.", "--by."),)
-        raise
-    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), by, evidence.families, gold_drawn, seed)
+    votes, evidence = load_with_gold(data, options, evidence, by=request.by)
+    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), evidence.families, request)
 
 
 def estimate(
@@ -64,6 +56,12 @@ def estimate(
     scale: Scale | None = None,
     differences: bool = False,
     width: float | None = None,
+    population: bool = False,
+    baseline: str | None = None,
+    margin: float | None = None,
+    at_least: float | None = None,
+    positive: Any = None,
+    gold_design: GoldDesign | None = None,
     gold_drawn: GoldDrawn | None = None,
     families: Any = None,
     seed: int = 0,
@@ -104,6 +102,19 @@ def estimate(
         Return the difference between every two groups instead.
     width : float, optional
         Adds `more_gold`: about how many more gold items an interval of this full width needs.
+    population : bool, default False
+        Give intervals for further items like these, and not only for the items at hand. Where `by` is a part of
+        `item`, the other parts, such as the prompt, are what is taken to be drawn.
+    baseline : str, optional
+        A gate: each other group passes if its interval shows it to be no worse than this group.
+    margin : float, optional
+        How far below the baseline a group may be, and still pass. 0 by default.
+    at_least : float, optional
+        A gate: each group but the baseline passes if its interval lies at or above this.
+    positive : optional
+        The class whose share a gate tests. By default it is one called "pass", "yes", "correct" or the like.
+    gold_design : {"random", "by-label", "by-class"}, optional
+        How the gold was drawn, as for `aggregate`.
     gold_drawn : {"before", "after"}, optional
         Whether the gold was drawn before the reviews were chosen, from all items, or after, from the others. By default
         the intervals allow for both.
@@ -122,7 +133,8 @@ def estimate(
         Of the kind that came in: `question` for several questions, the `by` columns, `label` unless there is a scale,
         `estimate`, `low` and `high`. Then come the same from the gold alone, `items`, `gold_items`, `votes_worth` (in
         further gold items), and a `note` where there is too little gold. A table of differences names the second group
-        in columns that begin with `versus_`, and has `difference` for `estimate`.
+        in columns that begin with `versus_`, and has `difference` for `estimate`. A gate adds `verdict`, which is
+        "passed", "worse" or "undecided", and `gold_to_settle`: about how many more gold items each group needs.
 
     Examples
     --------
@@ -137,9 +149,12 @@ def estimate(
     """
     options = ReadOptions.of(locals())
     names = checked_groups(by, question, width, gold_drawn, differences)
-    if differences and width is not None:
-        raise OptionError("--width is for the groups' own intervals. Leave it out with differences=True.")
+    gate = Gate(baseline, margin, at_least, None if positive is None else text_of(positive))
+    if differences and (width is not None or gate.is_set):
+        raise OptionError("--width and a gate are for the groups' own table. Leave them out with differences=True.")
     if library_of(votes) == "dask":
         raise InputError("estimate works on one machine. Call .compute() on the Dask table first.")
-    _, study = study_of(votes, options, Evidence(gold, reviewed, families), names, gold_drawn, seed)
+    _, study = study_of(
+        votes, options, Evidence(gold, reviewed, families), Request(names, gold_drawn, population, gate, seed)
+    )
     return study.differences() if differences else study.table(width)

@@ -4,11 +4,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from crowdvote._analysis.certifying.certificate import Certificate, contents_of
 from crowdvote._analysis.exporting.label_studio import Project, tasks_with_predictions
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._model.results.consensus import Consensus, outcomes_of
+from crowdvote._model.results.outcomes import Outcomes
+from crowdvote._votes.job import Job
 from crowdvote._votes.tables.options import as_list
 
 
@@ -17,13 +20,26 @@ def require_json(path: PathLike) -> None:
         raise OutputError(f"{shown(path)}: Label Studio imports predictions from JSON. End its name with .json.")
 
 
-def write_tasks(result: Consensus, draft: Path, project: Project, question: str | None) -> None:
-    tasks = tasks_with_predictions(outcomes_of(result), project, question)
+def write_review_tasks(result: Certificate, draft: Path, project: Project, question: str | None) -> None:
+    """A task for each item that is to be reviewed on any question."""
+    votes, questions = contents_of(result)
+    outcomes = Outcomes(
+        {name: one.outcome for name, one in questions.items()}, None, votes if isinstance(votes, Job) else None
+    )
+    items = [item for one in questions.values() for item in one.outcome.decisions.items.text.gather(one.to_review)]
+    write_tasks(outcomes, draft, project, question if isinstance(question, str) else None, items)
+
+
+def write_tasks(
+    outcomes: Outcomes, draft: Path, project: Project, question: str | None, items: Sequence[str] | None = None
+) -> None:
+    every = tasks_with_predictions(outcomes, project, question)
+    tasks = every.values() if items is None else map(every.get, dict.fromkeys(items))
     draft.write_text("[\n" + ",\n".join(json.dumps(task, ensure_ascii=False) for task in tasks) + "\n]\n", "utf-8")
 
 
 def write_label_studio(
-    result: Consensus,
+    result: Consensus | Certificate,
     path: PathLike,
     *,
     export: PathLike | Sequence[PathLike] | None = None,
@@ -34,8 +50,8 @@ def write_label_studio(
 
     Parameters
     ----------
-    result : Consensus
-        The labels, of one question or of several.
+    result : Consensus or Certificate
+        The labels, of one question or of several. Of a certificate, only the items to review are written.
     path : str or path
         The file to write, ending in .json.
     export : str, path or a list of them, optional
@@ -57,7 +73,7 @@ def write_label_studio(
     >>> json.loads(Path("tasks.json").read_text())[0]["predictions"][0]["result"]
     [{'from_name': 'label', 'to_name': 'text', 'type': 'choices', 'value': {'choices': ['cat']}}]
     """
-    if not isinstance(result, Consensus):
+    if not isinstance(result, Consensus | Certificate):
         raise OptionError("write_label_studio takes a result. Call aggregate first.")
     exports, project = [] if export is None else as_list(export), Project()
     require_json(path)
@@ -69,4 +85,7 @@ def write_label_studio(
     if label_config is not None:
         project.read_config(label_config)
     with whole_file(path) as draft:
-        write_tasks(result, draft, project, label)
+        if isinstance(result, Certificate):
+            write_review_tasks(result, draft, project, label)
+        else:
+            write_tasks(outcomes_of(result), draft, project, label)

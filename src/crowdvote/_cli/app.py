@@ -11,8 +11,9 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import choosing, comparing, estimating, labelling, studying
+from crowdvote._cli import certifying, choosing, comparing, estimating, labelling, studying
 from crowdvote._cli.inputs import as_command
+from crowdvote._cli.outputs import GateNotPassed
 from crowdvote._cli.signals import stop_as_on_ctrl_c
 from crowdvote._cli.terminal import hide_secrets_of, say, showing_progress
 from crowdvote._core.errors import CrowdvoteError, CrowdvoteWarning, InputError, quoted, with_flags
@@ -86,10 +87,13 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         hide_secrets_of(arguments.values())
+        status = 0
         try:
             with warnings.catch_warnings(record=True) as caught, showing_progress():
                 warnings.simplefilter("always", CrowdvoteWarning)
                 command(**arguments)
+        except GateNotPassed:
+            status = 1
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
@@ -110,12 +114,15 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             say("Stopped. No file was left half written.")
             raise typer.Exit(130) from None
         say(*dict.fromkeys(f"Warning: {with_flags(warning.message)}" for warning in caught))
+        if status:
+            raise typer.Exit(status)
 
     return run
 
 
 for _command in (
     labelling.aggregate,
+    certifying.certify,
     comparing.compare,
     estimating.estimate,
     labelling.rank,

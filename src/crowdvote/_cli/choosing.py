@@ -34,6 +34,12 @@ def next_command(
     gold_sample: Annotated[
         int | None, option("--gold-sample", metavar="N", help="N items drawn at random, to be labelled as gold.")
     ] = None,
+    by: Annotated[
+        str | None, option("--by", metavar="A,B", help="For --gold-sample: N from each group of these columns.")
+    ] = None,
+    focused: Annotated[
+        bool, option("--focused", help="For --gold-sample: more of the doubtful items, with a weight for each.")
+    ] = False,
     output: Output = None,
     gold: GoldFiles = None,
     reviewed: ReviewedFiles = None,
@@ -44,26 +50,31 @@ def next_command(
 ) -> None:
     """Choose the items to send out for more votes, for review or for gold."""
     from crowdvote._analysis.choosing import advice, choice
-    from crowdvote._api.loading import load_with_gold
+    from crowdvote._api.choosing import sample_gold
     from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._jobs.model import label_votes
     from crowdvote._methods import make_method
     from crowdvote._votes.job import questions_of
     from crowdvote._votes.tables.frames import build_table
-    from crowdvote._votes.tables.options import ReadOptions
+    from crowdvote._votes.tables.options import ReadOptions, names_in
 
     wanted = given(**{"--votes": votes, "--reviews": reviews, "--gold-sample": gold_sample})
     if len(wanted) != 1:
         raise OptionError("Give exactly one of --votes N, --reviews N and --gold-sample N.")
     [(flag, n)] = wanted.items()
     require_number(flag, n, 1, whole=True)
+    if gold_sample is None and (by is not None or focused):
+        raise OptionError("--by and --focused are for --gold-sample.")
     options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families, costs=costs)
     check_tables([output], [*paths, *evidence.paths])
     model = make_method(method or "auto", seed=seed)
     if gold_sample is not None:
-        loaded, _ = load_with_gold(paths, options, evidence)
-        questions = questions_of(loaded)
-        columns, lines = choice.draw_gold(questions, n, seed), advice.advice_on_gold(questions, n)
+        loaded, columns = sample_gold(paths, options, evidence, n, names_in(by), focused, seed)
+        lines = (
+            advice.advice_on_gold(questions_of(loaded), n)
+            if by is None and not focused
+            else advice.advice_on_designed_gold(columns)
+        )
     else:
         loaded, evidence = load_votes(paths, options, evidence)
         result = label_votes(model, loaded, evidence)

@@ -2,11 +2,14 @@
 
 import sys
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from crowdvote._cli.inputs import (
+    AtLeast,
+    Baseline,
     FamiliesFile,
     GoldFiles,
+    Margin,
     Output,
     Paths,
     Reading,
@@ -15,14 +18,15 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
+from crowdvote._cli.outputs import GateNotPassed, check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import harmless, say, show_table
-from crowdvote._core.errors import OptionError, counted
+from crowdvote._core.errors import OptionError, counted, quoted
 from crowdvote._core.files import whole_file
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from crowdvote._analysis.estimating.gate import Gate
     from crowdvote._analysis.estimating.question import Estimates
     from crowdvote._analysis.estimating.study import Study
 
@@ -70,11 +74,11 @@ def _show_differences(estimates: "Estimates", target: int, order: list[int], nam
 
 def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") -> None:
     from crowdvote._analysis.estimating.question import MOST_COMPARED
-    from crowdvote._analysis.estimating.study import group_titles, highest_first, shown_targets
+    from crowdvote._analysis.estimating.study import highest_first
 
-    estimate, names = estimates.ours.estimate, group_titles(estimates)
+    estimate, names = estimates.ours.estimate, estimates.titles
     labels = [] if estimates.classes is None else estimates.classes.text.to_list()
-    for target in shown_targets(estimates) if names else [0]:
+    for target in estimates.shown_targets if names else [0]:
         what = f"share of {labels[target] if names else 'each class'}" if labels else "mean rating"
         print(harmless(f"The {what}" if question is None else f"{question}: the {what}"), flush=True)
         if not names:
@@ -89,18 +93,49 @@ def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") ->
 
 
 def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
+    from crowdvote._votes.gold_design import as_drawn
     from crowdvote._votes.scale import likely_scale
 
     lines, questions = [], study.questions.values()
     if table["low"].count():
         gold = sum(int(estimates.answers.is_gold.sum()) for estimates in questions)
-        lines.append(f"The intervals are 95%, for the items at hand, and rest on {counted(gold, 'gold label')}.")
+        first = next(iter(questions))
+        target = (
+            "further items like these" if first.population else "the items at hand (for further ones, add --population)"
+        )
+        basis = counted(gold, "gold label") + as_drawn(first.answers.design)
+        lines.append(f"The intervals are 95%, for {target}, and rest on {basis}.")
     for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
         lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
     scales = [
         scale for estimates in questions if estimates.classes is not None and (scale := likely_scale(estimates.classes))
     ]
     return lines + [f"The labels were taken as classes. For their mean, add --scale {scale}." for scale in scales[:1]]
+
+
+def _verdict_lines(study: "Study", gate: "Gate") -> list[str]:
+    import numpy as np
+
+    from crowdvote._analysis.estimating.gate import UNDECIDED, VERDICTS
+
+    lines = []
+    for question, found in study.verdicts.items():
+        estimates = study.questions[question]
+        what = (
+            "mean rating" if estimates.classes is None else f"share of {quoted(estimates.classes.text[found.target])}"
+        )
+        for group, verdict, needed in zip(found.groups, found.verdicts, found.gold_to_settle, strict=True):
+            names = [quoted(name) for name in (question, *estimates.titles[group : group + 1]) if name is not None]
+            line = gate.sentence(verdict, f"the {what}" + "".join(f" for {name}" for name in names))
+            if VERDICTS[verdict] == UNDECIDED and np.isnan(estimates.ours.ends[0, group, found.target]):
+                line += " It has too little gold for an interval."
+            elif VERDICTS[verdict] == UNDECIDED and np.isnan(needed):
+                line += " If the estimates stay as they are, it takes more items to settle, and not only more gold."
+            elif VERDICTS[verdict] == UNDECIDED:
+                more = counted(int(needed), "more gold item") + (" in each group" if estimates.titles else "")
+                line += f" If the estimates stay as they are, about {more} would settle it."
+            lines.append(line)
+    return lines
 
 
 @reads_votes
@@ -121,6 +156,15 @@ def estimate(
     width: Annotated[
         float | None, option("--width", metavar="X", help="Say how much more gold an interval of this width needs.")
     ] = None,
+    population: Annotated[
+        bool, option("--population", help="Intervals for further items like these, not only for those at hand.")
+    ] = False,
+    baseline: Baseline = None,
+    margin: Margin = None,
+    at_least: AtLeast = None,
+    positive: Annotated[
+        str | None, option("--positive", metavar="CLASS", help="The class of which more is better, if unclear.")
+    ] = None,
     reviewed: ReviewedFiles = None,
     gold_drawn: Annotated[
         str | None, option("--gold-drawn", metavar="WHEN", help="before or after the reviews were chosen.")
@@ -129,6 +173,8 @@ def estimate(
     seed: Seed = 0,
 ) -> None:
     """Estimate class shares or mean ratings, with intervals that hold under biased votes."""
+    from crowdvote._analysis.estimating.gate import Gate
+    from crowdvote._analysis.estimating.study import Request
     from crowdvote._api.estimating import checked_groups, study_of
     from crowdvote._engine.choice import Evidence
     from crowdvote._read.write import write_draft
@@ -138,13 +184,14 @@ def estimate(
         raise OptionError("--differences needs a file: standard output is for the estimates.")
     options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families)
     names = checked_groups(by, options.question, width, gold_drawn, differences is not None)
+    gate = Gate(baseline, margin, at_least, positive)
     check_tables([output, differences], [*paths, *evidence.paths], [plot])
     if plot is not None:
         from crowdvote._analysis.estimating.chart import draw_estimates
         from crowdvote._core.drawing import image_format, image_of
 
         image_format(plot)
-    votes, study = study_of(paths, options, evidence, names, gold_drawn, seed)
+    votes, study = study_of(paths, options, evidence, Request(names, cast(Any, gold_drawn), population, gate, seed))
     table = study.table(width, "polars")
     with ExitStack() as stack:  # if one output fails, none is left
         if differences is not None:
@@ -161,4 +208,6 @@ def estimate(
     elif file_or_none(output) is None:
         emit(table, None)
     say_what_was_read(votes)
-    say(*_summary(study, table))
+    say(*_summary(study, table), *_verdict_lines(study, gate))
+    if any(found.verdicts.any() for found in study.verdicts.values()):
+        raise GateNotPassed

@@ -52,6 +52,17 @@ Weights = Annotated[
     str | None,
     option("--weights", metavar="RULE", help="For wmv, wmd, wmrd: precision (default), recall, row or accuracy."),
 ]
+Baseline = Annotated[
+    str | None,
+    option("--baseline", metavar="NAME", help="A gate: exit 1 unless the others are shown no worse than this."),
+]
+Margin = Annotated[float | None, option("--margin", metavar="X", help="How far below the baseline still passes.")]
+AtLeast = Annotated[
+    float | None, option("--at-least", metavar="X", help="A gate: exit 1 unless the interval lies at or above this.")
+]
+LabelConfig = Annotated[
+    str | None, option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration.")
+]
 Seed = Annotated[int, option("--seed", metavar="N", help="Decides whatever is random.")]
 MethodName = Annotated[
     str | None,
@@ -83,6 +94,7 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "keep_case": (bool, None, "Keep apart labels that differ only in case."),
     "sheet": (str | None, "NAME", "The votes' sheet in a workbook."),
     "gold_sheet": (str | None, "NAME", "The gold's sheet in a workbook."),
+    "gold_design": (str | None, "DESIGN", "How the gold was drawn: random (default), by-label or by-class."),
     "encoding": (str | None, "NAME", "A text encoding, such as cp1251."),
     "workflow": (str | None, "ID:VERSION", "A Zooniverse workflow."),
 }

@@ -11,6 +11,7 @@ from crowdvote._cli.inputs import (
     FamiliesFile,
     Goal,
     GoldFiles,
+    LabelConfig,
     MethodName,
     Output,
     Paths,
@@ -43,7 +44,7 @@ def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> An
     return load_model(saved).set_params(**options)
 
 
-def _project(output: str | None, config: str | None, paths: list[str], on_dask: bool) -> Any:
+def label_studio_project(output: str | None, config: str | None, paths: list[str], on_dask: bool = False) -> Any:
     """What the votes' files and the configuration say of the Label Studio project."""
     if output is None:
         if config is not None:
@@ -90,10 +91,7 @@ def aggregate(
     label_studio: Annotated[
         str | None, option("--label-studio", metavar="FILE", help="Also write tasks with predictions, to import there.")
     ] = None,
-    label_config: Annotated[
-        str | None,
-        option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration."),
-    ] = None,
+    label_config: LabelConfig = None,
     save_model: Annotated[str | None, option("--save-model", metavar="FILE", help="Save the fitted model.")] = None,
     model: Annotated[str | None, option("--model", metavar="FILE", help="Label with a saved model.")] = None,
     engine: Annotated[
@@ -118,7 +116,7 @@ def aggregate(
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
-    project = _project(label_studio, label_config, paths, on_dask)
+    project = label_studio_project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
     if model is not None and (scale := scale_to_read(chosen)):
         reading = {"scale": scale} | reading
@@ -140,7 +138,7 @@ def aggregate(
         if label_studio is not None:
             from crowdvote._api.exporting import write_tasks
 
-            write_tasks(result, stack.enter_context(whole_file(label_studio)), project, options.label)
+            write_tasks(outcomes_of(result), stack.enter_context(whole_file(label_studio)), project, options.label)
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:

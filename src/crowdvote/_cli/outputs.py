@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from crowdvote._votes.votes import Votes
 
 
+class GateNotPassed(Exception):  # no error: every output is written
+    """The command ends with status 1."""
+
+
 def file_or_none(output: str | None) -> str | None:
     return None if output == "-" else output
 

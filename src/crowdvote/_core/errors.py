@@ -11,7 +11,8 @@ from numbers import Integral, Real
 _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?<!\S)--(?P<name>[a-z][a-z-]*)"
-    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|A,B|ID:VERSION|@file)\b"
+    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|by-class"
+    r"|A,B|ID:VERSION|@file)\b"
     r"| (?='))?=?"
 )
 _ESCAPE = re.compile(r"\\\\|\\[uU]((?<=u)[0-9a-f]{4}|[0-9a-f]{8})")

@@ -19,6 +19,7 @@ from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import Gold, space_of, with_gold
+from crowdvote._votes.gold_design import DrawnGold
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldFiles, gold_by_question
 from crowdvote._votes.job_tables import as_job
@@ -39,7 +40,7 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
     if isinstance(data, DaskVotes):
         return data
     if isinstance(data, Votes | Job):
-        if replace(options, keep_case=False, gold_sheet=None) != ReadOptions():
+        if replace(options, keep_case=False, gold_sheet=None, gold_design=None) != ReadOptions():
             raise OptionError("These Votes are already read. Give the reading options where they are made.")
         return data
     if library_of(data) == "dask":
@@ -74,6 +75,10 @@ class Evidence:
     def read(self, options: ReadOptions, votes: Any) -> "Evidence":
         """The same, with each file's contents in place of its path."""
         gold, reviewed = (gold_from(source, options, votes) for source in (self.gold, self.reviewed))
+        if options.gold_design is not None:
+            if gold is None:
+                raise OptionError("--gold-design says how the gold was drawn. Give the gold with --gold.")
+            gold = DrawnGold(gold, options.gold_design)
         tables = (self.families, self.item_priors, self.costs)
         return Evidence(gold, reviewed, *(read_table(table) if is_path(table) else table for table in tables))
 

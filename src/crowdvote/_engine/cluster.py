@@ -88,6 +88,7 @@ class ClusterCrowd(Crowd):
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
         self._gold_items = len(met[0]) if answers and not answers[0].reviewed else 0
+        self.gold_draw = answers[0].draw(coding.space) if answers else None
         self._reviewed_items = pl.concat(met).n_unique() - self._gold_items if answers else 0
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
         self.description = describe_votes(

@@ -15,6 +15,7 @@ from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.tables.options import Scale
 from crowdvote._votes.votes import Votes
@@ -133,6 +134,7 @@ class Crowd(ABC):
     ordered: bool = False
     scale: Scale | None = None
     has_priors: bool = False
+    gold_draw: GoldDraw | None = None
     cuts_blocks_up: bool = True
 
     @property
@@ -147,6 +149,11 @@ class Crowd(ABC):
     @property
     @abstractmethod
     def gold_items(self) -> int: ...
+
+    @property
+    def gold_per_draw(self) -> float:
+        """Above 1 if the gold came in clusters, such as every system's answer to a prompt."""
+        return 1.0
 
     @property
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import Generic, Self
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, cross_count
+from crowdvote._core.arrays import Array, cross_count, ratio
 from crowdvote._core.coding.ids import Ids
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
@@ -18,6 +18,8 @@ from crowdvote._engine.cutting import cut_blocks
 from crowdvote._votes.cleaning import describe_reading
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
+
+_LEAST_CLUSTER = 1.25  # items drawn one by one seldom come out above this
 
 
 class Deferred(Generic[Value]):
@@ -63,6 +65,7 @@ class LocalCrowd(Crowd):
         self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
         self.scale, self.gold_ratings, self.kept = votes.scale, votes.gold_ratings, votes.kept
+        self.gold_draw = votes.gold_draw
         self.pairs = replace(
             self.pairs,
             families=families,
@@ -78,6 +81,17 @@ class LocalCrowd(Crowd):
     @property
     def gold_items(self) -> int:
         return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0)) - self.reviewed_items
+
+    @property
+    def gold_per_draw(self) -> float:
+        if not self.items.parts or not self.gold_items:
+            return 1.0
+        units = max(self.items.parts.values(), key=lambda part: len(part.ids)).codes + 1
+        drawn, sizes = units[self.votes.sampled_items()], np.bincount(units)
+        share = (len(drawn) - 1) / max(len(units) - 1, 1)
+        excess = np.mean(np.bincount(drawn)[drawn] - 1 - share * (sizes[drawn] - 1))  # of fellows, over chance
+        together = 1 + float(ratio(excess, 1 - share))
+        return together if together > _LEAST_CLUSTER else 1.0
 
     @property
     def reviewed_items(self) -> int:

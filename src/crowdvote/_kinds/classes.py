@@ -21,6 +21,7 @@ from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.cleaning import LabelColumn, require_classes, require_few_classes
+from crowdvote._votes.gold_design import BY_CLASS
 from crowdvote._votes.scale import likely_scale
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
@@ -48,13 +49,13 @@ def classes_with_gold(space: LabelSpace, labels: pl.Series, source: str) -> pl.S
 
 
 def fit_and_warn(crowd: Crowd, method: IterativeMethod) -> tuple[ClassFit, bool]:
-    """The model of the classes, and whether the gold can be trusted."""
+    """The model of the classes, and whether the gold shows what the truth is for given votes."""
     classes, warning = fit_classes(crowd, method.max_iter, method.tol), warning_about_gold(crowd)
     if classes.is_like_chance:
         warn(LIKE_CHANCE)
     if warning is not None:
         warn(warning)
-    return classes, warning is None
+    return classes, warning is None and (crowd.gold_draw is None or crowd.gold_draw.design != BY_CLASS)
 
 
 def _beliefs(outcome: Outcome) -> Array:

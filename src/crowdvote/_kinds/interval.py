@@ -10,10 +10,11 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted, warn
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.raters import RaterFit
+from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Ability, Column, Distance
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold, squared_distances
@@ -116,7 +117,9 @@ class Interval(Rating):
         return "chooses among classes, and an interval scale has none. Use auto, mean or median."
 
     def fit(self, crowd: Crowd, method: IterativeMethod) -> IntervalFit:
-        return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd))
+        if warning := warning_about_gold(crowd):
+            warn(warning)
+        return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd), warning is None)
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
         return partial(only_rate, rater=self._rater(method, crowd))

@@ -26,7 +26,8 @@ from crowdvote._read.platforms.sagemaker import votes_of_a_job
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
-from crowdvote._votes.gold import Gold, gold_columns, item_columns, item_names, label_column
+from crowdvote._votes.gold import Gold, item_names, items_and_label
+from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldTable
 from crowdvote._votes.priors import NamedTable
@@ -282,8 +283,8 @@ def _require_other_answers(filled: list[str]) -> None:
         raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
 
 
-def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Series]:
-    """`item` is the votes' name for that column, which the gold may share."""
+def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Series, pl.Series | None]:
+    """Also any weights. `item` is the votes' name for that column, which the gold may share."""
     if is_qrels(table):
         table, item = as_qrels(table), "topic,document"
         table = replace(table, names=[name for name in table.names if name != "iteration"])
@@ -294,13 +295,10 @@ def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Ser
     if "label" in table.names and "label" not in names:
         _require_other_answers(names)
     if names == ["1"]:  # MACE's key: a label per line of its matrix
-        return rows[ROW].cast(pl.String), tidy(rows["1"])
-    if parts := item_columns(names, item):
-        label = label_column([name for name in names if name not in parts])
-    else:
-        *parts, label = gold_columns(names, item if item in names else None)
+        return rows[ROW].cast(pl.String), tidy(rows["1"]), None
+    *parts, label = items_and_label(names, item)
     require_single_values(table, rows, [*parts, label])
-    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label])
+    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label]), weights_in(rows, [*parts, label])
 
 
 def _cells(table: Sheet) -> pl.DataFrame:
@@ -317,9 +315,9 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
         item, parts = options.item, item_names(votes)
         if item is None and parts and set(map(plain, parts.split(","))) <= set(map(plain, table.names)):
             item = parts
-        items, labels = _items_and_labels(table, item)
+        items, labels, weights = _items_and_labels(table, item)
     answered = ~loose_spelling(labels).is_in(loose_spelling(markers).implode())
-    return Gold.of(items.filter(answered), labels.filter(answered), table.source.name)
+    return Gold.of(items, labels.set(~answered.fill_null(False), None), table.source.name, weights)
 
 
 def read_table(path: PathLike) -> NamedTable:

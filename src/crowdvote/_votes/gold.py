@@ -11,12 +11,15 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.coding.keys import joined
-from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
+from crowdvote._core.errors import InputError, OptionError, counted, listed, located, quoted, warn
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.gold_design import WEIGHT, GoldDraw, weights_in
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import find_column, named_columns, role_of
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.votes import Votes
+
+_MOST_STRATA = 25  # each needs gold of its own, and a probability on every item
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,13 @@ class Gold:
     labels: pl.Series
     source: str
     reviewed: bool = False  # someone chose these items, so they are no random sample
+    weights: pl.Series | None = None  # as text
+    design: str | None = None  # as the user gave it
 
     @classmethod
-    def of(cls, items: pl.Series, labels: pl.Series, source: str) -> "Gold":
-        rows = pl.DataFrame({"item": items, "label": labels}).drop_nulls().unique(maintain_order=True)
+    def of(cls, items: pl.Series, labels: pl.Series, source: str, weights: pl.Series | None = None) -> "Gold":
+        rows = pl.DataFrame({"item": items, "label": labels}).with_columns(weight=weights)
+        rows = rows.drop_nulls(["item", "label"]).unique(["item", "label"], keep="last", maintain_order=True)
         clashes = rows.filter(pl.col("item").is_duplicated()).sort("item")
         if len(clashes):
             raise InputError(
@@ -39,12 +45,31 @@ class Gold:
             )
         if not len(rows):
             raise InputError(f"{source}: there is no label in it. Give a row per item, with its label.")
-        return cls(rows["item"], rows["label"], source)
+        return cls(rows["item"], rows["label"], source, weights=None if weights is None else rows["weight"])
 
     @classmethod
     def joined(cls, parts: Sequence["Gold"]) -> "Gold":
         items, labels = pl.concat(part.items for part in parts), pl.concat(part.labels for part in parts)
-        return cls.of(items, labels, ", ".join(dict.fromkeys(part.source for part in parts)))
+        weights = None
+        if any(part.weights is not None for part in parts):  # a file without them is then refused, as of another draw
+            weights = pl.concat(
+                part.labels.clear(len(part.labels)) if part.weights is None else part.weights for part in parts
+            )
+        return cls.of(items, labels, ", ".join(dict.fromkeys(part.source for part in parts)), weights)
+
+    def draw(self, space: LabelSpace) -> GoldDraw | None:
+        """None for a plain random sample. Known chances say more than any design, unless that is "random"."""
+        if self.reviewed or self.design == "random":
+            return None
+        if self.weights is not None:
+            return GoldDraw.weighted(self.items, self.weights, self.source)
+        if self.design is not None and (not kind_of(space).has_classes or len(space.classes) > _MOST_STRATA):
+            raise OptionError(
+                f"--gold-design {self.design} is for votes on at most {_MOST_STRATA} classes. "
+                "Give the gold a column 'weight' instead: 1 over each item's chance of being drawn.",
+                code="gold-design",
+            )
+        return None if self.design is None else GoldDraw(self.design)
 
 
 def gold_columns(names: Sequence[str], item: str | None = None) -> tuple[str, str]:
@@ -79,6 +104,13 @@ def label_column(names: Sequence[str]) -> str:
     raise InputError(f"it is unclear which of {listed(names)} is the label. Call that column 'label'.")
 
 
+def items_and_label(names: Sequence[str], item: str | None) -> list[str]:
+    """The columns that name the items, and last that of the labels. `item` is the votes' name for the first."""
+    if parts := item_columns(names, item):
+        return [*parts, label_column([name for name in names if name not in parts])]
+    return list(gold_columns(names, item if item in names else None))
+
+
 def _keys(items: list[Any]) -> pl.Series:
     if items and all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
         return joined([encode_values(list(part)).to_text() for part in zip(*items, strict=True)])
@@ -103,11 +135,12 @@ def as_gold(gold: Any, source: str = "gold", item: str | None = None) -> Gold:
         return Gold.of(keys, encode_values(list(gold.values())).to_text(), source)
     with located(source):
         table = Table(gold)
-        if parts := item_columns(table.names, item):
-            labels = table.coded(label_column([name for name in table.names if name not in parts]))
-            return Gold.of(joined([table.coded(name).to_text() for name in parts]), labels.to_text(), source)
-        item, label = gold_columns(table.names)
-        return Gold.of(table.coded(item).to_text(), table.coded(label).to_text(), source)
+        *parts, label = items_and_label(table.names, item)
+        wanted = [name for name in table.names if name in (*parts, label) or name.strip().lower() == WEIGHT]
+        cells = pl.DataFrame({name: table.coded(name).to_text() for name in wanted})
+        return Gold.of(
+            joined([cells[name] for name in parts]), cells[label], source, weights_in(cells, [*parts, label])
+        )
 
 
 def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
@@ -163,8 +196,13 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     if len(classes) > votes.n_classes:
         votes = votes.with_classes(classes)
     known = Known(votes.gold, votes.reviewed, votes.gold_ratings).with_more(gold, votes.item.ids, rows, space_of(votes))
-    return replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings)
+    draw = votes.gold_draw if gold.reviewed else gold.draw(space_of(votes))
+    if not gold.reviewed and (draw or votes.gold_draw) and (votes.sampled_items() & (rows == MISSING)).any():
+        raise InputError(
+            f"{gold.source}: the votes have gold already, which was not drawn with this.", code="gold-design"
+        )
+    return replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings, gold_draw=draw)
 
 
 def without_answers(votes: Votes) -> Votes:
-    return replace(votes, gold=None, reviewed=None, gold_ratings=None)
+    return replace(votes, gold=None, reviewed=None, gold_ratings=None, gold_draw=None)

@@ -12,6 +12,7 @@ from crowdvote._core.coding.ids import MISSING, loose_spelling, text_of
 from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, listed, located, quoted, warn
 from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, with_gold
+from crowdvote._votes.gold_design import WEIGHT, DrawnGold, weights_in
 from crowdvote._votes.job import QUESTION, Job, job_of_one
 from crowdvote._votes.kind import Name, as_asked, question_titled
 from crowdvote._votes.questions import by_question
@@ -67,12 +68,21 @@ def _only_question(job: Job) -> str:
     return asked[0]
 
 
-def _of_question(job: Job, title: str, items: pl.Series, labels: pl.Series, table: GoldTable) -> dict[str, Gold]:
+def _of_question(job: Job, title: str, rows: pl.DataFrame, table: GoldTable) -> dict[str, Gold]:
+    items, labels, weights = rows["item"], rows["label"], rows.get_column(WEIGHT, default=None)
     markers = loose_spelling(pl.Series(table.missing, dtype=pl.String)).implode()
     known = items.is_not_null() & ~loose_spelling(labels).is_in(markers).fill_null(False)
-    return question_titled(job, title).kind.gold_by_unit(
-        job, title, items.filter(known), labels.filter(known), table.source
-    )
+    items, labels = items.filter(known), labels.filter(known)
+    found = question_titled(job, title).kind.gold_by_unit(job, title, items, labels, table.source)
+    if weights is None:
+        return found
+    weights = weights.filter(known)
+    return {
+        name: replace(
+            gold, weights=gold.items.replace_strict(dict(zip(items, weights, strict=True)), return_dtype=pl.String)
+        )
+        for name, gold in found.items()
+    }
 
 
 def _warn_of_others(job: Job, unknown: list[str], matched: bool, source: str) -> None:
@@ -95,7 +105,8 @@ def _item_columns(job: Job, names: list[str]) -> list[str]:
 
 
 def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
-    cells = table.cells
+    weights = weights_in(table.cells, [name for name in table.cells.columns if _question_called(job, name)])
+    cells = table.cells if weights is None else table.cells.drop(weights.name)
     called = [
         name
         for candidate in (job.asked.question, QUESTION)
@@ -114,10 +125,11 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
     rest = [name for name in cells.columns if name != column]
     parts = _item_columns(job, rest)
     items, rest = joined([cells[name] for name in parts]), [name for name in rest if name not in parts]
+    answers = pl.DataFrame({"item": items} | ({} if weights is None else {WEIGHT: weights}))
     if column is None:
         pairs = [(question, name) for name in rest if (question := _question_called(job, name))]
         pairs = pairs or [(_only_question(job), label_column(rest))]
-        return [_of_question(job, question, items, cells[name], table) for question, name in pairs]
+        return [_of_question(job, question, answers.with_columns(label=cells[name]), table) for question, name in pairs]
     is_own_output = "label" in rest and find_column(rest, "gold") is None  # in which "rating" is no rival
     labels = cells["label" if is_own_output else label_column(rest)]
     if (cells[column].is_null() & labels.is_not_null()).any():
@@ -126,7 +138,7 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
     matches = {name: question for name in rows if (question := _question_called(job, name))}
     _warn_of_others(job, [name for name in rows if name not in matches], bool(matches), table.source)
     return [
-        _of_question(job, question, items.gather(rows[name]), labels.gather(rows[name]), table)
+        _of_question(job, question, answers.with_columns(label=labels)[rows[name]], table)
         for name, question in matches.items()
     ]
 
@@ -187,6 +199,9 @@ def gold_by_question(job: Any, gold: Any, *, reviewed: bool = False, name: str |
     """The gold of each question that has any. It goes by names alone, so the votes may be on Dask."""
     if gold is None:
         return {}
+    if isinstance(gold, DrawnGold):
+        found = gold_by_question(job, gold.gold, name=name)
+        return {unit: replace(part, design=gold.design) for unit, part in found.items()}
     name = name or ("reviewed" if reviewed else "gold")
     if not isinstance(job, Job):
         lone = as_gold(gold, name, item_names(job))
@@ -195,10 +210,10 @@ def gold_by_question(job: Any, gold: Any, *, reviewed: bool = False, name: str |
     for table in gold.tables if isinstance(gold, GoldFiles) else [gold]:
         source = table.source if isinstance(table, Gold | GoldTable) else name
         with located(source):
-            found = [pair for answers in _found(job, table, source) for pair in answers.items()]
-            if not found:
+            pairs = [pair for answers in _found(job, table, source) for pair in answers.items()]
+            if not pairs:
                 raise InputError("there is no label in it. Give a row per item, with its label.")
-        for unit, part in found:
+        for unit, part in pairs:
             parts.setdefault(unit, []).append(replace(part, source=source))
     return {unit: replace(Gold.joined(some), reviewed=reviewed or some[-1].reviewed) for unit, some in parts.items()}
 

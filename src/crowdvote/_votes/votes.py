@@ -15,6 +15,7 @@ from crowdvote._core.errors import OptionError, warn
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import describe_dropped, describe_votes
+from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.rows import layout_of, look_again, rows_of
@@ -74,6 +75,7 @@ class Votes:
     repeats: int = 0  # repeated answers that count as further votes
     scale: Scale | None = None  # then the classes are in the scale's order
     gold_ratings: Array | None = None  # on a scale: each item's right number, or NaN. `gold` has the nearest class.
+    gold_draw: GoldDraw | None = None  # unless the gold is a plain random sample
     kept: dict[str, Coded] = field(default_factory=dict)  # columns that describe the items, with a cell for each
     times: Times | None = None  # when each vote was given, and how long it took
 

@@ -8,9 +8,13 @@ from crowdvote._analysis.choosing.choice import Choice, Share
 from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import counted
+from crowdvote._model.results.stacking import height
+from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
+_FILL_IN = "Have the label column filled in from the top, skipping none, and pass the file as --gold."
 LEAST_GAIN = 0.01  # of an average mistake. An answer that gains less is called not worth buying.
 
 
@@ -114,10 +118,15 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
             f"{counted(total, 'gold item')} will measure accuracy or a class's share to about {50 * (high - low):.0f} "
             "points either way, or better. Halving that takes four times as many."
         )
-    lines.append("Have the label column filled in from the top, skipping none, and pass the file as --gold.")
+    lines.append(_FILL_IN)
     if total > drawn:
         lines.append("The earlier gold is not in it. Name both files, each with --gold.")
     if any(votes.reviewed is not None for votes in questions.values()):
         order = "If all the gold is drawn after the reviews" if total > drawn else "As reviewed items were passed over"
         lines.append(f"{order}, give estimate --gold-drawn after.")
     return lines
+
+
+def advice_on_designed_gold(sheet: Columns) -> list[str]:
+    weights = [f"Keep the column {WEIGHT!r}, which allows for their unequal chances."] if WEIGHT in sheet else []
+    return [f"Drew {counted(height(sheet), 'item')} without gold or a review.", _FILL_IN, *weights]

@@ -14,6 +14,7 @@ from crowdvote._core.errors import InputError
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import stacked_tables
+from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import find_column, plain, role_of
@@ -21,7 +22,7 @@ from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.votes import Votes
 
 # Ties and folds draw on the same ids and seed. Without this, a gold sample would favour the first of tied classes.
-_OWN_STREAM = np.uint64(0x676F6C64)
+_LOT_STREAM = np.uint64(0x676F6C64)
 _DIGITS = 9  # so that rounding, which row order can change, does not decide between equal items
 
 
@@ -42,12 +43,12 @@ class Choice:
     shares: list[Share]
 
 
-def _open_items(votes: Votes) -> Array:
+def open_items(votes: Votes) -> Array:
     return np.arange(votes.n_items) if votes.gold is None else np.flatnonzero(votes.gold == MISSING)
 
 
-def _lots(votes: Votes, items: Array, seed: int) -> Array:
-    return stable_uniform(votes.item.ids.keys[items] ^ _OWN_STREAM, seed, 1)[:, 0]
+def lots_of(keys: Array, seed: int) -> Array:
+    return stable_uniform(keys ^ _LOT_STREAM, seed, 1)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,11 @@ class _Question:
     @classmethod
     def of(cls, outcome: Outcome, priority: Array, gain: Array) -> "_Question":
         priority = np.where(outcome.decisions.votes == 0, np.inf, priority)
-        return cls(outcome, _open_items(outcome.crowd.votes), priority, gain)
+        return cls(outcome, open_items(outcome.crowd.votes), priority, gain)
 
     def sort_keys(self) -> tuple[Array, Array, Array]:
         """The last counts most. Among equals, the item with fewer votes comes first, and then one drawn by lot."""
-        lots = _lots(self.outcome.crowd.votes, self.items, getattr(self.outcome.model, "seed", 0))
+        lots = lots_of(self.outcome.decisions.items.keys[self.items], getattr(self.outcome.model, "seed", 0))
         return lots, self.outcome.decisions.votes[self.items], -self.priority[self.items].round(_DIGITS)
 
 
@@ -116,7 +117,7 @@ def choose_votes(result: Consensus, n: int) -> Choice:
         added["votes"] = share.outcome.decisions.votes[items]
         added |= {} if votes.anonymous else {"voted_by": _voters(votes, items)}
         sheets[name] = _sheet(votes, items, added, name is not None)
-    return Choice(_in_order(sheets, order), votes.kind, list(shares.values()))
+    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
 
 
 def choose_reviews(result: Consensus, n: int) -> Choice:
@@ -128,47 +129,32 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
     shares, order = _best(questions, n)
     sheets = {}
     for name, share in shares.items():
-        votes, items = share.outcome.crowd.votes, share.items
-        labels = {
-            "label": kind_of(votes).no_labels(votes.label.ids, len(items)),
-            "crowd_label": _at_rows(share.outcome.labels, items),
-        }
-        added = labels | {"gain": share.gain, "votes": share.outcome.decisions.votes[items]}
-        sheets[name] = _sheet(votes, items, added, name is not None)
-    return Choice(_in_order(sheets, order), votes.kind, list(shares.values()))
+        votes = share.outcome.decisions.votes[share.items]
+        sheets[name] = review_sheet(share.outcome, share.items, name is not None, gain=share.gain, votes=votes)
+    return Choice(in_order(sheets, order), outcome.crowd.table_type, list(shares.values()))
 
 
-def answered_votes(result: Consensus) -> dict[str | None, Votes]:
-    """Each question's votes, with the gold and the reviews that the result had."""
-    return {name: outcome.crowd.votes for name, outcome in outcomes_of(result).units.items()}
+def review_sheet(outcome: Outcome, items: Array, in_job: bool, **added: Array) -> Columns:
+    return blank_sheet(outcome.crowd.votes, items, in_job, {"crowd_label": _at_rows(outcome.labels, items), **added})
 
 
-def draw_gold(questions: Mapping[str | None, Votes], n: int, seed: int) -> Columns:
-    """Each question's `n` unknown items with the lowest lots. An item has one lot, so its questions come together."""
-    sheets, drawn = {}, []
-    for name, votes in questions.items():
-        items = _open_items(votes)
-        lots = _lots(votes, items, seed)
-        first = np.argsort(lots)[:n]
-        sheets[name] = _sheet(
-            votes, items[first], {"label": kind_of(votes).no_labels(votes.label.ids, len(first))}, name is not None
-        )
-        drawn.append(lots[first])
-    return _in_order(sheets, np.argsort(np.concatenate(drawn), kind="stable"))
+def blank_sheet(votes: Votes, items: Array, in_job: bool, added: Columns) -> Columns:
+    """For an expert to fill in."""
+    return _sheet(votes, items, {"label": kind_of(votes).no_labels(votes.label.ids, len(items)), **added}, in_job)
 
 
 def _would_be_misread(name: str) -> bool:
-    """Whether a reader of gold could take this column for the items or the answers."""
+    """Whether a reader of gold could take this column for the items, the answers or their weights."""
     try:
         for role in ("item", "label"):
             find_column([role, name], role)
     except InputError:
         return True
-    return role_of(name) == "gold"
+    return role_of(name) == "gold" or plain(name) == WEIGHT
 
 
 def _sheet(votes: Votes, items: Array, added: Columns, in_job: bool) -> Columns:
-    """The items, their `own` columns, and then the kept ones.
+    """The items, the `added` columns, and then the kept ones.
 
     Sheets for an expert come back as gold or reviews, so only `label` may pass for an answer.
     """
@@ -200,6 +186,6 @@ def _voters(votes: Votes, items: Array) -> Coded:
     return encode(cells.scatter(lists["place"], lists["name"]) if len(lists) else cells)
 
 
-def _in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
+def in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
     """One table of all questions' rows. `order` counts them as they stand, one sheet after another."""
     return {name: _at_rows(column, order) for name, column in stacked_tables(sheets).items()}

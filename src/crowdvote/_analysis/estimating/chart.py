@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crowdvote._analysis.estimating.question import Estimates
-from crowdvote._analysis.estimating.study import group_titles, highest_first, shown_targets
+from crowdvote._analysis.estimating.study import highest_first
 from crowdvote._core.drawing import COLOURS, chart_style, short, short_names
 
 _MOST_PANELS, _MOST_ROWS, _ACROSS = 12, 40, 2
@@ -30,14 +30,14 @@ def _panels(question: str | None, estimates: Estimates) -> list[_Panel]:
         return [
             _Panel("".join(title), estimates, [(labels[k], 0, k) for k in highest_first(estimates.ours.estimate[0])])
         ]
-    names = group_titles(estimates)
+    names = estimates.titles
     return [
         _Panel(
             ": ".join(title if estimates.classes is None else [*title, short(labels[k])]),
             estimates,
             [(names[group], group, k) for group in highest_first(estimates.ours.estimate[:, k])],
         )
-        for k in shown_targets(estimates)
+        for k in estimates.shown_targets
     ]
 
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
+from crowdvote._engine.fitting.weighting import auxiliary_values
 from crowdvote._model.results.decision import Decisions
+from crowdvote._votes.gold_design import WEIGHTED
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes
@@ -24,9 +26,18 @@ class Predictions:
     ends: tuple[float, float]  # of the scale, or of the votes on it
     is_bounded: bool  # no value lies beyond those
     is_short: bool = True  # a few steps, as from 1 to 5, and not any numbers
+    auxiliary: Array | None = None  # per item: what gold that was drawn by label or by class is weighed against
 
     @classmethod
     def of(cls, votes: Votes, decisions: Decisions) -> "Predictions":
+        plain, draw = cls._of_targets(votes, decisions), votes.gold_draw
+        if draw is None or draw.design == WEIGHTED:
+            return plain
+        auxiliary = auxiliary_values(draw.design, decisions.scores, decisions.probabilities, votes.counts())
+        return replace(plain, auxiliary=auxiliary)
+
+    @classmethod
+    def _of_targets(cls, votes: Votes, decisions: Decisions) -> "Predictions":
         """An item with no votes is predicted to be average."""
         voted = decisions.votes > 0
         if decisions.rating is not None:
@@ -51,6 +62,9 @@ class Answers:
     values: Array  # those items x targets
     is_gold: Array  # drawn at random
     is_reviewed: Array  # chosen by someone. An item may be both.
+    design: str | None = None  # of the gold, if that is no plain random sample
+    weights: Array | None = None  # of the gold items, if they are known
+    classes: Array | None = None
 
     @classmethod
     def of(cls, votes: Votes, reviewed: Array | None = None) -> "Answers":
@@ -59,4 +73,13 @@ class Answers:
         items = np.flatnonzero(codes != MISSING)
         values = kind_of(votes).known_values(votes, items)
         is_gold = votes.sampled_items()[items]
-        return cls(items, values, is_gold, ~is_gold | (False if reviewed is None else reviewed[items]))
+        answers = cls(items, values, is_gold, ~is_gold | (False if reviewed is None else reviewed[items]))
+        if (draw := votes.gold_draw) is None:
+            return answers
+        weights = np.zeros(len(items)) if draw.design == WEIGHTED else None
+        if weights is not None:
+            weights[is_gold] = draw.weights_of(votes.item.ids.keys[items[is_gold]])
+        return replace(answers, design=draw.design, weights=weights, classes=codes[items])
+
+    def at(self, rows: Array) -> "Answers":
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if np.ndim(values)})

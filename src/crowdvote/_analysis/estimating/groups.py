@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, scramble
 from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.columns import named_column
@@ -54,6 +54,7 @@ class Groups:
     items: Members
     names: dict[str, Coded]  # a cell per group
     units: Array | None = None  # per item: what it shares with items of other groups, such as its article
+    unit_keys: Array | None = None  # per item: a stable hash of that
 
 
 def _combinations(columns: Sequence[Coded], n_items: int) -> tuple[Array, Array]:
@@ -82,5 +83,8 @@ def groups_of(votes: Votes, by: Sequence[str]) -> Groups:
     chosen = {name: columns[name].sorted() for name in whole or [_column_called(name, columns) for name in by]}
     group, first = _combinations(list(chosen.values()), votes.n_items)
     others = [part for name, part in parts.items() if name not in chosen]
-    units = _combinations(others, votes.n_items)[0] if 0 < len(others) < len(parts) else None
-    return Groups(Members(group, len(first)), {name: cells.at(first) for name, cells in chosen.items()}, units)
+    groups = Groups(Members(group, len(first)), {name: cells.at(first) for name, cells in chosen.items()})
+    if not 0 < len(others) < len(parts):
+        return groups
+    keys = reduce(lambda keys, more: scramble(keys) ^ more, (part.ids.keys[part.codes] for part in others))
+    return replace(groups, units=_combinations(others, votes.n_items)[0], unit_keys=keys)

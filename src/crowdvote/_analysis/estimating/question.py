@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
+from crowdvote._analysis.estimating.differences import difference_ends
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups
 from crowdvote._analysis.estimating.means import LEAST_GOLD, Means, powered_means
@@ -20,13 +20,22 @@ from crowdvote._votes.tables.frames import Columns
 
 GoldDrawn = Literal["before", "after"]
 MOST_COMPARED = 1000  # groups, of which every two have a row
-COUNTS = ("votes_worth", "more_gold")  # whole numbers, which may be missing
+COUNTS = ("votes_worth", "more_gold", "gold_to_settle")  # whole numbers, which may be missing
 _FIGURES = ("estimate", "difference", "low", "high")
-_COLUMNS = ("question", "label", *_FIGURES, *(f"gold_{name}" for name in _FIGURES), "items", "gold_items", "note")
+_COLUMNS = (
+    "question",
+    "label",
+    *_FIGURES,
+    *(f"gold_{name}" for name in _FIGURES),
+    "items",
+    "gold_items",
+    "note",
+    "verdict",
+)
 NO_GOLD = "no random gold, so this is the crowd's own figure, whose bias is unknown"
 LITTLE_GOLD = f"too little gold: an interval needs {LEAST_GOLD} random items"
 BORROWED = f"{LITTLE_GOLD} in the group, so this is corrected by all groups' gold"
-_LEAST_PAIRS = 4
+NOT_UNMIXED = "gold that is drawn by class needs 2 items of each class in the group, and votes that tell them apart"
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,8 @@ class Estimates:
     groups: Groups
     classes: Ids | None = None  # None on a scale
     gold_drawn: GoldDrawn | None = None
+    population: bool = False  # the intervals are for further items like these
+    good_target: int | None = 0  # the class of which more is better, if that is known
 
     @cached_property
     def _reviews_leave(self) -> list[bool]:
@@ -75,8 +86,8 @@ class Estimates:
         return len(self._reviews_leave) > 1
 
     def _designs(self, predictions: Predictions) -> list[Means]:
-        items = self.groups.items
-        return [powered_means(predictions, self.answers, items, reviews_leave=left) for left in self._reviews_leave]
+        means = partial(powered_means, predictions, self.answers, self.groups.items, population=self.population)
+        return [means(reviews_leave=left) for left in self._reviews_leave]
 
     @cached_property
     def _powered(self) -> list[Means]:
@@ -88,7 +99,7 @@ class Estimates:
 
     @property
     def _has_gold_to_borrow(self) -> bool:
-        return len(self._powered[0].drawn) >= LEAST_GOLD
+        return len(self._powered[0].drawn) >= LEAST_GOLD and self.answers.design is None
 
     def _without_interval(self) -> Array:
         """The crowd's figure with the known items put right, less the mean error on all the gold if there is enough."""
@@ -107,16 +118,17 @@ class Estimates:
             found, room = (estimate - least).sum(axis=1, keepdims=True), 1 - least.sum(axis=1, keepdims=True)
             estimate = least + (estimate - least) * np.divide(room, found, out=np.ones_like(found), where=found > 0)
             estimate = np.clip(estimate, *self._powered[0].limits)
-        return _spanning(self._powered, lambda means: means.ends, estimate)
+        return _spanning(self._powered, Means.ends, estimate)
 
     @cached_property
     def gold_alone(self) -> Figures:
-        return _spanning(self._blind, lambda means: means.ends, self._blind[0].centre)
+        return _spanning(self._blind, Means.ends, self._blind[0].centre)
 
     @cached_property
     def _group_notes(self) -> Array:
         why = BORROWED if self._has_gold_to_borrow else LITTLE_GOLD if len(self._powered[0].drawn) else NO_GOLD
-        return np.where(np.isnan(self.ours.ends[0, :, 0]), why, "")
+        notes = np.where(self._powered[0].scatter.sample.sizes >= LEAST_GOLD, NOT_UNMIXED, why)
+        return np.where(np.isnan(self.ours.ends[0, :, 0]), notes, "")
 
     @cached_property
     def names(self) -> dict[str, Coded]:
@@ -127,6 +139,19 @@ class Estimates:
                 name = f"item_{name}"
             names[name] = cells
         return names
+
+    @cached_property
+    def titles(self) -> list[str]:
+        columns = (cells.to_text().fill_null("(empty)") for cells in self.names.values())
+        return [", ".join(cells) for cells in zip(*columns, strict=True)]
+
+    @property
+    def shown_targets(self) -> list[int]:
+        """Groups are compared on one of two classes: the good one, or else the later."""
+        targets = self.ours.estimate.shape[1]
+        if targets == 2 and self.names:
+            return [1 if self.good_target is None else self.good_target]
+        return list(range(targets))
 
     def _keys(self, groups: dict[str, Array]) -> dict[str, Coded]:
         """`groups` has, for each prefix of the columns' names, the group of each block of rows."""
@@ -141,10 +166,10 @@ class Estimates:
     def table(self, width: float | None = None) -> Columns:
         means, (n_groups, targets) = self._powered[0], self.ours.estimate.shape
         drawn = means.scatter.sample.sizes[:, None]
-        counts = {"votes_worth": self._blind[0].gold_for(means.margins.sum(axis=0))}
+        counts = {"votes_worth": self._blind[0].gold_for(np.diff(means.ends(), axis=0)[0])}
         if width is not None:
             counts["more_gold"] = np.max([means.gold_for(width) for means in self._powered], axis=0)
-        is_exact = (means.limits[0] == means.limits[1]) & ~np.isnan(means.centre)
+        is_exact = (means.limits[0] == means.limits[1]) & ~np.isnan(means.centre) & (not self.population)
         return {
             **self._keys({"": np.arange(n_groups)}),
             **self.ours.columns("estimate"),
@@ -155,10 +180,20 @@ class Estimates:
             "note": _notes(self._group_notes, targets),
         }
 
-    def compared(self, first: Array, second: Array, *, gold_alone: bool = False) -> Figures:
+    def supposing(self, drawn: Array | None) -> Figures:
+        """With so much gold in each group."""
+        return _spanning(self._powered, lambda means: means.ends(drawn), self.ours.estimate)
+
+    @property
+    def gold_sizes(self) -> tuple[Array, Array]:
+        """Per group: its gold items, and the most that it could have."""
+        scatter = self._powered[0].scatter
+        return scatter.sample.sizes, scatter.population
+
+    def compared(self, first: Array, second: Array, drawn: Array | None = None, *, gold_alone: bool = False) -> Figures:
         designs, figures = (self._blind, self.gold_alone) if gold_alone else (self._powered, self.ours)
         difference = figures.estimate[first] - figures.estimate[second]
-        return _spanning(designs, lambda means: _difference_ends(means, self.groups, first, second), difference)
+        return _spanning(designs, lambda means: difference_ends(means, self.groups, first, second, drawn), difference)
 
     def differences(self) -> Columns:
         if (n_groups := self.groups.items.n_groups) > MOST_COMPARED:
@@ -171,42 +206,3 @@ class Estimates:
             **self.compared(first, second, gold_alone=True).columns("difference", "gold_"),
             "note": _notes(np.where(notes[first] != "", notes[first], notes[second]), self.ours.estimate.shape[1]),
         }
-
-
-def _by_unit(groups: Groups, units: Array, items: Array, values: Array | None = None) -> Any:
-    values = np.ones(len(items)) if values is None else values
-    return sparse.csr_array((values, (groups.items.group[items], units[items])), (groups.items.n_groups, len(units)))
-
-
-def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> Array:
-    """Between two groups' estimates. It is 0 unless their gold shares more units, or fewer, than chance gives."""
-    correlations, units = np.zeros((len(first), means.centre.shape[1])), groups.units
-    if units is None:
-        return correlations
-
-    def shared(one: Any, other: Any) -> Array:
-        return np.asarray((one @ other.T).toarray()[first, second])
-
-    drawn, present = (_by_unit(groups, units, rows) for rows in (means.drawn, np.flatnonzero(means.is_represented)))
-    n, size = np.maximum(means.scatter.sample.sizes, 1), np.maximum(means.scatter.population, 1)
-    pairs, spread = shared(drawn, drawn), np.sqrt(1 / n - 1 / size)
-    overlap = pairs / (n[first] * n[second]) - shared(present, present) / (size[first] * size[second])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        overlap = np.clip(overlap / (spread[first] * spread[second]), -1, 1)
-        for target, deviations in enumerate(means.scatter.deviations.T):
-            by_unit = _by_unit(groups, units, means.drawn, deviations)
-            squares = by_unit.multiply(by_unit)
-            found = overlap * shared(by_unit, by_unit) / np.sqrt(shared(squares, drawn) * shared(drawn, squares))
-            # What would narrow the interval counts only beyond its standard error.
-            found = np.minimum(found, np.maximum(found - np.abs(overlap) / np.sqrt(pairs), 0))
-            correlations[:, target] = np.where((pairs >= _LEAST_PAIRS) & np.isfinite(found), found, 0)
-    return correlations
-
-
-def _difference_ends(means: Means, groups: Groups, first: Array, second: Array) -> Array:
-    """2 x pairs x targets, for the first group less the second. Their margins add as standard errors do."""
-    one, other = means.margins[:, first], means.margins[::-1, second]
-    squares = one**2 + other**2 - 2 * _correlations(means, groups, first, second) * one * other
-    least = np.maximum(means.least_margins[:, first], means.least_margins[::-1, second])  # missed items need not pair
-    margins = np.maximum(np.sqrt(np.maximum(squares, 0)), least)
-    return np.asarray(means.centre[first] - means.centre[second] + [[[-1]], [[1]]] * margins)

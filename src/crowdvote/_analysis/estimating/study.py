@@ -1,25 +1,31 @@
 """The estimates of one question or of a job's, from one fit for each, and how they are named and ordered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
-from crowdvote._analysis.estimating.groups import groups_of
+from crowdvote._analysis.estimating.gate import VERDICTS, Gate, Verdicts, good_class, judge
+from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.question import COUNTS, Estimates, GoldDrawn
-from crowdvote._core.arrays import Array
-from crowdvote._core.errors import quietly, warn
+from crowdvote._core.arrays import Array, ratio, stable_uniform
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import InputError, quietly, warn
 from crowdvote._engine.choice import Evidence
+from crowdvote._engine.fitting.signs import warning_about_gold
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._jobs.model import label_votes
 from crowdvote._methods import make_method
 from crowdvote._model.results.consensus import outcomes_of
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import stacked_tables
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
 from crowdvote._votes.votes import Votes
 
@@ -30,13 +36,24 @@ def _unanswered(loaded: Votes | Job) -> Votes | Job:
     return without_answers(loaded)
 
 
-def predict(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[str | None, Predictions]:
-    method, blind, questions = make_method("auto", seed=seed), _unanswered(loaded), questions_of(loaded)
+def blind_outcomes(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[Name, Outcome]:
+    """From fits that saw neither gold nor reviews."""
     if (families := as_families(families)) is not None:
-        families = families.checked_once(votes.annotator.ids for votes in questions.values())
+        families = families.checked_once(votes.annotator.ids for votes in questions_of(loaded).values())
     with quietly():  # the gold makes up for whatever the fit would warn of
-        outcomes = outcomes_of(label_votes(method, blind, Evidence(families=families))).units
-    return {name: Predictions.of(votes, outcomes[name].decisions) for name, votes in questions.items()}
+        result = label_votes(make_method("auto", seed=seed), _unanswered(loaded), Evidence(families=families))
+    return outcomes_of(result).units
+
+
+def _warning_within_groups(crowd: LocalCrowd, groups: Members) -> str | None:
+    """Groups may have gold at different rates. The other items are thinned to match, so that this alone is no sign."""
+    is_gold = crowd.votes.sampled_items()
+    odds = ratio(groups.sum(1.0 * is_gold), groups.sum(1.0 * ~is_gold))
+    if (warning := warning_about_gold(crowd)) is None or not odds.any():
+        return warning
+    lots = stable_uniform(crowd.items.keys, 0, 1)[:, 0]
+    is_kept = is_gold | (lots < odds[groups.group] / odds.max())
+    return warning_about_gold(crowd.with_blocks(lambda block: block.subset(np.flatnonzero(is_kept[block.items]))))
 
 
 def _as_table(tables: Mapping[str | None, Columns], table_type: TableType) -> Any:
@@ -49,39 +66,64 @@ def _as_table(tables: Mapping[str | None, Columns], table_type: TableType) -> An
 
 
 @dataclass(frozen=True)
+class Request:
+    """What the user asks of the estimates."""
+
+    by: Sequence[str] = ()
+    gold_drawn: GoldDrawn | None = None
+    population: bool = False
+    gate: Gate = field(default_factory=Gate)
+    seed: int = 0
+
+
+def _estimates(votes: Votes, blind: Outcome, groups: Groups, reviewed: Array | None, request: Request) -> Estimates:
+    predictions, answers = Predictions.of(votes, blind.decisions), Answers.of(votes, reviewed)
+    if warning := _warning_within_groups(cast(LocalCrowd, blind.crowd).with_votes(votes), groups.items):
+        if request.gate.is_set:
+            raise InputError(f"No verdict can be given. {warning}", code="gold-not-random")
+        warn(warning)
+    estimates = Estimates(predictions, answers, groups, None, request.gold_drawn, request.population)
+    if not predictions.are_shares:
+        return estimates
+    good = good_class(votes.label.ids.text.to_list(), votes.ordered, request.gate.positive)
+    return replace(estimates, classes=votes.label.ids, good_target=good)
+
+
+def _verdict_columns(estimates: Estimates, found: Verdicts) -> Columns:
+    verdicts, needed = np.full(estimates.ours.estimate.shape, MISSING), np.full(estimates.ours.estimate.shape, np.nan)
+    verdicts[found.groups, found.target], needed[found.groups, found.target] = found.verdicts, found.gold_to_settle
+    return {"verdict": Coded(Ids.of(VERDICTS), verdicts.ravel()), "gold_to_settle": needed.ravel()}
+
+
+@dataclass(frozen=True)
 class Study:
-    questions: dict[str | None, Estimates]  # None names the question of votes that have only one
+    questions: dict[Name, Estimates]
+    verdicts: dict[Name, Verdicts]  # if there is a gate
     table_type: TableType
 
     @classmethod
-    def of(
-        cls,
-        loaded: Votes | Job,
-        reviewed: Mapping[str | None, Array | None],
-        by: Sequence[str],
-        families: Any,
-        gold_drawn: GoldDrawn | None,
-        seed: int,
-    ) -> "Study":
+    def of(cls, loaded: Votes | Job, reviewed: Mapping[Name, Array | None], families: Any, request: Request) -> "Study":
         """`reviewed` marks each question's reviewed items, even those that are gold too."""
         asked = questions_of(loaded)
-        groups = {name: groups_of(votes, by) for name, votes in asked.items()}
-        predictions, questions = predict(loaded, families, seed), {}
-        for name, votes in asked.items():
-            answers = Answers.of(votes, reviewed.get(name))
-            classes = votes.label.ids if predictions[name].are_shares else None
-            questions[name] = Estimates(predictions[name], answers, groups[name], classes, gold_drawn)
+        groups = {name: groups_of(votes, request.by) for name, votes in asked.items()}
+        blind = blind_outcomes(loaded, families, request.seed)
+        questions = {
+            name: _estimates(votes, blind[name], groups[name], reviewed.get(name), request)
+            for name, votes in asked.items()
+        }
         if any(estimates.is_order_unknown for estimates in questions.values()):
             warn(
                 "The intervals allow for gold that was drawn either before or after the reviews were chosen. "
                 "Say which with --gold-drawn for narrower ones."
             )
-        return cls(questions, next(iter(asked.values())).kind)
+        verdicts = {name: judge(one, request.gate) for name, one in questions.items() if request.gate.is_set}
+        return cls(questions, verdicts, next(iter(asked.values())).kind)
 
     def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
-        return _as_table(
-            {name: estimates.table(width) for name, estimates in self.questions.items()}, table_type or self.table_type
-        )
+        tables = {name: estimates.table(width) for name, estimates in self.questions.items()}
+        for name, found in self.verdicts.items():
+            tables[name] = {**tables[name], **_verdict_columns(self.questions[name], found)}
+        return _as_table(tables, table_type or self.table_type)
 
     def differences(self, table_type: TableType | None = None) -> Any:
         return _as_table(
@@ -89,16 +131,5 @@ class Study:
         )
 
 
-def group_titles(estimates: Estimates) -> list[str]:
-    columns = (cells.to_text().fill_null("(empty)") for cells in estimates.names.values())
-    return [", ".join(cells) for cells in zip(*columns, strict=True)]
-
-
 def highest_first(values: Array) -> list[int]:
     return [int(place) for place in np.argsort(-values, kind="stable")]
-
-
-def shown_targets(estimates: Estimates) -> list[int]:
-    """Groups are compared on one of two classes. The later is taken, as in fail and pass, no and yes, or 0 and 1."""
-    targets = estimates.ours.estimate.shape[1]
-    return [1] if targets == 2 and estimates.names else list(range(targets))

@@ -193,7 +193,7 @@ def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
     return tasks
 
 
-def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str | None) -> list[dict[str, Any]]:
+def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str | None) -> dict[str, dict[str, Any]]:
     questions, outcomes = _questions(labelled, lone_name, project), list(labelled.units.values())
     tasks = _own_tasks(outcomes)
     if project.tasks:
@@ -232,4 +232,4 @@ def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str 
             else []
         )
 
-    return [task | {"predictions": predictions(item)} for item, task in tasks.items()]
+    return {item: task | {"predictions": predictions(item)} for item, task in tasks.items()}

@@ -2,17 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, log, normalised, softmax
+from crowdvote._core.arrays import Array, column_sum, log, normalised, softmax
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.candidates import CandidateBlock, needs_candidates
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import count_once, counted_from_one, joined_families
 from crowdvote._engine.fitting.alike import sharing_mistakes
 from crowdvote._engine.fitting.confusions import Confusions, count_beliefs, estimate_confusions, residual_correlation
-from crowdvote._engine.fitting.correction import Correction, gold_sample, learn_correction, without_sampled_gold
+from crowdvote._engine.fitting.correction import (
+    Correction,
+    cross_fit,
+    gold_sample,
+    learn_correction,
+    without_sampled_gold,
+)
 from crowdvote._engine.fitting.latent import AgreementLikelihood, ClassPrior, TableLikelihood
 from crowdvote._engine.fitting.light_annotators import fit_with_light_annotators
 from crowdvote._engine.fitting.lone_votes import count_votes, is_mostly_lone
@@ -20,6 +27,8 @@ from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerCl
 from crowdvote._engine.fitting.selective import find_selective, with_firing
 from crowdvote._engine.fitting.signs import is_like_chance
 from crowdvote._engine.fitting.skills import Skills, fit_skills
+from crowdvote._engine.fitting.weighting import calibrated_weights
+from crowdvote._votes.gold_design import BY_CLASS, WEIGHTED
 
 # benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
 ANCHOR = 0.5
@@ -66,10 +75,31 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
 
     # 4. A regression on the gold corrects what the crowd gets wrong together.
     gold = _prepared_block(gold, family, by_candidates)
-    correction, out_of_fold = learn_correction(gold, _Scorer.of(fit, crowd.pairs).probabilities(gold))
+    correction, out_of_fold = learn_correction(gold, *_as_fitted(gold, fit, with_gold))
     fit = replace(fit, correction=correction, gold_items=len(gold))
     fit = _with_totals(fit, with_gold)
-    return fit if by_candidates else replace(fit, gold_right=_count_right(gold, out_of_fold, fit.class_items))
+    return (
+        fit
+        if by_candidates or crowd.gold_draw is not None
+        else replace(fit, gold_right=_count_right(gold, out_of_fold, fit.class_items))
+    )
+
+
+def _count_auxiliary(block: Block, scorer: "_Scorer") -> Statistics:
+    return {"totals": column_sum(scorer.probabilities(block))}
+
+
+def _as_fitted(gold: Block, fit: "ClassFit", crowd: Crowd) -> tuple[Array, Array]:
+    """The gold items' probabilities before any correction, and their sample weights. All is prepared."""
+    scorer, draw, weights = _Scorer.of(fit, crowd.pairs), crowd.gold_draw, None
+    probabilities = scorer.probabilities(gold)
+    # A draw by label goes by the votes alone, so it leaves the chance of each class for given votes as it is.
+    if draw is not None and draw.design == WEIGHTED:
+        weights = draw.weights_of(gold.keys)
+    elif draw is not None and draw.design == BY_CLASS:
+        totals = crowd.total(partial(_count_auxiliary, scorer=scorer))["totals"]
+        weights = calibrated_weights(BY_CLASS, probabilities, gold.gold, totals)
+    return probabilities, np.ones(len(gold)) if weights is None else weights / weights.mean()
 
 
 def _prepared_block(block: Block, family: Array | None, by_candidates: bool) -> Block:
@@ -148,6 +178,14 @@ class ClassFit(Parameters):
         return replace(prior, shares=prior.shares**self.weight, offsets=offsets)
 
     # What `Auto` asks of each of its variants:
+
+    def cross_fitted(self, crowd: Crowd) -> Self:
+        """Of a fit that saw no gold: corrected by the crowd's gold, so that no gold item shapes its own label."""
+        if (gold := gold_sample(crowd)) is None:
+            return self
+        family, by_candidates = joined_families(crowd.pairs, self.family), self.confusions is None
+        gold, votes = _prepared_block(gold, family, by_candidates), prepared(crowd, family, by_candidates)
+        return replace(self, correction=cross_fit(gold, *_as_fitted(gold, self, votes)))
 
     def class_sizes(self) -> Array:
         """Smoothing evens out `class_items`, unless gold has shown how much of that is right."""

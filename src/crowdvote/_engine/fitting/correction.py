@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, column_sum, leaders, log, one_hot, softmax
+from crowdvote._core.arrays import Array, column_sum, leaders, log, one_hot, softmax, stable_uniform
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.candidates import CandidateBlock
@@ -20,6 +20,7 @@ from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 
 FOLDS = 5
 PRIOR_DEVIATIONS = (0.1, 0.4, 1.6)
+_FOLD_STREAM = np.uint64(0x666F6C64)  # apart from the lots of ties and of gold samples
 _MOST_CLASSES = 20  # with coefficients of their own. Gold for more than these would be too thin.
 
 
@@ -83,8 +84,8 @@ class _Features:
         return np.concatenate([of_weights, of_shifts.ravel(), self.voters.T.power(2) @ spreads.ravel()])
 
 
-def _regress(features: _Features, truth: Array, deviation: float) -> tuple[Array, Array, Array]:
-    """The most probable weights, shifts and trust, when each has a normal prior with this deviation."""
+def _regress(features: _Features, truth: Array, counts: Array, deviation: float) -> tuple[Array, Array, Array]:
+    """The most probable weights, shifts and trust, given a normal prior. `counts` are the items' sample weights."""
     from scipy.optimize import minimize
 
     trust, active = np.zeros(features.voters.shape[1]), np.unique(features.voters.indices)
@@ -103,16 +104,17 @@ def _regress(features: _Features, truth: Array, deviation: float) -> tuple[Array
 
     def loss(scaled: Array) -> tuple[float, Array]:
         logits = features.logits(*split(scaled))
-        fitted = np.einsum("ik,ik->", logits, is_true)
+        fitted = np.einsum("ik,ik,i->", logits, is_true, counts)
         errors, normalisers = softmax(logits)
         errors -= is_true
+        errors *= counts[:, None]
         slopes = (
             np.einsum("tik,ik->t", features.logs, errors),
             (features.shares.T @ errors[:, features.common]).ravel(),
             by_voter @ errors.ravel(),
         )
         pull = scaled * (steps / deviation) ** 2
-        return float(normalisers.sum() - fitted + scaled @ pull / 2), steps * np.concatenate(slopes) + pull
+        return float(normalisers.ravel() @ counts - fitted + scaled @ pull / 2), steps * np.concatenate(slopes) + pull
 
     # Run to the end, or the order of the items would show in the labels.
     best = minimize(loss, np.zeros(len(steps)), jac=True, method="L-BFGS-B", options={"ftol": 1e-13})
@@ -129,12 +131,26 @@ class Correction(ArrayGroup):
     mix: Array
     common: Array
 
+    def _shares(self, block: Block) -> Array:
+        return self.mix
+
     def apply(self, block: Block, probabilities: Array) -> Array:
         features, mixed = _Features.of(block, probabilities, self.common), np.zeros_like(probabilities)
-        for place, share in enumerate(self.mix):
+        for place, share in enumerate(self._shares(block)):
             logits = features.logits(self.weights[:, place], self.shifts[..., place], self.trust[:, place])
             mixed += share * softmax(logits)[0]
         return mixed
+
+
+class CrossFitted(Correction):
+    """The last axis runs over folds of all items. Each item is corrected by the gold of the other folds."""
+
+    def _shares(self, block: Block) -> Array:
+        return one_hot(_folds_by_id(block), FOLDS).T[:, :, None]
+
+
+def _folds_by_id(block: Block) -> Array:
+    return np.asarray(stable_uniform(block.keys ^ _FOLD_STREAM, 0, 1)[:, 0] * FOLDS, np.intp)
 
 
 def _common_classes(sample: Block) -> Array:
@@ -144,11 +160,34 @@ def _common_classes(sample: Block) -> Array:
     return np.sort(np.argsort(-presence.round(9), kind="stable")[:_MOST_CLASSES])
 
 
-def learn_correction(sample: Block, probabilities: Array) -> tuple[Correction, Array]:
+def _features_of_gold(sample: Block, probabilities: Array) -> _Features:
+    features = _Features.of(sample, probabilities, _common_classes(sample))
+    return replace(features, voters=features.voters.tocsr())
+
+
+def _stacked(fits: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
+    return {
+        name: np.stack(part, -1)
+        for name, part in zip(("weights", "shifts", "trust"), zip(*fits, strict=True), strict=True)
+    }
+
+
+def cross_fit(sample: Block, probabilities: Array, counts: Array) -> CrossFitted:
+    """A gold item then errs just as often as any other item of its fold. The prior is fixed, so nothing leaks."""
+    features, truth, folds = (
+        _features_of_gold(sample, probabilities),
+        sample.gold_columns.astype(np.intp),
+        _folds_by_id(sample),
+    )
+    shown = [np.flatnonzero(folds != fold) for fold in range(FOLDS)]
+    fits = [_regress(features.at(rows), truth[rows], counts[rows], PRIOR_DEVIATIONS[1]) for rows in shown]
+    return CrossFitted(**_stacked(fits), mix=np.empty(0), common=features.common)
+
+
+def learn_correction(sample: Block, probabilities: Array, counts: Array) -> tuple[Correction, Array]:
     """The correction, and the gold items' out-of-fold probabilities."""
-    truth, items, common = sample.gold_columns.astype(np.intp), np.arange(len(sample)), _common_classes(sample)
-    features = _Features.of(sample, probabilities, common)
-    features = replace(features, voters=features.voters.tocsr())
+    truth, items = sample.gold_columns.astype(np.intp), np.arange(len(sample))
+    features = _features_of_gold(sample, probabilities)
     # Folds are stratified by difficulty, which also makes them blind to the items' names.
     by_class = probabilities / sample.column_sizes
     difficulty = [sample.gold, by_class.max(axis=1), sample.tally()[items, truth], by_class[items, truth]]
@@ -158,9 +197,8 @@ def learn_correction(sample: Block, probabilities: Array) -> tuple[Correction, A
         shown, hidden = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         on_shown, on_hidden = features.at(shown), features.at(hidden)
         for place, deviation in enumerate(PRIOR_DEVIATIONS):
-            out_of_fold[place, hidden] = softmax(on_hidden.logits(*_regress(on_shown, truth[shown], deviation)))[0]
-    mix = softmax(log(out_of_fold[:, items, truth]).sum(axis=1)[None])[0][0]
-    fits = [_regress(features, truth, deviation) for deviation in PRIOR_DEVIATIONS]
-    weights, shifts, trust = (np.stack(part, -1) for part in zip(*fits, strict=True))
-    correction = Correction(weights=weights, shifts=shifts, trust=trust, mix=mix, common=common)
-    return correction, np.tensordot(mix, out_of_fold, 1)
+            coefficients = _regress(on_shown, truth[shown], counts[shown], deviation)
+            out_of_fold[place, hidden] = softmax(on_hidden.logits(*coefficients))[0]
+    mix = softmax((log(out_of_fold[:, items, truth]) @ counts)[None])[0][0]
+    fits = [_regress(features, truth, counts, deviation) for deviation in PRIOR_DEVIATIONS]
+    return Correction(**_stacked(fits), mix=mix, common=features.common), np.tensordot(mix, out_of_fold, 1)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from crowdvote._core.arrays import Array, column_sum, normalised, one_hot, ratio, row_sum
+from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import quoted
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics, once_per_crowd
@@ -88,37 +89,54 @@ def _two_plainly_agree(crowd: Crowd) -> bool:
     return bool(np.triu(excess > _PLAIN * np.sqrt(np.maximum(variance, 0)) + 1, 1).any())
 
 
-def _count_both_sides(block: Block) -> Statistics:
-    agreement, sides = _agreement(block)[:, None], {"gold": block.sampled, "rest": ~block.sampled}
-    if block.pairs.has_many_classes:
+def _count_sides(block: Block) -> Statistics:
+    """The moments of the items' agreement and of their vote shares, or of the middle of their votes if numbers."""
+    sides = {"gold": block.sampled, "rest": ~block.sampled, "unreviewed": block.gold == MISSING}
+    agreement, pairs = _agreement(block)[:, None], block.pairs
+    if pairs.has_many_classes:
         by_class = {name: _class_moments(block, block.cells.shares, side) for name, side in sides.items()}
     else:
-        shares = block.tally() / block.sizes[:, None]
+        ranks = np.argsort(np.argsort(np.asarray(pairs.values))) / pairs.n_classes if pairs.are_numbers else None
+        shares = (block.tally() if ranks is None else block.gather(ranks[pairs.label, None])) / block.sizes[:, None]
         by_class = {name: _moments(shares[side]) for name, side in sides.items()}
     return {
         name: np.hstack([_moments(agreement[side & (block.sizes > 1)]), by_class[name]]) for name, side in sides.items()
     }
 
 
-@once_per_crowd
-def warning_about_gold(crowd: Crowd) -> str | None:
-    """A warning, if the gold items' votes plainly differ from the other items'."""
-    if crowd.gold_items < LEAST_GOLD:
-        return None
-    total = crowd.in_whole_blocks().total(_count_both_sides)
-    gold, rest = total["gold"], total["rest"]
+def _plainest_gap(gold: Array, rest: Array, per_draw: float) -> tuple[int, float, float] | None:
+    """The measure in which the moments differ most, and its two means, if chance does not explain that."""
     (ours, _), (theirs, _), (_, variance) = map(_mean_and_variance, (gold, rest, gold + rest))
     fewer = np.minimum(gold[0], rest[0])
     # One item's worth of slack, or a single gold item of a very rare class would look chosen.
     gaps = np.abs(ours - theirs) - ratio(1, fewer)
-    errors = ratio(gaps, np.sqrt(variance * (ratio(1, gold[0]) + ratio(1, rest[0])))) * (fewer >= LEAST_GOLD)
-    if errors[worst := int(errors.argmax())] < _PLAIN or gaps[worst] < 0.05:
+    errors = ratio(gaps, np.sqrt(per_draw * variance * (ratio(1, gold[0]) + ratio(1, rest[0])))) * (fewer >= LEAST_GOLD)
+    worst = int(errors.argmax())
+    return None if errors[worst] < _PLAIN or gaps[worst] < 0.05 else (worst, ours[worst], theirs[worst])
+
+
+@once_per_crowd
+def warning_about_gold(crowd: Crowd) -> str | None:
+    """A warning, if the gold has no design and its items' votes plainly differ from the other items'."""
+    if crowd.gold_items < LEAST_GOLD or crowd.gold_draw is not None:
         return None
-    what = "Two votes agree" if worst == 0 else f"Votes name {quoted(crowd.classes.text[worst - 1])}"
+    total = crowd.in_whole_blocks().total(_count_sides)
+    # The gold may have been drawn before the reviews, or from the items that they left.
+    gap, after_reviews = (
+        _plainest_gap(total["gold"], total[side], crowd.gold_per_draw) for side in ("rest", "unreviewed")
+    )
+    if gap is None or (after_reviews is None and total["unreviewed"][0].max() >= LEAST_GOLD):
+        return None
+    measure, ours, theirs = gap
+    if measure and crowd.pairs.are_numbers:
+        sign = f"The votes on its items are {'higher' if ours > theirs else 'lower'} than on the others"
+    else:
+        what = f"Votes name {quoted(crowd.classes.text[measure - 1])}" if measure else "Two votes agree"
+        sign = f"{what} {ours:.0%} of the time on its items, and {theirs:.0%} on the others"
     return (
-        f"The gold is not a random sample. {what} {ours[worst]:.0%} of the time on its items, and {theirs[worst]:.0%} "
-        "on the others, so it neither corrects nor measures their labels. "
-        "Give items that someone chose with --reviewed."
+        f"The gold is not a random sample. {sign}, so it can neither correct nor measure their labels. "
+        "If it has so many of each right class or of each of the crowd's labels, say so with --gold-design by-class "
+        "or by-label. Give items that someone chose with --reviewed."
     )
 
 

@@ -1,6 +1,7 @@
 """What `auto` learns on a scale, and how that rates and scores a block."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -155,6 +156,9 @@ class OrdinalFit(Parameters):
             converged=classes.converged and numbers.converged,
             prior_weight=classes.prior_weight,
         )
+
+    def cross_fitted(self, crowd: Crowd) -> Self:
+        return replace(self, classes=self.classes.cross_fitted(crowd))
 
     def scorer(self, pairs: Pairs, balanced: bool) -> Scorer:
         by_class, estimator = self.classes.scorer(pairs, balanced=False), self.numbers.estimator(pairs)

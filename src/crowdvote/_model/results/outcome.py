@@ -17,6 +17,7 @@ from crowdvote._model.annotators.many import ManyClassReference
 from crowdvote._model.annotators.reference import ReferenceModel
 from crowdvote._model.annotators.table import reference_of
 from crowdvote._model.results.decision import Decisions
+from crowdvote._votes.gold_design import as_drawn
 from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.tables.frames import Columns
 
@@ -116,11 +117,11 @@ class Outcome:
     def summary_lines(self) -> list[str]:
         counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items
         unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
-        kind = kind_of(self.crowd)
+        kind, draw = kind_of(self.crowd), self.crowd.gold_draw
         done, scale = kind.done(counts, self.method), kind.likelier(self.crowd.classes)
         return [
             *self.crowd.describe(),
-            *([f"Gold fixed {counted(gold, 'label')}."] if gold else []),
+            *([f"Gold fixed {counted(gold, 'label')}{as_drawn(draw.design if draw else None)}."] if gold else []),
             *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
             *self.remarks,
             *(["Each label is the one with the least expected cost."] if self.costs is not None else []),

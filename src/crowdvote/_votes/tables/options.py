@@ -12,6 +12,7 @@ LAYOUTS = ("long", "wide", "survey", "counts")
 Scale = Literal["ordinal", "interval"]
 Duplicates = Literal["last", "first", "keep", "error"]
 Winners = Literal["ids", "sides"]
+GoldDesign = Literal["random", "by-label", "by-class"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ReadOptions:
     keep_case: bool = False  # a table in memory always does
     sheet: str | None = None
     gold_sheet: str | None = None
+    gold_design: GoldDesign | None = None
     encoding: str | None = None
     workflow: str | None = None
     left: str | None = None
@@ -60,6 +62,8 @@ class ReadOptions:
         for name, choices in (("scale", Scale), ("duplicates", Duplicates), ("winners", Winners)):
             if (value := getattr(self, name)) is not None:
                 require_choice(f"--{name}" if name == "scale" else name, value, get_args(choices))
+        if self.gold_design is not None:
+            require_choice("--gold-design", self.gold_design, get_args(GoldDesign))
         if self.multiple is not None and not (isinstance(self.multiple, str) and self.multiple):
             raise OptionError("--multiple takes the text that separates the options, such as '|'.")
         if self.all_questions and self.labels:

@@ -1,0 +1,242 @@
+"""Measure how often `certify`'s promise and `estimate`'s intervals hold, under each design of the gold.
+
+The real sets are those with 500 gold items, cut down to those items. No fit sees gold, so each set is fitted once.
+ppi-python and judgy are measured too, if they can be imported.
+"""
+
+import argparse
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from accuracy import show
+from default import real_sets
+from scipy.stats import hypergeom
+
+import crowdvote as cv
+from crowdvote._analysis.certifying.question import certify_question
+from crowdvote._analysis.choosing.sampling import deviations_and_places, focused_draw
+from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
+from crowdvote._analysis.estimating.means import powered_means
+from crowdvote._analysis.estimating.question import Estimates
+from crowdvote._analysis.estimating.study import blind_outcomes
+from crowdvote._votes.gold import with_gold, without_answers
+from crowdvote._votes.gold_design import GoldDraw
+from crowdvote._votes.job_gold import job_with_gold
+
+LEAST_GOLD, MOST_STRATA = 500, 25
+DESIGNS = {
+    "random": None,
+    "focused": "weighted",
+    "by-label": "by-label",
+    "by majority": "by-label",
+    "by-class": "by-class",
+}
+
+
+@dataclass
+class Known:
+    """Votes with gold for every item."""
+
+    name: str
+    votes: cv.Votes
+
+    @cached_property
+    def blind(self):
+        return blind_outcomes(self.votes)[None]
+
+    @cached_property
+    def focus(self):
+        return deviations_and_places(self.blind)
+
+    @cached_property
+    def majority(self):
+        return blind_labels(self.votes, "mv")
+
+    def given(self, design: str, n: int, rng: np.random.Generator) -> cv.Votes:
+        """With only about `n` of the gold items."""
+        truth, draw = self.votes.gold, DESIGNS[design] and GoldDraw(DESIGNS[design])
+        if design == "random":
+            rows = rng.choice(len(truth), n, replace=False)
+        elif design == "focused":
+            rows, weights = focused_draw(*self.focus, rng.random(len(truth)), n, rng.random())
+            order = np.argsort(keys := self.votes.item.ids.keys[rows])
+            draw = GoldDraw("weighted", keys[order], weights[order])
+        else:
+            strata = {"by-label": self.blind.decisions.label, "by-class": truth}.get(design, self.majority)
+            members = [np.flatnonzero(strata == one) for one in np.unique(strata)]
+            rows = np.concatenate([rng.permutation(some)[: n // len(members)] for some in members])
+        gold = np.full(len(truth), -1)
+        gold[rows] = truth[rows]
+        return replace(self.votes, gold=gold, gold_draw=draw)
+
+
+def blind_labels(votes: cv.Votes, method: str) -> np.ndarray:
+    labels = cv.aggregate(without_answers(votes), method=method).items["label"]
+    return labels.replace_strict({name: code for code, name in enumerate(votes.classes)}).to_numpy()
+
+
+def known_sets(data: Path) -> list[Known]:
+    sets = []
+    for real in real_sets(data):
+        rows = real.votes.to_table().join(real.gold.select("item"), on="item", how="semi")
+        if rows["item"].n_unique() >= LEAST_GOLD:
+            sets.append(Known(real.name, with_gold(cv.Votes.from_long(rows), real.gold)))
+    return sets
+
+
+def plain_trial(known: Known, is_gold: np.ndarray, accuracy: float, rng: np.random.Generator) -> np.ndarray:
+    """Which items are accepted, by the confidence of a fit that saw no gold, and with wrong gold counted as wrong."""
+    decisions, items = known.blind.decisions, len(is_gold)
+    chances = hypergeom.cdf(np.arange(is_gold.sum()), items, int((1 - accuracy) * items + 1e-9) + 1, is_gold.sum())
+    order, accepted = np.lexsort((rng.random(items), -decisions.confidence)), np.zeros(items, bool)
+    accepted[order] = np.cumsum((is_gold & (decisions.label != known.votes.gold))[order]) < np.sum(chances <= 0.05)
+    return accepted & ~is_gold
+
+
+def certified(known: Known, design: str, draws: int, gold: int = 200, accuracy: float = 0.95) -> dict:
+    rng, truth, rows = np.random.default_rng(list(known.name.encode())), known.votes.gold, []
+    for _ in range(draws):
+        votes = known.given(design, gold, rng)
+        is_gold = votes.gold >= 0
+        try:
+            result = certify_question(votes, known.blind, accuracy)
+            found = {"": (result.statuses == 0, result.outcome.decisions.label)}
+        except cv.InputError:  # a refusal promises nothing
+            found = {"": (np.zeros(len(truth), bool), truth)}
+        if design == "random":
+            found["plain trial: "] = plain_trial(known, is_gold, accuracy, rng), known.blind.decisions.label
+        rows.append({})
+        for name, (accepted, labels) in found.items():
+            rows[-1][f"{name}held"] = 1 - np.mean(accepted & (labels != truth)) >= accuracy - 1e-12
+            rows[-1][f"{name}accepted"] = accepted.sum() / (~is_gold).sum()
+    return {"set": known.name, **pl.DataFrame(rows).mean().row(0, named=True)}
+
+
+def peer_interval(design: str, votes: cv.Votes, predictions: Predictions, target: int) -> tuple | None:
+    rows, shares = np.flatnonzero(votes.gold >= 0), predictions.predictors[:, target, 1]
+    truth = 1.0 * (votes.gold[rows] == target)
+    if design == "by-class":
+        if votes.n_classes > 2 or not find_spec("judgy"):
+            return None
+        labels = predictions.crowd[:, target].astype(int)
+        try:
+            return import_module("judgy").estimate_success_rate(
+                truth.astype(int), labels[rows], np.delete(labels, rows), bootstrap_iterations=200
+            )[1:]
+        except (ValueError, RuntimeError):  # it refuses judges who do no better than chance
+            return 0, 1
+    if not find_spec("ppi_py"):
+        return None
+    weights = None
+    if design == "focused":
+        weights = votes.gold_draw.weights_of(votes.item.ids.keys[rows])
+    elif design == "by-label":
+        weights = predictions.crowd[rows] @ (predictions.crowd.sum(0) / np.maximum(predictions.crowd[rows].sum(0), 1))
+    elif design != "random":
+        return None
+    interval = import_module("ppi_py").ppi_mean_ci(truth, shares[rows], np.delete(shares, rows), alpha=0.05, w=weights)
+    return tuple(np.ravel(interval))
+
+
+def estimated(known: Known, design: str, draws: int, gold: int = 100) -> dict:
+    """Of the commonest class's share."""
+    rng, shares = np.random.default_rng(list(known.name.encode())), np.bincount(known.votes.gold) / known.votes.n_items
+    items, target, rows = Members(np.zeros(known.votes.n_items, int), 1), shares.argmax(), []
+    predictions = Predictions.of(known.given(design, gold, rng), known.blind.decisions)
+    for _ in range(draws):
+        means = powered_means(predictions, Answers.of(votes := known.given(design, gold, rng)), items)
+        rows.append({"squared error": (means.centre[0, target] - shares[target]) ** 2})
+        ours = np.nan_to_num(means.ends()[:, 0, target], nan=np.inf)  # no interval counts as a miss
+        for name, ends in (("", ours), ("peer: ", peer_interval(design, votes, predictions, target))):
+            if ends is not None:
+                rows[-1][f"{name}covered"] = bool(ends[0] - 1e-9 <= shares[target] <= ends[1] + 1e-9)
+                rows[-1][f"{name}width"] = float(np.clip(ends[1], 0, 1) - np.clip(ends[0], 0, 1))
+    return {"set": known.name, **pl.DataFrame(rows).fill_nan(None).mean().row(0, named=True)}
+
+
+def equal_systems(folder: Path, draws: int) -> pl.DataFrame:
+    """How often two SummEval systems differ clearly, once their answers to each article are swapped at random."""
+    job = cv.read(folder / "votes.csv", item="article,system", question="criterion", scale="interval")
+    job, rng, rows = job_with_gold(job, pl.read_csv(folder / "gold.csv")), np.random.default_rng(0), []
+    for criterion, blind in blind_outcomes(job).items():
+        groups, truth = groups_of(job[criterion], ["system"]), Answers.of(job[criterion]).values
+        every = Predictions.of(job[criterion], blind.decisions)
+        grid = np.lexsort((groups.units, groups.items.group)).reshape(groups.items.n_groups, -1)
+        articles = grid.shape[1]
+        two = Groups(Members(np.repeat([0, 1], articles), 2), {}, np.tile(np.arange(articles), 2))
+        for gold in (10, 20, 50, articles):
+            for _ in range(draws):
+                items = rng.permuted(grid[rng.choice(len(grid), 2, replace=False)], axis=0).ravel()
+                predictions = replace(every, predictors=every.predictors[items], crowd=every.crowd[items])
+                shown = np.flatnonzero(np.tile(rng.permutation(articles) < gold, 2))
+                answers = Answers(shown, truth[items][shown], np.ones(len(shown), bool), np.zeros(len(shown), bool))
+                rows.append({"gold articles": gold})
+                for name, population in (("items at hand", False), ("population", True)):
+                    estimates = Estimates(predictions, answers, two, population=population)
+                    low, high = estimates.compared(np.array([0]), np.array([1])).ends.ravel()
+                    rows[-1][name] = bool(low > 0 or high < 0)
+    return pl.DataFrame(rows).group_by("gold articles", maintain_order=True).mean()
+
+
+def skewed_scores(draws: int, gold: int = 20, items: int = 1000) -> pl.DataFrame:
+    """Simulated: nine scores in ten are 5, and three judges notice a lower one with some chance."""
+    rng, rows = np.random.default_rng(0), []
+    for others in ([1], [1, 2], [1, 2, 3, 4], [4]):
+        for noticed in (0, 0.5, 0.9):
+            truth = np.where(np.arange(items) < 0.9 * items, 5, rng.choice(others, items))
+            scores = np.where(rng.random((items, 1)) < noticed, truth[:, None], 5) - (rng.random((items, 3)) < 0.2)
+            votes = cv.Votes.from_wide(scores.clip(1), classes=range(1, 6), scale="ordinal")
+            predictions, covered = Predictions.of(votes, blind_outcomes(votes)[None].decisions), []
+            for _ in range(draws):
+                shown = rng.choice(items, gold, replace=False)
+                answers = Answers(shown, 1.0 * truth[shown, None], np.ones(gold, bool), np.zeros(gold, bool))
+                low, high = powered_means(predictions, answers, Members(np.zeros(items, int), 1)).ends().ravel()
+                covered.append(low <= truth.mean() <= high)
+            rows.append({"other scores": str(others), "noticed": noticed, "covered": np.mean(covered)})
+    return pl.DataFrame(rows, strict=False)
+
+
+def summarised(design: str, table: pl.DataFrame) -> pl.DataFrame:
+    rates = pl.col("^.*(held|covered)$")
+    return table.select(
+        pl.lit(design).alias("design"),
+        pl.len().alias("sets"),
+        pl.exclude("set").mean(),
+        rates.min().name.suffix(", least"),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=["certify", "designs", "population", "skewed"])
+    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--designs", default=",".join(DESIGNS))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if arguments.part == "population":
+        return show(equal_systems(arguments.data / "summeval", arguments.draws))
+    if arguments.part == "skewed":
+        return show(skewed_scores(arguments.draws))
+    sets, measure, errors = known_sets(arguments.data), certified if arguments.part == "certify" else estimated, {}
+    for design in arguments.designs.split(","):
+        suited = [known for known in sets if not design.startswith("by") or known.votes.n_classes <= MOST_STRATA]
+        table = pl.DataFrame([measure(known, design, arguments.draws) for known in suited], infer_schema_length=None)
+        show(summarised(design, table), 4)
+        if "peer: covered" in table and table["peer: covered"].has_nulls():
+            show(summarised(f"{design}, where the peer runs", table.drop_nulls()), 4)
+        errors[design] = table.get_column("squared error", default=None)
+    if errors.get("focused") is not None and "random" in errors:
+        print(f"Focused gold has {(errors['focused'] / errors['random']).mean():.3f} of random gold's squared error.")
+    return None
+
+
+if __name__ == "__main__":
+    main()

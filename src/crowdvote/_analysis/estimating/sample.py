@@ -1,0 +1,93 @@
+"""The gold as a weighted sample. This is the only place where its designs differ."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.groups import Members
+from crowdvote._analysis.estimating.scatter import Z
+from crowdvote._core.arrays import Array, normalised, one_hot, ratio
+from crowdvote._engine.fitting.weighting import unmixing, weights_by_class, weights_by_label
+from crowdvote._votes.gold_design import BY_CLASS, BY_LABEL
+
+
+@dataclass(frozen=True)
+class Sample:
+    items: Array
+    values: Array
+    members: Members
+    predictors: Array  # of every item
+    rest: Array  # per group: the number of items that its gold stands for
+    relative: Array  # per gold item: in proportion to how many of those it stands for
+    is_usable: Array  # per group
+    unrepresented: Array  # per group: the items of the crowd's labels that have no gold
+    is_calibrated: bool = False  # the predictor's mean is already right for each class, so its slope is 1
+
+    @cached_property
+    def weights(self) -> Array:
+        """With a mean of 1 in each group."""
+        return ratio(self.relative, self.members.mean(self.relative)[self.members.group], 1.0)
+
+    @cached_property
+    def leverage(self) -> Array:
+        """An item that stands for n others adds n (n + 1) times its variance. This is the root, relative to equals."""
+        usual = ratio(self.rest, self.members.sizes)[self.members.group]
+        return np.asarray(np.sqrt(self.weights * (self.weights * usual + 1) / (usual + 1)))
+
+    @property
+    def design_effect(self) -> Array:
+        """Kish's, per group and as a column: how much likelier unequal weights make it to miss a stray item."""
+        return np.asarray(np.maximum(self.members.mean(self.weights**2), 1)[:, None])
+
+    def widening(self, errors: Array) -> Array | float:
+        """Fieller's factor, per group and target. A calibration's slope is itself estimated, and may be near 0."""
+        if not self.is_calibrated:
+            return 1.0
+        squares = (self.values - self.members.mean(self.values)[self.members.group]) ** 2
+        variance = ratio(self.members.sum(squares * errors**2), self.members.sum(squares) ** 2)
+        return np.asarray(np.maximum(1 - Z**2 * variance, 1e-6) ** -0.5)
+
+
+def sample_of(predictions: Predictions, gold: Answers, items: Members, is_rest: Array) -> Sample:
+    members, rest = items.among(gold.items), items.among(is_rest)
+    sample = Sample(
+        gold.items, gold.values, members, predictions.predictors, rest.sizes,
+        np.ones(len(gold.items)), np.ones(items.n_groups, bool), np.zeros(items.n_groups),
+    )  # fmt: skip
+    if gold.weights is not None:  # an item stands for itself too
+        scale = ratio(members.sizes + rest.sizes, members.sum(gold.weights))[members.group]
+        return replace(sample, relative=np.maximum(gold.weights * scale - 1, 0))
+    if gold.design == BY_LABEL:
+        return _by_label(sample, np.asarray(predictions.auxiliary), rest, is_rest)
+    return _by_class(sample, predictions, gold, items, is_rest) if gold.design == BY_CLASS else sample
+
+
+def _by_label(sample: Sample, labels: Array, rest: Members, is_rest: Array) -> Sample:
+    relative, totals, of_gold = sample.relative.copy(), rest.sum(labels[is_rest]), labels[sample.items]
+    for group in np.flatnonzero(sample.members.sizes):
+        rows = sample.members.group == group
+        relative[rows] = weights_by_label(of_gold[rows], totals[group])
+    without_gold = np.hsplit(totals * (sample.members.sum(of_gold) == 0), 2)
+    return replace(sample, relative=relative, unrepresented=np.sum(without_gold, axis=2).min(axis=0))
+
+
+def _by_class(sample: Sample, predictions: Predictions, gold: Answers, items: Members, is_rest: Array) -> Sample:
+    """Each group's votes are unmixed by its own gold, which needs two items of each class to show any scatter."""
+    relative, is_usable = sample.relative.copy(), np.zeros(items.n_groups, bool)
+    if not predictions.predictors.size:  # such gold alone says nothing of the classes' sizes
+        return replace(sample, is_usable=is_usable)
+    probabilities, classes = np.asarray(predictions.auxiliary), np.asarray(gold.classes)
+    is_true = one_hot(classes, probabilities.shape[1])
+    class_values, counts = normalised(is_true.T) @ gold.values, sample.members.sum(is_true)
+    calibrated = np.zeros(predictions.crowd.shape)
+    for group in np.flatnonzero((counts >= 2 * (is_true.sum(axis=0) >= 2)).all(axis=1)):
+        rows, in_group = sample.members.group == group, items.group == group
+        if (matrix := unmixing(probabilities[gold.items[rows]], classes[rows])) is not None:
+            calibrated[in_group] = probabilities[in_group] @ matrix @ class_values
+            relative[rows] = weights_by_class(classes[rows], probabilities[in_group & is_rest].sum(axis=0) @ matrix)
+            is_usable[group] = True
+    return replace(
+        sample, predictors=calibrated[:, :, None], relative=relative, is_usable=is_usable, is_calibrated=True
+    )

@@ -1,0 +1,103 @@
+"""From votes and a little gold to labels with a guarantee."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from crowdvote._analysis.certifying.certificate import Certificate
+from crowdvote._analysis.certifying.question import certify_question
+from crowdvote._analysis.estimating.study import blind_outcomes
+from crowdvote._api.loading import load_with_gold
+from crowdvote._core.errors import InputError, OptionError, located, quoted, require_number
+from crowdvote._engine.choice import Evidence
+from crowdvote._votes.job import questions_of
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.frames import library_of
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale
+
+
+def certify(
+    votes: Any,
+    *,
+    gold: Any = None,
+    accuracy: float = 0.95,
+    reviewed: Any = None,
+    gold_design: GoldDesign | None = None,
+    families: Any = None,
+    seed: int = 0,
+    format: str | None = None,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | Iterable[str] | None = None,
+    all_questions: bool = False,
+    question: str | None = None,
+    multiple: str | None = None,
+    scale: Scale | None = None,
+    keep: str | Iterable[str] = (),
+    duplicates: Duplicates | None = None,
+    classes: Iterable[Any] | None = None,
+    missing: Iterable[Any] = (),
+    keep_case: bool = False,
+    sheet: str | None = None,
+    gold_sheet: str | None = None,
+    encoding: str | None = None,
+    workflow: str | None = None,
+) -> Certificate:
+    """Say which labels to accept and which to review, so that a target accuracy holds with 95% confidence.
+
+    The promise is about all of the labels, once the items marked for review are put right. It holds however biased the
+    votes are. Better votes and more gold leave fewer to review.
+
+    Parameters
+    ----------
+    votes : table, path, list of paths, Votes or Job
+        A pandas, Polars or Arrow table, a dict of columns, or anything that `read` takes.
+    gold : mapping, pandas Series, table, path or list of paths, optional
+        The right labels of items drawn at random. With too few, nothing is accepted, and the summary says how many are
+        needed. Gold that is plainly not random is refused, unless it has a `gold_design` or a column `weight`.
+    accuracy : float, default 0.95
+        The least share of right labels.
+    reviewed : mapping, pandas Series, table, path or list of paths, optional
+        The reviews so far. Their items become known.
+    gold_design : {"random", "by-label", "by-class"}, optional
+        How the gold was drawn, as for `aggregate`.
+    families : mapping, pandas Series, table or path, optional
+        Each annotator's family, for those who share their mistakes, such as samples of one model.
+    seed : int, default 0
+        Orders equally confident items. Trying several seeds for a shorter list voids the promise.
+    format, item, annotator, label, all_questions, question, multiple, scale, keep : optional
+        What to read, as for `aggregate`. Each of several questions gets a promise of its own.
+    duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
+        How to read it, as for `aggregate`.
+
+    Returns
+    -------
+    Certificate
+        The labels with their status, the list to review, and a summary.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> crowd = cv.simulate(items=600)
+    >>> items = cv.certify(crowd.votes, gold=crowd.gold.head(150), accuracy=0.9).items
+    >>> items.columns
+    ['item', 'label', 'confidence', 'votes', 'tied', 'status']
+    >>> len(items.filter(status="known"))
+    150
+    """
+    options = ReadOptions.of(locals())
+    require_number("--accuracy", accuracy, 0, 1)
+    if library_of(votes) == "dask":
+        raise InputError("certify works on one machine. Call .compute() on the Dask table first.")
+    loaded, evidence = load_with_gold(votes, options, Evidence(gold, reviewed, families))
+    questions = questions_of(loaded)
+    if not all(kind_of(one).has_classes for one in questions.values()):
+        raise OptionError(
+            "certify counts right and wrong labels, and these votes are not classes. "
+            "For ratings in steps, use --scale ordinal.",
+            code="kind",
+        )
+    blind, certified = blind_outcomes(loaded, evidence.families, seed), {}
+    for name, one in questions.items():
+        with located("" if name is None else f"Question {quoted(name)}"):
+            certified[name] = certify_question(one, blind[name], accuracy)
+    return Certificate(loaded, certified)
