@@ -1,6 +1,7 @@
 """Measure how often `certify`'s promise and `estimate`'s intervals hold, under each design of the gold.
 
-The real sets are those with 500 gold items, cut down to those items. No fit sees gold, so each set is fitted once.
+The real sets are those with 500 gold items, cut down to those items. No fit sees gold, so each set is fitted once,
+but for `batches`, which fits every draw.
 ppi-python and judgy are measured too, if they can be imported.
 """
 
@@ -21,11 +22,14 @@ from scipy.stats import hypergeom
 import crowdvote as cv
 from crowdvote._analysis.certifying.question import certify_question
 from crowdvote._analysis.choosing.sampling import deviations_and_places, focused_draw
+from crowdvote._analysis.estimating.drift import warning_about_drift
+from crowdvote._analysis.estimating.earlier import Joined
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.means import powered_means
 from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._analysis.estimating.study import blind_outcomes
+from crowdvote._core.coding.ids import Coded
 from crowdvote._votes.gold import with_gold, without_answers
 from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.job_gold import job_with_gold
@@ -203,6 +207,65 @@ def skewed_scores(draws: int, gold: int = 20, items: int = 1000) -> pl.DataFrame
     return pl.DataFrame(rows, strict=False)
 
 
+def part_of(votes: cv.Votes, items: np.ndarray) -> cv.Votes:
+    """Some items, in rising order, with their gold."""
+    rows = np.isin(votes.item.codes, items)
+    return replace(
+        votes,
+        item=Coded(votes.item.ids.take(items), np.searchsorted(items, votes.item.codes[rows])),
+        annotator=votes.annotator.at(rows).keeping(np.unique(votes.annotator.codes[rows])),
+        label=votes.label.at(rows),
+        gold=votes.gold[items],
+        gold_ratings=None if votes.gold_ratings is None else votes.gold_ratings[items],
+        kept={},
+    )
+
+
+def with_changed_judge(votes: cv.Votes, rng: np.random.Generator) -> cv.Votes:
+    """Simulated: the busiest judge gives their rarest label in place of three votes in ten."""
+    is_theirs, labels = votes.annotator.codes == np.bincount(votes.annotator.codes).argmax(), votes.label.codes.copy()
+    used, counts = np.unique(labels[is_theirs], return_counts=True)
+    labels[is_theirs & (rng.random(len(labels)) < 0.3)] = used[counts.argmin()]
+    return replace(votes, label=Coded(votes.label.ids, labels))
+
+
+def later_batches(known: Known, draws: int, gold: int = 200, size: int = 1000) -> dict:
+    """The gold is a random part of the set. The batch is from the rest, less two thirds of the commonest class, or of
+    the ratings above the median. The target is that class's share, or the mean rating."""
+    rng, votes, rows = np.random.default_rng(list(known.name.encode())), known.votes, []
+    values = Answers.of(votes).values
+    target = values.mean(axis=0).argmax()
+    truth = values[:, target]
+    is_thinned = truth > (np.median(truth) - 1e-9 if votes.scale else 0)
+    for _ in range(draws):
+        earlier, rest = np.split(rng.permutation(votes.n_items), [gold])
+        later = np.sort(rest[~is_thinned[rest] | (rng.random(len(rest)) < 1 / 3)][:size])
+        model = cv.aggregate(part_of(votes, np.sort(earlier)), method="mean" if votes.scale else "mv").model
+        batch, row = without_answers(part_of(votes, later)), {}
+        for name, given in (("power", with_changed_judge(batch, rng)), ("false alarms", batch)):
+            joined = Joined.of(given, model.fitted_)
+            predictions = joined.predictions(blind_outcomes(joined.votes)[None].decisions)
+            row[name] = warning_about_drift(joined, predictions) is not None
+        ours = Estimates(predictions, Answers.of(batch), groups_of(batch, ())).ours
+        (low, high), wanted = ours.ends[:, 0, target], truth[later].mean()
+        errors = {"error": ours.estimate[0, target], "crowd's error": predictions.crowd[:, target].mean()}
+        row |= {name: abs(found - wanted) for name, found in errors.items()}
+        rows.append(row | {"covered": bool(low - 1e-9 <= wanted <= high + 1e-9), "width": high - low})
+    busiest = np.bincount(votes.annotator.codes).max() / votes.n_items
+    kind = "ratings" if votes.scale else "classes, a panel" if busiest > 0.5 else "classes, a crowd"
+    return {"set": known.name, "kind": kind, **pl.DataFrame(rows).fill_nan(None).mean().row(0, named=True)}
+
+
+def daily_batches(data: Path, draws: int) -> None:
+    folder = data / "summeval"
+    job = cv.read(folder / "votes.csv", item="article,system", question="criterion", scale="interval")
+    sets = [known for known in known_sets(data) if known.votes.n_classes <= MOST_STRATA]
+    sets += [Known(name, votes) for name, votes in job_with_gold(job, pl.read_csv(folder / "gold.csv")).items()]
+    show(table := pl.DataFrame([later_batches(known, draws) for known in sets]))
+    for (kind,), part in table.group_by("kind", maintain_order=True):
+        show(summarised(kind, part.drop("kind")))
+
+
 def summarised(design: str, table: pl.DataFrame) -> pl.DataFrame:
     rates = pl.col("^.*(held|covered)$")
     return table.select(
@@ -216,13 +279,15 @@ def summarised(design: str, table: pl.DataFrame) -> pl.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["certify", "designs", "population", "skewed"])
+    parser.add_argument("part", choices=["certify", "designs", "population", "skewed", "batches"])
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--designs", default=",".join(DESIGNS))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if arguments.part == "population":
         return show(equal_systems(arguments.data / "summeval", arguments.draws))
+    if arguments.part == "batches":
+        return daily_batches(arguments.data, arguments.draws)
     if arguments.part == "skewed":
         return show(skewed_scores(arguments.draws))
     sets, measure, errors = known_sets(arguments.data), certified if arguments.part == "certify" else estimated, {}

@@ -193,7 +193,7 @@ def test_a_saved_model_is_versioned_plain_data(name, tmp_path):
     assert (loaded.get_params(), loaded.classes_, loaded.history_) == (model.get_params(), [0, 1, 2], model.history_)
     np.testing.assert_array_equal(loaded.predict(batch).scores, model.predict(batch).scores)
     with zipfile.ZipFile(tmp_path / "model") as archive:
-        assert json.loads(archive.read("model.json"))["version"] == 5
+        assert json.loads(archive.read("model.json"))["version"] == 6
         for member in set(archive.namelist()) - {"model.json"}:
             assert np.load(archive.open(member), allow_pickle=False).dtype.kind in "bif"
 

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 
 MODELS = ROOT / "tests/models"
-COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5}
+COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5, "v6": 4}
 
 
 def each_model(*formats):
@@ -54,6 +54,17 @@ def test_scales_jobs_and_many_classes_predict_as_they_did(path, tmp_path):
     cv.load(path).save(tmp_path / "again")
     for model in (cv.load(path), cv.load(tmp_path / "again")):
         assert_frame_equal(model.predict(votes).items, pl.DataFrame(expected["items"][path.stem]), check_dtypes=False)
+
+
+@each_model("v6")
+def test_models_with_gold_predict_and_estimate_as_they_did(path, tmp_path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    votes = cv.Votes.from_long(expected["votes"], **expected["options"])
+    cv.load(path).save(tmp_path / "again")
+    for model in (cv.load(path), cv.load(tmp_path / "again")):
+        assert_frame_equal(model.predict(votes).items, pl.DataFrame(expected["items"]), check_dtypes=False)
+        # An estimate comes from a new fit of auto, which may change a little between releases.
+        assert cv.estimate(votes, model=model)["estimate"].to_list() == pytest.approx(expected["estimate"], abs=0.05)
 
 
 def test_a_model_saved_without_an_option_says_how_it_was_fitted():

@@ -1,25 +1,46 @@
 """The diagnosis and the report, from a result or from votes."""
 
+import copy
+from dataclasses import fields
 from typing import Any
 
 from crowdvote._analysis.diagnostics.diagnosis import Diagnosis
+from crowdvote._analysis.estimating.batch_findings import batch_findings
 from crowdvote._api.aggregating import aggregate
+from crowdvote._api.loading import fitted_model, reading_for
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._core.options import given
+from crowdvote._engine.choice import Evidence, load_votes
+from crowdvote._jobs.model import predict_votes
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._methods.auto.method import Goal
 from crowdvote._model.method import Method
-from crowdvote._model.results.consensus import Consensus
+from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.decision import Ties
+from crowdvote._votes.tables.options import ReadOptions
 from crowdvote.agreement import Level
 
 
-def _as_result(data: Any, options: dict[str, Any]) -> Consensus:
+def _predicted(data: Any, model: Any, **options: Any) -> Consensus:
+    of_a_fit = {"method", "base", "weights", "max_iter", "tol"}
+    if refused := sorted(options.keys() - ((aggregate.__kwdefaults__ or {}).keys() - of_a_fit)):
+        raise OptionError(
+            f"A saved model has its own method. Leave out {', '.join(refused)} with --model.", code="model"
+        )
+    settings = {name: options[name] for name in ("goal", "ties", "seed") if name in options}
+    fitted = copy.copy(fitted_model(model)).set_params(**settings)
+    evidence = Evidence(*(options.get(entry.name) for entry in fields(Evidence)))
+    return predict_votes(fitted, *load_votes(data, reading_for(fitted, data, ReadOptions.of(options)), evidence, model))
+
+
+def as_result(data: Any, options: dict[str, Any]) -> Consensus:
     if isinstance(data, Consensus) and options:
         raise OptionError(f"This result is already made. Give {', '.join(options)} to aggregate instead.")
-    return data if isinstance(data, Consensus) else aggregate(data, **options)
+    if isinstance(data, Consensus):
+        return data
+    return _predicted(data, **options) if "model" in options else aggregate(data, **options)
 
 
 def diagnose(
@@ -60,7 +81,7 @@ def diagnose(
     """
     common = given(method=method, goal=goal, ties=ties, seed=seed)
     common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
-    result = _as_result(result, common | options)
+    result = as_result(result, common | options)
     if isinstance(result, JobConsensus):
         raise OptionError("A diagnosis is of one question. Pass result[question], or use report for all of them.")
     return Diagnosis(result)
@@ -76,6 +97,7 @@ def report(
     path: PathLike,
     *,
     level: Level | None = None,
+    model: Any = None,
     method: str | Method | None = None,
     gold: Any = None,
     reviewed: Any = None,
@@ -96,6 +118,9 @@ def report(
         The page to write, ending in .html or .htm.
     level : {"nominal", "ordinal", "interval"}, optional
         The level of measurement for Krippendorff's alpha. By default it is the votes' scale, or else nominal.
+    model : path or fitted method, optional
+        Labels the votes without a new fit. If they have no gold, the model's gives their class shares or mean rating,
+        and shows whether the judges have changed.
     method, gold, reviewed, families, item_priors, goal, ties, seed : optional
         As for `aggregate`. They are refused with a `Consensus`, which is already made.
     **options
@@ -120,7 +145,8 @@ def report(
     check_outputs([path])
     common = given(method=method, goal=goal, ties=ties, seed=seed)
     common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
-    page, findings = render(_as_result(result, common | options), level)
+    result = as_result(result, common | given(model=model) | options)
+    page, findings = render(result, level, batch_findings(outcomes_of(result), families))
     with whole_file(path) as draft:
         draft.write_text(page, "utf-8", "backslashreplace")
     return findings

@@ -6,11 +6,12 @@ from typing import Any
 from crowdvote._analysis.estimating.gate import Gate
 from crowdvote._analysis.estimating.question import GoldDrawn
 from crowdvote._analysis.estimating.study import Request, Study
-from crowdvote._api.loading import load_with_gold
+from crowdvote._api.loading import fitted_model, load_with_gold
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Ids, text_of
 from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number
 from crowdvote._engine.choice import Evidence
+from crowdvote._jobs.model import methods_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.tables.frames import library_of
@@ -41,10 +42,14 @@ def _reviewed_items(votes: Votes | Job, reviewed: Any) -> dict[str | None, Array
     return {name: Ids(review.items).find(units[name].item.ids.text) != MISSING for name, review in reviews.items()}
 
 
-def study_of(data: Any, options: ReadOptions, evidence: Evidence, request: Request) -> tuple[Votes | Job, Study]:
+def study_of(
+    data: Any, options: ReadOptions, evidence: Evidence, request: Request, model: Any = None
+) -> tuple[Votes | Job, Study]:
     """The votes as they were read, and their estimates."""
-    votes, evidence = load_with_gold(data, options, evidence, by=request.by)
-    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), evidence.families, request)
+    fitted = None if model is None else fitted_model(model)
+    votes, evidence = load_with_gold(data, options, evidence, model, by=request.by, model=fitted)
+    models = None if fitted is None else methods_of(fitted)
+    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), evidence.families, request, models)
 
 
 def estimate(
@@ -52,6 +57,7 @@ def estimate(
     *,
     gold: Any = None,
     reviewed: Any = None,
+    model: Any = None,
     by: str | Iterable[str] | None = None,
     scale: Scale | None = None,
     differences: bool = False,
@@ -94,6 +100,9 @@ def estimate(
         The right labels of items drawn at random. Without it, the result is the crowd's own figure, with no interval.
     reviewed : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items that someone chose. They count as known, and never as a random sample.
+    model : path or fitted method, optional
+        A model that was fitted with gold, which serves if these votes have too little. This assumes that the judges
+        are unchanged, and err alike in every group. It warns if the votes suggest a change.
     by : str or list of str, optional
         Columns that describe the item, such as its system. Each combination of their values gets its own estimates.
     scale : {"ordinal", "interval"}, optional
@@ -155,6 +164,6 @@ def estimate(
     if library_of(votes) == "dask":
         raise InputError("estimate works on one machine. Call .compute() on the Dask table first.")
     _, study = study_of(
-        votes, options, Evidence(gold, reviewed, families), Request(names, gold_drawn, population, gate, seed)
+        votes, options, Evidence(gold, reviewed, families), Request(names, gold_drawn, population, gate, seed), model
     )
     return study.differences() if differences else study.table(width)

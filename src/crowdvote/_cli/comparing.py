@@ -10,6 +10,7 @@ from crowdvote._cli.inputs import (
     Goal,
     GoldFiles,
     MethodName,
+    ModelFile,
     Output,
     Paths,
     Reading,
@@ -138,6 +139,7 @@ def report(
     reading: Reading,
     output: Annotated[str, option("-o", "--output", metavar="FILE", help="The page to write.")] = "report.html",
     gold: GoldFiles = None,
+    model: ModelFile = None,
     reviewed: ReviewedFiles = None,
     families: FamiliesFile = None,
     costs: CostsFile = None,
@@ -152,12 +154,13 @@ def report(
     seed: Seed = 0,
 ) -> None:
     """Write one offline page on bias, annotators, agreement and doubtful items."""
-    from crowdvote._api import aggregating, diagnosing
+    from crowdvote._api import diagnosing
     from crowdvote._model.results.consensus import outcomes_of
 
-    check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs])
+    check_outputs([output], [*paths, *(gold or ()), *(reviewed or ()), families, costs, model])
     diagnosing.require_page(output)
     options = given(costs=costs, method=method, goal=goal, base=base, weights=weights, ties=ties, seed=seed)
-    result = aggregating.aggregate(paths, gold=gold, reviewed=reviewed, families=families, **options, **reading)
+    options |= given(gold=gold, reviewed=reviewed, families=families, model=model)
+    result = diagnosing.as_result(paths, {**options, **reading})
     findings = diagnosing.report(result, output, **given(level=level))
     say(*outcomes_of(result).summary_lines(), "", *findings, "", f"Wrote {output}.")

@@ -10,6 +10,7 @@ from crowdvote._cli.inputs import (
     FamiliesFile,
     GoldFiles,
     Margin,
+    ModelFile,
     Output,
     Paths,
     Reading,
@@ -93,18 +94,21 @@ def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") ->
 
 
 def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
+    from crowdvote._analysis.estimating.study import assumption
     from crowdvote._votes.gold_design import as_drawn
     from crowdvote._votes.scale import likely_scale
 
     lines, questions = [], study.questions.values()
     if table["low"].count():
-        gold = sum(int(estimates.answers.is_gold.sum()) for estimates in questions)
+        gold = sum(int(estimates.answers.is_gold.sum()) + estimates.earlier_gold for estimates in questions)
         first = next(iter(questions))
         target = (
             "further items like these" if first.population else "the items at hand (for further ones, add --population)"
         )
         basis = counted(gold, "gold label") + as_drawn(first.answers.design)
         lines.append(f"The intervals are 95%, for {target}, and rest on {basis}.")
+    if any(estimates.earlier_gold for estimates in questions):
+        lines.append(assumption(study.questions))
     for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
         lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
     scales = [
@@ -129,6 +133,8 @@ def _verdict_lines(study: "Study", gate: "Gate") -> list[str]:
             line = gate.sentence(verdict, f"the {what}" + "".join(f" for {name}" for name in names))
             if VERDICTS[verdict] == UNDECIDED and np.isnan(estimates.ours.ends[0, group, found.target]):
                 line += " It has too little gold for an interval."
+            elif VERDICTS[verdict] == UNDECIDED and estimates.earlier_gold:
+                line += " Random gold of this batch's own may settle it."
             elif VERDICTS[verdict] == UNDECIDED and np.isnan(needed):
                 line += " If the estimates stay as they are, it takes more items to settle, and not only more gold."
             elif VERDICTS[verdict] == UNDECIDED:
@@ -143,6 +149,7 @@ def estimate(
     paths: Paths,
     reading: Reading,
     gold: GoldFiles = None,
+    model: ModelFile = None,
     by: Annotated[
         str | None, option("--by", metavar="A,B", help="Columns about the item, such as its system, to group by.")
     ] = None,
@@ -185,13 +192,14 @@ def estimate(
     options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families)
     names = checked_groups(by, options.question, width, gold_drawn, differences is not None)
     gate = Gate(baseline, margin, at_least, positive)
-    check_tables([output, differences], [*paths, *evidence.paths], [plot])
+    check_tables([output, differences], [*paths, *evidence.paths, model], [plot])
     if plot is not None:
         from crowdvote._analysis.estimating.chart import draw_estimates
         from crowdvote._core.drawing import image_format, image_of
 
         image_format(plot)
-    votes, study = study_of(paths, options, evidence, Request(names, cast(Any, gold_drawn), population, gate, seed))
+    request = Request(names, cast(Any, gold_drawn), population, gate, seed)
+    votes, study = study_of(paths, options, evidence, request, model)
     table = study.table(width, "polars")
     with ExitStack() as stack:  # if one output fails, none is left
         if differences is not None:

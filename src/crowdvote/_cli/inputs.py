@@ -37,6 +37,9 @@ ReviewedFiles = Annotated[
     list[str] | None,
     option("--reviewed", metavar="FILE", help="Right labels of items that someone chose: item, label. Repeatable."),
 ]
+ModelFile = Annotated[
+    str | None, option("--model", metavar="FILE", help="A saved model, whose gold serves a batch that has none.")
+]
 FamiliesFile = Annotated[
     str | None, option("--families", metavar="FILE", help="For auto: who shares mistakes with whom: annotator, family.")
 ]

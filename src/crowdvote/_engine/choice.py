@@ -98,7 +98,7 @@ def load_votes(data: Any, options: ReadOptions, evidence: Evidence, *beside: Any
     return votes, evidence.read(options, votes)
 
 
-def _in_space(votes: Votes, fitted: LabelSpace) -> Votes:
+def in_space(votes: Votes, fitted: LabelSpace) -> Votes:
     with located(votes.source):
         space = fitted.for_batch(space_of(votes), votes.used_classes())
     ratings = votes.gold_ratings
@@ -128,10 +128,10 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
             raise OptionError("Item priors are not supported on Dask. Leave them out, or use one machine.")
         return ClusterCrowd(data, answers, families, fitted_classes)
     if fitted_classes is not None and kind_of(fitted_classes).has_order:  # first, as the scale says what the gold means
-        votes = reduce(with_gold, answers, _in_space(data, fitted_classes))
+        votes = reduce(with_gold, answers, in_space(data, fitted_classes))
     else:
         votes = reduce(with_gold, answers, data)
-        votes = votes if fitted_classes is None else _in_space(votes, fitted_classes)
+        votes = votes if fitted_classes is None else in_space(votes, fitted_classes)
     if families is not None and votes.anonymous:
         raise InputError("These votes do not say who gave them, so it can have no families.")
     priors = None if item_priors is None else match_priors(item_priors, votes)

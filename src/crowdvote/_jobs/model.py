@@ -19,7 +19,7 @@ from crowdvote._core.errors import (
 )
 from crowdvote._core.files import PathLike
 from crowdvote._core.progress import report_progress
-from crowdvote._engine.choice import Evidence, coded_votes
+from crowdvote._engine.choice import Evidence, coded_votes, in_space
 from crowdvote._engine.crowd import Crowd
 from crowdvote._jobs.result import JobConsensus
 from crowdvote._kinds.selection import with_known_options
@@ -149,8 +149,8 @@ class JobModel(Mapping[str, Method]):
         return self
 
 
-def _as_fitted(model: JobModel, job: Job) -> Job:
-    job = with_known_options(job, model.selections)
+def _as_fitted(model: JobModel, votes: Any) -> Job:
+    job = with_known_options(votes if isinstance(votes, Job) else _read(model, votes), model.selections)
     if unknown := [name for name in job if name not in model]:
         raise InputError(
             f"the model was fitted on the questions {listed(model)}, and does not know {listed(unknown)}. "
@@ -178,14 +178,33 @@ def _read(model: JobModel, table: Any) -> Job:
     return cast(Job, coded_votes(table, options))
 
 
+def _one_question(votes: Any) -> Any:
+    if isinstance(votes, Job):
+        raise InputError(
+            "The model is for one question, and these votes were read as several. Choose one with --label."
+        )
+    return votes
+
+
+def as_for_model(model: Method | JobModel, votes: Votes | Job) -> Votes | Job:
+    """The votes with the model's questions, classes and scale."""
+    if isinstance(model, Method):
+        return in_space(_one_question(votes), model.fitted_.space)
+    job, questions = _as_fitted(model, votes), {}
+    for name in job:
+        with _Remarks().on(name):
+            questions[name] = in_space(job[name], model[name].fitted_.space)
+    return replace(job, questions=questions)
+
+
+def methods_of(model: Method | JobModel) -> dict[Name, Method]:
+    return {None: model} if isinstance(model, Method) else dict(model.items())
+
+
 def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:
     if isinstance(model, Method):
-        if isinstance(votes, Job):
-            raise InputError(
-                "The model is for one question, and these votes were read as several. Choose one with --label."
-            )
-        return model.predict(votes, **vars(evidence))
-    job = _as_fitted(model, votes if isinstance(votes, Job) else _read(model, votes))
+        return model.predict(_one_question(votes), **vars(evidence))
+    job = _as_fitted(model, votes)
     outcomes = _label_job(job, {name: model[name] for name in job}, evidence)
     return JobConsensus(Outcomes(dict(outcomes.items()), copy.copy(model), job))
 
@@ -207,7 +226,7 @@ def load_model(path: PathLike) -> Any:
 
 
 def scale_to_read(model: Method | JobModel) -> Scale | None:
-    models = model.values() if isinstance(model, JobModel) else [model]
+    models = methods_of(model).values()
     return next(filter(None, (method.fitted_.space.scale_to_read for method in models)), None)
 
 

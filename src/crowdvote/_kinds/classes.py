@@ -120,7 +120,15 @@ class Classes(Kind):
         if (unknown & used).any():
             raise InputError(
                 f"the model was fitted on the classes {listed(fitted.classes.text)}, and does not know "
-                f"{listed(batch.classes.text.filter(unknown & used))}. Fit again, with every class declared."
+                f"{listed(batch.classes.text.filter(unknown & used))}: {(unknown & used).sum():,} of this batch's "
+                f"{used.sum():,} labels. "
+                + (
+                    "They may be on another scale, or from another column. Check --label, or fit again."
+                    if 2 * (unknown & used).sum() >= used.sum()
+                    else "If they are new classes, fit again with every class declared. If they mean no answer, name "
+                    "them with --missing."
+                ),
+                code="unknown-labels",
             )
         shared = positions[~unknown]
         text = fitted.classes.text.clone().scatter(shared, batch.classes.text.filter(~unknown))

@@ -25,6 +25,8 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._model.estimator import Estimator
 from crowdvote._model.fitted import FittedModel, Tally, take_tally
+from crowdvote._model.gold_record import record_gold
+from crowdvote._model.novelty import Novelty, new_annotators
 from crowdvote._model.results.by_cells import decide_by_cell_score
 from crowdvote._model.results.decision import TIES, Decider, Ties, by_least_cost, decide_by_score, rate_by_probabilities
 from crowdvote._model.results.outcome import Outcome, count_labels
@@ -175,7 +177,9 @@ class Algorithm(Estimator, ABC):
         # A tally would double majority vote's time, so it waits until it is asked for.
         needs_tally = not self.models_annotators and kind_of(crowd).has_classes
         tally = crowd.when_needed(partial(_take_tally, unfitted(self), learned, crowd)) if needs_tally else None
-        fitted = FittedModel(learned, crowd.pairs, crowd.annotators, space, crowd.anonymous, crowd.table_type, tally)
+        fitted = FittedModel(
+            learned, crowd.pairs, crowd.annotators, space, crowd.anonymous, crowd.table_type, tally, record_gold(crowd)
+        )
         if wrong := learned.misshapen(fitted.sizes):
             raise OptionError(
                 f"{type(self).__name__} learned {listed(wrong)} in a shape that belies the declared axes."
@@ -199,6 +203,9 @@ class Algorithm(Estimator, ABC):
             remarks.append(f"The item priors earned a weight of {learned.prior_weight:.2f} (0 ignores them).")
         return remarks
 
+    def _novelties(self, crowd: Crowd) -> list[Novelty | None]:
+        return [new_annotators(self._fitted, crowd)]
+
     def _cost_matrix(self, crowd: Crowd, costs: Costs) -> Array:
         kind_of(crowd).require("costs")
         if not self.weighs_costs:
@@ -212,7 +219,12 @@ class Algorithm(Estimator, ABC):
         kind, matrix = kind_of(crowd), None if (costs := as_costs(costs)) is None else self._cost_matrix(crowd, costs)
         decided, fitted_here = crowd.per_part(kind.decider(self, crowd, matrix)), crowd.pairs is self._fitted.pairs
         remarks, counts = self._remarks(crowd), decided.total(partial(count_labels, n_classes=len(crowd.classes)))
-        outcome = Outcome(crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix)
+        new = [] if fitted_here else novelties(self, crowd)
+        for novelty in new:
+            if novelty.is_alarming:
+                warn(novelty.sentence)
+        news = tuple(novelty.sentence for novelty in new if not novelty.is_alarming)
+        outcome = Outcome(crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix, news)
         if warning := kind.warning(outcome):
             warn(warning)
         return outcome
@@ -240,6 +252,11 @@ def crowd_for(method: Algorithm, data: Any, evidence: Evidence, space: LabelSpac
     if crowd.has_priors:
         kind_of(crowd).require("priors")
     return crowd
+
+
+def novelties(method: Algorithm, crowd: Crowd) -> list[Novelty]:
+    """What the fitted method has not met before."""
+    return list(filter(None, method._novelties(crowd)))  # noqa: SLF001  # this module's own class
 
 
 def class_decider(method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:

@@ -13,6 +13,7 @@ from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.parameters import ArrayGroup, Parameters, PerClass
+from crowdvote._model.gold_record import GoldRecord
 from crowdvote._model.results.by_cells import label_matrix
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.tables.frames import TableType
@@ -69,6 +70,7 @@ class FittedModel:
     anonymous: bool = False
     table_type: TableType = "polars"
     tally: Callable[[], Tally] | None = None
+    gold: GoldRecord | None = None
 
     @property
     def sizes(self) -> dict[str, int]:

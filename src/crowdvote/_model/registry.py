@@ -10,6 +10,7 @@ from crowdvote._core.errors import InputError, OptionError, listed, quoted, requ
 from crowdvote._core.files import PathLike
 from crowdvote._engine.blocks import Pairs
 from crowdvote._model.fitted import FittedModel, Tally
+from crowdvote._model.gold_record import GoldRecord
 from crowdvote._model.method import Method
 from crowdvote._model.saving import Saved
 from crowdvote._votes.kind import kind_of
@@ -79,7 +80,10 @@ def _fitted(method: Method, saved: Saved) -> FittedModel:
     pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(space.classes))
     pairs = replace(pairs, values=space.numbers)
     tally = partial(Tally.from_arrays, saved.group("tally")) if saved.group("tally") else None
-    fitted = FittedModel(learned, pairs, saved.annotators, space, saved.anonymous, tally=tally)
+    gold = GoldRecord.from_arrays(saved.group("gold")) if saved.group("gold") else None
+    if gold is not None and not gold.is_whole(len(saved.annotators), len(space.classes) or None):
+        raise ValueError("its gold does not fit its annotators and classes")
+    fitted = FittedModel(learned, pairs, saved.annotators, space, saved.anonymous, tally=tally, gold=gold)
     if wrong := learned.misshapen(fitted.sizes) + ([] if tally is None else tally().misshapen(fitted.sizes)):
         raise ValueError(f"{listed(wrong)} has the wrong shape")
     return fitted

@@ -1,4 +1,4 @@
-"""A saved model: a zip of model.json and a .npy file per array. This writes format 5, and reads every format."""
+"""A saved model: a zip of model.json and a .npy file per array. This writes format 6, and reads every format."""
 
 import json
 import zipfile
@@ -19,7 +19,7 @@ from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.kind import kind_named, kind_of
 
 FORMAT = "crowdvote model"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 # Files of format 1 leave out values that were then constants of the code.
 _OPTIONS_LEFT_OUT: dict[str, dict[str, Any]] = {"bwa": {"prior_share": 0.0}}
 _AUTO_CONSTANTS = {"skill_votes": 5.0, "lone_vote_doubt": 0.1, "least_doubt": 0.005}
@@ -35,7 +35,7 @@ class Saved:
     space: LabelSpace
     anonymous: bool
     cells: Array
-    arrays: dict[str, Array]  # learned.NAME and tally.NAME
+    arrays: dict[str, Array]  # learned.NAME, tally.NAME, and from format 6 gold.NAME
 
     def group(self, name: str) -> dict[str, Array]:
         return {key.partition(".")[2]: values for key, values in self.arrays.items() if key.startswith(f"{name}.")}
@@ -59,10 +59,11 @@ def _plain_option(value: object) -> object:
 
 
 def _contents(recipe: dict[str, Any], fitted: FittedModel) -> tuple[dict[str, Any], dict[str, Array]]:
-    groups = {"learned": fitted.learned} | ({} if fitted.tally is None else {"tally": fitted.tally()})
+    groups = {"learned": fitted.learned, "tally": fitted.tally() if fitted.tally else None, "gold": fitted.gold}
     arrays = {
         f"{group}.{name}": entry
         for group, parameters in groups.items()
+        if parameters is not None
         for name, entry in parameters.to_arrays().items()
     }
     if unplain := [name for name, (values, _) in arrays.items() if values.dtype.hasobject]:

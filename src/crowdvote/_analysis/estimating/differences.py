@@ -20,7 +20,7 @@ def _by_unit(groups: Groups, units: Array, items: Array, values: Array | None = 
 def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> Array:
     """Between two groups' estimates. It is 0 unless their gold shares more units, or fewer, than chance gives."""
     correlations, units = np.zeros((len(first), means.centre.shape[1])), groups.units
-    if units is None:
+    if units is None or not len(means.drawn):  # sharing earlier gold could only narrow the interval
         return correlations
 
     def shared(one: Any, other: Any) -> Array:

@@ -17,6 +17,14 @@ _MOST_STEPS = 11  # as from 0 to 10
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """Gold that is not among the items. Both arrays are its items x targets."""
+
+    signals: Array  # the first predictor: the probabilities, or the rating
+    values: Array
+
+
+@dataclass(frozen=True)
 class Predictions:
     """From a fit that saw no gold, so that they are as good for the gold items as for the others."""
 
@@ -27,6 +35,7 @@ class Predictions:
     is_bounded: bool  # no value lies beyond those
     is_short: bool = True  # a few steps, as from 1 to 5, and not any numbers
     auxiliary: Array | None = None  # per item: what gold that was drawn by label or by class is weighed against
+    earlier: Earlier | None = None  # serves in place of the items' own gold
 
     @classmethod
     def of(cls, votes: Votes, decisions: Decisions) -> "Predictions":
@@ -53,7 +62,7 @@ class Predictions:
 
     def blind(self) -> "Predictions":
         """For the estimate from the gold alone."""
-        return replace(self, predictors=self.predictors[:, :, :0])
+        return replace(self, predictors=self.predictors[:, :, :0], earlier=None)
 
 
 @dataclass(frozen=True)

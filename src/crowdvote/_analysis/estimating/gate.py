@@ -103,7 +103,7 @@ def judge(estimates: Estimates, gate: Gate) -> Verdicts:
     verdicts = verdicts_with(None)
     needed = np.where(verdicts == VERDICTS.index(UNDECIDED), np.nan, 0)
     for more in np.unique(np.minimum(np.ceil((_GROWTHS - 1) * gold.max()), (most - gold).max())):
-        if np.isnan(needed).any():
+        if np.isnan(needed).any() and not estimates.earlier_gold:
             is_settled = verdicts_with(np.minimum(gold + more, most)[:, None]) != VERDICTS.index(UNDECIDED)
             needed[np.isnan(needed) & is_settled] = more
     return Verdicts(groups, target, verdicts, needed)

@@ -140,7 +140,7 @@ def powered_means(
         sample.weights[:, None],
     )
 
-    typical, of_gold = rest.mean(predictors[is_rest]), predictors[sample.items]
+    typical, of_gold = rest.mean(predictors[is_rest]), sample.gold_predictors
     slopes = np.ones(of_gold.shape) if sample.is_calibrated else _tuned_slopes(sample, 0.5 * predictions.are_shares)
     moved = sample.values + (slopes * (typical[members.group] - of_gold)).sum(axis=2)
     centre = members.mean(weights * moved)
@@ -164,9 +164,9 @@ def powered_means(
         filled = centre[items.group] + (slope[items.group] * (predictors - typical[items.group])).sum(axis=2)
         filled[answers.items] = answers.values
         filled = _centred(filled, items)
-        squares = items.sum(filled**2) + rest.sizes[:, None] * members.mean(weights * errors**2)
+        squares = items.sum(filled**2) + rest.sizes[:, None] * members.mean(np.abs(weights) * errors**2)
         spread = _centred(
-            (sample.values - members.mean(weights * sample.values)[members.group]) * weights**0.5, members
+            (sample.values - members.mean(weights * sample.values)[members.group]) * np.abs(weights) ** 0.5, members
         )
         of_values = Scatter(members, spread, reach(means, spread, 0 * slope), np.inf + 0 * rest.sizes, is_of_ratings)
         further = Further(of_values, sizes, filled, squares, bounds)

@@ -36,6 +36,7 @@ NO_GOLD = "no random gold, so this is the crowd's own figure, whose bias is unkn
 LITTLE_GOLD = f"too little gold: an interval needs {LEAST_GOLD} random items"
 BORROWED = f"{LITTLE_GOLD} in the group, so this is corrected by all groups' gold"
 NOT_UNMIXED = "gold that is drawn by class needs 2 items of each class in the group, and votes that tell them apart"
+NOT_TOLD_APART = "the model's gold needs different right answers, and votes that tell them apart"
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,17 @@ class Estimates:
     population: bool = False  # the intervals are for further items like these
     good_target: int | None = 0  # the class of which more is better, if that is known
 
+    @property
+    def earlier_gold(self) -> int:
+        """The number of a model's gold items that serve in place of the batch's own."""
+        return 0 if self.predictions.earlier is None else len(self.predictions.earlier.values)
+
     @cached_property
     def _reviews_leave(self) -> list[bool]:
         """Gold that was drawn first, and that the reviews then passed over, holds more of their kind than the rest."""
         gold, reviewed = self.answers.is_gold, self.answers.is_reviewed
+        if self.earlier_gold:  # it is not like the items that reviews leave
+            return [False]
         if self.gold_drawn == "after" or not (gold.any() and reviewed.any()):
             return [True]
         by_chance = gold.sum() * reviewed.sum() / len(self.groups.items.group)
@@ -127,7 +135,8 @@ class Estimates:
     @cached_property
     def _group_notes(self) -> Array:
         why = BORROWED if self._has_gold_to_borrow else LITTLE_GOLD if len(self._powered[0].drawn) else NO_GOLD
-        notes = np.where(self._powered[0].scatter.sample.sizes >= LEAST_GOLD, NOT_UNMIXED, why)
+        unusable = NOT_TOLD_APART if self.earlier_gold else NOT_UNMIXED
+        notes = np.where(self._powered[0].scatter.sample.sizes >= LEAST_GOLD, unusable, why)
         return np.where(np.isnan(self.ours.ends[0, :, 0]), notes, "")
 
     @cached_property
@@ -169,6 +178,8 @@ class Estimates:
         counts = {"votes_worth": self._blind[0].gold_for(np.diff(means.ends(), axis=0)[0])}
         if width is not None:
             counts["more_gold"] = np.max([means.gold_for(width) for means in self._powered], axis=0)
+        if self.earlier_gold:  # it says nothing of what the batch's own gold would give
+            counts = {name: np.full(count.shape, np.nan) for name, count in counts.items()}
         is_exact = (means.limits[0] == means.limits[1]) & ~np.isnan(means.centre) & (not self.population)
         return {
             **self._keys({"": np.arange(n_groups)}),

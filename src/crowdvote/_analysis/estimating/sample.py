@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.evidence import Answers, Earlier, Predictions
 from crowdvote._analysis.estimating.groups import Members
 from crowdvote._analysis.estimating.scatter import Z
 from crowdvote._core.arrays import Array, normalised, one_hot, ratio
@@ -15,7 +15,7 @@ from crowdvote._votes.gold_design import BY_CLASS, BY_LABEL
 
 @dataclass(frozen=True)
 class Sample:
-    items: Array
+    items: Array  # none, if the gold is from an earlier batch
     values: Array
     members: Members
     predictors: Array  # of every item
@@ -24,17 +24,23 @@ class Sample:
     is_usable: Array  # per group
     unrepresented: Array  # per group: the items of the crowd's labels that have no gold
     is_calibrated: bool = False  # the predictor's mean is already right for each class, so its slope is 1
+    earlier_predictors: Array | None = None
+
+    @property
+    def gold_predictors(self) -> Array:
+        return self.predictors[self.items] if self.earlier_predictors is None else self.earlier_predictors
 
     @cached_property
     def weights(self) -> Array:
-        """With a mean of 1 in each group."""
+        """With a mean of 1 in each group. Only a line gives any below 0."""
         return ratio(self.relative, self.members.mean(self.relative)[self.members.group], 1.0)
 
     @cached_property
     def leverage(self) -> Array:
         """An item that stands for n others adds n (n + 1) times its variance. This is the root, relative to equals."""
         usual = ratio(self.rest, self.members.sizes)[self.members.group]
-        return np.asarray(np.sqrt(self.weights * (self.weights * usual + 1) / (usual + 1)))
+        size = np.abs(self.weights)
+        return np.asarray(np.sqrt(size * (size * usual + 1) / (usual + 1)))
 
     @property
     def design_effect(self) -> Array:
@@ -52,6 +58,8 @@ class Sample:
 
 def sample_of(predictions: Predictions, gold: Answers, items: Members, is_rest: Array) -> Sample:
     members, rest = items.among(gold.items), items.among(is_rest)
+    if predictions.earlier is not None:
+        return _from_earlier(predictions, predictions.earlier, rest, is_rest)
     sample = Sample(
         gold.items, gold.values, members, predictions.predictors, rest.sizes,
         np.ones(len(gold.items)), np.ones(items.n_groups, bool), np.zeros(items.n_groups),
@@ -91,3 +99,40 @@ def _by_class(sample: Sample, predictions: Predictions, gold: Answers, items: Me
     return replace(
         sample, predictors=calibrated[:, :, None], relative=relative, is_usable=is_usable, is_calibrated=True
     )
+
+
+def _from_earlier(predictions: Predictions, gold: Earlier, rest: Members, is_rest: Array) -> Sample:
+    """As gold drawn by class, it shows only how the votes fall given the truth. All of it serves each group."""
+    signals, size, groups = np.vstack([predictions.predictors[:, :, 0], gold.signals]), len(is_rest), rest.n_groups
+    invert = _unmixed if predictions.are_shares else _by_line
+    found = invert(signals, gold, rest.mean(signals[:size][is_rest]))
+    calibrated, relative = found or (signals, np.ones((groups, len(gold.values))))
+    without_gold = predictions.are_shares & ~gold.values.any(axis=0)
+    return Sample(
+        items=np.empty(0, int),
+        values=np.tile(gold.values, (groups, 1)),
+        members=Members(np.repeat(np.arange(groups), len(gold.values)), groups),
+        predictors=calibrated[:size, :, None],
+        rest=rest.sizes,
+        relative=relative.ravel(),
+        is_usable=np.full(groups, found is not None),
+        unrepresented=rest.sum(predictions.crowd[is_rest] @ without_gold),
+        is_calibrated=True,
+        earlier_predictors=np.tile(calibrated[size:], (groups, 1))[:, :, None],
+    )
+
+
+def _unmixed(signals: Array, gold: Earlier, means: Array) -> tuple[Array, Array] | None:
+    """The calibrated signals, and the gold's weights in each group, given the groups' mean signals."""
+    classes = gold.values.argmax(axis=1)
+    if (matrix := unmixing(gold.signals, classes)) is None:
+        return None
+    return signals @ matrix, np.array([weights_by_class(classes, shares) for shares in means @ matrix])
+
+
+def _by_line(signals: Array, gold: Earlier, means: Array) -> tuple[Array, Array] | None:
+    """The same for ratings: the line of the rating on the truth, read backwards."""
+    truth, usual = gold.values - gold.values.mean(), gold.signals.mean()
+    if not (np.ptp(gold.values) and np.ptp(gold.signals) and (covariance := np.mean(truth * gold.signals))):
+        return None
+    return gold.values.mean() + (signals - usual) * truth.var() / covariance, 1 + (means - usual) / covariance * truth.T

@@ -7,18 +7,23 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from crowdvote._analysis.estimating.drift import warning_about_drift
+from crowdvote._analysis.estimating.earlier import Joined
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.gate import VERDICTS, Gate, Verdicts, good_class, judge
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
+from crowdvote._analysis.estimating.means import LEAST_GOLD
 from crowdvote._analysis.estimating.question import COUNTS, Estimates, GoldDrawn
 from crowdvote._core.arrays import Array, ratio, stable_uniform
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, quietly, warn
+from crowdvote._core.errors import InputError, located, quietly, quoted, warn
 from crowdvote._engine.choice import Evidence
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._jobs.model import label_votes
 from crowdvote._methods import make_method
+from crowdvote._model.algorithm import novelties
+from crowdvote._model.method import Method
 from crowdvote._model.results.consensus import outcomes_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import stacked_tables
@@ -76,12 +81,37 @@ class Request:
     seed: int = 0
 
 
-def _estimates(votes: Votes, blind: Outcome, groups: Groups, reviewed: Array | None, request: Request) -> Estimates:
-    predictions, answers = Predictions.of(votes, blind.decisions), Answers.of(votes, reviewed)
-    if warning := _warning_within_groups(cast(LocalCrowd, blind.crowd).with_votes(votes), groups.items):
-        if request.gate.is_set:
-            raise InputError(f"No verdict can be given. {warning}", code="gold-not-random")
-        warn(warning)
+def _doubt(warning: str, code: str, request: Request) -> None:
+    if request.gate.is_set:
+        raise InputError(f"No verdict can be given. {warning}", code=code)
+    warn(warning)
+
+
+def _about(name: Name) -> str:
+    return "" if name is None else f"Question {quoted(name)}"
+
+
+def needs_earlier_gold(votes: Votes, groups: Groups) -> bool:
+    return bool(groups.items.among(votes.sampled_items()).sizes.max() < LEAST_GOLD)
+
+
+def _joined(name: Name, votes: Votes, model: Method) -> Joined:
+    with located(_about(name)):
+        return Joined.of(votes, model.fitted_)
+
+
+def _doubts_of_model(model: Method, votes: Votes, drift: str | None) -> list[tuple[str, bool]]:
+    """Each with whether it rules out a verdict."""
+    found = [(new.sentence, new.is_alarming) for new in novelties(model, LocalCrowd(votes))]
+    return found if drift is None else [*found, (drift, True)]
+
+
+def _estimates(
+    votes: Votes, predictions: Predictions, groups: Groups, reviewed: Array | None, request: Request
+) -> Estimates:
+    answers = Answers.of(votes, reviewed)
+    if predictions.earlier is not None:  # so few answers only bound the estimate
+        answers = Answers(answers.items, answers.values, np.zeros_like(answers.is_gold), np.ones_like(answers.is_gold))
     estimates = Estimates(predictions, answers, groups, None, request.gold_drawn, request.population)
     if not predictions.are_shares:
         return estimates
@@ -100,24 +130,51 @@ class Study:
     questions: dict[Name, Estimates]
     verdicts: dict[Name, Verdicts]  # if there is a gate
     table_type: TableType
+    doubts: list[str]  # that a model's gold fits these votes. They have been given as warnings.
 
     @classmethod
-    def of(cls, loaded: Votes | Job, reviewed: Mapping[Name, Array | None], families: Any, request: Request) -> "Study":
-        """`reviewed` marks each question's reviewed items, even those that are gold too."""
+    def of(
+        cls,
+        loaded: Votes | Job,
+        reviewed: Mapping[Name, Array | None],
+        families: Any,
+        request: Request,
+        models: Mapping[Name, Method] | None = None,
+    ) -> "Study":
+        """`reviewed` marks each question's reviewed items, even those that are gold too.
+
+        The gold of the `models` serves the questions that have too little. The votes have the models' classes.
+        """
         asked = questions_of(loaded)
         groups = {name: groups_of(votes, request.by) for name, votes in asked.items()}
-        blind = blind_outcomes(loaded, families, request.seed)
-        questions = {
-            name: _estimates(votes, blind[name], groups[name], reviewed.get(name), request)
+        joined = {
+            name: _joined(name, votes, models[name])
             for name, votes in asked.items()
+            if models and needs_earlier_gold(votes, groups[name])
         }
+        fitted: dict[Any, Votes] = {**asked, **{name: both.votes for name, both in joined.items()}}
+        whole = replace(loaded, questions=fitted) if isinstance(loaded, Job) else fitted[None]
+        blind, questions, doubts = blind_outcomes(whole, families, request.seed), {}, []
+        for name, votes in asked.items():
+            if models and name in joined:
+                predictions = joined[name].predictions(blind[name].decisions)
+                found = _doubts_of_model(models[name], votes, warning_about_drift(joined[name], predictions))
+                for sentence, is_alarming in found:
+                    doubts.append(": ".join(filter(None, [_about(name), sentence])))
+                    _doubt(doubts[-1], "judges-changed", request if is_alarming else Request())
+            else:
+                predictions = Predictions.of(votes, blind[name].decisions)
+                crowd = cast(LocalCrowd, blind[name].crowd).with_votes(votes)
+                if warning := _warning_within_groups(crowd, groups[name].items):
+                    _doubt(warning, "gold-not-random", request)
+            questions[name] = _estimates(votes, predictions, groups[name], reviewed.get(name), request)
         if any(estimates.is_order_unknown for estimates in questions.values()):
             warn(
                 "The intervals allow for gold that was drawn either before or after the reviews were chosen. "
                 "Say which with --gold-drawn for narrower ones."
             )
         verdicts = {name: judge(one, request.gate) for name, one in questions.items() if request.gate.is_set}
-        return cls(questions, verdicts, next(iter(asked.values())).kind)
+        return cls(questions, verdicts, next(iter(asked.values())).kind, doubts)
 
     def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
         tables = {name: estimates.table(width) for name, estimates in self.questions.items()}
@@ -133,3 +190,10 @@ class Study:
 
 def highest_first(values: Array) -> list[int]:
     return [int(place) for place in np.argsort(-values, kind="stable")]
+
+
+def assumption(questions: Mapping[Name, Estimates]) -> str:
+    """What the estimates from a model's gold rest on."""
+    gold = sum(estimates.earlier_gold for estimates in questions.values())
+    alike = ", and err alike in every group" if any(estimates.names for estimates in questions.values()) else ""
+    return f"The model's {gold:,} earlier gold labels serve this batch. That assumes the judges are unchanged{alike}."

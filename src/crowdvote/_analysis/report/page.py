@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
@@ -39,8 +40,8 @@ def _hash(text: str) -> str:
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def render(result: Consensus, level: agreement.Level | None) -> tuple[str, list[str]]:
-    """The page, and its findings."""
+def render(result: Consensus, level: agreement.Level | None, further: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """The page, and its findings, which end with any `further` ones."""
     outcomes, sections = outcomes_of(result), {}
     for done, (name, outcome) in enumerate(outcomes.units.items()):
         report_progress("Describing questions", done, len(outcomes.units))
@@ -51,7 +52,7 @@ def render(result: Consensus, level: agreement.Level | None) -> tuple[str, list[
     else:
         overview = _overview(outcomes, sections)
         findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
-    tables = dict(overview)
+    findings, tables = [*findings, *further], dict(overview)
     for number, section in enumerate(sections.values(), 1):
         tables |= {f"{name}-{number}" if overview else name: table for name, table in section.tables.items()}
     files = resources.files("crowdvote._analysis.report")

@@ -19,6 +19,7 @@ from crowdvote._methods.auto import legacy
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
+from crowdvote._model.novelty import Novelty, other_scale
 from crowdvote._votes.kind import kind_of
 
 _VARIANTS = {variant.variant: variant for variant in (ClassFit, IntervalFit, OrdinalFit, *legacy.VARIANTS)}
@@ -112,6 +113,11 @@ class Auto(IterativeMethod):
     def _confusion_rates(self, fitted: FittedModel) -> Array:
         learned, pairs = fitted.over_every_pair()
         return as_rates(main_fit(learned).chances(pairs))
+
+    def _novelties(self, crowd: Crowd) -> list[Novelty | None]:
+        learned = self._fitted.learned
+        scale = other_scale(learned.raters.units, crowd) if isinstance(learned, IntervalFit) else None
+        return [*super()._novelties(crowd), scale]
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         learned, remarks = main_fit(self._fitted.learned), super()._remarks(crowd)

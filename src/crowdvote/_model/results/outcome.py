@@ -53,6 +53,7 @@ class Outcome:
     remarks: list[str]
     fitted_here: bool  # on this crowd, and not on an earlier one
     costs: Array | None = None  # true class x label, if the labels are those of least expected cost
+    news: tuple[str, ...] = ()  # what a model that was fitted earlier does not know
 
     @property
     def decisions(self) -> Decisions:
@@ -124,6 +125,7 @@ class Outcome:
             *([f"Gold fixed {counted(gold, 'label')}{as_drawn(draw.design if draw else None)}."] if gold else []),
             *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
             *self.remarks,
+            *self.news,
             *(["Each label is the one with the least expected cost."] if self.costs is not None else []),
             done + unvoted,
             *(

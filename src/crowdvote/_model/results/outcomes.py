@@ -132,6 +132,7 @@ class Outcomes:
         lines += map(self._line, self.asked[:_MOST_LINES])
         if len(self.asked) > _MOST_LINES:
             lines.append(f"  And {len(self.asked) - _MOST_LINES:,} more.")
+        lines += list(dict.fromkeys(line for outcome in self.units.values() for line in outcome.news))[:_MOST_LINES]
         if scales := {
             name: scale for name, crowd in crowds.items() if (scale := kind_of(crowd).likelier(crowd.classes))
         }:

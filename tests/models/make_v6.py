@@ -1,0 +1,42 @@
+"""Write the simulated fixtures of format 6 that do not exist yet. To add one, add a case and run this."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import crowdvote as cv
+
+FOLDER = Path(__file__).parent / "v6"
+
+
+def scores(seed, items):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(1, 4, items)
+    labels = np.where(rng.random((items, 3)) < 0.8, truth[:, None], rng.integers(1, 4, (items, 3)))
+    votes = {"item": np.repeat(range(items), 3).tolist(), "annotator": ["ann", "bob", "eve"] * items}
+    return votes | {"label": labels.ravel().tolist()}, dict(enumerate(truth.tolist()))
+
+
+CASES = {  # what makes the votes and their truth, the method, and the reading options
+    "auto-gold": (scores, "auto", {}),
+    "auto-ordinal-gold": (scores, "auto", {"scale": "ordinal"}),
+    "auto-interval-gold": (scores, "auto", {"scale": "interval"}),
+    "mv-gold": (scores, "mv", {}),
+}
+
+
+def write(path, make, method, options):
+    (votes, truth), (later, _) = make(0, 120), make(1, 30)
+    model = cv.aggregate(votes, gold=dict(list(truth.items())[:60]), method=method, **options).model
+    model.save(path)
+    batch = cv.Votes.from_long(later, **options)
+    expected = {"votes": later, "options": options, "items": model.predict(batch).items.to_dict(as_series=False)}
+    expected["estimate"] = cv.estimate(batch, model=model)["estimate"].to_list()
+    path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    for name, case in CASES.items():
+        if not (path := FOLDER / f"{name}.model").exists():
+            write(path, *case)
