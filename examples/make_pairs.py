@@ -1,4 +1,7 @@
-"""Write pairs.csv: six simulated judges compare the answers of eight simulated systems to 60 prompts."""
+"""Write pairs.csv: six simulated judges compare the answers of eight simulated systems to 60 prompts.
+
+pairs-gold.csv has simulated "human" verdicts on about half of those comparisons.
+"""
 
 import sys
 from pathlib import Path
@@ -14,14 +17,19 @@ PROMPTS, PAIRS, TIE_WIDTH = 60, 3, 0.2
 
 def main(folder: Path) -> None:
     rng, rows = np.random.default_rng(0), []
+    people, gold = np.random.default_rng(1), []
     for prompt in range(1, PROMPTS + 1):
         quality = {name: strength + rng.normal(0, 0.3) for name, strength in SYSTEMS.items()}
         for left, right in rng.permutation(list(SYSTEMS))[: 2 * PAIRS].reshape(-1, 2).tolist():
+            if people.random() < 0.5:
+                lead = quality[left] - quality[right] + people.logistic()
+                gold.append((f"p{prompt}", left, right, left if lead > 0 else right))
             for judge, (reliability, position) in JUDGES.items():
                 lead = reliability * (quality[left] - quality[right]) + position + rng.logistic()
                 winner = "tie" if abs(lead) < TIE_WIDTH else left if lead > 0 else right
                 rows.append((f"p{prompt}", left, right, judge, winner))
     pl.DataFrame(rows, ["prompt", "left", "right", "annotator", "label"], orient="row").write_csv(folder / "pairs.csv")
+    pl.DataFrame(gold, ["prompt", "left", "right", "label"], orient="row").write_csv(folder / "pairs-gold.csv")
 
 
 if __name__ == "__main__":

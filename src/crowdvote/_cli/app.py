@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import certifying, choosing, comparing, estimating, labelling, studying
+from crowdvote._cli import certifying, choosing, comparing, estimating, labelling, ranking, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.outputs import GateNotPassed
 from crowdvote._cli.signals import stop_as_on_ctrl_c
@@ -125,7 +125,7 @@ for _command in (
     certifying.certify,
     comparing.compare,
     estimating.estimate,
-    labelling.rank,
+    ranking.rank,
     comparing.report,
     choosing.next_command,
     labelling.convert,

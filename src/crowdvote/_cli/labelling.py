@@ -1,7 +1,6 @@
-"""The commands that turn votes into labels, a ranking or a plain table."""
+"""The commands that turn votes into labels or a plain table."""
 
 from contextlib import ExitStack
-from functools import partial
 from typing import Annotated, Any
 
 from crowdvote._cli import cluster
@@ -29,8 +28,6 @@ from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 from crowdvote._core.parts import scratch_beside
-
-_LISTED = "format item annotator label all_questions question duplicates missing keep_case sheet encoding workflow"
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:
@@ -163,52 +160,3 @@ def convert(paths: Paths, reading: Reading, output: Output = None) -> None:
     anonymous = any(question.anonymous for question in questions_of(votes).values())
     emit(table.with_columns(annotator=None).cast({"annotator": str}) if anonymous else table, output)
     say_what_was_read(votes)
-
-
-@partial(reads_votes, only=_LISTED.split())
-def rank(
-    paths: Paths,
-    reading: Reading,
-    output: Output = None,
-    left: Annotated[
-        str | None, option("--left", metavar="COLUMN", help="The column or field of the first item.")
-    ] = None,
-    right: Annotated[
-        str | None, option("--right", metavar="COLUMN", help="The column or field of the second item.")
-    ] = None,
-    method: Annotated[
-        str | None, option("--method", metavar="NAME", help="auto (default), bradley-terry or win-rate.")
-    ] = None,
-    winners: Annotated[
-        str | None, option("--winners", metavar="KIND", help="ids or sides, if the labels could be either.")
-    ] = None,
-    annotators: Annotated[
-        str | None,
-        option("--annotators", metavar="FILE", help="Also write each annotator's reliability and position bias."),
-    ] = None,
-    plot: Annotated[
-        str | None, option("--plot", metavar="FILE", help="Draw the strengths: a .png, .svg or .pdf file.")
-    ] = None,
-) -> None:
-    """Rank items from votes on pairs: item, strength, low, high, rank."""
-    from crowdvote._api import ranking
-    from crowdvote._read.write import write_draft
-
-    if annotators == "-":
-        raise OptionError("--annotators needs a file: standard output is for the ranking.")
-    check_tables([output, annotators], paths, [plot])
-    if plot is not None:
-        from crowdvote._core.drawing import image_format, image_of
-
-        image_format(plot)
-    result = ranking.rank(paths, **given(left=left, right=right, method=method, winners=winners), **reading)
-    with ExitStack() as stack:  # if one output fails, none is left
-        if annotators is not None:
-            write_draft(result.annotators, stack.enter_context(whole_file(annotators)), annotators)
-        if plot is not None:
-            stack.enter_context(whole_file(plot)).write_bytes(image_of(result.plot(), image_format(plot)))
-        if file_or_none(output) is not None:
-            emit(result.items, output)
-    if file_or_none(output) is None:
-        emit(result.items, None)
-    say(*result.summary().splitlines())

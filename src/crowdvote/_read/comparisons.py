@@ -141,7 +141,7 @@ def _export_rows(
     questions = questions_of(read)
     source = first.source.name if read.source == str(first.source.path) else read.source  # not a pipe's copy
     if any(votes.gold is not None for votes in questions.values()):
-        notes.append("Gold plays no part in a ranking.")
+        notes.append("The export's own gold plays no part in a ranking. Pass verdicts on random pairs as --gold.")
     return [_answer_rows(votes, name or "", fields, source) for name, votes in questions.items()]
 
 

@@ -48,6 +48,17 @@ class Comparisons:
     def items(self) -> Ids:
         return self.left.ids
 
+    @property
+    def is_swapped(self) -> Array:
+        """Whether each row shows its pair against the order of the ids."""
+        return np.asarray(self.left.codes > self.right.codes)
+
+    def comparison_keys(self) -> Array:
+        """A number that rows share if they have the same prompt, and the same pair in either order."""
+        left, right, size = self.left.codes, self.right.codes, len(self.items)
+        prompt = np.zeros(len(self), np.int64) if self.prompt is None else self.prompt.codes.astype(np.int64)
+        return np.asarray((prompt * size + np.minimum(left, right)) * size + np.maximum(left, right))
+
     def at(self, rows: Array) -> "Comparisons":
         """Those rows, with only the ids that occur in them."""
         both = Coded(self.items, np.concatenate([self.left.codes[rows], self.right.codes[rows]])).sorted_and_used()

@@ -156,13 +156,13 @@ class _Fitting:
         self.variance = np.sqrt(self.variance / curvature.diagonal())  # half way, or it swings with the weights
         return float(np.max(np.abs(step) / np.sqrt(self.variance)))
 
-    def _variance_from_position(self, curvature: sparse.csr_array) -> Array | float:
+    def _error_from_position(self, curvature: sparse.csr_array) -> Array:
         """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
         if not self.shares_position:
-            return 0.0
+            return np.zeros(self.graph.size)
         lean = self.tally.net(self.weight * self.slope)
         shift = solve(curvature, lean)
-        return np.asarray(shift**2 / (max(self.weight.sum() - lean @ shift, 0) + 1))
+        return np.asarray(shift / np.sqrt(max(self.weight.sum() - lean @ shift, 0) + 1))
 
     def finish(self, notes: tuple[str, ...]) -> Fit:
         """On the scale of the votes that count: their mean reliability is 1 when weighted by reliability."""
@@ -181,9 +181,10 @@ class _Fitting:
         of_scale += float(share**2 @ (unknown**2 / spread * (1 - share))) / mean**2
         # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
         curvature = self.prior.curvature(self.weight * self.slope**2)
-        extra = self._variance_from_position(curvature) + of_scale * self.strength**2
+        strength = self.strength * scale
+        shared = self._error_from_position(curvature) * scale, np.sqrt(of_scale) * strength
         variance = self.graph.variances(curvature, self.prior.precision) * scale**2
-        return Fit(self.strength * scale, variance, self.reliability / scale, self.position, extra * scale**2, notes)
+        return Fit(strength, variance, curvature / scale**2, self.reliability / scale, self.position, shared, notes)
 
 
 def openness(position: Array) -> Array:

@@ -85,10 +85,10 @@ class Pair(Kind):
     def parse(self, cells: Coded, column: WinnerColumn) -> Coded:
         return Coded(Ids.of(["right", "tie", "left"]), _outcomes(cells, column))
 
-    def fit(self, votes: Comparisons, method: str) -> "Standings":
+    def fit(self, votes: Comparisons, method: str, gold: Comparisons | None = None) -> "Standings":
         from crowdvote._kinds.pair.standings import standings  # its solvers would slow the start of every command
 
-        return standings(votes, method)
+        return standings(votes, method, gold=gold)
 
     def distance(self, votes: Comparisons) -> Distance:
         """Between the left item's shares of the win, so that a tie lies half way."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_expit
 
 from crowdvote._core.arrays import Array
@@ -17,9 +18,10 @@ class Fit:
 
     strength: Array
     variance: Array  # if the votes are independent and none is a tie
+    curvature: sparse.csr_array  # whose inverse has that variance
     reliability: Array | None = None  # per annotator
     position: Array | None = None
-    extra_variance: Array | float = 0.0  # from what is unknown about the annotators
+    shared_errors: tuple[Array, ...] = ()  # how each unknown about the annotators moves the strengths, per deviation
     notes: tuple[str, ...] = ()
 
 
@@ -52,4 +54,4 @@ def fit_plain(tally: Tally, graph: Graph) -> Fit:
     strength = plain_strengths(tally, graph, WEAK_PRECISION, 1e-10)
     chance = expit(tally.gaps(strength))
     curvature = graph.curvature(tally.count * chance * (1 - chance), WEAK_PRECISION)
-    return Fit(strength, graph.variances(curvature, WEAK_PRECISION))
+    return Fit(strength, graph.variances(curvature, WEAK_PRECISION), curvature)

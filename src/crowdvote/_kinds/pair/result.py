@@ -1,21 +1,67 @@
 """What `rank` gives."""
 
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from crowdvote._core.coding.encoding import stacked
-from crowdvote._core.coding.ids import Coded
-from crowdvote._core.errors import UnavailableError, counted, listed, quoted, warn
+from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._core.errors import UnavailableError, counted, listed, located, quoted, warn
+from crowdvote._kinds.pair.kind import Pair
 from crowdvote._votes.comparisons import Comparisons
-from crowdvote._votes.kind import kind_named
+from crowdvote._votes.gold_pairs import gold_by_question, matched_gold
 from crowdvote._votes.tables.frames import build_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from crowdvote._kinds.pair.standings import Standings
+
+
+@dataclass(frozen=True)
+class Gated:
+    """What a gate adds to one question's items, best first, and to the summary."""
+
+    columns: dict[str, Any]
+    lines: list[str]
+
+
+def _gold_columns(ranked: "Standings") -> dict[str, Any]:
+    if (gold := ranked.gold) is None:
+        return {}
+    columns = {"strength": gold.alone.strength, "low": gold.alone.low, "high": gold.alone.high}
+    return {
+        f"gold_{name}": cells[ranked.order] for name, cells in (columns | {"comparisons": gold.comparisons}).items()
+    }
+
+
+def _gold_lines(ranked: "Standings") -> list[str]:
+    if (gold := ranked.gold) is None:
+        return []
+    width = np.mean(ranked.high - ranked.low) / np.mean(gold.alone.high - gold.alone.low)
+    return [
+        f"The strengths and their 95% intervals are for what the gold's people would say, and rest on "
+        f"{counted(gold.size, 'gold comparison')}, taken as drawn at random.",
+        f"The intervals are {width:.0%} as wide as those of the gold alone.",
+    ]
+
+
+def _differences(ranked: "Standings", items: Ids) -> dict[str, Any]:
+    from crowdvote._kinds.pair.differences import margins_between, require_comparable
+
+    require_comparable(len(items))
+    first, second = (ranked.order[places] for places in np.triu_indices(len(items), 1))
+    is_apart = ranked.group[first] != ranked.group[second]
+    columns: dict[str, Any] = {"item": Coded(items, first), "versus_item": Coded(items, second)}
+    for prefix, found in ({"": ranked} | ({} if ranked.gold is None else {"gold_": ranked.gold.alone})).items():
+        gap = np.where(is_apart, np.nan, found.strength[first] - found.strength[second])
+        margin = margins_between(found.covariance(), first, second)
+        columns |= {f"{prefix}difference": gap, f"{prefix}low": gap - margin, f"{prefix}high": gap + margin}
+    return columns | {"note": Coded(Ids.of(["no chain of comparisons joins them"]), is_apart.astype(np.int32) - 1)}
 
 
 def _verdict(items: dict[str, Any], n_groups: int) -> str:
@@ -37,6 +83,11 @@ class Ranking:
     items : table
         `item`, `strength`, `low`, `high` (95%), `rank`, `comparisons` and `win_rate`, best first. If some items never
         meet, `group` numbers the sets that were ranked apart. With `question`, that is the first column.
+        Gold adds `gold_strength`, `gold_low` and `gold_high`, which are those of the gold alone, and
+        `gold_comparisons`. A gate adds `verdict` and `gold_to_settle`.
+    differences : table
+        `item`, `versus_item`, `difference`, `low`, `high` (95%) and `note`, for every two of at most 1,000 items.
+        Gold adds `gold_difference`, `gold_low` and `gold_high`.
     annotators : table
         `annotator`, `reliability`, `position_bias`, `comparisons` and `left_rate`. Only "auto" fills the second and
         third.
@@ -58,16 +109,30 @@ class Ranking:
     ['x', 'y', 'z']
     """
 
-    def __init__(self, votes: Comparisons, method: str) -> None:
+    def __init__(
+        self,
+        votes: Comparisons,
+        method: str,
+        gold: Comparisons | None = None,
+        gate: "Callable[[Standings, Ids], Gated] | None" = None,
+    ) -> None:
         self._votes, self._method, question = votes, method, votes.question
         self._titles = [""] if question is None else question.ids.text.to_list()
-        parts = [votes] if question is None else (votes.at(question.codes == code) for code in range(len(question.ids)))
-        kind = kind_named("pair")
+        kind = Pair()
         self._standings: list[Standings] = []
         self._items: list[dict[str, Any]] = []
-        for part in parts:
-            self._standings.append(ranked := kind.fit(part, method))
-            self._items.append(kind.table(ranked, part.items))
+        self._ids: list[Ids] = []
+        self._gate_lines: list[list[str]] = []
+        golds = [None] * len(self._titles) if gold is None else gold_by_question(gold, self._titles)
+        self._gold_lines = [] if gold is None else [f"Gold: {gold.reading_lines()[0]}"]
+        for title, part, known in zip(self._titles, self._parts(), golds, strict=True):
+            with located(quoted(title)) if title and known is not None else nullcontext():
+                ranked = kind.fit(part, method, None if known is None else matched_gold(known, part))
+            gated = Gated({}, []) if gate is None else gate(ranked, part.items)
+            self._standings.append(ranked)
+            self._ids.append(part.items)
+            self._items.append(kind.table(ranked, part.items) | _gold_columns(ranked) | gated.columns)
+            self._gate_lines.append(gated.lines)
         self._is_split = any(standings.n_groups > 1 for standings in self._standings)
         if self._is_split:
             warn(
@@ -75,10 +140,15 @@ class Ranking:
                 "Strengths and ranks cannot be compared between groups: see the column 'group'."
             )
 
+    def _parts(self) -> Iterator[Comparisons]:
+        if (question := self._votes.question) is None:
+            return iter([self._votes])
+        return (self._votes.at(question.codes == code) for code in range(len(question.ids)))
+
     def _table(self, parts: list[dict[str, Any]]) -> Any:
         columns: dict[str, Any] = {}
         if self._votes.question is not None:
-            codes = np.repeat(np.arange(len(parts)), [len(part["comparisons"]) for part in parts])
+            codes = np.repeat(np.arange(len(parts)), [len(next(iter(part.values())).codes) for part in parts])
             columns["question"] = Coded(self._votes.question.ids, codes)
         for name, first in parts[0].items():
             if name != "group" or self._is_split:
@@ -97,6 +167,11 @@ class Ranking:
         return self._table(self._items)
 
     @cached_property
+    def differences(self) -> Any:
+        """A row for every two items, the stronger first. The intervals allow for how the two errors go together."""
+        return self._table(list(map(_differences, self._standings, self._ids)))
+
+    @cached_property
     def annotators(self) -> Any:
         """A row per annotator. A reliability of 1 is usual and 0 is guessing; a positive bias favours the left."""
         if self._votes.annotator is None:
@@ -104,7 +179,7 @@ class Ranking:
         return self._table([standings.annotators() for standings in self._standings if standings.annotators])
 
     def summary(self) -> str:
-        """Say what was read and dropped, which item leads, and what limits the ranking.
+        """Say what was read and dropped, which item leads, who favours a side, and what a gate found.
 
         Returns
         -------
@@ -117,13 +192,16 @@ class Ranking:
         >>> cv.rank({"left": ["x", "y"], "right": ["y", "x"], "label": ["x", "x"]}).summary().splitlines()[0]
         'Read 2 comparisons of 2 items; dropped nothing.'
         """
-        votes = self._votes
-        lines = [*votes.reading_lines(), f"Ranked by {self._method}."]
-        for title, ranked, items in zip(self._titles, self._standings, self._items, strict=True):
-            lead = f"{quoted(title)}: " if title else ""
-            lines += [lead + line for line in (_verdict(items, ranked.n_groups), *ranked.notes)]
-        if votes.annotator is None or len(votes.annotator.ids) == 1:
+        from crowdvote._kinds.pair.sides import side_lines
+
+        votes, leads = self._votes, [f"{quoted(title)}: " if title else "" for title in self._titles]
+        lines = [*votes.reading_lines(), *self._gold_lines, f"Ranked by {self._method}."]
+        for lead, part, ranked, items in zip(leads, self._parts(), self._standings, self._items, strict=True):
+            found = (_verdict(items, ranked.n_groups), *_gold_lines(ranked), *ranked.notes, *side_lines(part))
+            lines += [lead + line for line in found]
+        if not self._gold_lines and (votes.annotator is None or len(votes.annotator.ids) == 1):
             lines.append("With one annotator or none named, the intervals cannot allow for annotators' own tastes.")
+        lines += [lead + line for lead, said in zip(leads, self._gate_lines, strict=True) for line in said]
         return "\n".join(lines)
 
     def plot(self) -> "Figure":

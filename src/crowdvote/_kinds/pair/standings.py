@@ -12,6 +12,8 @@ from crowdvote._core.arrays import Array, wilson_interval
 from crowdvote._core.coding.ids import Coded
 from crowdvote._core.threads import for_each_chunk, in_background
 from crowdvote._kinds.pair.auto import Priors, fit_auto, openness
+from crowdvote._kinds.pair.differences import covariance_of, rate_correlation, require_comparable
+from crowdvote._kinds.pair.gold import corrected, require_joined, sample_of
 from crowdvote._kinds.pair.graph import Graph, Tally
 from crowdvote._kinds.pair.intervals import Excess, excess_of, widening
 from crowdvote._kinds.pair.plain import Fit, fit_plain
@@ -22,18 +24,34 @@ _EQUAL = 1e-7  # strengths this close share a rank
 
 
 @dataclass(frozen=True)
-class Standings:
-    order: Array  # the items, best first
-    rank: Array  # in that order. The other arrays are in the order of the items' codes.
+class Strengths:
     strength: Array
     low: Array
     high: Array
+    covariance: Callable[[], Array]  # scaled so that the root of its diagonal is half an interval
+
+
+@dataclass(frozen=True)
+class Gold:
+    alone: Strengths
+    comparisons: Array  # per item
+    size: int
+    most: float  # comparisons that could have gold
+    variance: Array  # the part of each squared half interval that falls in proportion as the gold grows
+    covariance: Callable[[], Array]  # likewise
+
+
+@dataclass(frozen=True)
+class Standings(Strengths):
+    order: Array  # the items, best first
+    rank: Array  # in that order. The other arrays are in the order of the items' codes.
     comparisons: Array
     win_rate: Array
     group: Array
     annotators: Callable[[], dict[str, Any]] | None
     n_groups: int
     notes: tuple[str, ...]
+    gold: Gold | None
 
 
 def _ranked(strength: Array, group: Array) -> tuple[Array, Array]:
@@ -80,7 +98,8 @@ def _scores(fit: Fit, tally: Tally, annotator: Array | None, dispersion: float) 
     return score, information
 
 
-def _margins(fit: Fit, fitted: Tally, sources: list[tuple[Tally, Array | None]]) -> Array:
+def _factor(fit: Fit, fitted: Tally, sources: list[tuple[Tally, Array | None]]) -> Array | float:
+    """On each variance of the fit, to give the square of half a 95% interval."""
     chance, _ = _chances(fit, fitted, None, slice(None))
     ties = fitted.count[fitted.won == 0.5].sum()  # half a win varies less than a win or a loss
     dispersion = max(1 - ties / 4 / (np.sum(fitted.count * chance * (1 - chance)) + 2), 0.25)
@@ -89,7 +108,45 @@ def _margins(fit: Fit, fitted: Tally, sources: list[tuple[Tally, Array | None]])
         score, information = _scores(fit, tally, annotator, dispersion)
         has_slopes = fit.reliability is not None and annotator is tally.source
         excesses.append(excess_of(tally, (score, -score), (information, information), int(has_slopes)))
-    return np.asarray(1.96 * np.sqrt(dispersion * fit.variance * widening(excesses) + fit.extra_variance))
+    return np.asarray(1.96**2 * dispersion * widening(excesses))
+
+
+def _strengths(fit: Fit, graph: Graph, factor: Array | float) -> Strengths:
+    shared = 1.96 * np.reshape(fit.shared_errors, (-1, graph.size))
+    margin = np.sqrt(factor * fit.variance + np.sum(shared**2, axis=0))
+
+    def covariance() -> Array:
+        require_comparable(graph.size)
+        return np.asarray(covariance_of(fit.curvature, graph) * np.sqrt(np.outer(factor, factor)) + shared.T @ shared)
+
+    return Strengths(fit.strength, fit.strength - margin, fit.strength + margin, covariance)
+
+
+def _rates(tally: Tally, rate: Array, count: Array) -> Strengths:
+    low, high = wilson_interval(rate, count)
+
+    def covariance() -> Array:
+        require_comparable(tally.n_items)
+        return np.asarray(rate_correlation(tally) * np.outer(high - low, high - low) / 4)
+
+    return Strengths(rate, low, high, covariance)
+
+
+def _with_gold(votes: Comparisons, gold: Comparisons, fit: Fit, graph: Graph) -> tuple[Strengths, Gold]:
+    who = np.zeros(len(votes), np.intp) if votes.annotator is None else votes.annotator.codes
+    each = Tally(who, votes.left.codes, votes.right.codes, votes.outcome / 2, np.ones(len(votes)), graph.size)
+    sample = sample_of(votes, gold, _scores(fit, each, None, 1.0)[0])
+    require_joined(sample, votes, graph)
+    both, alone = (corrected(sample, with_judges=with_judges) for with_judges in (True, False))
+    known = sample.gold
+    return _strengths(both.fit, graph, both.factor), Gold(
+        _strengths(alone.fit, graph, alone.factor),
+        known.by_item(known.count, known.count).astype(np.int64),
+        len(sample.rows),
+        np.inf if votes.prompt is None else len(sample.surprise),
+        both.from_sampling * both.fit.variance,
+        _strengths(both.fit, graph, both.from_sampling).covariance,
+    )
 
 
 def _rate_excess(tally: Tally, rate: Array) -> Excess:
@@ -112,7 +169,10 @@ def _annotators(annotator: Coded, tally: Tally, fit: Fit | None) -> dict[str, An
     }
 
 
-def standings(votes: Comparisons, method: str, priors: Priors | None = None) -> Standings:
+def standings(
+    votes: Comparisons, method: str, priors: Priors | None = None, gold: Comparisons | None = None
+) -> Standings:
+    """`gold` has the ids of the votes."""
     who = votes.annotator
     tallied = in_background(lambda: None if who is None else Tally.of(votes, who.codes), len(votes))
     tally = (by_annotator := tallied() if method == "auto" else None) or Tally.of(votes)
@@ -124,13 +184,23 @@ def standings(votes: Comparisons, method: str, priors: Priors | None = None) -> 
     sources = _by_sources(votes, by_annotator)
     count = tally.by_item(tally.count, tally.count)
     rate = tally.by_item(tally.count * tally.won, tally.count * (1 - tally.won)) / count
+    from_gold = None
     if fit is None:
-        strength = rate
-        low, high = wilson_interval(rate, count / widening([_rate_excess(source, rate) for source, _ in sources]))
+        found = _rates(tally, rate, count / widening([_rate_excess(source, rate) for source, _ in sources]))
+    elif gold is None:
+        found = _strengths(fit, graph, _factor(fit, tally, sources))
     else:
-        strength, margin = fit.strength, _margins(fit, tally, sources)
-        low, high = strength - margin, strength + margin
-    order, rank = _ranked(strength, graph.group)
-    people = None if who is None or by_annotator is None else partial(_annotators, who, by_annotator, fit)
-    notes = () if fit is None else fit.notes
-    return Standings(order, rank, strength, low, high, count, rate, graph.group, people, graph.n_groups, notes)
+        found, from_gold = _with_gold(votes, gold, fit, graph)
+    order, rank = _ranked(found.strength, graph.group)
+    return Standings(
+        **vars(found),
+        order=order,
+        rank=rank,
+        comparisons=count,
+        win_rate=rate,
+        group=graph.group,
+        annotators=None if who is None or by_annotator is None else partial(_annotators, who, by_annotator, fit),
+        n_groups=graph.n_groups,
+        notes=() if fit is None or gold is not None else fit.notes,
+        gold=from_gold,
+    )

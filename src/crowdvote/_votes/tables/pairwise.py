@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from crowdvote._core.errors import InputError, OptionError, listed
+from crowdvote._core.errors import InputError, OptionError, listed, with_flags
 from crowdvote._votes.tables.columns import (
     FILE_AS_ANNOTATOR,
     find_column,
@@ -78,6 +78,13 @@ def _label(names: Sequence[str], left: str, right: str) -> tuple[str, ...]:
     return () if found is None else (found,)
 
 
+def _named(names: Sequence[str], wanted: object, flag: str) -> str:
+    try:
+        return named_column(names, str(wanted), flag)
+    except InputError as error:
+        raise InputError(with_flags(error), code="no-column") from None
+
+
 def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns:
     if options.duplicates not in (None, "keep") and options.item is None:
         raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
@@ -88,8 +95,8 @@ def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns
         "annotator": None if by_file else options.annotator,
         "question": options.question,
     }
-    taken = {role: named_column(names, str(name), f"--{role}") for role, name in wanted.items() if name is not None}
-    asked = [named_column(names, str(name), "--label") for name in (options.label, *options.labels) if name is not None]
+    taken = {role: _named(names, name, f"--{role}") for role, name in wanted.items() if name is not None}
+    asked = [_named(names, name, "--label") for name in (options.label, *options.labels) if name is not None]
     item = () if options.item is None else tuple(named_columns(names, options.item, "--item"))
     others = [*taken.values(), *item]
     if len(set(others)) < len(others):
