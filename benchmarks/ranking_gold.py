@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from ranking import CROWDS
 
 import crowdvote as cv
 
@@ -118,10 +119,23 @@ CASES = {
 }
 
 
+def differences_without_gold(draws):
+    for name in (
+        "guessers and leaners",
+        "6 judges, own tastes",
+        "1 judge who leans",
+        "ladder, within 5",
+        "two leagues",
+    ):
+        crowds = map(CROWDS[name].draw, range(draws))
+        shares = [covered(cv.rank(votes).differences, dict(enumerate(truth))) for votes, truth in crowds]
+        print(f"{name}, no gold: differences {np.mean(shares):.3f}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="Measure on SummEval, and not on simulated judges.")
-    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--draws", type=int, default=50)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     if arguments.data is None:
@@ -129,6 +143,7 @@ def main():
             drawn = map(panel.draw, range(arguments.draws))
             samples = ((votes, people.sample(size, seed=seed)) for seed, (votes, people) in enumerate(drawn))
             report(name, samples, panel.truth())
+        differences_without_gold(arguments.draws)
         return
     scored, gold = (pl.read_csv(arguments.data / "summeval" / name) for name in ("votes.csv", "gold.csv"))
     for criterion in gold["criterion"].unique().sort():
