@@ -9,8 +9,10 @@ from crowdvote._analysis.choosing.sampling import draw_gold
 from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import load_with_gold
-from crowdvote._core.errors import InputError, OptionError, require_number
+from crowdvote._core.errors import InputError, OptionError, quoted, require_number, warn
 from crowdvote._engine.choice import Evidence
+from crowdvote._engine.fitting.signs import warning_about_gold
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
@@ -107,6 +109,9 @@ def sample_gold(
 ) -> tuple[Votes | Job, Columns]:
     """The votes as they were read, and the sheet to fill in."""
     votes, evidence = load_with_gold(data, options, evidence, by=by)
+    for name, one in questions_of(votes).items():  # the sample is to be joined with this gold
+        if not by and (warning := warning_about_gold(LocalCrowd(one))):
+            warn(warning if name is None else f"Question {quoted(name)}: {warning}")
     blind = blind_outcomes(votes, evidence.families, seed) if focused else None
     return votes, draw_gold(questions_of(votes), n, seed, by, blind)
 

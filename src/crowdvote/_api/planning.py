@@ -13,7 +13,7 @@ from crowdvote._engine.choice import Evidence
 from crowdvote._model.results.consensus import outcomes_of
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.kind import Name
-from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.options import GoldDesign, ReadOptions
 from crowdvote._votes.votes import Votes
 
 
@@ -47,6 +47,7 @@ def plan(
     reviewed: Any = None,
     families: Any = None,
     gold_sheet: str | None = None,
+    gold_design: GoldDesign | None = None,
     reliability: float | Sequence[float] | None = None,
     bias: float | None = None,
     classes: int | None = None,
@@ -65,7 +66,7 @@ def plan(
         The votes of a first batch.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of some of the pilot's items, drawn at random. With 10 or more, `auto`'s accuracy is measured.
-    reviewed, families, gold_sheet : optional
+    reviewed, families, gold_sheet, gold_design : optional
         As for `aggregate`.
     reliability : float or sequence of float, optional
         The chance that a vote is right: one number, or one per class.
@@ -95,8 +96,11 @@ def plan(
     """
     stated = any(value is not None for value in (reliability, bias, classes, class_distribution))
     if pilot is not None and not stated:
-        reading, evidence = ReadOptions(gold_sheet=gold_sheet), Evidence(gold, reviewed, families)
+        reading, evidence = (
+            ReadOptions(gold_sheet=gold_sheet, gold_design=gold_design),
+            Evidence(gold, reviewed, families),
+        )
         return _from_pilot(pilot, reading, evidence, target=target, max_votes=max_votes)
-    if any(value is not None for value in (pilot, gold, reviewed, families)) or reliability is None:
+    if any(value is not None for value in (pilot, gold, reviewed, families, gold_design)) or reliability is None:
         raise OptionError("A plan needs either a pilot's votes (and any gold), or a stated reliability, not both.")
     return Plan(*stated_crowd(reliability, bias, classes, class_distribution, target_class), target, max_votes)

@@ -17,7 +17,7 @@ from crowdvote._cli.inputs import (
 )
 from crowdvote._cli.outputs import check_tables, emit, say_what_was_read
 from crowdvote._cli.terminal import say
-from crowdvote._core.errors import OptionError, require_number
+from crowdvote._core.errors import OptionError, require_number, warn
 from crowdvote._core.options import given
 
 
@@ -69,6 +69,9 @@ def next_command(
     check_tables([output], [*paths, *evidence.paths])
     model = make_method(method or "auto", seed=seed)
     if gold_sample is not None:
+        unused = given(**{"--method": method, "--costs": costs, "--families": None if focused else families})
+        if unused:
+            warn(f"A gold sample does not depend on {' or '.join(unused)}.")
         loaded, columns = sample_gold(paths, options, evidence, n, names_in(by), focused, seed)
         lines = (
             advice.advice_on_gold(questions_of(loaded), n)

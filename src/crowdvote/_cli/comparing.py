@@ -85,6 +85,7 @@ def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> s
     import polars as pl
 
     from crowdvote._analysis.diagnostics.comparison import ERRORS, has_gold
+    from crowdvote._votes.gold_design import as_drawn
     from crowdvote._votes.kind import kind_of
 
     scored = [votes for votes in questions if has_gold(votes).any()]
@@ -92,7 +93,9 @@ def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> s
     scope = f", in {len(scored):,} of {counted(len(questions), 'question')}" if is_job else ""
     baselines = {kind_of(votes).baseline for votes in scored}
     baseline = " or ".join(sorted(_BASELINES.get(name, name) for name in baselines))
-    text = f"Scored on {counted(items, 'gold item')}{scope}. Ranges are 95% intervals of the gain over {baseline}."
+    drawn = as_drawn(draw.design if (draw := scored[0].gold_draw) else None)
+    text = f"Scored on {counted(items, 'gold item')}{drawn}{scope}. "
+    text += f"Ranges are 95% intervals of the gain over {baseline}."
     return f"{text} A positive gain is better." if set(ERRORS) & set(columns) else text
 
 

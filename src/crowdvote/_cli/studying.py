@@ -186,6 +186,7 @@ def plan(
         gold=None if paths else gold,
         reviewed=None if paths else reviewed,
         families=evidence.families,
+        gold_design=None if paths else reading.get("gold_design"),
         reliability=_numbers("--reliability", reliability),
         bias=bias,
         classes=int(names[0]) if is_count else len(set(names)) or None,

@@ -53,8 +53,6 @@ def fit_and_warn(crowd: Crowd, method: IterativeMethod) -> tuple[ClassFit, bool]
     classes, warning = fit_classes(crowd, method.max_iter, method.tol), warning_about_gold(crowd)
     if classes.is_like_chance:
         warn(LIKE_CHANCE)
-    if warning is not None:
-        warn(warning)
     return classes, warning is None and (crowd.gold_draw is None or crowd.gold_draw.design != BY_CLASS)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted, warn
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
 from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.raters import RaterFit
@@ -117,9 +117,8 @@ class Interval(Rating):
         return "chooses among classes, and an interval scale has none. Use auto, mean or median."
 
     def fit(self, crowd: Crowd, method: IterativeMethod) -> IntervalFit:
-        if warning := warning_about_gold(crowd):
-            warn(warning)
-        return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd), warning is None)
+        is_random = warning_about_gold(crowd) is None
+        return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd), is_random)
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
         return partial(only_rate, rater=self._rater(method, crowd))
@@ -134,7 +133,7 @@ class Interval(Rating):
     def annotator_columns(self, outcome: Outcome) -> Columns:
         crowd = outcome.judged_crowd
         table, raters = who_voted(crowd), fit_raters(crowd)
-        table |= rater_columns(crowd, raters) | {"echoes": echoes_column(crowd, raters.family)}
+        table |= rater_columns(crowd, raters, crowd.gold_draw) | {"echoes": echoes_column(crowd, raters.family)}
         return with_times(table, crowd, partial(record_of_numbers, severity=np.asarray(table["severity"])))
 
     def done(self, counts: Statistics, method: str) -> str:

@@ -84,7 +84,8 @@ class Ordinal(Rating, Classes):
     def annotator_columns(self, outcome: Outcome) -> Columns:
         crowd = outcome.judged_crowd
         table, record_of = class_columns(crowd, outcome.reference)
-        as_raters = rater_columns(crowd, fit_raters(crowd, outcome.reference.fit.family))
+        fit = outcome.reference.fit
+        as_raters = rater_columns(crowd, fit_raters(crowd, fit.family), fit.weighted_draw(crowd))
         return with_times(table | {name: as_raters[name] for name in as_raters if name not in table}, crowd, record_of)
 
     def warning(self, outcome: Outcome) -> None:

@@ -23,6 +23,7 @@ from crowdvote._engine.blocks import CellScorer, Pairs, Rater, Scorer
 from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import Parameters
+from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._model.estimator import Estimator
 from crowdvote._model.fitted import FittedModel, Tally, take_tally
 from crowdvote._model.gold_record import record_gold
@@ -185,6 +186,8 @@ class Algorithm(Estimator, ABC):
                 f"{type(self).__name__} learned {listed(wrong)} in a shape that belies the declared axes."
             )
         self.fitted_: FittedModel = fitted
+        if warning := warning_about_gold(crowd):
+            warn(warning)
         if not (learned.converged or self.runs_fixed_iterations):
             warn(f"{self._title()} had not converged after {len(learned.history)} iterations. Raise max_iter or tol.")
 

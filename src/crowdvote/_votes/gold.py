@@ -13,7 +13,7 @@ from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, OptionError, counted, listed, located, quoted, warn
 from crowdvote._votes.classes import LabelSpace
-from crowdvote._votes.gold_design import WEIGHT, GoldDraw, weights_in
+from crowdvote._votes.gold_design import BY_CLASS, WEIGHT, GoldDraw, weights_in
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import find_column, named_columns, role_of
 from crowdvote._votes.tables.frames import Table, library_of
@@ -62,6 +62,8 @@ class Gold:
         if self.reviewed or self.design == "random":
             return None
         if self.weights is not None:
+            if self.design is not None:
+                warn(f"{self.source}: used the column {WEIGHT!r}, and not --gold-design {self.design}.")
             return GoldDraw.weighted(self.items, self.weights, self.source)
         if self.design is not None and (not kind_of(space).has_classes or len(space.classes) > _MOST_STRATA):
             raise OptionError(
@@ -69,6 +71,13 @@ class Gold:
                 "Give the gold a column 'weight' instead: 1 over each item's chance of being drawn.",
                 code="gold-design",
             )
+        if self.design == BY_CLASS:
+            absent = np.setdiff1d(np.arange(len(space.classes)), kind_of(space).place(space, self.labels)[0])
+            if len(absent):
+                warn(
+                    f"{self.source}: it is drawn by class, but has no {listed(space.classes.text.gather(absent))}. "
+                    "A class without gold is taken to have no items, and gold of one class says nothing of the rest."
+                )
         return None if self.design is None else GoldDraw(self.design)
 
 

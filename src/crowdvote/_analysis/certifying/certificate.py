@@ -12,6 +12,7 @@ from crowdvote._analysis.choosing.choice import review_sheet
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import counted, quoted, with_keywords
 from crowdvote._model.results.stacking import stacked_tables
+from crowdvote._votes.gold_design import WEIGHTED
 from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Columns, build_table
@@ -104,7 +105,7 @@ def _promise(question: Certified) -> str:
             else f"worth {question.gold:,} of them"
         )
         return (
-            f"The gold is too small to promise {100 * target.accuracy:g}%, so every other item is marked for review. "
+            f"The gold is too small to promise {100 * target.accuracy:g}%, so all other items are marked for review. "
             f"That takes at least {counted(target.least_gold(), 'random gold item')}, and this is {worth}."
         )
     promise = f"With {1 - RISK:.0%} confidence, at least {100 * target.accuracy:g}% of the {target.items:,} labels"
@@ -114,9 +115,11 @@ def _promise(question: Certified) -> str:
 
 
 def _advice(question: Certified) -> list[str]:
-    if question.allowed < 0 or not len(question.to_review):
+    draw = question.outcome.crowd.gold_draw  # no later sample can be joined to one with weights
+    if question.allowed < 0 or not len(question.to_review) or (draw is not None and draw.design == WEIGHTED):
         return []
     more, saved = question.further_gold()
+    more = round(more * max(question.outcome.crowd.gold_items / max(question.gold, 1), 1))  # in items like these
     if (saved := min(saved, len(question.to_review))) <= more:
         return ["More gold would cost more labels than it saves in reviews."]
     return [f"About {counted(more, 'more gold item')}, drawn as these were, would save {counted(saved, 'review')}."]

@@ -8,10 +8,7 @@ from typing import cast
 import numpy as np
 
 from crowdvote._analysis.certifying.threshold import Target, accepted_count, best_further_gold
-from crowdvote._analysis.estimating.evidence import Answers, Predictions
-from crowdvote._analysis.estimating.groups import Members
-from crowdvote._analysis.estimating.question import NOT_UNMIXED
-from crowdvote._analysis.estimating.sample import sample_of
+from crowdvote._analysis.estimating.standing import gold_weights
 from crowdvote._core.arrays import Array, stable_uniform
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import InputError, quietly
@@ -19,7 +16,6 @@ from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._votes.gold_design import BY_LABEL
 from crowdvote._votes.votes import Votes
 
 STATUSES = ("accepted", "review", "known")
@@ -67,29 +63,12 @@ class Certified:
         return best_further_gold(self.target, self.gold, risks, ~self.is_known[self.order])
 
 
-def _gold_weights(votes: Votes, blind: Outcome) -> tuple[Array, Array]:
-    """Per item: 1 over its chance of being drawn if it is gold, or else 0; and whether any gold stands for it."""
-    is_gold, is_represented = votes.sampled_items(), np.ones(votes.n_items, bool)
-    weights = is_gold * votes.n_items / max(is_gold.sum(), 1)
-    if votes.gold_draw is None:
-        return weights, is_represented
-    predictions, answers = Predictions.of(votes, blind.decisions), Answers.of(votes)
-    sample = sample_of(predictions, answers.at(answers.is_gold), Members(np.zeros(votes.n_items, int), 1), ~is_gold)
-    if not sample.is_usable[0]:
-        raise InputError(f"No promise can be made: {NOT_UNMIXED}.", code="gold-design")
-    weights[sample.items] = 1 + sample.weights * (weights[sample.items] - 1)
-    if answers.design == BY_LABEL:
-        labels = np.asarray(predictions.auxiliary)
-        is_represented = labels @ labels[is_gold].any(axis=0) > 0
-    return weights, is_represented
-
-
 def certify_question(votes: Votes, blind: Outcome, accuracy: float) -> Certified:
     """`blind` saw neither gold nor reviews. Reviews never inform the labels, so each only shortens the list."""
     crowd = cast(LocalCrowd, blind.crowd).with_votes(votes)
     if warning := warning_about_gold(crowd):
         raise InputError(f"No promise can be made. {warning}", code="gold-not-random")
-    weights, is_eligible = _gold_weights(votes, blind)
+    weights, is_eligible = gold_weights(votes, blind, "No promise can be made")
     model = copy.copy(blind.model)
     model.fitted_ = replace(model.fitted_, learned=model.fitted_.learned.cross_fitted(crowd))
     with quietly():

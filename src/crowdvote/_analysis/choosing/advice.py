@@ -10,6 +10,7 @@ from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import counted
 from crowdvote._model.results.stacking import height
 from crowdvote._votes.gold_design import WEIGHT
+from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
@@ -129,4 +130,5 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
 
 def advice_on_designed_gold(sheet: Columns) -> list[str]:
     weights = [f"Keep the column {WEIGHT!r}, which allows for their unequal chances."] if WEIGHT in sheet else []
-    return [f"Drew {counted(height(sheet), 'item')} without gold or a review.", _FILL_IN, *weights]
+    drawn = counted(height(sheet), "answer" if QUESTION in sheet else "item")
+    return [f"Drew {drawn} without gold or a review.", _FILL_IN, *weights]

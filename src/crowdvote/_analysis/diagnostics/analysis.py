@@ -10,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdvote._analysis.diagnostics.bias import Bias, measure_bias
+from crowdvote._analysis.estimating.standing import blind_outcome, share_of_rest
 from crowdvote._analysis.planning.forecast import Forecast
 from crowdvote._analysis.planning.plan import PilotPlan
 from crowdvote._core.arrays import Array, normalised, ratio, wilson_interval
@@ -53,39 +54,39 @@ def _labelled_again(outcome: Outcome, votes: Votes) -> Outcome:
         return outcome_of(label(crowd.with_votes(votes), **given(costs=costs)))
 
 
-def _held_out_right(outcome: Outcome, sample: Array) -> int:
-    """How many of the gold items get their label from a fit that was not shown them."""
+def _held_out_labels(outcome: Outcome, sample: Array) -> Array:
+    """Per item of the gold `sample`: its label from a fit that was not shown it. The other items have none."""
     model, votes = outcome.model, outcome.crowd.votes
-    learned = model.fitted_.learned
-    if (
-        outcome.fitted_here
-        and outcome.costs is None
-        and isinstance(learned, ClassFit)
-        and learned.gold_right is not None
-    ):
-        return int(learned.gold_right[int(model.goal == "balanced")])
-    truth, right, folds = np.asarray(votes.gold), 0, FOLDS if outcome.fitted_here else 1
-    sample = sample[np.argsort(votes.item.ids.keys[sample])]
+    learned, labels = model.fitted_.learned, np.full(votes.n_items, MISSING)
+    is_own_fit = outcome.fitted_here and outcome.costs is None and isinstance(learned, ClassFit)
+    if is_own_fit and (found := learned.held_out(outcome.crowd, model.goal == "balanced")):
+        labels[found[0]] = found[1]
+        return labels
+    sample, folds = sample[np.argsort(votes.item.ids.keys[sample])], FOLDS if outcome.fitted_here else 1
     for hidden in (sample[fold::folds] for fold in range(folds)):
-        shown = truth.copy()
+        shown = np.array(votes.gold)
         shown[hidden] = MISSING
-        labels = _labelled_again(outcome, replace(votes, gold=shown)).decisions.label
-        right += int(np.count_nonzero(labels[hidden] == truth[hidden]))
-    return right
+        labels[hidden] = _labelled_again(outcome, replace(votes, gold=shown)).decisions.label[hidden]
+    return labels
 
 
 def _measure_accuracy(outcome: Outcome, chances: Array) -> Accuracy | None:
     """Of the labels that neither gold nor a review fixes, given their best `chances`. None if nothing can be said."""
-    votes = outcome.crowd.votes
-    sample = np.flatnonzero(votes.sampled_items() & (outcome.decisions.votes > 0))
+    votes, is_voted = outcome.crowd.votes, outcome.decisions.votes > 0
+    sample = np.flatnonzero(votes.sampled_items() & is_voted)
+    best_case = Accuracy(float(chances.mean())) if len(chances) else None
     if len(sample) < LEAST_GOLD or warning_about_gold(outcome.crowd) is not None:
-        return Accuracy(float(chances.mean())) if len(chances) else None
-    share = _held_out_right(outcome, sample) / len(sample)
-    trials = 1 / (1 / len(sample) + 1 / len(chances)) if len(chances) else len(sample)  # the rest are a sample too
-    low, high = wilson_interval(np.array(share), np.array(trials))
+        return best_case
+    is_right = _held_out_labels(outcome, sample) == votes.gold
+    if len(sample) == np.count_nonzero(is_voted):  # no other items are left, so the interval is for further ones
+        share = is_right[sample].mean()
+        low, high = wilson_interval(np.array(share), np.array(len(sample)))
+    else:
+        blind = None if votes.gold_draw is None else blind_outcome(cast(LocalCrowd, outcome.judged_crowd))
+        share, low, high = share_of_rest(votes, is_right, blind)
     if len(chances):  # the reviews may have taken out nothing but wrong labels
         high = np.minimum(high * (1 + outcome.crowd.reviewed_items / len(chances)), 1)
-    return Accuracy(share, float(low), float(high), len(sample))
+    return best_case if np.isnan(share) else Accuracy(float(share), float(low), float(high), len(sample))
 
 
 class Analysis:
@@ -115,7 +116,8 @@ class Analysis:
 
     @cached_property
     def bias(self) -> Bias:
-        return measure_bias(self.crowd, self.beliefs, self._by_item(self.cells.votes))
+        draw = self.outcome.reference.fit.weighted_draw(self.crowd)
+        return measure_bias(self.crowd, self.beliefs, self._by_item(self.cells.votes), draw)
 
     @cached_property
     def class_shares(self) -> dict[str, Array]:

@@ -9,6 +9,7 @@ from crowdvote._core.arrays import Array, column_sum, ratio, wilson_interval
 from crowdvote._core.memory import require_memory
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.annotators.flags import ENOUGH_GOLD
+from crowdvote._votes.gold_design import GoldDraw
 
 _LEAST_PULL = 0.05
 _MOST_TESTED = 25  # classes. Few can each draw that share of the others' votes.
@@ -45,29 +46,34 @@ def _squared_margins(false_votes: Array, chances: Array, rates: Array) -> Array:
     return np.asarray(errors**2 * column_sum(residuals**2) * units / (units - 1))
 
 
-def _shunned(truth: Array, shares: Array) -> tuple[int, float, float] | None:
+def _shunned(truth: Array, shares: Array, weights: Array) -> tuple[int, float, float] | None:
     """Noise alone takes votes from a large class, but leaves it more of its own items' votes than any other."""
-    gaps, on_own_items = truth - shares, ratio(truth.T @ shares, column_sum(truth)[:, None])
-    errors = special.stdtrit(max(len(gaps) - 1, 1), 1 - 0.025 / gaps.shape[1]) * gaps.std(axis=0) / np.sqrt(len(gaps))
-    clear_gaps = (gaps.mean(axis=0) - errors) * (np.diagonal(on_own_items) < on_own_items.max(axis=1))
+    of_gold, of_votes = (weights @ table / len(weights) for table in (truth, shares))
+    gaps, weighted = of_gold - of_votes, truth * weights[:, None]
+    on_own_items = ratio(weighted.T @ shares, column_sum(weighted)[:, None])
+    errors = np.sqrt(weights**2 @ (truth - shares - gaps) ** 2) / len(weights)
+    errors *= special.stdtrit(max(len(weights) - 1, 1), 1 - 0.025 / len(gaps))
+    clear_gaps = (gaps - errors) * (np.diagonal(on_own_items) < on_own_items.max(axis=1))
     code = int(clear_gaps.argmax())
-    return (
-        (code, float(truth[:, code].mean()), float(shares[:, code].mean())) if clear_gaps[code] > _LEAST_PULL else None
-    )
+    return (code, float(of_gold[code]), float(of_votes[code])) if clear_gaps[code] > _LEAST_PULL else None
 
 
 def _largest(values: Array) -> Array:
     return np.sort(np.argsort(-values, kind="stable")[:_MOST_TESTED])
 
 
-def _rates(beliefs: sparse.csr_array, counts: sparse.csr_array, sizes: Array) -> tuple[Array, Array, Array]:
+def _rates(
+    beliefs: sparse.csr_array, counts: sparse.csr_array, sizes: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """The `beliefs` are already multiplied by their items' `weights`."""
     exposure, squares = (sizes @ beliefs)[:, None], beliefs.power(2).T
     rates = ratio((beliefs.T @ counts).toarray(), exposure, np.nan)
     spread = (squares @ counts.power(2)).toarray() - 2 * rates * (squares @ (counts * sizes[:, None])).toarray()
     spread += rates**2 * (squares @ sizes**2)[:, None]
     # An item's votes are not independent, so they are worth somewhere between one vote and all of them.
     worth = ratio(rates * (1 - rates) * exposure**2, np.maximum(spread, 0), 0)
-    return rates, *wilson_interval(rates, np.clip(worth, beliefs.sum(axis=0)[:, None], exposure))
+    least, most = (ratio((units @ beliefs) ** 2, (units * weights) @ beliefs)[:, None] for units in (sizes > 0, sizes))
+    return rates, *wilson_interval(rates, np.clip(worth, least, most))
 
 
 def _by_annotator(crowd: LocalCrowd, beliefs: Array, used: Array, tested: Array) -> tuple[Array, Array, Array]:
@@ -84,25 +90,31 @@ def _by_annotator(crowd: LocalCrowd, beliefs: Array, used: Array, tested: Array)
     return checked, checked[:, None] - met, false_uses.reshape(size, -1)
 
 
-def measure_bias(crowd: LocalCrowd, all_beliefs: sparse.csr_array, all_counts: sparse.csr_array) -> Bias:
-    """Both are items x classes."""
+def measure_bias(
+    crowd: LocalCrowd, all_beliefs: sparse.csr_array, all_counts: sparse.csr_array, draw: GoldDraw | None
+) -> Bias:
+    """The tables are items x classes, and `draw` has the gold's weights."""
     votes, sizes = crowd.votes, all_counts.sum(axis=1)
     require_memory(12 * votes.n_classes**2, f"A diagnosis of {votes.n_classes:,} classes", "Use the annotator table.")
     is_gold = votes.sampled_items() & (sizes > 0)
     from_gold = np.count_nonzero(is_gold) >= min(ENOUGH_GOLD, int(np.count_nonzero(sizes)))
     used = is_gold if from_gold else is_gold | (sizes > 1)
+    weights = used.astype(float)
+    if from_gold and draw is not None:
+        weights[used] = draw.weights_of(votes.item.ids.keys[used])
+        weights /= weights[used].mean()
+    weighted = sparse.csr_array(all_beliefs * weights[:, None])
     all_beliefs, all_counts = (sparse.csr_array(table * used[:, None]) for table in (all_beliefs, all_counts))
     sizes, items = sizes * used, all_beliefs.sum(axis=0)
-    false_rates = ratio(
-        all_counts.sum(axis=0) - (all_beliefs * all_counts).sum(axis=0), sizes.sum() - sizes @ all_beliefs
-    )
+    false_rates = ratio(weights @ all_counts - (weighted * all_counts).sum(axis=0), sizes @ weights - sizes @ weighted)
 
     pull, tested = _contrast(false_rates), _largest(false_rates)
-    beliefs, counts = all_beliefs[:, tested].toarray(), all_counts[:, tested].toarray()
-    squared_margins = _squared_margins((1 - beliefs) * counts, (1 - beliefs) * sizes[:, None], false_rates[tested])
+    beliefs, counts = weighted[:, tested].toarray(), all_counts[:, tested].toarray()
+    elsewhere = weights[:, None] - beliefs
+    squared_margins = _squared_margins(elsewhere * counts, elsewhere * sizes[:, None], false_rates[tested])
     is_shared = np.ones(len(tested), bool)
     if not votes.anonymous:
-        own_votes, chances, false_uses = _by_annotator(crowd, beliefs, used, tested)
+        own_votes, chances, false_uses = _by_annotator(crowd, beliefs, weights, tested)
         if from_gold:  # then it is these annotators that are measured, and the lean need only be common among them
             is_shared = own_votes @ (_contrast(ratio(false_uses, chances)) > 0) > own_votes.sum() / 2
         else:
@@ -115,6 +127,7 @@ def measure_bias(crowd: LocalCrowd, all_beliefs: sparse.csr_array, all_counts: s
     shunned, common = None, _largest(items)
     if from_gold:
         truth, shares = (table[is_gold][:, common].toarray() for table in (all_beliefs, all_counts))
-        if (found := _shunned(truth, shares / sizes[is_gold, None])) is not None:
+        if (found := _shunned(truth, shares / sizes[is_gold, None], weights[is_gold])) is not None:
             shunned = int(common[found[0]]), *found[1:]
-    return Bias(bool(from_gold), items, *_rates(all_beliefs, all_counts, sizes), false_rates, pull, favoured, shunned)
+    rates = _rates(weighted, all_counts, sizes, weights)
+    return Bias(bool(from_gold), items, *rates, false_rates, pull, favoured, shunned)

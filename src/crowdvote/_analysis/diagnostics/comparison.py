@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array
+from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights
+from crowdvote._core.arrays import Array, normalised
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
+from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.kind import Answers, Measure
 from crowdvote._kinds.rating import mean_per_draw
@@ -55,12 +57,16 @@ class Bootstrap:
         for done in range(0, self.resamples, size):
             yield rng.multinomial(counts.sum(), counts / counts.sum(), min(size, self.resamples - done)).astype(float)
 
-    def rows(self, truth: Array, answers: Mapping[str, Array], measure: Measure) -> list[Row]:
+    def rows(self, truth: Array, answers: Mapping[str, Array], measure: Measure, weights: Array) -> list[Row]:
         """A row for each of `answers`, of which the first is the baseline. All are items x columns."""
         # Items on which the truth and every method agree alike are one case, so the draws stay small.
-        cases, counts = np.unique(np.hstack([truth, *answers.values()]), axis=0, return_counts=True)
-        truth, *given = np.hsplit(cases, len(answers) + 1)
-        parts = [[measure(truth, answer, weights) for answer in given] for weights in self._weights(counts)]
+        cases, counts = np.unique(np.column_stack([truth, *answers.values(), weights]), axis=0, return_counts=True)
+        truth, *given = np.hsplit(cases[:, :-1].astype(np.result_type(truth, *answers.values())), len(answers) + 1)
+        draws = (
+            normalised(drawn * cases[:, -1]) * counts.sum() if np.ptp(weights) else drawn
+            for drawn in self._weights(counts)
+        )
+        parts = [[measure(truth, answer, drawn) for answer in given] for drawn in draws]
         scores = [
             {metric: np.concatenate([part[metric] for part in draws]) for metric in draws[0]}
             for draws in zip(*parts, strict=True)
@@ -147,17 +153,32 @@ class Comparison:
         blocks: dict[Name, list[Row]] = {}
         for title, kind, names in as_asked(loaded, units):
             if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:
+                weights = {name: self._weights(name, votes) for name, votes in scored.items()}
                 answers = self._answers(scored, predictions)
                 if contest := kind.contest_over_units(scored, answers):
-                    blocks[title] = self.bootstrap.rows(*contest)
-                blocks |= {name: self._rows(name, votes, answers[name]) for name, votes in scored.items()}
+                    blocks[title] = self.bootstrap.rows(*contest, _over_units(scored, weights))
+                blocks |= {
+                    name: self._rows(name, votes, answers[name], weights[name]) for name, votes in scored.items()
+                }
         rows = [row if name is None else {QUESTION: name} | row for name, block in blocks.items() for row in block]
         table = pl.DataFrame(rows, infer_schema_length=None)
         return table.select(sorted(table.columns, key=lambda column: "_gain" in column))
 
     def _crowd(self, votes: Votes) -> LocalCrowd:
         families = None if self.families is None else self.families.numbers(votes.annotator.ids)
-        return LocalCrowd(without_answers(votes), None, families)
+        return LocalCrowd(votes, None, families)
+
+    def _weights(self, question: Name, votes: Votes) -> Array:
+        """Of the gold items, by their design."""
+        crowd, where = self._crowd(votes), "" if question is None else f"Question {quoted(question)}: "
+        if warning := warning_about_gold(crowd):
+            warn(where + warning)
+        if votes.gold_draw is None:
+            return np.ones(np.count_nonzero(has_gold(votes)))
+        weights, is_represented = gold_weights(votes, blind_outcome(crowd), f"{where}The gold cannot be weighted")
+        if left_out := int(np.count_nonzero(~is_represented)):
+            warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")
+        return np.asarray(weights[has_gold(votes)].round(9))
 
     def _answers(self, scored: dict[Name, Votes], predictions: Mapping[str, Mapping[Name, Predictions]]) -> ByQuestion:
         """On one question's units. A method that one of them refuses is left out of all."""
@@ -165,7 +186,7 @@ class Comparison:
         if clashes := models.keys() & predictions.keys():
             raise OptionError(f"{listed(clashes)} names both a method and predictions. Rename the predictions.")
         ready_made = {question: _ready_made(question, votes, predictions) for question, votes in scored.items()}
-        crowds = {question: self._crowd(votes) for question, votes in scored.items()}
+        crowds = {question: self._crowd(without_answers(votes)) for question, votes in scored.items()}
         answers: ByQuestion = {question: {} for question in scored}
         for done, (name, model) in enumerate(models.items()):
             report_progress("Comparing", done, len(models))
@@ -184,7 +205,7 @@ class Comparison:
                 answers[question][name] = _answers_of(result, scored[question])
         return {question: fitted | ready_made[question] for question, fitted in answers.items()}
 
-    def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers]) -> list[Row]:
+    def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers], weights: Array) -> list[Row]:
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(_with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
@@ -194,7 +215,14 @@ class Comparison:
             return plain if costs is None else np.column_stack([plain, answer.labels])
 
         scored = {name: columns(answer) for name, answer in answers.items()}
-        return self.bootstrap.rows(columns(_true_answers(votes)), scored, measure)
+        return self.bootstrap.rows(columns(_true_answers(votes)), scored, measure, weights)
+
+
+def _over_units(units: Mapping[Name, Votes], weights: Mapping[Name, Array]) -> Array:
+    """Each gold item's mean weight, in the order of their ids."""
+    items = pl.concat(votes.item.ids.text.filter(has_gold(votes)) for votes in units.values())
+    table = pl.DataFrame({"item": items, "weight": np.concatenate(list(weights.values()))})
+    return table.group_by("item").mean().sort("item")["weight"].to_numpy()
 
 
 def _ready_made(

@@ -9,6 +9,7 @@ from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, is_like_chance, warning_about_gold
 from crowdvote._methods.rules import RULES, Rule
 from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, ENOUGH_GOLD, GUESSES, RUSHES, TOO_FEW
+from crowdvote._votes.gold_design import as_drawn
 
 MOST_PLANNED_CLASSES = 20  # in the report's chart
 _LARGE_SHARE, _FEWEST_TO_ALARM, _MOST_NAMED = 0.2, 20, 3
@@ -46,6 +47,11 @@ def _mostly_flagged(analysis: Analysis) -> list[str]:
     return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){caveat}."]
 
 
+def _gold_items(analysis: Analysis, count: int) -> str:
+    draw = analysis.votes.gold_draw
+    return counted(count, "gold item") + as_drawn(draw.design if draw else None)
+
+
 def _accuracy(analysis: Analysis) -> str:
     expected, gold, accuracy = analysis.coverage, int(analysis.is_gold.sum()), analysis.accuracy
     if accuracy is None or not len(expected["items"]):
@@ -67,7 +73,7 @@ def _accuracy(analysis: Analysis) -> str:
     else:
         sentence = (
             f"About {accuracy.value:.0%} of {which} are expected to be right (95% interval {accuracy.low:.0%} to "
-            f"{accuracy.high:.0%}), as measured on {counted(accuracy.gold_items, 'gold item')}."
+            f"{accuracy.high:.0%}), as measured on {_gold_items(analysis, accuracy.gold_items)}."
         )
     trimmed = int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
     gain = round(100 * (expected["expected_accuracy"][trimmed] - expected["expected_accuracy"][-1]))
@@ -98,10 +104,11 @@ def _bias(analysis: Analysis) -> str:
     if bias.shunned is not None:
         code, of_gold, of_votes = bias.shunned
         against = f"biased against class {quoted(names[code])}, "
-        against += f"which is {of_gold:.0%} of the gold but {of_votes:.0%} of the votes."
+        gold = "gold" if analysis.votes.gold_draw is None else "weighted gold"
+        against += f"which is {of_gold:.0%} of the {gold} but {of_votes:.0%} of the votes."
         sentence = f"{sentence} It is {against}" if sentence else f"The crowd is {against}"
     if bias.from_gold:
-        return f"{sentence} This is measured on {counted(round(bias.items.sum()), 'gold item')}."
+        return f"{sentence} This is measured on {_gold_items(analysis, round(bias.items.sum()))}."
     return (
         f"{sentence} This is an estimate: without gold, a bias that everyone shares can look like unequal classes. "
         f"Gold for {ENOUGH_GOLD} or more items picked at random would settle whether the commonest label is that "

@@ -27,8 +27,8 @@ from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerCl
 from crowdvote._engine.fitting.selective import find_selective, with_firing
 from crowdvote._engine.fitting.signs import is_like_chance
 from crowdvote._engine.fitting.skills import Skills, fit_skills
-from crowdvote._engine.fitting.weighting import calibrated_weights
-from crowdvote._votes.gold_design import BY_CLASS, WEIGHTED
+from crowdvote._engine.fitting.weighting import auxiliary_values, calibrated_weights
+from crowdvote._votes.gold_design import BY_LABEL, WEIGHTED, GoldDraw
 
 # benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
 ANCHOR = 0.5
@@ -75,31 +75,38 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
 
     # 4. A regression on the gold corrects what the crowd gets wrong together.
     gold = _prepared_block(gold, family, by_candidates)
-    correction, out_of_fold = learn_correction(gold, *_as_fitted(gold, fit, with_gold))
-    fit = replace(fit, correction=correction, gold_items=len(gold))
-    fit = _with_totals(fit, with_gold)
-    return (
-        fit
-        if by_candidates or crowd.gold_draw is not None
-        else replace(fit, gold_right=_count_right(gold, out_of_fold, fit.class_items))
-    )
+    if (as_fitted := _as_fitted(gold, fit, with_gold)) is None:
+        return _with_totals(fit, with_gold)
+    correction = learn_correction(gold, *as_fitted)[0]
+    return _with_totals(replace(fit, correction=correction, gold_items=len(gold)), with_gold)
 
 
-def _count_auxiliary(block: Block, scorer: "_Scorer") -> Statistics:
-    return {"totals": column_sum(scorer.probabilities(block))}
+def _auxiliary(block: Block, scorer: "_Scorer", design: str) -> Array:
+    probabilities = scorer.probabilities(block)
+    return auxiliary_values(design, probabilities, probabilities, block.tally())
 
 
-def _as_fitted(gold: Block, fit: "ClassFit", crowd: Crowd) -> tuple[Array, Array]:
+def _count_auxiliary(block: Block, scorer: "_Scorer", design: str) -> Statistics:
+    return {"totals": column_sum(_auxiliary(block, scorer, design))}
+
+
+def _weights(gold: Block, scorer: "_Scorer", crowd: Crowd) -> Array | None:
+    """By the gold's design, with a mean of 1. None if nothing shows them."""
+    if (draw := crowd.gold_draw) is None or draw.design == WEIGHTED:
+        weights: Array | None = np.ones(len(gold)) if draw is None else draw.weights_of(gold.keys)
+    else:
+        totals = crowd.total(partial(_count_auxiliary, scorer=scorer, design=draw.design))["totals"]
+        weights = calibrated_weights(draw.design, _auxiliary(gold, scorer, draw.design), gold.gold, totals)
+    return None if weights is None else weights / weights.mean()
+
+
+def _as_fitted(gold: Block, fit: "ClassFit", crowd: Crowd) -> tuple[Array, Array] | None:
     """The gold items' probabilities before any correction, and their sample weights. All is prepared."""
-    scorer, draw, weights = _Scorer.of(fit, crowd.pairs), crowd.gold_draw, None
-    probabilities = scorer.probabilities(gold)
+    scorer = _Scorer.of(replace(fit, correction=None), crowd.pairs)
     # A draw by label goes by the votes alone, so it leaves the chance of each class for given votes as it is.
-    if draw is not None and draw.design == WEIGHTED:
-        weights = draw.weights_of(gold.keys)
-    elif draw is not None and draw.design == BY_CLASS:
-        totals = crowd.total(partial(_count_auxiliary, scorer=scorer))["totals"]
-        weights = calibrated_weights(BY_CLASS, probabilities, gold.gold, totals)
-    return probabilities, np.ones(len(gold)) if weights is None else weights / weights.mean()
+    is_by_label = crowd.gold_draw is not None and crowd.gold_draw.design == BY_LABEL
+    weights = np.ones(len(gold)) if is_by_label else _weights(gold, scorer, crowd)
+    return None if weights is None else (scorer.probabilities(gold), weights)
 
 
 def _prepared_block(block: Block, family: Array | None, by_candidates: bool) -> Block:
@@ -137,11 +144,6 @@ def _with_totals(fit: "ClassFit", crowd: Crowd) -> "ClassFit":
     return replace(fit, class_items=total["class_items"])
 
 
-def _count_right(gold: Block, probabilities: Array, class_items: Array) -> Array:
-    labels = [scores.argmax(axis=1) for scores in (probabilities, balance(probabilities, class_items))]
-    return np.asarray(np.count_nonzero(labels == gold.gold, axis=1))
-
-
 def balance(probabilities: Array, class_items: Array) -> Array:
     """The scores that give the best mean recall."""
     return normalised(probabilities / (class_items + 1))
@@ -162,7 +164,6 @@ class ClassFit(Parameters):
     correction: Correction | None = None
     corrected: Confusions | None = None
     gold_items: int = 0
-    gold_right: Array | None = None  # per goal: how many gold items got their label out of fold
 
     def log_chances(self, pairs: Pairs) -> Array:
         """pairs x true classes: the blend of the two fits."""
@@ -177,15 +178,39 @@ class ClassFit(Parameters):
         offsets = prior.offsets - (1 - self.weight) * log(prior.shares)
         return replace(prior, shares=prior.shares**self.weight, offsets=offsets)
 
+    def _prepared(self, gold: Block, crowd: Crowd) -> tuple[Block, Crowd]:
+        family, by_candidates = joined_families(crowd.pairs, self.family), self.confusions is None
+        return _prepared_block(gold, family, by_candidates), prepared(crowd, family, by_candidates)
+
+    def weighted_draw(self, crowd: Crowd) -> GoldDraw | None:
+        """The crowd's draw of gold, as a weight for each item that has votes. None if they are all alike."""
+        if crowd.gold_draw is None or crowd.gold_draw.design == WEIGHTED:
+            return crowd.gold_draw
+        if (gold := gold_sample(crowd)) is None:
+            return None
+        gold, votes = self._prepared(gold, crowd)
+        weights = _weights(gold, _Scorer.of(replace(self, correction=None), votes.pairs), votes)
+        return None if weights is None else GoldDraw(WEIGHTED, np.sort(gold.keys), weights[np.argsort(gold.keys)])
+
+    def held_out(self, crowd: Crowd, balanced: bool) -> tuple[Array, Array] | None:
+        """The gold items that corrected this fit of the crowd, and the labels that they get out of fold."""
+        if self.correction is None or self.confusions is None or (gold := gold_sample(crowd)) is None:
+            return None
+        gold, votes = self._prepared(gold, crowd)
+        if (as_fitted := _as_fitted(gold, self, votes)) is None:
+            return None
+        probabilities = learn_correction(gold, *as_fitted)[1]
+        return gold.items, (balance(probabilities, self.class_items) if balanced else probabilities).argmax(axis=1)
+
     # What `Auto` asks of each of its variants:
 
     def cross_fitted(self, crowd: Crowd) -> Self:
         """Of a fit that saw no gold: corrected by the crowd's gold, so that no gold item shapes its own label."""
         if (gold := gold_sample(crowd)) is None:
             return self
-        family, by_candidates = joined_families(crowd.pairs, self.family), self.confusions is None
-        gold, votes = _prepared_block(gold, family, by_candidates), prepared(crowd, family, by_candidates)
-        return replace(self, correction=cross_fit(gold, *_as_fitted(gold, self, votes)))
+        gold, votes = self._prepared(gold, crowd)
+        as_fitted = _as_fitted(gold, self, votes)
+        return self if as_fitted is None else replace(self, correction=cross_fit(gold, *as_fitted))
 
     def class_sizes(self) -> Array:
         """Smoothing evens out `class_items`, unless gold has shown how much of that is right."""

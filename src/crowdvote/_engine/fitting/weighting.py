@@ -6,10 +6,11 @@ from, and make the gold's totals of some auxiliary values match the known totals
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, leaders, normalised, one_hot
+from crowdvote._core.arrays import Array, leaders, normalised, one_hot, ratio
 from crowdvote._votes.gold_design import BY_LABEL
 
 _PSEUDO_ITEMS = 0.5  # for each class, as its share is only an estimate, and may come out below 0
+_PRIOR_ITEMS = 2  # what the votes' own class shares count for: as little as an even prior on two classes
 _WORST_CONDITION = 1e6
 
 
@@ -46,8 +47,24 @@ def weights_by_class(truth: Array, class_items: Array) -> Array:
     return np.asarray(shares[truth] / np.bincount(truth)[truth])
 
 
+def _steadied_shares(auxiliary: Array, truth: Array, mean: Array) -> Array:
+    """The votes' `mean` probabilities, moved towards their unmixing as far as the gold is sure of it.
+
+    Unmixing is unbiased, but wild where the votes hardly tell the classes apart. This is its linear Bayes estimate.
+    """
+    is_true = one_hot(truth, len(mean))
+    sizes = is_true.sum(axis=0)
+    means, prior = ratio(is_true.T @ auxiliary, sizes[:, None]), normalised((mean * (sizes > 0))[None])[0]
+    errors = (auxiliary - means[truth]) * ratio(prior, sizes)[truth, None]
+    spread = (np.diag(prior) - np.outer(prior, prior)) / (_PRIOR_ITEMS + 1) @ means
+    surprise = np.linalg.lstsq(means.T @ spread + errors.T @ errors, mean - prior @ means, rcond=1e-9)[0]
+    return np.asarray(prior + spread @ surprise)
+
+
 def calibrated_weights(design: str, auxiliary: Array, truth: Array, totals: Array) -> Array | None:
     """In proportion to the items that each gold item stands for. None if nothing shows that."""
     if design == BY_LABEL:
         return weights_by_label(auxiliary, totals)
-    return None if (matrix := unmixing(auxiliary, truth)) is None else weights_by_class(truth, totals @ matrix)
+    if unmixing(auxiliary, truth) is None:
+        return None
+    return weights_by_class(truth, _steadied_shares(auxiliary, truth, totals / totals.sum()))

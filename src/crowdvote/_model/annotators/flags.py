@@ -1,6 +1,7 @@
 """Which annotators guess, always give one answer or lean to a class, and what the gold says of each."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import betainc
@@ -8,6 +9,7 @@ from scipy.special import betainc
 from crowdvote._core.arrays import Array, column_sum, one_hot, ratio, row_sum
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._votes.gold_design import GoldDraw
 
 TOO_FEW, CONSTANT, GUESSES, BIASED = "too few votes", "always the same answer", "guesses", "biased"
 CHANGED, RUSHES = "changed", "rushes"  # only for votes with times
@@ -67,29 +69,45 @@ def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     return flags, np.select([flags == CONSTANT, flags == BIASED], [favourite, leanings.argmax(axis=1)], -1)
 
 
-def _count(block: Block) -> Statistics:
+def gold_weights_in(block: Block, draw: GoldDraw | None) -> Array:
+    """Per item, from a weighted `draw`. It is 0 for the items that are not gold."""
+    weights = block.sampled.astype(float)
+    if draw is not None:
+        weights[block.sampled] = draw.weights_of(block.keys[block.sampled])
+    return weights
+
+
+def _count(block: Block, draw: GoldDraw | None) -> Statistics:
     sample = block.subset(np.flatnonzero(block.sampled))
-    truth = one_hot(sample.gold, block.pairs.n_classes)
-    right = row_sum(sample.shares() * truth)
-    return {"counts": sample.scatter(truth), "moments": np.array([len(right), right.sum(), right @ right])}
+    truth, weights = one_hot(sample.gold, block.pairs.n_classes), gold_weights_in(sample, draw)
+    powers = row_sum(sample.shares() * truth) ** np.arange(3)[:, None]
+    return {
+        "counts": sample.scatter(truth),
+        "weighted": sample.scatter(truth * weights[:, None]),
+        "squares": sample.scatter(weights**2),
+        "items": np.array(len(weights)),
+        "moments": np.stack([powers @ weights, powers @ weights**2]),
+    }
 
 
 @dataclass(frozen=True)
 class GoldRecord:
     pairs: Pairs
     counts: Array  # pairs x true classes
-    votes: Array  # per annotator
+    votes: Array  # per annotator: as many on random gold as theirs are worth, by Kish's formula
     right: Array
     items: int
     shared_variance: float  # of the crowd's accuracy: the luck of the draw, which all annotators have in common
 
     @classmethod
-    def of(cls, crowd: Crowd) -> "GoldRecord":
-        pairs, total = crowd.pairs, crowd.total(_count)
-        counts, (items, sums, squares) = total["counts"], total["moments"]
-        variance = float(ratio(squares - ratio(sums**2, items), items * (items - 1)))
-        votes, right = (pairs.by_annotator(values) for values in (row_sum(counts), pairs.own_label(counts)))
-        return cls(pairs, counts, votes, right, int(items), max(variance, 0.0))
+    def of(cls, crowd: Crowd, draw: GoldDraw | None) -> "GoldRecord":
+        pairs, total = crowd.pairs, crowd.total(partial(_count, draw=draw))
+        weighted, ((weight, sums, _), squares) = total["weighted"], total["moments"]
+        mean = float(ratio(sums, weight))
+        variance = float(ratio(squares @ [mean**2, -2 * mean, 1], weight**2 - squares[0]))
+        votes, right = (pairs.by_annotator(values) for values in (row_sum(weighted), pairs.own_label(weighted)))
+        worth = ratio(votes, pairs.by_annotator(total["squares"]))
+        return cls(pairs, total["counts"], votes * worth, right * worth, int(total["items"]), max(variance, 0.0))
 
     def accuracies(self, estimates: Array, worth: Array) -> tuple[Array, Array]:
         """Each annotator's accuracy, and the number of checked votes that it is worth.
@@ -110,7 +128,8 @@ class GoldRecord:
         pairs, everyone = self.pairs, np.arange(self.pairs.n_annotators)
         own_flags, own_classes = flag_annotators(self.counts, pairs)
         false_uses = pairs.as_grid(row_sum(self.counts) - pairs.own_label(self.counts))
-        chances = self.votes[:, None] - pairs.by_annotator(self.counts)
+        met = pairs.by_annotator(self.counts)
+        chances = row_sum(met)[:, None] - met
         leans = (false_uses > chances * ratio(column_sum(false_uses), column_sum(chances)))[everyone, classes]
         is_poor = self.right < self.votes * self.right.sum() / self.votes.sum()
         is_refuted = (self.votes >= _TELLING_VOTES) & np.where(flags == BIASED, ~leans, (flags == GUESSES) & ~is_poor)

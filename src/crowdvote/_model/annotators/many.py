@@ -69,16 +69,14 @@ class ManyClassReference:
 
 def _count(block: Block, reference: ManyClassReference) -> Statistics:
     pairs, rows = block.pairs, block.vote_rows
-    who, label, size = pairs.annotator.take(block.vote_pairs), pairs.label.take(block.vote_pairs), pairs.n_annotators
+    who, size = pairs.annotator.take(block.vote_pairs), pairs.n_annotators
     judged = ((count_once(block, reference.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
     surprise = block.cells.at_votes(reference.beliefs(block)) - reference.accuracy.take(who)
-    verdicts, on_gold = reference.verdicts(block), block.sampled.take(rows)
+    verdicts = reference.verdicts(block)
     clear = np.flatnonzero(verdicts != MISSING)
     return {
         "judged": np.bincount(who, judged, size),
         "information": np.bincount(who, judged * surprise**2, size),
-        "gold_votes": np.bincount(who, on_gold, size),
-        "gold_right": np.bincount(who, on_gold & (label == block.gold.take(rows)), size),
         "clear": sparse.coo_array(
             (np.ones(len(clear)), (block.vote_pairs[clear], verdicts[clear])), (len(pairs), pairs.n_classes)
         ).tocsr(),

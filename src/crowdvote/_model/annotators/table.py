@@ -20,10 +20,11 @@ from crowdvote._engine.fitting.raters import RaterFit, Raters, Shrinkage
 from crowdvote._engine.fitting.units import numbers_of
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.annotators.changes import Table
-from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators
+from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators, gold_weights_in
 from crowdvote._model.annotators.many import ManyClassReference, ManyRecord, record_over_time
 from crowdvote._model.annotators.record import Record, record_of_classes
 from crowdvote._model.annotators.reference import ReferenceModel
+from crowdvote._votes.gold_design import GoldDraw
 
 _PSEUDO_COUNT = 2.0
 _MOST_NAMED = 10
@@ -74,17 +75,15 @@ class _Figures:
     judged: Array
     accuracy: Array
     worth: Array
-    gold_votes: Array
-    gold_right: Array
     flags: tuple[Array, Array]  # and the class that each is about
     confusions: tuple[Array, Array, Array]  # what is said, what was meant, and how often
     recalls: dict[int, Array]
     record_of: Callable[[LocalCrowd], Record]
 
 
-def _with_few_classes(crowd: Crowd, reference: ReferenceModel) -> _Figures:
+def _with_few_classes(crowd: Crowd, reference: ReferenceModel, draw: GoldDraw | None) -> _Figures:
     pairs, total = crowd.pairs, crowd.total(reference.count)
-    counts, gold = total["against_others"], GoldRecord.of(crowd)
+    counts, gold = total["against_others"], GoldRecord.of(crowd, draw)
     clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
     recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
     accuracy, worth = _accuracies(crowd, reference, pairs.by_annotator(pairs.own_label(counts)), judged)
@@ -95,15 +94,13 @@ def _with_few_classes(crowd: Crowd, reference: ReferenceModel) -> _Figures:
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
         (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(*flags)
     confusions = _commonest_confusions(clear, pairs)
-    return _Figures(
-        judged, accuracy, worth, gold.votes, gold.right, flags, confusions, dict(enumerate(recalls.T)), record_of
-    )
+    return _Figures(judged, accuracy, worth, flags, confusions, dict(enumerate(recalls.T)), record_of)
 
 
 def _with_many_classes(crowd: Crowd, reference: ManyClassReference) -> _Figures:
     record = ManyRecord.of(crowd, reference)
     total, flags = record.total, record.flags(wilson_interval(reference.accuracy, record.worth)[1])
-    counts = total["judged"], reference.accuracy, record.worth, total["gold_votes"], total["gold_right"]
+    counts = total["judged"], reference.accuracy, record.worth
     return _Figures(
         *counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, reference=reference)
     )
@@ -117,9 +114,10 @@ def class_columns(
     crowd: Crowd, reference: ReferenceModel | ManyClassReference
 ) -> tuple[Table, Callable[[LocalCrowd], Record]]:
     """The table, and how each vote fared, for the columns on time."""
-    voters = who_voted(crowd)
+    voters, draw = who_voted(crowd), reference.fit.weighted_draw(crowd)
+    on_gold = crowd.total(partial(_count, draw=draw))
     figures = (
-        _with_few_classes(crowd, reference)
+        _with_few_classes(crowd, reference, draw)
         if isinstance(reference, ReferenceModel)
         else _with_many_classes(crowd, reference)
     )
@@ -132,8 +130,8 @@ def class_columns(
     table: dict[str, Coded | Array] = {
         **voters,
         **{name: np.where(figures.judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": figures.gold_votes.astype(np.int64),
-        "gold_accuracy": ratio(figures.gold_right, figures.gold_votes, np.nan),
+        "gold_votes": on_gold["gold_votes"].astype(np.int64),
+        "gold_accuracy": ratio(on_gold["gold_right"], on_gold["gold_weights"], np.nan),
         "flag": encode_values([flag or None for flag in figures.flags[0].tolist()]),
         "flag_class": Coded(crowd.classes, figures.flags[1]),
         "often_says": Coded(crowd.classes, said),
@@ -160,14 +158,15 @@ def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:
     return encode_values(echoes)
 
 
-def _count(block: Block) -> Statistics:
+def _count(block: Block, draw: GoldDraw | None) -> Statistics:
     size, rows = block.pairs.n_annotators, block.vote_rows
     who, on_gold = block.pairs.annotator.take(block.vote_pairs), block.sampled[rows]
     errors = np.zeros(len(rows)) if block.gold_ratings is None else np.abs(numbers_of(block) - block.gold_ratings[rows])
-    return {
-        "in_company": np.bincount(who[block.sizes[rows] > 1], minlength=size),
-        "gold_votes": np.bincount(who[on_gold], minlength=size),
-        "gold_errors": np.bincount(who[on_gold], errors[on_gold], size),
+    is_right = block.pairs.label.take(block.vote_pairs) == block.gold[rows]
+    votes, weights = block.matrix.data, block.matrix.data * gold_weights_in(block, draw)[rows]
+    sums = {"votes": votes, "weights": weights, "right": weights * is_right, "errors": weights * errors}
+    return {"in_company": np.bincount(who[block.sizes[rows] > 1], minlength=size)} | {
+        f"gold_{name}": np.bincount(who[on_gold], values[on_gold], size) for name, values in sums.items()
     }
 
 
@@ -175,11 +174,12 @@ def fit_raters(crowd: Crowd, *families: Array) -> Raters:
     return RaterFit(_SHRINKAGE).run(crowd, *families)
 
 
-def rater_columns(crowd: Crowd, raters: Raters) -> dict[str, Coded | Array]:
-    total, unit = crowd.total(_count), raters.units.deviation
+def rater_columns(crowd: Crowd, raters: Raters, draw: GoldDraw | None = None) -> dict[str, Coded | Array]:
+    """`draw` has the gold's weights."""
+    total, unit = crowd.total(partial(_count, draw=draw)), raters.units.deviation
     estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
     columns: dict[str, Coded | Array] = {
         name: np.where(total["in_company"] > 0, values, np.nan) for name, values in estimates.items()
     }
-    error = ratio(total["gold_errors"], total["gold_votes"], np.nan)
+    error = ratio(total["gold_errors"], total["gold_weights"], np.nan)
     return columns | {"gold_votes": total["gold_votes"].astype(np.int64), "gold_error": error}
