@@ -114,3 +114,16 @@ def test_gold_for_whole_prompts_is_random_but_worth_less_to_certify():
         assert len(gated(votes, drawn, 120, at_least=0.1)) == 8
     assert "accepted" not in cv.certify(votes, gold=drawn, item="prompt,system").items["status"]
     assert "accepted" in cv.certify(votes, gold=gold.sample(120, seed=0), item="prompt,system").items["status"]
+
+
+def test_skewed_ratings_on_a_long_scale_draw_a_warning_until_the_gold_is_enough(recwarn):
+    truth = np.random.default_rng(0).exponential(10, 600)
+    votes = cv.Votes.from_wide(np.column_stack([truth, truth + 1]), scale="interval")
+    cv.estimate(votes, gold=dict(enumerate(truth[:300])))
+    cv.estimate(
+        cv.Votes.from_wide(np.column_stack([truth, truth + 1]) ** 0.3, scale="interval"),
+        gold=dict(enumerate(truth[:20])),
+    )
+    assert not recwarn.list
+    with pytest.warns(cv.CrowdvoteWarning, match="skewed"):
+        cv.estimate(votes, gold=dict(enumerate(truth[:20])))

@@ -106,6 +106,18 @@ def _doubts_of_model(model: Method, votes: Votes, drift: str | None) -> list[tup
     return found if drift is None else [*found, (drift, True)]
 
 
+def _warn_of_skew(estimates: Estimates) -> None:
+    """Cochran's rule. On a short scale the interval itself allows for the values that the gold may have missed."""
+    ratings, sizes = estimates.predictions.crowd - estimates.predictions.crowd.mean(), estimates.groups.items.sizes
+    needed = np.minimum(np.ceil(25 * ratio(np.mean(ratings**3) ** 2, np.mean(ratings**2) ** 3)), sizes)
+    gold = estimates.groups.items.among(estimates.answers.items[estimates.answers.is_gold]).sizes
+    if not estimates.predictions.is_short and (is_short := (gold >= LEAST_GOLD) & (gold < needed)).any():
+        warn(
+            f"The ratings are skewed, so an interval from {gold[is_short].min():,} gold items may be too narrow. "
+            f"It takes about {needed.max():,.0f} to be sure."
+        )
+
+
 def _estimates(
     votes: Votes, predictions: Predictions, groups: Groups, reviewed: Array | None, request: Request
 ) -> Estimates:
@@ -114,6 +126,7 @@ def _estimates(
         answers = Answers(answers.items, answers.values, np.zeros_like(answers.is_gold), np.ones_like(answers.is_gold))
     estimates = Estimates(predictions, answers, groups, None, request.gold_drawn, request.population)
     if not predictions.are_shares:
+        _warn_of_skew(estimates)
         return estimates
     good = good_class(votes.label.ids.text.to_list(), votes.ordered, request.gate.positive)
     return replace(estimates, classes=votes.label.ids, good_target=good)
