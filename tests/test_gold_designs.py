@@ -119,6 +119,23 @@ def test_a_column_that_is_only_called_weight_can_be_left_alone():
     assert cv.aggregate(votes, label=["weight"], gold={"item": [1], "weight": [3]}).items["label"][0] == 3
 
 
+def test_weights_may_have_decimal_commas_unless_those_could_mark_thousands(tmp_path):
+    WEIGHTED.write_csv(path := tmp_path / "gold.csv", separator=";", decimal_comma=True)
+    assert passes(path)["estimate"] == pytest.approx(passes(WEIGHTED)["estimate"])
+    with pytest.raises(cv.InputError) as refusal:
+        passes(BALANCED.with_columns(weight=pl.lit("1,250")))
+    assert refusal.value.code == "gold-weight"
+
+
+def test_reviews_come_back_from_label_studio_as_csv(tmp_path):
+    (table := tmp_path / "back.csv").write_text("annotation_id,annotator,id,item,label\n1,1,900,7,fail\n")
+    assert cv.aggregate(VOTES, reviewed=table, method="mv").items.row(7)[:3] == (7, "fail", 1.0)
+    (tasks := tmp_path / "back.json").write_text('[{"id": 900, "data": {"item": 7}, "annotations": [{"id": 1}]}]')
+    with pytest.raises(cv.InputError) as refusal:
+        cv.aggregate(VOTES, reviewed=tasks)
+    assert refusal.value.code == "gold-export"
+
+
 @pytest.mark.parametrize("weight", [0, -1, None, float("inf")])
 def test_a_bad_weight_is_refused(weight):
     gold = WEIGHTED.with_columns(weight=pl.when(pl.int_range(pl.len()) > 0).then("weight").otherwise(weight))

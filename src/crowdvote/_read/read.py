@@ -310,6 +310,11 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
     options = options or ReadOptions()
     markers = _texts(options.missing)
     with _one_sheet(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as table:
+        if "annotations" in table.names and any(name.startswith("data.") for name in table.names):
+            raise InputError(
+                "this is Label Studio's full JSON export. To give its answers as gold or reviews, export them as CSV.",
+                code="gold-export",
+            )
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers))
         item, parts = options.item, item_names(votes)

@@ -19,7 +19,12 @@ WEIGHT = "weight"
 def weights_in(table: pl.DataFrame, taken: Collection[str]) -> pl.Series | None:
     """The column `weight` as text, unless it has no number or is `taken` for the items or the answers."""
     names = (name for name in table.columns if name.strip().lower() == WEIGHT and name not in taken)
-    return next((table[name] for name in names if np.isfinite(numbers_in(table[name])).any()), None)
+    for cells in (table[name].str.strip_chars() for name in names):
+        if cells.str.contains(r"^\d+,(\d{1,2}|\d{4,})$").any():  # decimal commas, as they cannot mark thousands
+            return cells.str.replace(",", ".", literal=True)
+        if np.isfinite(numbers_in(cells.str.replace_all(",", ""))).any():
+            return cells
+    return None
 
 
 def as_drawn(design: str | None) -> str:
@@ -50,7 +55,8 @@ class GoldDraw:
         if len(odd := np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))):
             raise InputError(
                 f"{source}: item {quoted(items[int(odd[0])])} has the weight {quoted(cells[int(odd[0])] or '')}. "
-                "A weight is 1 over the item's chance of being drawn. If the column is something else, rename it.",
+                "A weight is a plain number: 1 over the item's chance of being drawn. "
+                "If the column is something else, rename it.",
                 code="gold-weight",
             )
         keys, first = np.unique(Ids(items).keys, return_index=True)
