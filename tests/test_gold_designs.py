@@ -73,6 +73,11 @@ def test_gold_without_its_design_draws_a_warning_that_names_the_option(call):
         call(VOTES, gold=TRUTH.head(120))
 
 
+def test_equal_weights_do_not_hide_gold_that_is_not_random():
+    with pytest.warns(cv.CrowdvoteWarning, match="not a random sample"):
+        passes(BALANCED.with_columns(weight=1))
+
+
 def test_gold_of_the_lowest_ratings_draws_the_warning_too():
     scores = np.random.default_rng(0).normal(np.arange(400)[:, None] / 100, 0.5, (400, 3))
     votes = cv.Votes.from_wide(scores, scale="interval")

@@ -61,10 +61,11 @@ class Gold:
         """None for a plain random sample. Known chances say more than any design, unless that is "random"."""
         if self.reviewed or self.design == "random":
             return None
-        if self.weights is not None:
+        weighted = None if self.weights is None else GoldDraw.weighted(self.items, self.weights, self.source)
+        if weighted is not None and np.ptp(np.asarray(weighted.weights)):  # equal chances can be checked as random
             if self.design is not None:
                 warn(f"{self.source}: used the column {WEIGHT!r}, and not --gold-design {self.design}.")
-            return GoldDraw.weighted(self.items, self.weights, self.source)
+            return weighted
         if self.design is not None and (not kind_of(space).has_classes or len(space.classes) > _MOST_STRATA):
             raise OptionError(
                 f"--gold-design {self.design} is for votes on at most {_MOST_STRATA} classes. "
