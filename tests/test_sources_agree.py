@@ -66,6 +66,7 @@ def random_case(seed):
         columns["asked"], options["question"] = cells("first", "second"), "asked"
     if rng.random() < 0.4:
         columns["text"], options["keep"] = [f"about {item}" for item in columns["item"]], "text"
+    options |= [{}, {}, {"only": ["ann", "bob", "eve", "joe"]}, {"without": ["kim"]}][seed % 4]
     return pl.DataFrame(columns), options
 
 

@@ -68,6 +68,8 @@ def aggregate(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
@@ -134,6 +136,8 @@ def aggregate(
         Declares the classes and their order. Any other label is an error.
     missing : iterable, optional
         Markers of no answer, such as -1 or "NA".
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
     keep_case : bool, default False
         Keep apart a file's labels that differ only in letter case. By default they are merged.
     sheet, gold_sheet : str, optional

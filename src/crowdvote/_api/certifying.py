@@ -36,6 +36,8 @@ def certify(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
@@ -68,6 +70,8 @@ def certify(
         What to read, as for `aggregate`. Each of several questions gets a promise of its own.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
 
     Returns
     -------

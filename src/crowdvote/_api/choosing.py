@@ -137,6 +137,8 @@ def gold_sample(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
@@ -167,6 +169,8 @@ def gold_sample(
         With votes: what to read, as for `aggregate`.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
 
     Returns
     -------

@@ -111,6 +111,8 @@ def compare(
     classes: Iterable[Any] | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     sheet: str | None = None,
     gold_sheet: str | None = None,
@@ -148,6 +150,8 @@ def compare(
         What the votes are, as for `aggregate`.
     duplicates, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         How to read them, as for `aggregate`.
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
 
     Returns
     -------

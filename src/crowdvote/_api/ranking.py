@@ -28,6 +28,8 @@ def _read_gold(gold: Any, options: ReadOptions) -> Comparisons:
         options,
         annotator=None,
         duplicates=None,
+        only=(),
+        without=(),
         format=None,
         workflow=None,
         sheet=options.gold_sheet,
@@ -66,6 +68,8 @@ def rank(
     winners: Winners | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     format: str | None = None,
     sheet: str | None = None,
@@ -109,6 +113,8 @@ def rank(
         In an export or with `item`, which of an annotator's repeated answers counts. By default it is the last.
     missing : iterable, optional
         Labels that mark no answer, such as "skip".
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
     keep_case : bool, default False
         A label must spell the winner's id in the same letter case.
     format, sheet, gold_sheet, encoding, workflow : str, optional

@@ -94,6 +94,8 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "duplicates": (str | None, "RULE", "An annotator's repeats: last (default), first, keep or error."),
     "classes": (str | None, "A,B,C", "The only classes, in order."),
     "missing": (list[str] | None, "VALUE", "A marker of no answer, such as NA. Repeatable."),
+    "only": (list[str] | None, "A,B", "Use only these annotators."),
+    "without": (list[str] | None, "A,B", "Leave out these annotators."),
     "keep_case": (bool, None, "Keep apart labels that differ only in case."),
     "sheet": (str | None, "NAME", "The votes' sheet in a workbook."),
     "gold_sheet": (str | None, "NAME", "The gold's sheet in a workbook."),
@@ -131,6 +133,8 @@ def _keywords(flags: dict[str, Any]) -> Reading:
         [reading["label"]] = reading["label"]
     if "classes" in reading:
         reading["classes"] = comma_list(reading["classes"])
+    for keyword in reading.keys() & {"only", "without"}:
+        reading[keyword] = [name for names in reading[keyword] for name in comma_list(names)]
     return reading
 
 

@@ -12,7 +12,8 @@ from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
 
 _LISTED = (
-    "format item annotator label all_questions question duplicates missing keep_case sheet gold_sheet encoding workflow"
+    "format item annotator label all_questions question duplicates missing only without "
+    "keep_case sheet gold_sheet encoding workflow"
 )
 
 

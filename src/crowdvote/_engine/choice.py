@@ -20,7 +20,7 @@ from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
 from crowdvote._votes.gold import Gold, space_of, with_gold
 from crowdvote._votes.gold_design import DrawnGold
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import Job, of_panel
 from crowdvote._votes.job_gold import GoldFiles, gold_by_question
 from crowdvote._votes.job_tables import as_job
 from crowdvote._votes.kind import kind_of
@@ -40,9 +40,9 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
     if isinstance(data, DaskVotes):
         return data
     if isinstance(data, Votes | Job):
-        if replace(options, keep_case=False, gold_sheet=None, gold_design=None) != ReadOptions():
+        if replace(options, keep_case=False, gold_sheet=None, gold_design=None, only=(), without=()) != ReadOptions():
             raise OptionError("These Votes are already read. Give the reading options where they are made.")
-        return data
+        return of_panel(data, options.panel)
     if library_of(data) == "dask":
         frame, dropped = without_marked_rows(data, options)
         votes: Votes | DaskVotes | Job = from_dask_table(frame, options)

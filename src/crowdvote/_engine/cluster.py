@@ -68,7 +68,7 @@ class ClusterCrowd(Crowd):
         with located(votes.source):
             self.dtypes, self.item_type, self.item_parts = votes.frame.dtypes, votes.item_type, votes.item_parts
             report_progress("Partitioning by item", 0)
-            rules = votes.duplicates, votes.is_marker, kind_of(votes).has_classes
+            rules = votes.duplicates, votes.is_marker, kind_of(votes).has_classes, votes.panel
             coded = (dask.delayed(shards.code_partition)(rows, *rules) for rows in _partitioned_by_item(votes.frame))
             partitions, gold_task = dask.persist(*coded), shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]

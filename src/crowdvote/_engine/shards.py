@@ -17,6 +17,7 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
+from crowdvote._votes.panel import Panel
 from crowdvote._votes.tables.columns import ROLES
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_by_item
@@ -63,7 +64,9 @@ class Partition:
         return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
 
 
-def code_partition(rows: Any, duplicates: Duplicates, is_marker: MarkerTest | None, has_classes: bool) -> Partition:
+def code_partition(
+    rows: Any, duplicates: Duplicates, is_marker: MarkerTest | None, has_classes: bool, panel: Panel
+) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     names = [name for name in rows.columns if name.startswith(KEPT)]
     table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names)}))
@@ -76,6 +79,7 @@ def code_partition(rows: Any, duplicates: Duplicates, is_marker: MarkerTest | No
     if is_marker is not None:
         label = cleaning.without_markers(label, is_marker(label.ids.text).to_numpy(), candidates, dropped)
     kept = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
+    kept = panel.rows(annotator, kept, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
     return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, len(repeats), columns)
 

@@ -215,11 +215,12 @@ class VoteCollector:
         item, annotator = map(self._column, _WHO)
         classes = _winners(label) if self.is_pairs else options.classes
         with located(source):
+            options.panel.require_among(None if self.anonymous else annotator.ids)
             votes = assemble(
                 item, annotator, label, options.duplicates_for(self.anonymous), classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
                 scale=options.scale, place=labels.place, is_in_order=not self.classes_are_headers,
-                times=Times.of(self._rows, self._stamps),
+                times=Times.of(self._rows, self._stamps), panel=options.panel,
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
         if classes is None:
@@ -255,6 +256,7 @@ class VoteCollector:
         answers = {name: self._answers(name) for name in self._labels}
         left_out = {name: why for name, why in self._left_out.items() if name not in answers}
         with located(source):
+            options.panel.require_among(None if self.anonymous else annotator.ids)
             job = JobBuilder(
                 item, annotator, options, options.duplicates_for(self.anonymous), self._kept_columns(item),
                 self._selections, left_out, self.notes, not self.classes_are_headers,

@@ -27,7 +27,7 @@ from crowdvote._read.read import for_files
 from crowdvote._read.sheet import Sheet, pick
 from crowdvote._read.source import Source, opened
 from crowdvote._read.write import write_table
-from crowdvote._votes.dask_job import dask_job
+from crowdvote._votes.dask_job import dask_job, with_panel
 from crowdvote._votes.dask_votes import KEPT, DaskVotes
 from crowdvote._votes.job import Job
 from crowdvote._votes.tables.columns import ROLES
@@ -187,5 +187,5 @@ def read_partitions(
         dropped=collector.dropped,
     )
     if not options.is_job:
-        return lambda: votes
+        return lambda: with_panel(votes, options.panel)
     return lambda: dask_job(votes, collector.long_tables[0][1], options)

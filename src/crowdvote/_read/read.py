@@ -56,6 +56,8 @@ class _Reading(TypedDict, total=False):
     missing: Iterable[Any]
     keep: str | Sequence[str] | None
     scale: Scale | None
+    only: str | Iterable[Any] | None
+    without: str | Iterable[Any] | None
     keep_case: bool
     sheet: str | None
     encoding: str | None
@@ -137,6 +139,8 @@ def read(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -171,6 +175,8 @@ def read(
         Declares the classes and their order. Any other label is an error.
     missing : iterable, optional
         Markers of no answer, such as -1 or "NA".
+    only, without : list or str, optional
+        Use only these annotators, or leave these out. A list of ids, or "ann,bob".
     keep_case : bool, default False
         Keep apart a file's labels that differ only in letter case. By default they are merged.
     sheet : str, optional

@@ -175,6 +175,9 @@ def comparisons_of(
         label = without_markers(label, is_marker(label.ids.text).to_numpy(), kept, dropped)
     both_sides = Coded(left.ids, np.minimum(left.codes, right.codes))
     kept = complete_rows({"item to compare": both_sides, "label": label, **others}, kept, dropped)
+    options.panel.require_among(others["annotator"].ids if "annotator" in others else None)
+    if options.panel:
+        kept = options.panel.rows(others["annotator"], kept, dropped)
     is_against_itself = kept & (left.codes == right.codes)
     dropped += Counter({"an item against itself": int(np.count_nonzero(is_against_itself))})
     kept &= ~is_against_itself

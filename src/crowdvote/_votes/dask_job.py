@@ -16,6 +16,7 @@ from crowdvote._core.errors import OptionError
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.dask_votes import DaskVotes, declared_in, kept_columns
 from crowdvote._votes.job import NO, YES, Job
+from crowdvote._votes.panel import UNANSWERED, Panel
 from crowdvote._votes.questions import Answers, about, cells_by_option, readings, require_questions, why_left_out
 from crowdvote._votes.rows import layout_of
 from crowdvote._votes.tables.columns import ROLES, columns_by_name
@@ -38,6 +39,13 @@ def _distinct(column: Any) -> Coded:
     """A row for each of a column's different cells, as text."""
     cells = column.map_partitions(_distinct_in, meta=(None, "object"), enforce_metadata=False)
     return encode(pl.Series(cells.drop_duplicates().compute().tolist(), dtype=pl.String).sort()).sorted()
+
+
+def with_panel(votes: DaskVotes, panel: Panel) -> DaskVotes:
+    """Checking the names takes a pass over the annotator column."""
+    if panel:
+        panel.require_among(_distinct(votes.frame["annotator"]).ids)
+    return replace(votes, panel=panel)
 
 
 def _look_up(cells: Any, known: Ids, values: Array, if_empty: Any) -> Any:
@@ -93,6 +101,7 @@ def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
             return answers
         return replace(answers, respell=lambda label, classes, scale: respell(label, [], None, classes))
 
+    votes = with_panel(votes, options.panel)
     frames = _by_question(votes, layout.questions or layout.label, layout.question)
     left_out = dict.fromkeys(layout.passed_over, "bookkeeping")
     if options.all_questions or layout.question is not None:
@@ -101,6 +110,9 @@ def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
             item, annotator, label = (_coded(head[role]) for role in ROLES)
             if why := why_left_out(name, item, annotator, answers_of(rows, label), options, len(frames)):
                 left_out[name] = why
+    for name, rows in frames.items() if votes.panel else ():
+        if votes.panel.leaves_out(_distinct(rows.dropna(subset="label")["annotator"]).ids).all():
+            left_out.setdefault(name, UNANSWERED)
     frames = {name: rows for name, rows in frames.items() if name not in left_out}
     require_questions(frames, left_out)
     may_differ = options.multiple or options.declares_labels  # if not, a pass over the votes is saved
@@ -129,7 +141,7 @@ def from_dask_table(frame: Any, options: ReadOptions) -> DaskVotes | Job:
     if not options.is_job:
         names = columns_by_name(list(frame.columns), options.columns)
         options = replace(options, classes=declared_in(frame[names[2]], options))
-        return DaskVotes.of(frame, dict(zip(names, ROLES, strict=True)), options)
+        return with_panel(DaskVotes.of(frame, dict(zip(names, ROLES, strict=True)), options), options.panel)
     head = Table(frame.head(_SAMPLE, npartitions=-1).reset_index(drop=True))
     layout = layout_of(head, replace(options, format="long"))
     if not isinstance(layout, Long) or layout.steps or layout.annotator is None or len(layout.item) != 1:

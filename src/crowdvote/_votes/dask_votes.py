@@ -10,6 +10,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded
+from crowdvote._votes.panel import Panel
 from crowdvote._votes.rows import classes_of, marks_missing
 from crowdvote._votes.tables.frames import declared_order
 from crowdvote._votes.tables.kept import kept_sources
@@ -46,6 +47,7 @@ class DaskVotes:
     scale: Scale | None = None
     source: str = ""
     dropped: Counter[str] = field(default_factory=Counter)  # before the frame was made
+    panel: Panel = field(default_factory=Panel)
 
     @classmethod
     def of(cls, frame: Any, names: Mapping[str, str], options: ReadOptions) -> "DaskVotes":

@@ -1,7 +1,7 @@
 """Votes on several questions."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,11 +11,12 @@ import polars as pl
 from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import counted, quoted
-from crowdvote._votes.cleaning import describe_reading
+from crowdvote._votes.cleaning import describe_reading, require_votes
 from crowdvote._votes.kind import question_titled
+from crowdvote._votes.panel import UNANSWERED, Panel
 from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.tables.options import ReadOptions
-from crowdvote._votes.votes import Votes
+from crowdvote._votes.votes import Votes, votes_of_panel
 
 QUESTION = "question"
 NO, YES = "no", "yes"
@@ -155,6 +156,26 @@ class Job(Mapping[str, Votes]):
 
 def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
     return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
+
+
+def selections_among(selections: dict[str, tuple[str, ...]], questions: Container[str]) -> dict[str, tuple[str, ...]]:
+    found = {title: tuple(name for name in names if name in questions) for title, names in selections.items()}
+    return {title: names for title, names in found.items() if names}
+
+
+def of_panel(loaded: Votes | Job, panel: Panel) -> Votes | Job:
+    """What is already read, less the votes of the annotators who are left out."""
+    if not panel:
+        return loaded
+    named = [votes.annotator.ids.text for votes in questions_of(loaded).values() if not votes.anonymous]
+    panel.require_among(Ids(pl.concat(named).unique()) if named else None)
+    if isinstance(loaded, Votes):
+        return votes_of_panel(loaded, panel)
+    unanswered = {name: UNANSWERED for name, votes in loaded.items() if panel.leaves_out(votes.annotator.ids).all()}
+    questions = {name: votes_of_panel(votes, panel) for name, votes in loaded.items() if name not in unanswered}
+    require_votes(len(questions), Counter())
+    selections = selections_among(loaded.selections, questions)
+    return replace(loaded, questions=questions, selections=selections, left_out=loaded.left_out | unanswered)
 
 
 def job_of_one(job: Job, title: str) -> Job:

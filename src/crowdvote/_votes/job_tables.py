@@ -52,6 +52,7 @@ def as_job(data: Any, options: ReadOptions) -> Job:
             for name, label in columns.items()
         }
     passed_over = dict.fromkeys(layout.passed_over if isinstance(layout, Long) else (), "bookkeeping")
+    options.panel.require_among(None if anonymous else rows.annotator.ids)
     builder = JobBuilder(
         rows.item, rows.annotator, options, options.duplicates_for(anonymous), rows.kept,
         left_out=passed_over, is_in_order=rows.ordered, times=rows.times,

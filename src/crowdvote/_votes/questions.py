@@ -17,9 +17,10 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, with_fla
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.cleaning import Place, refuse_label
-from crowdvote._votes.job import NO, YES, Job, option_question
+from crowdvote._votes.job import NO, YES, Job, option_question, selections_among
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
+from crowdvote._votes.panel import UNANSWERED
 from crowdvote._votes.scale import numbers_of
 from crowdvote._votes.tables.cells import containers_in, options_in, ticks_of
 from crowdvote._votes.tables.columns import hints_at
@@ -216,13 +217,16 @@ class JobBuilder:
         self.annotator = self.annotator.sorted()
         ticks = {name for names in self.selections.values() for name in names}
         for name, answers in questions.items():
-            if name not in ticks and name not in named:
+            if self._is_unanswered(answers):
+                self.left_out[name] = UNANSWERED
+            elif name not in ticks and name not in named:
                 item, annotator = (
                     one if answers.rows is None else one.at(answers.rows) for one in (self.item, self.annotator)
                 )
                 if why := why_left_out(name, item, annotator, answers, self.options, len(questions)):
                     self.left_out[name] = why
         questions = {name: answers for name, answers in questions.items() if name not in self.left_out}
+        self.selections = selections_among(self.selections, questions)
         require_questions(questions, self.left_out)
         rest = {name: answers for name, answers in questions.items() if name not in ticks}
         ways = readings(rest, self.options, self.notes, has_others=bool(ticks))
@@ -239,6 +243,14 @@ class JobBuilder:
                 raise InputError(f"two questions are called {listed(twice)}. Rename one.")
             votes |= found
         return Job(votes, self.selections, self.left_out, tuple(self.notes), asked=self.options)
+
+    def _is_unanswered(self, answers: Answers) -> bool:
+        """Whether it has answers, but none from the annotators who are used."""
+        if not (panel := self.options.panel):
+            return False
+        annotator = self.annotator if answers.rows is None else self.annotator.at(answers.rows)
+        answered = answers.candidates & (answers.label.codes >= 0)
+        return bool(answered.any() and not panel.rows(annotator, answered, Counter()).any())
 
     def _rows_of(self, answers: Answers) -> tuple[Coded, Coded, dict[str, Coded], Times | None]:
         """One question's items, annotators, kept columns and times."""
@@ -260,7 +272,7 @@ class JobBuilder:
         votes = assemble(
             item, annotator, answers.respell(answers.label, classes, scale), self.duplicates, classes, "the answer",
             candidates=answers.candidates, dropped=answers.dropped, scale=scale, place=answers.place,
-            is_in_order=self.is_in_order, times=times,
+            is_in_order=self.is_in_order, times=times, panel=self.options.panel,
         )  # fmt: skip
         return replace(votes, kept=kept)
 
@@ -275,6 +287,7 @@ class JobBuilder:
             answers.candidates,
             dropped,
         )
+        complete = self.options.panel.rows(annotator, complete, dropped)
         votes = counting_votes(item, annotator, cells, complete, self.duplicates, dropped, times)
         if blanks := np.count_nonzero(votes.label.codes == empty):
             self.notes.append(f"Took {counted(int(blanks), 'empty cell')} of {quoted(name)} as no to every option.")

@@ -18,6 +18,7 @@ from crowdvote._votes.cleaning import describe_dropped, describe_votes
 from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import warn_of_suspect_classes
+from crowdvote._votes.panel import Panel
 from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Table, TableType, build_table
@@ -90,6 +91,8 @@ class Votes:
         duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
+        only: str | Iterable[Any] | None = None,
+        without: str | Iterable[Any] | None = None,
         keep: str | Sequence[str] | None = None,
         scale: Scale | None = None,
     ) -> "Votes":
@@ -109,6 +112,8 @@ class Votes:
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
             Markers of no answer, such as -1 or "NA".
+        only, without : list or str, optional
+            Use only these annotators, or leave these out. A list of ids, or "ann,bob".
         keep : str or list of str, optional
             Columns that describe the item, as "text,source" or a list. They are carried to the results.
         scale : {"ordinal", "interval"}, optional
@@ -138,6 +143,8 @@ class Votes:
         duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
+        only: str | Iterable[Any] | None = None,
+        without: str | Iterable[Any] | None = None,
         keep: str | Sequence[str] | None = None,
         scale: Scale | None = None,
     ) -> "Votes":
@@ -159,6 +166,8 @@ class Votes:
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
             Markers of no answer, such as -1 or "NA".
+        only, without : list or str, optional
+            Use only these annotators, or leave these out. A list of ids, or "ann,bob".
         keep : str or list of str, optional
             Columns that describe the item, as "text,source" or a list. They are carried to the results.
         scale : {"ordinal", "interval"}, optional
@@ -369,6 +378,7 @@ def assemble(
     place: cleaning.Place,
     is_in_order: bool,
     times: Times | None,
+    panel: Panel,
     candidates: Array | None = None,
     dropped: Counter[str] | None = None,
 ) -> Votes:
@@ -376,6 +386,7 @@ def assemble(
     kind, dropped = kind_named(scale), Counter(dropped)
     declared = None if classes is None else kind.declared(declared_classes(classes), is_in_order)
     complete = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
+    complete = panel.rows(annotator, complete, dropped)
     cleaning.require_readable(label, complete, declared, scale, place)
     votes = counting_votes(item, annotator, label, complete, duplicates, dropped, times)
     opinions = partial(cleaning.count_opinions, votes.item, votes.label)
@@ -383,12 +394,28 @@ def assemble(
     return replace(votes, label=values, scale=scale, ordered=declared is not None and (is_in_order or kind.has_order))
 
 
+def votes_of_panel(votes: Votes, panel: Panel) -> Votes:
+    """Votes that are already read, less those of the annotators who are left out."""
+    dropped = Counter(votes.dropped)
+    rows = np.flatnonzero(panel.rows(votes.annotator, np.ones(len(votes), bool), dropped))
+    cleaning.require_votes(len(rows), dropped)
+    item, annotator = votes.item.at(rows), votes.annotator.at(rows).sorted_and_used()
+    votes = replace(
+        votes, item=item, annotator=annotator, label=votes.label.at(rows), dropped=dict(dropped),
+        repeats=votes.repeats and len(cleaning.repeated_rows(item, annotator, "keep")),
+        times=None if votes.times is None else votes.times.at(rows),
+    )  # fmt: skip
+    return votes if votes.ordered else votes.with_classes(votes.label.ids.text.filter(votes.used_classes()))
+
+
 def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:
     layout = layout or layout_of(view, options)
     rows, anonymous = rows_of(view, layout, options), layout.anonymous
+    options.panel.require_among(None if anonymous else rows.annotator.ids)
     votes = assemble(
         rows.item, rows.annotator, rows.label, options.duplicates_for(anonymous), rows.classes, rows.where,
         scale=options.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
+        panel=options.panel,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args
 
+from crowdvote._core.coding.ids import text_of
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.panel import Panel
 from crowdvote._votes.tables.columns import NamedColumns
 
 LAYOUTS = ("long", "wide", "survey", "counts")
@@ -30,6 +32,8 @@ class ReadOptions:
     duplicates: Duplicates | None = None
     classes: list[Any] | None = None
     missing: tuple[Any, ...] = ()
+    only: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
     keep_case: bool = False  # a table in memory always does
     sheet: str | None = None
     gold_sheet: str | None = None
@@ -55,6 +59,11 @@ class ReadOptions:
         if values.get("classes") is not None:
             values["classes"] = as_list(values["classes"])
         values["missing"] = tuple(marker for marker in as_list(values.get("missing")) if marker is not None)
+        for name in ("only", "without"):
+            given = values.get(name)
+            values[name] = names_in(given if given is None or isinstance(given, str) else map(text_of, as_list(given)))
+            if name == "only" and given is not None and not values[name]:
+                raise OptionError("--only is empty. List the annotators to use, or leave it out.", code="panel")
         values["keep"] = names_in(values.get("keep"))
         return cls(**values)
 
@@ -72,6 +81,10 @@ class ReadOptions:
     @property
     def columns(self) -> NamedColumns:
         return NamedColumns(self.item, self.annotator, self.label)
+
+    @property
+    def panel(self) -> Panel:
+        return Panel(self.only, self.without)
 
     @property
     def layout(self) -> str | None:
