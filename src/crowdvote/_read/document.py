@@ -4,6 +4,7 @@ import re
 
 from crowdvote._core.errors import InputError
 from crowdvote._read.delimited import open_delimited
+from crowdvote._read.eval_archive import open_eval_archive
 from crowdvote._read.parquet import open_parquet
 from crowdvote._read.records import Records, open_records
 from crowdvote._read.sheet import Sheet
@@ -24,7 +25,7 @@ def open_document(source: Source, options: ReadOptions) -> Document:
     if magic == b"PAR1":
         return open_parquet(source)
     if magic == b"PK\x03\x04":
-        return open_workbook(source, options.sheet, options.columns)
+        return open_eval_archive(source) or open_workbook(source, options.sheet, options.columns)
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError("this is an old .xls workbook, or one with a password. Save it as xlsx or CSV.")
     if options.format in ("parquet", "xlsx"):

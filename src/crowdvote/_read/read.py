@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -26,7 +26,7 @@ from crowdvote._read.platforms.sagemaker import votes_of_a_job
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
-from crowdvote._votes.gold import Gold, item_names, items_and_label
+from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_label
 from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldTable
@@ -324,8 +324,8 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers))
         item, parts = options.item, item_names(votes)
-        if item is None and parts and set(map(plain, parts.split(","))) <= set(map(plain, table.names)):
-            item = parts
+        with suppress(InputError):  # the gold may have whole keys in one column
+            item = item or (parts if item_columns(table.names, parts) else None)
         items, labels, weights = _items_and_labels(table, item)
     answered = ~loose_spelling(labels).is_in(loose_spelling(markers).implode())
     return Gold.of(items, labels.set(~answered.fill_null(False), None), table.source.name, weights)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -27,7 +27,7 @@ MAX_EXPANSION = 300  # times an archive's own size, once past EXPANSION_ALLOWANC
 EXPANSION_ALLOWANCE = 2**27
 MAX_MEMBERS = 1_000_000
 _File = TypeVar("_File")
-_DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest)(\.gz)?$", re.I)
+_DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest|eval)(\.gz)?$", re.I)
 _PROSE = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|notice|codebook|guidelines|instructions)\b.*\.txt"
     r"|dataset_(info|infos|dict)\.json",
@@ -112,8 +112,8 @@ def _plain_files(name: PathLike, scratch: Iterator[Path], fetch_parquet: bool) -
         return [source]
     with zipfile.ZipFile(source.path) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
-        _check_expansion(source, sum(member.file_size for member in members))
-        if "xl/workbook.xml" in archive.namelist():
+        check_expansion(source, sum(member.file_size for member in members))
+        if "xl/workbook.xml" in archive.namelist() or eval_header(archive.namelist()):
             return [source]
         if len(members) > MAX_MEMBERS:
             raise InputError(f"{source.name}: the archive has more than {MAX_MEMBERS:,} files. Split it.", code="limit")
@@ -129,6 +129,13 @@ def _plain_files(name: PathLike, scratch: Iterator[Path], fetch_parquet: bool) -
             for member in wanted
         ]
     return _some(found, source.name, len(members))
+
+
+def eval_header(members: Collection[str]) -> str | None:
+    """The member that describes the run, if the zip is a log of Inspect. One that is still running has no header."""
+    if "_journal/start.json" in members or ("header.json" in members and "summaries.json" in members):
+        return "header.json" if "header.json" in members else "_journal/start.json"
+    return None
 
 
 def _data_files(files: list[str], folder: str) -> list[str]:
@@ -191,11 +198,11 @@ def _unpack(packed: IO[bytes] | gzip.GzipFile, target: Path, archive: Source) ->
     with packed, target.open("wb") as plain:
         while chunk := packed.read(_CHUNK):
             plain.write(chunk)
-            _check_expansion(archive, plain.tell())
+            check_expansion(archive, plain.tell())
     return target
 
 
-def _check_expansion(archive: Source, size: int) -> None:
+def check_expansion(archive: Source, size: int) -> None:
     if size > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * archive.path.stat().st_size):
         raise InputError(
             f"{archive.name}: it expands to more than {MAX_EXPANSION} times its size, which is the limit. "

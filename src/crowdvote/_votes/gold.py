@@ -15,8 +15,9 @@ from crowdvote._core.errors import InputError, OptionError, counted, listed, loc
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import BY_CLASS, WEIGHT, GoldDraw, weights_in
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.tables.columns import find_column, named_columns, role_of
+from crowdvote._votes.tables.columns import ID_AND_SYSTEM, find_column, named_columns, plain, role_of
 from crowdvote._votes.tables.frames import Table, library_of
+from crowdvote._votes.verdicts import as_verdicts
 from crowdvote._votes.votes import Votes
 
 _MOST_STRATA = 25  # each needs gold of its own, and a probability on every item
@@ -105,6 +106,10 @@ def item_columns(names: Sequence[str], item: str | None) -> list[str] | None:
     try:
         return named_columns(names, item, "--item")
     except InputError:
+        if item == ",".join(ID_AND_SYSTEM):  # names that a reader chose, which a person's sheet need not use
+            systems = [name for name in names if plain(name).removesuffix("name") in ("system", "model", "provider")]
+            if len(systems) == 1 and (sample := find_column(names, "item")):
+                return [sample, *systems]
         raise InputError(f"the votes' items are named by {item}, and this has only {listed(names)}.") from None
 
 
@@ -198,6 +203,10 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     if gold is None:
         return votes
     gold = as_gold(gold, item=item_names(votes))
+    if verdicts := as_verdicts(gold.labels.unique(), votes.label.ids.text):
+        said = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in verdicts.items())
+        gold = replace(gold, labels=gold.labels.replace(verdicts))
+        votes = replace(votes, notes=(*votes.notes, f"In {gold.source}, read {said}."))
     rows = Ids(gold.items).find(votes.item.ids.text)
     items = np.flatnonzero(rows != MISSING)
     check_gold_matches(gold, len(items), votes.item.ids.text)

@@ -10,6 +10,7 @@ from crowdvote._core.errors import InputError, counted, listed, located, quoted,
 from crowdvote._read.collector import ONLY_QUESTION, REASON, VoteCollector
 from crowdvote._read.platforms.export import IS_VOTE, Export, Responses, distinct_rows
 from crowdvote._read.platforms.item_data import add_kept, field_values
+from crowdvote._read.platforms.logs.scores import settle_logs
 from crowdvote._read.platforms.question import FEW_BLANKS, NO_ANSWERS, USUAL_REMEDY, Question, choose, total
 from crowdvote._read.platforms.response import FREE_TEXT, NotAClass
 from crowdvote._read.platforms.tick_boxes import with_boxes_read
@@ -188,6 +189,7 @@ def add_answers(export: Export, source: str) -> None:
     """Choose the questions, across all files at once, and give the collector their rows, gold and kept columns."""
     if not export.count:
         return
+    settle_logs(export)
     collector, options, responses = export.collector, export.options, export.finish(source)
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]

@@ -23,6 +23,7 @@ from crowdvote._read.platforms import (
     zooniverse,
 )
 from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.logs import deepeval, inspect_ai, lm_eval, mlflow, openai_batch, promptfoo
 from crowdvote._read.platforms.response import Response
 from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
@@ -38,6 +39,12 @@ class Platform(Protocol):
 
 PLATFORMS: dict[str, Platform] = {
     "qualtrics": qualtrics,  # first, as a survey may carry the columns of the platform that recruited for it
+    "inspect": inspect_ai,
+    "promptfoo": promptfoo,
+    "deepeval": deepeval,
+    "lm-eval": lm_eval,
+    "mlflow": mlflow,
+    "openai-batch": openai_batch,
     "mturk": mturk,
     "toloka": toloka,
     "appen": appen,

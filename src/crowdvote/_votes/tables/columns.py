@@ -40,6 +40,7 @@ ROLES = ("item", "annotator", "label")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 TALLIES = ("n", "count", "counts", "freq", "frequency", "nvotes", "numvotes")
 QUESTION_WORDS = {"question", "criterion", "criteria", "aspect", "dimension", "metric", "attribute"}
+ID_AND_SYSTEM = ("id", "system")  # the parts of an item in the log of an evaluation
 FILE_AS_ANNOTATOR = "@file"
 
 

@@ -1,0 +1,23 @@
+"""The many ways in which tools and people write that an answer passed."""
+
+from collections.abc import Iterable
+
+PASS, PARTIAL, FAIL = "pass", "partial", "fail"
+WORTH = {PASS: 1, PARTIAL: 0.5, FAIL: 0}
+_WORDS = {
+    PASS: "pass passed correct c right yes y true 1 1.0",
+    PARTIAL: "partial partly",  # P is Inspect's letter for this, but a person's for a pass
+    FAIL: "fail failed incorrect i wrong no n false 0 0.0",
+}
+_VERDICTS = {word: verdict for verdict, words in _WORDS.items() for word in words.split()}
+
+
+def verdict_of(word: object) -> str | None:
+    return _VERDICTS.get(str(word).strip().lower())
+
+
+def as_verdicts(labels: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+    """New spellings for the labels, if the classes are verdicts and the labels are other words for them."""
+    others = sorted(label for label in set(labels) if label.lower() not in WORTH)
+    found = {label: verdict for label in others if (verdict := verdict_of(label))}
+    return found if len(found) == len(others) and set(classes) <= WORTH.keys() else {}
