@@ -77,7 +77,7 @@ def test_words_need_a_declared_order():
 def test_the_interval_from_a_sample_of_many_patterns_is_about_the_full_one(monkeypatch):
     votes = cv.simulate(items=3000, classes=30, annotators=5).votes
     full = cv.agreement.krippendorff_alpha(votes, resamples=400)
-    monkeypatch.setattr(cv.agreement, "_MOST_PATTERNS", 600)
+    monkeypatch.setattr("crowdvote._agreement.statistic._MOST_CASES", 600)
     sampled = cv.agreement.krippendorff_alpha(votes, resamples=400)
     assert sampled != full
     assert sampled.value == full.value

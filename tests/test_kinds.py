@@ -80,9 +80,9 @@ def test_a_ranking_has_the_columns_that_pairs_declare():
 
 def test_a_tie_lies_half_way_between_the_sides():
     counts = np.array([[2, 0, 0], [1, 1, 0], [0, 1, 1], [1, 0, 1]])  # two votes each, for right, tie and left
-    patterns = SimpleNamespace(counts=counts, sizes=counts.sum(axis=1))
+    patterns = SimpleNamespace(counts=counts, sizes=counts.sum(axis=1), classes=np.arange(3))
     within, _ = KINDS["pair"].distance(None)(patterns, counts.sum(axis=0))
-    assert within == pytest.approx([0, 0.25, 0.25, 1])
+    assert within == pytest.approx([0, 0.5, 0.5, 2])  # each pair in both orders
 
 
 def test_a_model_of_an_unknown_kind_is_refused(shares, tmp_path, monkeypatch):

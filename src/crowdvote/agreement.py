@@ -1,28 +1,41 @@
 """How much annotators agree, beyond chance. Each function takes `Votes` or a table of votes."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from crowdvote._core.arrays import Array, ratio, scramble
-from crowdvote._core.coding.encoding import encode_values
-from crowdvote._core.coding.ids import Coded
-from crowdvote._core.errors import InputError, require_choice, require_number
+from crowdvote._agreement import cohen
+from crowdvote._agreement.patterns import Patterns, class_alphas, specific_agreement
+from crowdvote._agreement.statistic import ONE_CLASS, Draws, Statistic
+from crowdvote._agreement.study import NO_VOTES, NOMINAL, Study
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode_values, stacked
+from crowdvote._core.coding.ids import MISSING, Coded
+from crowdvote._core.errors import InputError, OptionError, require_choice, require_number, warn
+from crowdvote._engine.choice import coded_votes
 from crowdvote._kinds import KINDS
-from crowdvote._votes.tables.frames import Columns, build_table
-from crowdvote._votes.votes import Votes, as_votes
+from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.job import QUESTION, Job, questions_of
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.frames import Columns, build_table, library_of
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.votes import as_votes
 
-__all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha"]
+__all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "table"]
 
 Level = Literal["nominal", "ordinal", "interval"]
 _LEVELS = {kind.level: kind for kind in KINDS.values() if kind.level}
-_MOST_PATTERNS = 5000
-_NO_OVERLAP = "undefined, because no item has two votes"
-_ONE_CLASS = "undefined, because all votes that can be compared name one class"
+_TYPES = {"estimate": pl.Float64, "low": pl.Float64, "high": pl.Float64, "note": pl.String}
+
+
+class _Default(str):
+    """Tells a level that was left out from the same one given."""
+
+
+_UNSTATED = cast(Level, _Default(NOMINAL))
 
 
 @dataclass(frozen=True)
@@ -56,59 +69,90 @@ class Agreement:
         return str(self.note) if self.value is None else f"{self.value:.3f}{interval}"
 
 
-@dataclass(frozen=True)
-class _Patterns:
-    """The different ways in which an item's two or more votes fall, and how many items fall each way."""
-
-    counts: sparse.csr_array
-    sizes: Array
-    squares: Array
-    items: Array
-
-    @classmethod
-    def of(cls, votes: Votes) -> "_Patterns":
-        cells = (votes.item.codes, votes.label.codes)
-        counts = sparse.csr_array((np.ones(len(votes)), cells), (votes.n_items, votes.n_classes))
-        counts = counts[np.flatnonzero(counts.sum(axis=1) > 1)]
-        marks = scramble((counts.indices.astype(np.uint64) << np.uint64(32)) + counts.data.astype(np.uint64))
-        _, first, items = np.unique(np.add.reduceat(marks, counts.indptr[:-1]), return_index=True, return_counts=True)
-        counts = counts[first]
-        return cls(counts, counts.sum(axis=1), counts.power(2).sum(axis=1), items.astype(float))
-
-    def _sample(self, rng: np.random.Generator) -> "_Patterns":
-        items = rng.multinomial(_MOST_PATTERNS, self.items / self.items.sum())
-        drawn = np.flatnonzero(items)
-        return _Patterns(self.counts[drawn], self.sizes[drawn], self.squares[drawn], items[drawn].astype(float))
-
-    def estimate(self, statistic: Callable[["_Patterns", Array], float], resamples: int, seed: int) -> Agreement:
-        """`statistic` takes patterns, and each one's number of items. The interval is a bootstrap over items.
-
-        With very many patterns it is that of a sample of the items, narrowed by the root of the sample's share.
-        """
-        require_number("resamples", resamples, 0, whole=True)
-        if not len(self.items):
-            return Agreement(None, note=_NO_OVERLAP)
-        if np.isnan(value := statistic(self, self.items)):
-            return Agreement(None, note=_ONE_CLASS)
-        rng, total = np.random.default_rng(seed), int(self.items.sum())
-        sample = self._sample(rng) if len(self.items) > _MOST_PATTERNS else self
-        size = int(sample.items.sum())
-        draws = np.array(
-            [statistic(sample, rng.multinomial(size, sample.items / size)) for _ in range(resamples * (size > 1))]
-        )
-        if sample is not self:
-            draws = value + (draws - statistic(sample, sample.items)) * np.sqrt(size / total)
-        if np.isnan(draws).all():
-            return Agreement(value)
-        low, high = np.nanquantile(draws, [0.025, 0.975])
-        return Agreement(value, float(low), float(high))
+def _alone(rows: list[Statistic]) -> Agreement:
+    [row] = rows
+    return Agreement(row.estimate, row.low, row.high, row.note)
 
 
-def _one_minus(observed: float, expected: float, totals: Array) -> float:
-    return float(1 - observed / expected) if np.count_nonzero(totals) > 1 and expected > 0 else np.nan
+def table(
+    votes: Any,
+    *,
+    by_class: bool = False,
+    resamples: int = 1000,
+    seed: int = 0,
+    format: str | None = None,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | Sequence[str] | None = None,
+    question: str | None = None,
+    all_questions: bool = False,
+    multiple: str | None = None,
+    scale: Scale | None = None,
+    classes: Iterable[Any] | None = None,
+    duplicates: Duplicates | None = None,
+    missing: Iterable[Any] = (),
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
+    keep_case: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    workflow: str | None = None,
+) -> Any:
+    """Every statistic of agreement that suits the votes, with its 95% interval.
+
+    Parameters
+    ----------
+    votes : table, path, list of paths, Votes or Job
+        The votes. Their scale sets the level of measurement.
+    by_class : bool, default False
+        Add rows for each class against all the others, and the column `class`.
+    resamples : int, default 1000
+        The bootstrap draws of the items behind the intervals. With 0 only the ICC has one.
+    seed : int, default 0
+        Seeds those draws.
+    format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
+        What the votes are, as for `aggregate`.
+    duplicates, missing, only, without, keep_case, sheet, encoding, workflow : optional
+        How to read them, as for `aggregate`.
+
+    Returns
+    -------
+    table
+        A row per `statistic`: its `estimate`, `low` and `high`, its `level`, the number of `items` behind it, and a
+        `note` that says why a value is missing. A job has a first column, `question`.
+
+    Examples
+    --------
+    >>> import crowdvote as cv
+    >>> ratings = {"item": list("abcd"), "ann": [1, 2, 3, 3], "bob": [1, 2, 3, 2]}
+    >>> found = cv.agreement.table(cv.Votes.from_wide(ratings, scale="ordinal"))
+    >>> [(name, round(value, 2), level) for name, value, level in found["statistic", "estimate", "level"].rows()[:2]]
+    [('agreement', 0.75, 'nominal'), ('krippendorff_alpha', 0.79, 'ordinal')]
+    """
+    options, draws = ReadOptions.of(locals()), Draws(resamples, seed)
+    loaded = as_votes(votes) if library_of(votes) == "dask" else coded_votes(votes, options)  # which refuses Dask
+    assert not isinstance(loaded, DaskVotes)
+    questions = questions_of(loaded)
+    if by_class and not any(kind_of(one).has_classes for one in questions.values()):
+        raise OptionError("--by-class needs classes. For a few ordered values, use --scale ordinal.")
+    if any(one.repeats and not one.anonymous for one in questions.values()):
+        warn("An annotator's repeated answers count as different annotators', which usually raises the agreement.")
+    names, labels, rows = [], [], []
+    for name, one in questions.items():
+        study, kind = Study(one, draws), kind_of(one)
+        blocks = [kind.agreement(study), *(study.by_class() if by_class and kind.has_classes else ())]
+        codes = np.repeat([MISSING, *range(len(blocks) - 1)], list(map(len, blocks)))
+        names += [name] * len(codes)
+        labels.append(Coded(one.label.ids, codes))
+        rows += [row for block in blocks for row in block]
+    columns: dict[str, Any] = {QUESTION: encode_values(names)} if isinstance(loaded, Job) else {}
+    if by_class:
+        columns["class"] = stacked(labels) if len(labels) > 1 else labels[0]
+    found = pl.DataFrame(rows, Statistic._fields, schema_overrides=_TYPES, orient="row")
+    return build_table(next(iter(questions.values())).kind, columns | found.to_dict())
 
 
-def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int = 1000, seed: int = 0) -> Agreement:
+def krippendorff_alpha(votes: Any, *, level: Level = _UNSTATED, resamples: int = 1000, seed: int = 0) -> Agreement:
     """Krippendorff's alpha, which allows any number of votes per item.
 
     Parameters
@@ -117,7 +161,7 @@ def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int =
         The votes.
     level : {"nominal", "ordinal", "interval"}, default "nominal"
         "ordinal" follows the order of the classes, which must be numbers or have a declared order. "interval" follows
-        their numeric values.
+        their numeric values. Votes on a scale draw a warning if it is left out.
     resamples : int, default 1000
         The bootstrap draws of the items behind the interval. With 0 there is no interval.
     seed : int, default 0
@@ -139,14 +183,9 @@ def krippendorff_alpha(votes: Any, *, level: Level = "nominal", resamples: int =
     """
     require_choice("level", level, _LEVELS)
     votes = as_votes(votes)
-    patterns, distance = _Patterns.of(votes), _LEVELS[level].distance(votes)
-
-    def alpha(patterns: _Patterns, items: Array) -> float:
-        totals = items @ patterns.counts
-        within, between = distance(patterns, totals)
-        return _one_minus(items @ (within / (patterns.sizes - 1)), between / (totals.sum() - 1), totals)
-
-    return patterns.estimate(alpha, resamples, seed)
+    if level is _UNSTATED and (own := kind_of(votes).level) != level:
+        warn(f"These votes are {own}, and this alpha is nominal: it gives a near miss no credit. Pass level={own!r}.")
+    return _alone(Study(votes, Draws(resamples, seed)).alpha(_LEVELS[level].distance(votes), level))
 
 
 def fleiss_kappa(votes: Any, *, resamples: int = 1000, seed: int = 0) -> Agreement:
@@ -173,15 +212,7 @@ def fleiss_kappa(votes: Any, *, resamples: int = 1000, seed: int = 0) -> Agreeme
     >>> round(cv.agreement.fleiss_kappa(votes).value, 2)
     0.62
     """
-    patterns = _Patterns.of(as_votes(votes))
-
-    def kappa(patterns: _Patterns, items: Array) -> float:
-        sizes = patterns.sizes
-        shares = (items / sizes) @ patterns.counts / items.sum()
-        disagreement = items @ ((sizes**2 - patterns.squares) / (sizes * (sizes - 1))) / items.sum()
-        return _one_minus(disagreement, 1 - shares @ shares, shares)
-
-    return patterns.estimate(kappa, resamples, seed)
+    return _alone(Study(as_votes(votes), Draws(resamples, seed)).fleiss())
 
 
 def _notes(undefined: Array, reasons: Any) -> Coded:
@@ -210,12 +241,10 @@ def by_class(votes: Any) -> Any:
     [1.0, 0.67, 0.67]
     """
     votes = as_votes(votes)
-    patterns = _Patterns.of(votes)
-    counts, weights = patterns.counts, patterns.items / (patterns.sizes - 1)
-    totals = patterns.items @ counts
-    agreement = ratio(weights @ counts.power(2) - weights @ counts, totals, np.nan)
-    alpha = 1 - ratio((1 - agreement) * (totals.sum() - 1), totals.sum() - totals, np.nan)
-    reasons = np.where(totals == 0, "undefined, because no item with two votes has this class", _ONE_CLASS)
+    patterns = Patterns.of(votes).shared
+    totals = patterns.items @ patterns.counts
+    agreement, alpha = specific_agreement(patterns, patterns.items), class_alphas(patterns, patterns.items)
+    reasons = np.where(totals == 0, NO_VOTES, ONE_CLASS)
     columns: Columns = {"class": Coded(votes.label.ids, np.arange(votes.n_classes)), "votes": totals.astype(np.int64)}
     return build_table(
         votes.kind, {**columns, "agreement": agreement, "alpha": alpha, "note": _notes(np.isnan(alpha), reasons)}
@@ -255,28 +284,14 @@ def cohen_kappa(votes: Any, *, min_items: int = 1, annotators: int | None = None
     require_number("min_items", min_items, 1, whole=True)
     if votes.anonymous:
         raise InputError("These votes do not say who gave them, so there are no pairs of annotators.")
-    rows = pl.DataFrame({"item": votes.item.codes, "who": votes.annotator.codes, "label": votes.label.codes})
+    busiest = None
     if annotators is not None:
         require_number("annotators", annotators, 2, whole=True)
         busiest = np.argsort(-np.bincount(votes.annotator.codes), kind="stable")[:annotators]
-        rows = rows.filter(pl.col("who").is_in(busiest.tolist()))
-    latest = rows.lazy().unique(["item", "who"], keep="last")
-    pair = ["who", "who_right"]
-    shared = latest.join(latest, on="item").filter(pl.col("who") < pl.col("who_right"))
-    firsts, seconds = (
-        shared.group_by(*pair, said=side).agg(pl.len().cast(pl.Float64)) for side in ("label", "label_right")
-    )
-    chance = (
-        firsts.join(seconds, on=[*pair, "said"]).group_by(pair).agg(chance=(pl.col("len") * pl.col("len_right")).sum())
-    )
-    table = shared.group_by(pair).agg(
-        items=pl.len().cast(pl.Int64), agreed=(pl.col("label") == pl.col("label_right")).mean()
-    )
-    found = (
-        table.filter(pl.col("items") >= min_items).join(chance, on=pair, how="left").fill_null(0).sort(pair).collect()
-    )
-    first, second, items, agreed, expected = (column.to_numpy() for column in found)
-    kappa = ratio(agreed - expected / items**2, 1 - expected / items**2, np.nan)
+    pairs, cells, shared = cohen.cells_by_pair(votes, busiest)
+    enough = np.flatnonzero(shared.sum(axis=1) >= min_items)
+    (first, second), shared = pairs[:, enough], shared[enough]
+    items, agreed, kappa = shared.sum(axis=1).astype(np.int64), cohen.matches(cells, shared), cohen.kappa(cells, shared)
     note = _notes(np.isnan(kappa), "undefined, because both always gave the same one label")
     who = votes.annotator.ids
     return build_table(

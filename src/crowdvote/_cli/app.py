@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import certifying, choosing, comparing, estimating, labelling, ranking, studying
+from crowdvote._cli import agreeing, certifying, choosing, comparing, estimating, labelling, ranking, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.outputs import GateNotPassed
 from crowdvote._cli.signals import stop_as_on_ctrl_c
@@ -126,6 +126,7 @@ for _command in (
     comparing.compare,
     estimating.estimate,
     ranking.rank,
+    agreeing.agreement,
     comparing.report,
     choosing.next_command,
     labelling.convert,

@@ -6,6 +6,9 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from crowdvote._agreement.patterns import Distance, mismatches
+from crowdvote._agreement.statistic import Statistic
+from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -14,7 +17,7 @@ from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
-from crowdvote._kinds.kind import Answers, Column, Distance, Kind
+from crowdvote._kinds.kind import Answers, Column, Kind
 from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.annotators.table import class_columns
 from crowdvote._model.iterative import IterativeMethod
@@ -162,7 +165,10 @@ class Classes(Kind):
         return f"{counted(len(lost), 'class')} received votes but won no item: {listed(lost)}. {cause}"
 
     def distance(self, votes: Votes) -> Distance:
-        return lambda patterns, totals: (patterns.sizes**2 - patterns.squares, totals.sum() ** 2 - totals @ totals)
+        return mismatches
+
+    def agreement(self, study: Study) -> list[Statistic]:
+        return study.raw() + study.alpha(mismatches, self.level) + study.unweighted()
 
     def scored(self, answers: Answers, votes: Votes) -> Array:
         return answers.labels[:, None]

@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from crowdvote._agreement.patterns import Distance, squared_distances
+from crowdvote._agreement.statistic import Statistic
+from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
@@ -16,8 +19,8 @@ from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._kinds.classes import Classes
-from crowdvote._kinds.kind import Ability, Column, Distance
-from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold, squared_distances
+from crowdvote._kinds.kind import Ability, Column
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold
 from crowdvote._methods.auto.ratings import IntervalFit
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.annotators.changes import with_times
@@ -143,7 +146,12 @@ class Interval(Rating):
         return [_margin(outcome), *([] if outcome.crowd.anonymous else _severity(outcome))]
 
     def distance(self, votes: Votes) -> Distance:
-        return partial(squared_distances, values=self._written_numbers(votes, "Use the ordinal or nominal level."))
+        return squared_distances(self._written_numbers(votes, "Use the ordinal or nominal level."))
+
+    def agreement(self, study: Study) -> list[Statistic]:
+        values, level = self.numbers(study.votes.label.ids), self.level
+        rows = study.raw() + study.alpha(squared_distances(values), level)
+        return rows + study.weighted_kappas(values, level) + study.intraclass(values, level)
 
     def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
         gain = self.worth_of_review(outcome) / (outcome.decisions.votes + 1)

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, NoReturn, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
+from crowdvote._agreement.patterns import Distance
+from crowdvote._agreement.statistic import Statistic
+from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import CrowdvoteError, UnavailableError, counted
@@ -23,23 +25,6 @@ from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
 Ability = Literal["probabilities", "priors", "costs", "diagnosis", "plan"]
-
-
-class Patterns(Protocol):
-    """The ways in which an item's votes fall."""
-
-    @property
-    def counts(self) -> sparse.csr_array: ...  # patterns x classes
-
-    @property
-    def sizes(self) -> Array: ...
-
-    @property
-    def squares(self) -> Array: ...  # of the counts, summed
-
-
-# Given each class's votes too: the distance between every two votes, summed within each pattern and over all votes.
-Distance = Callable[[Patterns, Array], tuple[Array, float]]
 
 
 class Column(NamedTuple):
@@ -206,6 +191,10 @@ class Kind(ABC):
     def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
         """Against gold, for each row of `weights`, which says how often each item was drawn."""
         self._refuse("Scoring against gold")
+
+    def agreement(self, study: Study) -> list[Statistic]:
+        """The rows of the table of agreement. `study.draws` gives an interval to a formula of the kind's own."""
+        self._refuse("The table of agreement")
 
     def known_values(self, votes: Votes, items: Array) -> Array:
         """Gold items x the figures whose means `estimate` gives."""

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdvote._agreement.patterns import Distance, rank_distances
+from crowdvote._agreement.statistic import Statistic
+from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import listed
@@ -14,8 +17,8 @@ from crowdvote._engine.blocks import Pairs
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._kinds.classes import Classes, fit_and_warn
-from crowdvote._kinds.kind import Answers, Distance
-from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, require_gold, squared_distances
+from crowdvote._kinds.kind import Answers
+from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, require_gold
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.annotators.changes import with_times
@@ -92,10 +95,14 @@ class Ordinal(Rating, Classes):
         """An end of the scale may rightly win no item."""
 
     def distance(self, votes: Votes) -> Distance:
-        """The squared distance between mid-ranks."""
         if not votes.ordered:
             self._written_numbers(votes, "Declare their order with --classes.")
-        return lambda patterns, totals: squared_distances(patterns, totals, np.cumsum(totals) - totals / 2)
+        return rank_distances
+
+    def agreement(self, study: Study) -> list[Statistic]:
+        values, level = self.numbers(study.votes.label.ids), self.level
+        rows = study.raw() + study.alpha(rank_distances, level) + study.unweighted()
+        return rows + study.weighted_kappas(values, level) + study.ac2(values, level) + study.intraclass(values, level)
 
     def scored(self, answers: Answers, votes: Votes) -> Array:
         """The rating, the class, and whether one was chosen."""

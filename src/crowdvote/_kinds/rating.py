@@ -12,7 +12,7 @@ from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._engine.blocks import Pairs, Rater
 from crowdvote._engine.crowd import Crowd
 from crowdvote._kinds.classes import classes_with_gold
-from crowdvote._kinds.kind import Answers, Column, Kind, Patterns
+from crowdvote._kinds.kind import Answers, Column, Kind
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.results.outcome import Outcome
@@ -47,11 +47,6 @@ def require_gold(labels: pl.Series, is_good: Array, source: str, wanted: str) ->
             f"{source}: the gold label {quoted(labels.filter(~is_good)[0])} is not {wanted}. "
             "Correct it, or name it with --missing."
         )
-
-
-def squared_distances(patterns: Patterns, totals: Array, values: Array) -> tuple[Array, float]:
-    counts, sizes, values = patterns.counts, patterns.sizes, values - values @ totals / totals.sum()
-    return sizes * (counts @ values**2) - (counts @ values) ** 2, totals.sum() * (totals @ values**2)
 
 
 def mean_per_draw(values: Array, weights: Array) -> Array:

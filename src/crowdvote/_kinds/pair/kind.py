@@ -1,17 +1,16 @@
 """Which of two items is better. A vote is a side or a tie, and the result has a row per item, best first."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import polars as pl
 
+from crowdvote._agreement.patterns import Distance, squared_distances
 from crowdvote._core.arrays import Array, look_up
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.errors import InputError, counted, quoted, warn
-from crowdvote._kinds.kind import Column, Distance, Kind
-from crowdvote._kinds.rating import squared_distances
+from crowdvote._kinds.kind import Column, Kind
 from crowdvote._votes.comparisons import Comparisons
 from crowdvote._votes.tables.pairwise import LEFT, RIGHT, TIE, UNKNOWN, meanings
 from crowdvote._votes.winners import WinnerColumn
@@ -92,4 +91,4 @@ class Pair(Kind):
 
     def distance(self, votes: Comparisons) -> Distance:
         """Between the left item's shares of the win, so that a tie lies half way."""
-        return partial(squared_distances, values=np.array([RIGHT, TIE, LEFT]) / 2)
+        return squared_distances(np.array([RIGHT, TIE, LEFT]) / 2)

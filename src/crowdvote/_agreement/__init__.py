@@ -1,0 +1,1 @@
+"""The mathematics of agreement between annotators. A kind of vote says which statistics suit it."""
