@@ -68,6 +68,8 @@ def aggregate(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    confidence: str | None = None,
+    distribution: str | None = None,
     only: str | Iterable[Any] | None = None,
     without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
@@ -136,6 +138,9 @@ def aggregate(
         Declares the classes and their order. Any other label is an error.
     missing : iterable, optional
         Markers of no answer, such as -1 or "NA".
+    confidence, distribution : str, optional
+        Soft votes: the column of each voter's probability for their label, or the columns of their probability for
+        every class, as "p_*". Percentages and log probabilities are read too.
     only, without : list or str, optional
         Use only these annotators, or leave these out. A list of ids, or "ann,bob".
     keep_case : bool, default False

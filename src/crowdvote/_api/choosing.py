@@ -137,6 +137,8 @@ def gold_sample(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    confidence: str | None = None,
+    distribution: str | None = None,
     only: str | Iterable[Any] | None = None,
     without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
@@ -169,6 +171,9 @@ def gold_sample(
         With votes: what to read, as for `aggregate`.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.
+    confidence, distribution : str, optional
+        Soft votes: the column of each voter's probability for their label, or the columns of their probability for
+        every class, as "p_*". Percentages and log probabilities are read too.
     only, without : list or str, optional
         Use only these annotators, or leave these out. A list of ids, or "ann,bob".
 

@@ -111,6 +111,8 @@ def compare(
     classes: Iterable[Any] | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
+    confidence: str | None = None,
+    distribution: str | None = None,
     only: str | Iterable[Any] | None = None,
     without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
@@ -150,6 +152,9 @@ def compare(
         What the votes are, as for `aggregate`.
     duplicates, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         How to read them, as for `aggregate`.
+    confidence, distribution : str, optional
+        Soft votes: the column of each voter's probability for their label, or the columns of their probability for
+        every class, as "p_*". Percentages and log probabilities are read too.
     only, without : list or str, optional
         Use only these annotators, or leave these out. A list of ids, or "ann,bob".
 

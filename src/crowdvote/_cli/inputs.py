@@ -89,6 +89,8 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "all_questions": (bool, None, "Every question that has classes."),
     "question": (str | None, "COLUMN", "The column that says which question a row answers."),
     "multiple": (str | None, "SEPARATOR", "A label cell lists the ticked options, with this between."),
+    "confidence": (str | None, "COLUMN", "The column of each voter's probability for their label."),
+    "distribution": (str | None, "PATTERN", "The columns of their probability for every class, such as 'p_*'."),
     "keep": (str | None, "A,B", "Columns about the item, to carry to the output."),
     "scale": (str | None, "SCALE", "ordinal for ordered classes, or interval for any numbers."),
     "duplicates": (str | None, "RULE", "An annotator's repeats: last (default), first, keep or error."),

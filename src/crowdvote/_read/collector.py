@@ -29,6 +29,8 @@ from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of
 from crowdvote._votes.tables.kept import kept_by_item
 from crowdvote._votes.tables.options import ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Long
+from crowdvote._votes.tables.soft_columns import NEEDS_LONG, soft_error
+from crowdvote._votes.tables.soft_columns import SOFT as SOFT
 from crowdvote._votes.times import Stamps, Times
 from crowdvote._votes.votes import Votes, assemble
 
@@ -83,6 +85,9 @@ class VoteCollector:
         """Take text columns for the ROLES, and ROW. A row with a REASON is not a vote, but its item exists.
 
         In a job, QUESTION says what each row answers. A row with none is about every question.
+
+        SOFT may hold each answer's probabilities, as a list of {"label": text, "probability": 0 to 1}, or null. Its
+        labels are matched to the classes whatever their case and spacing, and the others are left out.
         """
         dtype = (types or {}).get("label")
         if not self.options.is_job or QUESTION not in rows.columns:
@@ -206,6 +211,8 @@ class VoteCollector:
     def finish(self, source: str) -> Votes | Job:
         if not self._rows and (self.is_plain or not self._left_out):
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
+        if self.options.is_soft and not any(layout.soft for _, layout in self.long_tables):
+            raise soft_error(f"{source}: {NEEDS_LONG} If this is one, pass --format long.")
         return self._job(source) if self.options.is_job else self._votes(source)
 
     def _votes(self, source: str) -> Votes:
@@ -220,7 +227,7 @@ class VoteCollector:
                 item, annotator, label, options.duplicates_for(self.anonymous), classes, self.where,
                 candidates=candidates, dropped=self.dropped + labels.dropped,
                 scale=options.scale, place=labels.place, is_in_order=not self.classes_are_headers,
-                times=Times.of(self._rows, self._stamps), panel=options.panel,
+                times=Times.of(self._rows, self._stamps), panel=options.panel, soft=labels.soft(),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
         if classes is None:
@@ -233,19 +240,20 @@ class VoteCollector:
     def _answers(self, name: str) -> Answers:
         labels = self._labels[name]
         label, candidates = labels.finish(self.options, self.notes)
-        rows = np.concatenate(self._positions.pop(name))
+        rows, soft = np.concatenate(self._positions.pop(name)), labels.soft()
         if shared := list(filter(len, self._positions[None])):
             order = np.argsort(rows := np.concatenate([rows, *shared]), kind="stable")
             codes = np.pad(label.codes, (0, len(rows) - len(candidates)), constant_values=MISSING)
             label, candidates = Coded(label.ids, codes[order]), np.pad(candidates, (0, len(rows) - len(candidates)))
             rows, candidates = rows[order], candidates[order]
+            soft = None if soft is None else soft.extend_constant(None, len(rows) - len(soft)).gather(order)
         classes = None
         if self.is_pairs and not self.options.all_questions:
             classes = _winners(self._respelled(labels, label, None, None))
         return Answers(
             None if len(rows) == self._rows else rows, label, candidates, self.dropped + labels.dropped,
             labels.place, partial(self._respelled, labels), is_guess=name in self.guessed, is_vetted=not self.is_plain,
-            order=classes,
+            order=classes, soft=soft,
         )  # fmt: skip
 
     def _job(self, source: str) -> Job:

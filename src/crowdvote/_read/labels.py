@@ -13,6 +13,7 @@ from crowdvote._read import spelling
 from crowdvote._read.sheet import ROW
 from crowdvote._votes.cleaning import without_markers
 from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.soft_columns import SOFT
 
 REASON = "reason"
 NO_ROW = ""  # the reason of an entry that only says that an item exists, and so is not counted
@@ -36,10 +37,11 @@ class Labels:
         self.most_in_a_batch = 0  # different labels
         self._encoder = BatchEncoder()
         self._candidates: list[Array] = []
+        self._soft: list[pl.DataFrame] = []
         self._firsts: list[tuple[str, pl.Series, pl.Series]] = []
 
     def add(self, rows: pl.DataFrame, place: str, dtype: pl.DataType | None) -> None:
-        """Take "label", ROW and perhaps REASON."""
+        """Take "label", ROW and perhaps REASON and SOFT."""
         label, is_vote = rows["label"], np.ones(len(rows), bool)
         if REASON in rows.columns:
             is_vote = rows[REASON].is_null().to_numpy()
@@ -51,6 +53,14 @@ class Labels:
         self._firsts.append((place, label.gather(firsts).cast(pl.String), rows[ROW].gather(firsts)))
         self.most_in_a_batch = max(self.most_in_a_batch, len(firsts))
         self._candidates.append(is_vote)
+        self._soft.append(rows.select(SOFT) if SOFT in rows.columns else pl.DataFrame(height=len(rows)))
+
+    def soft(self) -> pl.Series | None:
+        """The column SOFT, if any rows had it."""
+        if not any(part.width for part in self._soft):
+            return None
+        parts = (part if part.width else pl.repeat(None, len(part), eager=True).to_frame(SOFT) for part in self._soft)
+        return pl.concat(parts, how="vertical_relaxed").to_series()
 
     def place(self, label: str) -> str:
         """Where a label first stands, as it is spelled or else in a spelling that was merged into it."""

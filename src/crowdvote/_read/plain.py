@@ -28,6 +28,7 @@ from crowdvote._votes.tables.kept import kept_sources
 from crowdvote._votes.tables.layout import find_layout, suggesting
 from crowdvote._votes.tables.long import labels_of
 from crowdvote._votes.tables.shapes import Grid, Long, Wide
+from crowdvote._votes.tables.soft_columns import soft_cells
 from crowdvote._votes.tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._votes.tables.unnesting import Unnested
 from crowdvote._votes.times import Stamps
@@ -152,7 +153,8 @@ def long_batches(
             pl.repeat(name_of_file, len(batch), eager=True) if layout.annotator is None else batch[layout.annotator]
         )
         columns = collector.item_keys(batch, item, sheet.types), annotator, labels_of(batch, layout), batch[ROW]
-        yield pl.DataFrame(dict(zip((*ROLES, ROW), columns, strict=True))), batch
+        rows = pl.DataFrame(dict(zip((*ROLES, ROW), columns, strict=True)))
+        yield (rows.with_columns(soft_cells(batch, layout.soft)) if layout.soft else rows), batch
 
 
 def _add_questions(

@@ -56,6 +56,8 @@ class _Reading(TypedDict, total=False):
     missing: Iterable[Any]
     keep: str | Sequence[str] | None
     scale: Scale | None
+    confidence: str | None
+    distribution: str | None
     only: str | Iterable[Any] | None
     without: str | Iterable[Any] | None
     keep_case: bool
@@ -139,6 +141,8 @@ def read(
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
+    confidence: str | None = None,
+    distribution: str | None = None,
     only: str | Iterable[Any] | None = None,
     without: str | Iterable[Any] | None = None,
     keep_case: bool = False,
@@ -175,6 +179,9 @@ def read(
         Declares the classes and their order. Any other label is an error.
     missing : iterable, optional
         Markers of no answer, such as -1 or "NA".
+    confidence, distribution : str, optional
+        Soft votes: the column of each voter's probability for their label, or the columns of their probability for
+        every class, as "p_*". Percentages and log probabilities are read too.
     only, without : list or str, optional
         Use only these annotators, or leave these out. A list of ids, or "ann,bob".
     keep_case : bool, default False

@@ -95,6 +95,11 @@ def counting_rows(
     return item, annotator, label, repeats
 
 
+def rows_that_count(kept: Array, repeats: Array, duplicates: Duplicates) -> Array:
+    """The positions of the rows that `counting_rows` gives."""
+    return np.flatnonzero(kept) if duplicates == "keep" else np.delete(np.flatnonzero(kept), repeats)
+
+
 def report_repeats(repeats: int, duplicates: Duplicates, dropped: Counter[str]) -> tuple[str, ...]:
     """Add repeated answers to `dropped`, or give the note that they were kept."""
     if repeats and duplicates != "keep":

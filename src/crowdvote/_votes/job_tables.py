@@ -41,7 +41,9 @@ def as_job(data: Any, options: ReadOptions) -> Job:
             candidates &= label.codes >= 0
         order = classes_of(view.order_of(name), options) if rows.columns and name in view.names else rows.classes
         order = order if options.classes is None else None
-        return Answers(places, label, candidates, dropped, rows.place(label, places), order=order, is_guess=is_guess)
+        soft = rows.soft if rows.soft is None or places is None else rows.soft.gather(places)
+        place = rows.place(label, places)
+        return Answers(places, label, candidates, dropped, place, order=order, is_guess=is_guess, soft=soft)
 
     if rows.question is None:
         questions = {name: answers(name, label, None) for name, label in columns.items()}

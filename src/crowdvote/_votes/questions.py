@@ -47,6 +47,7 @@ class Answers:
     order: list[Any] | None = None  # of the labels' own type
     is_guess: bool = False  # a column that nobody named, and that may describe the item
     is_vetted: bool = False  # a platform's reader has found that it is no free text
+    soft: pl.Series | None = None  # a SOFT column
 
 
 @contextmanager
@@ -272,7 +273,7 @@ class JobBuilder:
         votes = assemble(
             item, annotator, answers.respell(answers.label, classes, scale), self.duplicates, classes, "the answer",
             candidates=answers.candidates, dropped=answers.dropped, scale=scale, place=answers.place,
-            is_in_order=self.is_in_order, times=times, panel=self.options.panel,
+            is_in_order=self.is_in_order, times=times, panel=self.options.panel, soft=answers.soft,
         )  # fmt: skip
         return replace(votes, kept=kept)
 

@@ -1,6 +1,6 @@
 """A table in memory, in any layout, as a coded row per vote."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -22,10 +22,11 @@ from crowdvote._votes.tables.columns import NamedColumns
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_by_item, kept_cells, kept_sources
 from crowdvote._votes.tables.layout import find_layout
-from crowdvote._votes.tables.long import ticked_labels
+from crowdvote._votes.tables.long import labels_of
 from crowdvote._votes.tables.melting import is_numbered, melt, nobody, one_per_row, row_ids, tallied_rows
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Counts, Grid, Layout, Long, Survey, Wide
+from crowdvote._votes.tables.soft_columns import soft_cells
 from crowdvote._votes.tables.time_columns import SAMPLE_ROWS, find_time_columns
 from crowdvote._votes.tables.unnesting import Unnested
 from crowdvote._votes.times import Stamps, Times
@@ -44,6 +45,7 @@ class Rows:
     question: Coded | None = None
     columns: dict[str, Coded] = field(default_factory=dict)  # the labels, if each of several columns is a question
     times: Times | None = None
+    soft: pl.Series | None = None  # a SOFT column
 
     def place(self, label: Coded, rows: Array | None = None) -> Place:
         """Names the first row with a label. `label` has a cell for each of `rows`."""
@@ -94,14 +96,15 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
         text = encode(table.cells[name])
         return Coded(Ids(from_text(text.ids.text, table.types[name])), text.codes)
 
+    def text(names: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame({name: coded(name).to_text() for name in names})
+
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
             label = coded(layout.label[0])
             label = label if kind_of(options).has_order or options.is_job else label.sorted()
         else:
-            label = encode(
-                ticked_labels(pl.DataFrame({name: coded(name).to_text() for name in layout.label}), layout.label)
-            )
+            label = encode(labels_of(text(layout.label), layout))
         return nobody(len(label.codes)) if layout.annotator is None else coded(layout.annotator).sorted(), label
 
     others = in_background(annotators_and_labels, len(view))
@@ -123,6 +126,7 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
         question=None if layout.question is None else coded(layout.question),
         columns={name: label if name == layout.label[0] else coded(name) for name in layout.questions},
         times=_times(view if table is None else Table(table.cells), layout, options),
+        soft=soft_cells(text(layout.soft), layout.soft) if layout.soft else None,
     )
 
 
@@ -183,7 +187,7 @@ def layout_of(view: Table, options: ReadOptions) -> Layout:
     """An array's columns have no names to go by."""
     if view.names[:2] == ["0", "1"] and options.columns == NamedColumns() and options.layout is None:
         raise InputError("the columns have no names. Use Votes.from_long, from_wide or from_counts.")
-    if is_numbered(view.names) and options.columns == NamedColumns():
+    if is_numbered(view.names) and options.columns == NamedColumns() and not options.is_soft:
         if options.layout == "wide":
             return Wide((), view.names, certain=True)
         if options.layout == "long" and len(view.names) == 3:

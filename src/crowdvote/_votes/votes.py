@@ -20,6 +20,7 @@ from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.panel import Panel
 from crowdvote._votes.rows import layout_of, look_again, rows_of
+from crowdvote._votes.soft import Soft, classes_with_soft, read_soft
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Table, TableType, build_table
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
@@ -79,6 +80,7 @@ class Votes:
     gold_draw: GoldDraw | None = None  # unless the gold is a plain random sample
     kept: dict[str, Coded] = field(default_factory=dict)  # columns that describe the items, with a cell for each
     times: Times | None = None  # when each vote was given, and how long it took
+    soft: Soft | None = None  # the probabilities that the voters stated
 
     @classmethod
     def from_long(
@@ -91,6 +93,8 @@ class Votes:
         duplicates: Duplicates | None = None,
         classes: Iterable[Any] | None = None,
         missing: Iterable[Any] = (),
+        confidence: str | None = None,
+        distribution: str | None = None,
         only: str | Iterable[Any] | None = None,
         without: str | Iterable[Any] | None = None,
         keep: str | Sequence[str] | None = None,
@@ -112,6 +116,9 @@ class Votes:
             Declares the classes and their order. Any other label is an error.
         missing : iterable, optional
             Markers of no answer, such as -1 or "NA".
+        confidence, distribution : str, optional
+            Soft votes: the column of each voter's probability for their label, or the columns of their probability for
+            every class, as "p_*". Percentages and log probabilities are read too.
         only, without : list or str, optional
             Use only these annotators, or leave these out. A list of ids, or "ann,bob".
         keep : str or list of str, optional
@@ -308,7 +315,7 @@ class Votes:
         Returns
         -------
         table
-            item, annotator, label and any kept columns, in the kind of table that came in.
+            item, annotator, label, any soft votes and any kept columns, in the kind of table that came in.
 
         Examples
         --------
@@ -322,8 +329,9 @@ class Votes:
 
     def columns(self) -> dict[str, Coded]:
         """The coded columns of `to_table`."""
+        soft = {} if self.soft is None else self.soft.columns()
         kept = {name: cells.at(self.item.codes) for name, cells in self.kept.items()}
-        return {"item": self.item, "annotator": self.annotator, "label": self.label} | kept
+        return {"item": self.item, "annotator": self.annotator, "label": self.label} | soft | kept
 
     def sampled_items(self) -> Array:
         """Whether each item is in the gold's random sample."""
@@ -354,16 +362,18 @@ def counting_votes(
     duplicates: Duplicates,
     dropped: Counter[str],
     times: Times | None,
+    soft: pl.Series | None = None,
 ) -> Votes:
     """The `complete` rows that count, with their labels as they are."""
     cleaning.require_votes(int(np.count_nonzero(complete)), dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, complete, duplicates)
-    if times is not None and len(item.codes) < len(complete):
-        rows = np.flatnonzero(complete)
-        times = times.at(rows if duplicates == "keep" else np.delete(rows, repeats))
+    if (times is not None or soft is not None) and len(item.codes) < len(complete):
+        rows = cleaning.rows_that_count(complete, repeats, duplicates)
+        times, soft = None if times is None else times.at(rows), None if soft is None else soft.gather(rows)
     notes = cleaning.report_repeats(len(repeats), duplicates, dropped)
     further = len(repeats) if duplicates == "keep" else 0
-    return Votes(item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=further, times=times)
+    votes = Votes(item, annotator.sorted_and_used(), label, dict(dropped), notes, repeats=further, times=times)
+    return votes if soft is None else replace(votes, soft=read_soft(soft, item, annotator, label.ids))
 
 
 def assemble(
@@ -379,6 +389,7 @@ def assemble(
     is_in_order: bool,
     times: Times | None,
     panel: Panel,
+    soft: pl.Series | None,
     candidates: Array | None = None,
     dropped: Counter[str] | None = None,
 ) -> Votes:
@@ -388,10 +399,16 @@ def assemble(
     complete = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
     complete = panel.rows(annotator, complete, dropped)
     cleaning.require_readable(label, complete, declared, scale, place)
-    votes = counting_votes(item, annotator, label, complete, duplicates, dropped, times)
+    votes = counting_votes(
+        item, annotator, label, complete, duplicates, dropped, times, soft if kind.has_classes else None
+    )
     opinions = partial(cleaning.count_opinions, votes.item, votes.label)
     values = kind.parse(votes.label, cleaning.LabelColumn(where, declared, len(votes), votes.n_items, opinions))
-    return replace(votes, label=values, scale=scale, ordered=declared is not None and (is_in_order or kind.has_order))
+    votes = replace(votes, label=values, scale=scale, ordered=declared is not None and (is_in_order or kind.has_order))
+    if votes.soft is None or soft is None or soft.dtype != pl.Struct:
+        return votes
+    voted = values.ids.text.filter(votes.used_classes())
+    return votes.with_classes(classes_with_soft(values.ids, votes.soft.classes, voted, declared is not None))
 
 
 def votes_of_panel(votes: Votes, panel: Panel) -> Votes:
@@ -404,6 +421,7 @@ def votes_of_panel(votes: Votes, panel: Panel) -> Votes:
         votes, item=item, annotator=annotator, label=votes.label.at(rows), dropped=dict(dropped),
         repeats=votes.repeats and len(cleaning.repeated_rows(item, annotator, "keep")),
         times=None if votes.times is None else votes.times.at(rows),
+        soft=None if votes.soft is None else votes.soft.at(rows),
     )  # fmt: skip
     return votes if votes.ordered else votes.with_classes(votes.label.ids.text.filter(votes.used_classes()))
 
@@ -415,7 +433,7 @@ def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None)
     votes = assemble(
         rows.item, rows.annotator, rows.label, options.duplicates_for(anonymous), rows.classes, rows.where,
         scale=options.scale, place=rows.place(rows.label), is_in_order=rows.ordered, times=rows.times,
-        panel=options.panel,
+        panel=options.panel, soft=rows.soft,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
     if rows.classes is None and votes.label.ids.values.dtype == pl.String:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crowdvote._core.errors import InputError, listed
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, NamedColumns, role_of
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, NamedColumns, find_column, role_of
 from crowdvote._votes.tables.counts import find_counts
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.long import propose_long
@@ -12,6 +12,7 @@ from crowdvote._votes.tables.nested import find_steps
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.questions import propose_questions, question_column
 from crowdvote._votes.tables.shapes import Grid, Layout, Long, Step
+from crowdvote._votes.tables.soft_columns import NEEDS_LONG, find_soft_columns, soft_error
 from crowdvote._votes.tables.unnesting import Unnested
 from crowdvote._votes.tables.wide import find_survey, find_wide, is_cross_table
 
@@ -24,9 +25,18 @@ def _wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Layout:
 
 
 def _long(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
-    if not (options.labels or options.all_questions or options.question):
-        return checked_long(table, propose_long(grid, options, steps, table), options)
-    return checked_long(table, propose_questions(grid, options, steps, table), options)
+    soft = find_soft_columns(table.cells.columns, options)
+    rest, needs_label = table.without(soft), len(soft) < 2 or options.label is not None
+    if options.labels or options.all_questions or options.question:
+        layout = propose_questions(grid, options, steps, rest)
+    else:
+        layout = propose_long(grid, options, steps, rest, needs_label=needs_label)
+    if not (needs_label or layout.label):  # without a column of labels, the distribution gives them
+        label = find_column([name for name in rest.cells.columns if name not in layout.columns], "label")
+        layout = replace(layout, label=tuple(soft) if label is None else (label,))
+    if soft and len(layout.questions) > 1:
+        raise soft_error(f"{NEEDS_LONG} Choose one of {listed(layout.questions)} with --label.")
+    return checked_long(table, replace(layout, soft=soft), options)
 
 
 def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
@@ -34,6 +44,8 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
     stated = options.layout
     lists_annotators = options.annotator not in (None, *grid.names) and "," in str(options.annotator)
     is_wide = stated == "wide" or (lists_annotators and stated is None)
+    if options.is_soft and (is_wide or stated in ("counts", "survey")):
+        raise soft_error(NEEDS_LONG)
     if options.labels and (is_wide or stated in ("counts", "survey")):
         raise InputError("several label columns need a table with a row per vote. For this one, use --question.")
     if stated == "counts":
@@ -53,6 +65,7 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
     first_label = replace(options.columns, label=options.labels[0]) if options.labels else options.columns
     steps, table = find_steps(grid.head(FIRST_ROWS), first_label, options.multiple is not None)
     roles = {role_of(name) for name in grid.names if name not in (*(options.item or "").split(","), options.question)}
-    if not (steps or stated or options.annotator or first_label.label or roles & {"annotator", "label"}):
+    is_long = stated or options.annotator or first_label.label or options.is_soft
+    if not (steps or is_long or roles & {"annotator", "label"}):
         return _wide(grid, options, certain=False)
     return _long(grid, options, steps, table)

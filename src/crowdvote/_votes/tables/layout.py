@@ -21,7 +21,7 @@ def suggesting(grid: Grid, options: ReadOptions) -> Iterator[None]:
         if sides := compared_columns(grid.names):
             advice.append(f"To rank what {listed(sides)} compare, use `crowdvote rank`.")
         names_questions = options.labels or options.question
-        if not names_questions and error.code not in ("limit", "kept-column"):
+        if not names_questions and error.code not in ("limit", "kept-column", "soft-votes"):
             error.readings = suggest(grid, options)
         if error.readings:
             apart_from_label = {

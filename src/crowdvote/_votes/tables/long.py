@@ -25,6 +25,7 @@ from crowdvote._votes.tables.columns import (
 from crowdvote._votes.tables.nested import leaf, sounds_like_people
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Grid, Long, Step
+from crowdvote._votes.tables.soft_columns import likeliest, soft_cells
 from crowdvote._votes.tables.unnesting import KEY, Unnested
 
 
@@ -65,6 +66,8 @@ def ticked_labels(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
 
 
 def labels_of(rows: pl.DataFrame, layout: Long) -> pl.Series:
+    if layout.label[0] in layout.soft:
+        return likeliest(soft_cells(rows, layout.soft))
     return rows[layout.label[0]] if len(layout.label) == 1 else ticked_labels(rows, layout.label)
 
 

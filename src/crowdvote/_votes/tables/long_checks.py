@@ -28,6 +28,7 @@ from crowdvote._votes.tables.long import items_of, labels_of
 from crowdvote._votes.tables.nested import leaf
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Long
+from crowdvote._votes.tables.soft_columns import unused_confidences
 from crowdvote._votes.tables.unnesting import Unnested
 
 _QUESTIONS = {*QUESTION_WORDS, "system"}
@@ -176,4 +177,5 @@ def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
         elif others and not (layout.anonymous and layout.questions):
             _check_repeats(cells.filter(voted), items.filter(voted), layout)
     tallies = [name for name in others if plain(name) in (*TALLIES, *TOTALS)]
-    return replace(layout, notes=(*layout.notes, f"Did not use column {listed(tallies)}.")) if tallies else layout
+    notes = [f"Did not use column {listed(tallies)}."] if tallies else []
+    return replace(layout, notes=(*layout.notes, *notes, *unused_confidences(cells, others, options)))

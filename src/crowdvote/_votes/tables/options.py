@@ -27,6 +27,8 @@ class ReadOptions:
     all_questions: bool = False
     question: str | None = None  # the column that says which question a row answers
     multiple: str | None = None  # what separates the options in a label cell
+    confidence: str | None = None  # the column of each voter's probability for their own label
+    distribution: str | None = None  # the columns of their probability for each class, as "p_*" or "cat,dog"
     keep: tuple[str, ...] = ()
     scale: Scale | None = None
     duplicates: Duplicates | None = None
@@ -49,7 +51,7 @@ class ReadOptions:
         """From the reading keywords among a public function's `arguments`, in any form that users may give them."""
         names = {field.name for field in fields(cls)}
         values = {name: value for name, value in {**arguments, **fixed}.items() if name in names}
-        for role in ("item", "annotator"):
+        for role in ("item", "annotator", "distribution"):
             if isinstance(values.get(role), list | tuple):
                 values[role] = ",".join(map(str, values[role]))
         if _is_list(values.get("label")):  # even a list of one names questions
@@ -75,8 +77,25 @@ class ReadOptions:
             require_choice("--gold-design", self.gold_design, get_args(GoldDesign))
         if self.multiple is not None and not (isinstance(self.multiple, str) and self.multiple):
             raise OptionError("--multiple takes the text that separates the options, such as '|'.")
+        if self.is_soft:
+            self._check_soft()
         if self.all_questions and self.labels:
             raise OptionError("--all-questions takes every question. Leave out either it or --label.")
+
+    def _check_soft(self) -> None:
+        if not all(isinstance(name, str | None) for name in (self.confidence, self.distribution)):
+            problem = "--confidence and --distribution take the names of columns."
+        elif self.confidence is not None and self.distribution is not None:
+            problem = "--distribution already holds each vote's confidence. Leave out either it or --confidence."
+        elif self.multiple is not None or not self.has_classes:
+            problem = "--confidence and --distribution are for a choice of one class, not for selections or numbers."
+        else:
+            return
+        raise OptionError(problem, code="soft-votes")
+
+    @property
+    def is_soft(self) -> bool:
+        return self.confidence is not None or self.distribution is not None
 
     @property
     def columns(self) -> NamedColumns:

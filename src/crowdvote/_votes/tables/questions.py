@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._votes.tables.cells import is_saved_index, is_wordy, key_of, pick
+from crowdvote._votes.tables.cells import is_saved_index, is_wordy, key_of
 from crowdvote._votes.tables.columns import QUESTION_WORDS, named_column, plain, role_of, words_of
 from crowdvote._votes.tables.long import propose_long
 from crowdvote._votes.tables.nested import leaf
@@ -56,10 +56,6 @@ def question_column(cells: pl.DataFrame, options: ReadOptions, item: Sequence[st
     return None
 
 
-def _without(table: Unnested, names: Sequence[str | None]) -> Unnested:
-    return replace(table, cells=pick(table.cells, [name for name in table.cells.columns if name not in names]))
-
-
 def propose_questions(grid: Grid, options: ReadOptions, steps: tuple[Step, ...], table: Unnested) -> Long:
     cells = table.cells
     question = question_column(cells, options, ()) if options.question is not None else None
@@ -68,10 +64,12 @@ def propose_questions(grid: Grid, options: ReadOptions, steps: tuple[Step, ...],
     if options.labels:
         names = tuple(dict.fromkeys(named_column(cells.columns, name, "--label") for name in options.labels))
         first = replace(options, label=names[0])
-        layout = propose_long(grid, first, steps, _without(table, [question, *names[1:]]))
+        layout = propose_long(grid, first, steps, table.without([question, *names[1:]]))
         return replace(layout, question=question, questions=names)
     if question is not None:
-        return replace(propose_long(grid, options, steps, _without(table, [question])), question=question)
+        needs_label = options.distribution is None
+        layout = propose_long(grid, options, steps, table.without([question]), needs_label=needs_label)
+        return replace(layout, question=question)
     if options.label is not None and question_column(cells, options, ()) is None:
         raise InputError("--all-questions takes every question. Leave out either it or --label.")
     layout = propose_long(grid, options, steps, table, needs_label=options.label is not None)

@@ -1,7 +1,7 @@
 """The layouts that a table can have, and what one is chosen from."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -54,18 +54,20 @@ class Long:
 
     item: tuple[str, ...]  # none if each record is an item
     annotator: str | None  # None if it is the file's name, or nobody
-    label: tuple[str, ...]  # several if there is a 0-or-1 column per class
+    label: tuple[str, ...]  # several if there is a 0-or-1 column per class, or only a distribution
     by_file: bool = False
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
     question: str | None = None  # the column that says which question a row answers
     questions: tuple[str, ...] = ()  # label columns that are a question each. `label` is then the first.
     passed_over: tuple[str, ...] = ()  # columns that were not taken for questions
+    soft: dict[str, str] = field(default_factory=dict)  # columns of probabilities, each with its class if it has one
 
     @property
     def columns(self) -> list[str]:
         others = [name for name in (self.annotator, self.question) if name is not None]
-        return [*self.item, *others, *(self.questions or self.label)]
+        soft = [name for name in self.soft if name not in self.label]
+        return [*self.item, *others, *(self.questions or self.label), *soft]
 
     @property
     def anonymous(self) -> bool:

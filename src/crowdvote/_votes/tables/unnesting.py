@@ -1,8 +1,8 @@
 """Taking nested votes apart into a row per vote. A nested field becomes a column called outer.inner."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,9 @@ class Unnested:
     records: Array  # the row that each one came from
     types: dict[str, pl.DataType] = field(default_factory=dict)  # of the columns that were inside
     inner: frozenset[str] = frozenset()  # those of them that differ between a record's rows
+
+    def without(self, names: Collection[str | None]) -> "Unnested":
+        return replace(self, cells=pick(self.cells, [name for name in self.cells.columns if name not in names]))
 
     @classmethod
     def of(
