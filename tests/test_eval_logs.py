@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import shutil
 import zipfile
 
@@ -10,6 +11,7 @@ import pytest
 from conftest import ROOT
 
 import crowdvote as cv
+from crowdvote._votes.verdicts import as_verdicts
 
 LOGS, EXAMPLES = ROOT / "tests/logs", ROOT / "examples"
 
@@ -153,6 +155,11 @@ def test_gold_of_other_classes_is_not_respelled():
     assert cv.aggregate(votes, gold={1: "yes"}).items["label"][0] == "yes"
 
 
+def test_verdicts_are_found_beside_other_words_but_not_among_grades():
+    assert as_verdicts(["correct", "Fail", "unsure"], ["pass", "fail"]) == {"correct": "pass"}
+    assert as_verdicts(["1", "2"], ["pass", "fail"]) == as_verdicts(["B", "C"], ["pass", "fail"]) == {}
+
+
 def test_the_example_passes_its_gate_one_way(run):
     command = "estimate", EXAMPLES / "logs", "--gold", EXAMPLES / "logs-gold.csv", "--by", "system", "--population"
     run(*command, "--baseline", "production", "--margin", "0.05")
@@ -254,6 +261,48 @@ def test_openai_batches(votes, tmp_path):
     assert votes("out") == [("1", "first", "yes"), ("1", "second", "no")]
     structured = save(tmp_path / "json.jsonl", reply("1", '{"grade": "B", "why": "fine"}'))
     assert votes(structured, "--label", "grade") == [("1", "judge", "B")]
+
+
+def spelled(item, *tokens, model="judge"):
+    """Each token is its text, or the probabilities of the chosen one and then of the others."""
+    content = []
+    for token in tokens:
+        chances = token if isinstance(token, dict) else {token: 1}
+        ways = [{"token": text, "logprob": math.log(chance)} for text, chance in chances.items()]
+        content.append(ways[0] | {"top_logprobs": ways})
+    return reply(item, "".join(one["token"] for one in content), model, logprobs={"content": content})
+
+
+def test_log_probabilities_are_soft_votes(run, tmp_path):
+    def chances(*replies, flags=()):
+        table = rows(run("convert", save(tmp_path / "out.jsonl", *replies), *flags).stdout)
+        return [
+            [round(float(cell), 3) if cell else None for name, cell in sorted(row.items()) if name.startswith("p_")]
+            for row in table
+        ]
+
+    assert chances(
+        spelled("1", "\n", {"Correct": 0.6, " correct": 0.1, "In": 0.3}),
+        spelled("2", {"In": 0.8, "Cor": 0.2}, "correct"),
+        reply("3", "Correct"),
+    ) == [[0.7, 0.3], [0.2, 0.8], [None, None]]
+    assert chances(
+        spelled("1", '{"', "why", '":"', "no", '","', "ok", '":', {" true": 0.9, " false": 0.1}, "}"),
+        spelled("2", '{"ok":', {"false": 0.6, "true": 0.4}, "}"),
+        flags=["--label", "ok"],
+    ) == [[0.1, 0.9], [0.6, 0.4]]
+    # The first token does not tell these apart.
+    assert chances(spelled("1", {"very": 0.9}, " good"), spelled("2", {"very": 0.9}, " bad")) == [[], []]
+
+
+def test_a_sure_judge_outweighs_a_doubtful_one(run, tmp_path):
+    replies = [
+        spelled(f"{n}", {word: chance, other: 1 - chance}, model=model)
+        for n, (first, second) in enumerate([("yes", "no"), ("no", "yes")] * 3)
+        for model, word, other, chance in (("a", first, second, 0.99), ("b", second, first, 0.51))
+    ]
+    table = rows(run("aggregate", save(tmp_path / "out.jsonl", *replies)).stdout)
+    assert [row["label"] for row in table] == ["yes", "no"] * 3
 
 
 def test_a_plain_table_with_a_logs_names_stays_plain(votes, tmp_path):

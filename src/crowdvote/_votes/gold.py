@@ -116,6 +116,8 @@ def item_columns(names: Sequence[str], item: str | None) -> list[str] | None:
 def label_column(names: Sequence[str]) -> str:
     if label := find_column(names, "gold") or find_column(names, "label") or (len(names) == 1 and names[0]):
         return label
+    if not names:
+        raise InputError("it names the items, and has no column of labels. Add one called 'label'.")
     raise InputError(f"it is unclear which of {listed(names)} is the label. Call that column 'label'.")
 
 

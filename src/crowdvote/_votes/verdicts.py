@@ -20,4 +20,5 @@ def as_verdicts(labels: Iterable[str], classes: Iterable[str]) -> dict[str, str]
     """New spellings for the labels, if the classes are verdicts and the labels are other words for them."""
     others = sorted(label for label in set(labels) if label.lower() not in WORTH)
     found = {label: verdict for label in others if (verdict := verdict_of(label))}
-    return found if len(found) == len(others) and set(classes) <= WORTH.keys() else {}
+    are_grades = any(len(label) == 1 or label[:1].isdigit() for label in others if label not in found)  # 1-5, or A-D
+    return found if not are_grades and set(classes) <= WORTH.keys() else {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
-from crowdvote._read.collector import ONLY_QUESTION, REASON, VoteCollector
+from crowdvote._read.collector import ONLY_QUESTION, REASON, SOFT, VoteCollector
 from crowdvote._read.platforms.export import IS_VOTE, Export, Responses, distinct_rows
 from crowdvote._read.platforms.item_data import add_kept, field_values
 from crowdvote._read.platforms.logs.scores import settle_logs
@@ -75,7 +75,18 @@ def _by_task(question: Question, field: str) -> Iterator[tuple[str, Question]]:
         )
 
 
-def _add_rows(question: Question, labels: dict[str, pl.Series], collector: VoteCollector) -> None:
+def _probabilities(question: Question) -> pl.Series | None:
+    """The column SOFT for the question's distinct answers, if any has probabilities."""
+    stated = [question.responses.forms[answer.form].soft for answer in question.answers]
+    if not any(stated):
+        return None
+    lists = [[{"label": label, "probability": p} for label, p in one.items()] if one else None for one in stated]
+    return pl.Series(SOFT, lists, pl.List(pl.Struct({"label": pl.String, "probability": pl.Float64})))
+
+
+def _add_rows(
+    question: Question, labels: dict[str, pl.Series], collector: VoteCollector, soft: pl.Series | None = None
+) -> None:
     """`labels` has, under each name, a label for each of the question's distinct answers.
 
     The rows go item by item, the earliest first. Those without a time come first, in the file's order.
@@ -91,6 +102,7 @@ def _add_rows(question: Question, labels: dict[str, pl.Series], collector: VoteC
     stamps = Stamps(0, cells, items=timings["items"].fill_null(1).to_numpy())
     places = replace(question.responses, rows=rows).places()
     rows = rows.select("item", "annotator", pl.col("reason").alias(REASON), places.alias(ROW))
+    rows = rows if soft is None else rows.with_columns(soft.gather(which))
     collector.add_columns(rows, {name: column.gather(which) for name, column in labels.items()}, "", None, {}, stamps)
 
 
@@ -130,7 +142,7 @@ def _add_classes(question: Question, name: str, collector: VoteCollector) -> Non
     _require_votes(question, may_be_several=False)
     answers, is_job = question.answers, collector.options.is_job
     labels = pl.Series([answer.labels[0] if answer.labels else None for answer in answers], dtype=pl.String)
-    _add_rows(question, {name if is_job else ONLY_QUESTION: labels}, collector)
+    _add_rows(question, {name if is_job else ONLY_QUESTION: labels}, collector, _probabilities(question))
     gold = question.gold.filter(pl.col("labels").list.len() > 0).explode("labels")
     collector.add_gold(gold["item"], gold["labels"], name)
     if unticked := total(answer for answer in answers if answer.is_given and not answer.labels):

@@ -54,6 +54,7 @@ class Form:
     blank_is_unticked: bool = False
     only_for: Collection[str] | None = None
     like_data: Collection[str] = ()
+    soft: Mapping[str, float] | None = None
 
 
 class Use(NamedTuple):
@@ -182,7 +183,9 @@ class Export:
 
     def form(self, form: Form) -> int:
         # Unlike equality, a pickle tells 1 from True and ticks from a plain list. It is never loaded.
-        key = pickle.dumps((form.answers, form.gold, form.boxes, form.blank_is_unticked, form.only_for, form.like_data))
+        key = pickle.dumps(
+            (form.answers, form.gold, form.boxes, form.blank_is_unticked, form.only_for, form.like_data, form.soft)
+        )
         if (code := self._codes.setdefault(key, len(self._forms))) == len(self._forms):
             self._forms.append(form)
         return code
@@ -196,7 +199,7 @@ class Export:
 
     def cells_of(self, response: Response, file: int, kind: int = WHOLE) -> Cells:
         one, timing = response, response.timing or Timing(response.time)
-        form = Form(one.answers, one.gold, one.boxes, one.blank_is_unticked, one.only_for, one.like_data)
+        form = Form(one.answers, one.gold, one.boxes, one.blank_is_unticked, one.only_for, one.like_data, one.soft)
         cells = [
             file, one.place, id_text(one.item), id_text(one.annotator), one.reason, self.form(form),
             self.data(one.data), HAS_PARTS if one.parts else kind, *time_order(one.time),

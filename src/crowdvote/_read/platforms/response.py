@@ -64,6 +64,7 @@ class Response:
     only_for: Collection[str] | None = None  # its questions, if the export's others are about other items
     like_data: Collection[str] = ()  # among the answers, the columns that seem to be the task's data
     timing: Timing | None = None  # if there is more to it than `time`
+    soft: Mapping[str, float] | None = None  # the probability of each label, where it answers one question
 
 
 def find_question(questions: Iterable[str], wanted: str) -> str | None:

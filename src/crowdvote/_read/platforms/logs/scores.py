@@ -21,6 +21,7 @@ from crowdvote._votes.verdicts import PARTIAL, PASS, WORTH, verdict_of
 
 ERRORED, UNSCORED = "errored", "unscored"
 SCORE, VERDICT = "score", "verdict"  # the questions of scorers that name none
+_MOST_LABELS = 1000  # past which replies are free text, and matching tokens to them is slow
 
 
 @dataclass(slots=True)
@@ -33,6 +34,7 @@ class Score:
     question: str = SCORE
     reason: str | None = None  # why it is not a vote
     fields: Mapping[str, Any] = field(default_factory=dict)  # for --item and --keep
+    tokens: Mapping[str, float] = field(default_factory=dict)  # the probability of each way to start the value
 
 
 @dataclass
@@ -151,6 +153,22 @@ def _respell(scores: Iterable[Score], export: Export) -> None:
         export.note(f"Read {', '.join(said)}.")
 
 
+def _soft(score: Score, labels: Mapping[str, str]) -> dict[str, float] | None:
+    """A token counts for the label that it spells, or else for the only one that starts with it."""
+    soft: dict[str, float] = defaultdict(float)
+    for token, probability in score.tokens.items():
+        fits = [token] if token in labels else [label for label in labels if token and label.startswith(token)]
+        if len(fits) > 1 and _folded(score.value) in fits:
+            return None
+        if len(fits) < 2:  # one that fits none may be a class that nobody chose
+            soft[labels[fits[0]] if fits else token] += probability
+    return dict(soft) if labels[_folded(score.value)] in soft else None
+
+
+def _folded(value: Any) -> str:
+    return text_of(value).strip().lower()
+
+
 def _name_items(logs: list[Log], export: Export) -> None:
     namer, has_tasks = _namer(logs, export), len({log.task for log in logs}) > 1
     rows, wanted = [], export.options.item
@@ -195,10 +213,17 @@ def settle_logs(export: Export) -> None:
                 by_question[score.question].append(score)
     for scores in by_question.values():
         _respell(scores, export)
+    labels: dict[str, dict[str, str]] = defaultdict(dict)
+    for score in (score for log in logs for score in log.scores if score.tokens and score.reason is None):
+        labels[score.question][_folded(score.value)] = text_of(score.value).strip()
     for log in logs:
         for score, response in zip(log.scores, log.responses, strict=True):
             if score.reason is None:
+                if score.tokens and export.options.scale is None and len(labels[score.question]) <= _MOST_LABELS:
+                    response.soft = _soft(score, labels[score.question])
                 response.answers = {score.question: NOT_A_CLASS if isinstance(score.value, list) else score.value}
                 response.only_for = [score.question]
+    if any(response.soft for log in logs for response in log.responses):
+        export.note("Took the log probabilities as soft votes.")
     # An epoch is a further sample, and no correction of the one before.
     export.collector.options = replace(export.options, duplicates=export.options.duplicates or "keep")
