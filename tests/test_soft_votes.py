@@ -1,8 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import crowdvote as cv
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.collector import SOFT, VoteCollector
 from crowdvote._read.sheet import ROW
 from crowdvote._votes.tables.options import ReadOptions
@@ -108,3 +110,115 @@ def test_a_platforms_reader_can_hand_over_distributions():
     collector.add(rows[:4], "line")
     collector.add(rows[4:].with_columns(pl.Series(SOFT, [None, tokens])), "line")
     assert collector.finish("log").to_table().select("p_x", "p_y").rows() == [(None, None)] * 5 + [(0.75, None)]
+
+
+def simulated(seed=0, items=600, bias=0.0, loudness=1.0):
+    """Six calibrated voters on two classes, with a shared `bias` in log odds. Two multiply theirs by `loudness`."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(2, size=items)
+    odds = 1.4 * (0.7 * (2 * truth[:, None] - 1) + rng.normal(size=(items, 6))) + bias
+    odds = (odds * [loudness, loudness, 1, 1, 1, 1]).ravel()
+    votes = {"item": np.repeat(np.arange(items), 6), "annotator": np.tile(list("abcdef"), items)}
+    return pl.DataFrame(votes | {"label": 1 * (odds > 0), "sure": 1 / (1 + np.exp(-abs(odds)))}), truth
+
+
+def accuracy(result, truth):
+    return (result.items["label"].to_numpy() == truth).mean()
+
+
+def soft(table, **options):
+    return cv.Votes.from_long(table, confidence="sure", **options)
+
+
+def test_a_sure_voter_outweighs_two_doubtful_ones():
+    assert cv.aggregate(VOTES).labels_by_item() == {"a": "x", "b": "y"}
+    assert cv.aggregate(VOTES | {"sure": SURE}, confidence="sure").labels_by_item() == {"a": "y", "b": "y"}
+
+
+@pytest.mark.parametrize("bias", [0, 1.5])
+@pytest.mark.parametrize("known", [0, 100])
+def test_soft_votes_beat_the_labels_even_if_all_share_a_bias(bias, known):
+    table, truth = simulated(bias=bias)
+    gold = dict(enumerate(truth[:known])) or None
+    labels, pooled = (accuracy(cv.aggregate(votes, gold=gold), truth) for votes in (table.drop("sure"), soft(table)))
+    assert pooled > max(labels + 0.02, 0.92)
+
+
+def test_a_voter_who_overstates_is_scaled_down():
+    scales = np.exp(cv.Auto().fit(soft(simulated(loudness=4)[0])).fitted_.learned.pool.log_scale)
+    assert scales[:2].max() < 0.9 < 1.1 < scales[2:].min()
+
+
+def test_a_distribution_of_two_classes_is_a_confidence():
+    table = simulated(items=80)[0]
+    one = pl.when(pl.col("label") == 1).then("sure").otherwise(1 - pl.col("sure"))
+    by_class = cv.aggregate(table.with_columns(p_1=one, p_0=1 - one).drop("sure"), distribution="p_*")
+    np.testing.assert_allclose(by_class.probabilities, cv.aggregate(soft(table)).probabilities)
+
+
+def test_second_choices_can_win():
+    chances = {"p_x": [0.55, 0, 0.55, 0, 1, 1], "p_y": [0.0, 0.55, 0, 1, 0, 0], "p_z": [0.45, 0.45, 0.45, 0, 0, 0]}
+    result = cv.aggregate(pl.DataFrame(VOTES | chances).drop("label"), distribution="p_*")
+    assert result.labels_by_item()["a"] == "z"
+
+
+def test_the_order_of_rows_classes_and_blocks_changes_nothing():
+    table, truth = simulated(items=120)
+    gold = dict(enumerate(truth[:60]))
+    result = cv.aggregate(soft(table), gold=gold)
+    shuffled = cv.aggregate(soft(table.sample(fraction=1, shuffle=True, seed=0)), gold=gold)
+    assert_frame_equal(shuffled.items.sort("item"), result.items, abs_tol=1e-6)
+    assert_frame_equal(
+        cv.Auto().fit_predict(LocalCrowd(result.votes, block_items=17)).items, result.items, abs_tol=1e-6
+    )
+    turned = result.model.predict(soft(table, classes=[1, 0]), gold=gold)
+    np.testing.assert_allclose(turned.probabilities[:, ::-1], result.probabilities)
+
+
+def test_repeats_of_a_soft_vote_count_once():
+    table = simulated(items=80)[0]
+    repeated = soft(pl.concat([table, *[table.filter(annotator="a")] * 3]), duplicates="keep")
+    model = cv.Auto().fit(soft(table))
+    np.testing.assert_allclose(model.predict(repeated).probabilities, model.predict(soft(table)).probabilities)
+
+
+def test_new_annotators_get_the_crowds_scale():
+    model, (later, truth) = cv.Auto().fit(soft(simulated()[0])), simulated(seed=1)
+    with pytest.warns(cv.CrowdvoteWarning):
+        result = model.predict(soft(later.with_columns(pl.col("annotator") + "2")))
+    assert accuracy(result, truth) > 0.92
+
+
+def test_certify_and_estimate_gain_from_them():
+    table, truth = simulated(items=2000)
+    gold, sources = dict(enumerate(truth[:300])), (table.drop("sure"), soft(table))
+    plain, pooled = (cv.certify(votes, gold=gold, accuracy=0.97).items["status"] == "accepted" for votes in sources)
+    assert pooled.sum() > plain.sum()
+    plain, pooled = (cv.estimate(votes, gold=gold).row(1, named=True) for votes in sources)
+    assert pooled["low"] < truth.mean() < pooled["high"]
+    assert pooled["high"] - pooled["low"] < plain["high"] - plain["low"]
+
+
+def test_whatever_leaves_them_unused_says_so():
+    table, truth = simulated(items=120)
+    plain, model = table.drop("sure"), cv.Auto().fit(soft(table), gold=dict(enumerate(truth[:60])))
+    for call in (
+        lambda: cv.aggregate(soft(table), method="mv"),
+        lambda: cv.Auto().fit(plain).predict(soft(table)),
+        lambda: model.predict(plain),
+        lambda: cv.estimate(soft(table), model=model),
+        lambda: cv.compare(soft(table), gold=dict(enumerate(truth)), methods=["mv", "auto"]),
+    ):
+        with pytest.warns(cv.CrowdvoteWarning, match="soft votes"):
+            call()
+    with pytest.raises(cv.OptionError) as caught:
+        cv.aggregate(soft(table), item_priors={"item": [0], "0": [0.5], "1": [0.5]})
+    assert caught.value.code == "soft-votes"
+
+
+def test_the_probability_of_a_fixed_class_is_not_taken_for_a_confidence():
+    table = simulated(items=80)[0]
+    table = table.with_columns(sure=pl.when(pl.col("label") == 1).then("sure").otherwise(1 - pl.col("sure")))
+    with pytest.warns(cv.CrowdvoteWarning) as caught:
+        cv.aggregate(soft(table))
+    assert any("distribution" in str(warning.message) for warning in caught)

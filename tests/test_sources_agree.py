@@ -76,6 +76,24 @@ def test_random_tables_and_options(seed, source, tmp_path):
     assert assert_agrees(*random_case(seed), source, tmp_path)["votes"].sum() > 20
 
 
+@pytest.mark.parametrize("source", IN_MEMORY)
+@pytest.mark.parametrize("seed", range(6))
+def test_soft_votes(seed, source, tmp_path):
+    table, options = random_case(6 * seed)
+    options |= {"method": "auto", "max_iter": 2, "tol": 0}
+    chances = np.random.default_rng(seed).dirichlet(np.ones(4), len(table))
+    chances[::9] = np.nan
+    written = [chances, 100 * chances, np.log(chances)][seed % 3]
+    columns = dict(zip(["p_dog", "p_fox", "p_cat", "p_None"], written.T, strict=True))
+    if seed < 2:
+        columns, options["confidence"] = {"sure": written.max(axis=1)}, "sure"
+    else:
+        options["distribution"] = "p_*"
+    if seed > 3:
+        table = table.drop(options.pop("label"))
+    assert_agrees(table.hstack(pl.DataFrame(columns, nan_to_null=True)), options, source, tmp_path)
+
+
 def sources(**faults):
     """Each source, with the reason why it is expected to disagree with the file."""
     marks = {name: [pytest.mark.xfail(strict=True, reason=reason)] for name, reason in faults.items()}

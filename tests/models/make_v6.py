@@ -18,10 +18,18 @@ def scores(seed, items):
     return votes | {"label": labels.ravel().tolist()}, dict(enumerate(truth.tolist()))
 
 
+def soft_scores(seed, items):
+    votes, truth = scores(seed, items)
+    is_right = np.array(votes["label"]) == np.repeat(list(truth.values()), 3)
+    sure = np.random.default_rng(seed).uniform(0.4, 0.8, len(is_right)) + 0.2 * is_right
+    return votes | {"sure": sure.round(2).tolist()}, truth
+
+
 CASES = {  # what makes the votes and their truth, the method, and the reading options
     "auto-gold": (scores, "auto", {}),
     "auto-ordinal-gold": (scores, "auto", {"scale": "ordinal"}),
     "auto-interval-gold": (scores, "auto", {"scale": "interval"}),
+    "auto-soft-gold": (soft_scores, "auto", {"confidence": "sure"}),
     "mv-gold": (scores, "mv", {}),
 }
 

@@ -184,6 +184,7 @@ class Block:
     priors: Array | None = None  # items x classes: a classifier's log probabilities
     reviewed: Array | None = None  # whether each item's known class is from a review
     gold_ratings: Array | None = None  # on a scale: each item's known number, or NaN
+    soft: sparse.csr_array | None = None  # the votes' stated log odds, as `log_odds` gives them
     is_weighted: bool = False  # whether an entry of `matrix` may be less than 1
 
     def __len__(self) -> int:
@@ -261,7 +262,7 @@ class Block:
         return cls(matrix, pairs, rows, rows.astype(np.uint64), np.full(len(pairs), MISSING, np.int8))
 
     def subset(self, rows: Array) -> Self:
-        names = "matrix", "items", "keys", "gold", "priors", "reviewed", "gold_ratings"
+        names = "matrix", "items", "keys", "gold", "priors", "reviewed", "gold_ratings", "soft"
         per_item = {name: getattr(self, name) for name in names}
         return replace(self, **{name: values[rows] for name, values in per_item.items() if values is not None})
 

@@ -18,7 +18,8 @@ MOST_DENSE_VALUES = 2**21
 def needs_candidates(crowd: Crowd) -> bool:
     """Whether a value per class would cost too much. More is spent on a few classes among many stray labels."""
     pairs = crowd.pairs
-    if not pairs.has_many_classes or pairs.values is not None or crowd.has_priors:  # these give every class a say
+    gives_all_a_say = pairs.values is not None or crowd.has_priors or crowd.is_soft
+    if not pairs.has_many_classes or gives_all_a_say:
         return False
     is_concentrated = np.sort(pairs.by_label(crowd.pair_votes))[-5:].sum() > crowd.n_votes / 2
     return (len(pairs) + crowd.n_items) * pairs.n_classes > MOST_DENSE_VALUES * (16 if is_concentrated else 1)

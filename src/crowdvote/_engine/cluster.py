@@ -28,6 +28,7 @@ from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
+from crowdvote._votes.soft import classes_with_soft, unit_of
 from crowdvote._votes.tables.melting import one_per_row
 
 _WHERE = "the label column"
@@ -76,6 +77,7 @@ class ClusterCrowd(Crowd):
             cleaning.require_votes(census.votes, census.dropped)
             spellings = Ids(census.labels.sort())
             labels = self._classes_of(spellings, census, votes, partial(_count_opinions, partitions))
+            unit = unit_of(census.sightings) if census.stated else None
         if votes.classes is None and (votes.source or labels.ids.values.dtype == pl.String):
             warn_of_suspect_classes(labels.ids.text, votes.source or _WHERE)
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
@@ -83,7 +85,8 @@ class ClusterCrowd(Crowd):
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"
         kind = kind_of(self)
         pairs = replace(coding.pairs, families=declared, has_repeats=has_repeats, are_numbers=not kind.has_classes)
-        coding = replace(coding, pairs=replace(pairs, values=kind.numbers(coding.space.classes)))
+        coding = replace(coding, pairs=replace(pairs, values=kind.numbers(coding.space.classes)), unit=unit)
+        self.is_soft = unit is not None
         self.annotators, self.classes, self.pairs = coding.annotators, coding.space.classes, coding.pairs
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]
@@ -112,7 +115,11 @@ class ClusterCrowd(Crowd):
         column = cleaning.LabelColumn(
             _WHERE, declared, census.votes, census.items, opinions_of, can_declare=bool(votes.source)
         )
-        return kind.parse(labels, column)
+        labels, stated = kind.parse(labels, column), pl.Series(sorted(census.stated - {""}), dtype=pl.String)
+        if not len(stated):
+            return labels
+        classes = labels.ids.respelled(classes_with_soft(labels.ids, stated, labels.to_text(), declared is not None))
+        return labels.recoded(classes, classes.find(labels.ids.text))
 
     def _agree_on_ids(
         self, census: Census, spellings: Ids, labels: Coded, answers: list[Gold], fitted: LabelSpace | None

@@ -134,6 +134,7 @@ class Crowd(ABC):
     ordered: bool = False
     scale: Scale | None = None
     has_priors: bool = False
+    is_soft: bool = False
     gold_draw: GoldDraw | None = None
     cuts_blocks_up: bool = True
 

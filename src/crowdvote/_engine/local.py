@@ -15,6 +15,7 @@ from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
+from crowdvote._engine.soft import log_odds
 from crowdvote._votes.cleaning import describe_reading
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
@@ -65,7 +66,7 @@ class LocalCrowd(Crowd):
         self.anonymous, self.ordered, self.has_priors = votes.anonymous, votes.ordered, priors is not None
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
         self.scale, self.gold_ratings, self.kept = votes.scale, votes.gold_ratings, votes.kept
-        self.gold_draw = votes.gold_draw
+        self.gold_draw, self.is_soft = votes.gold_draw, votes.soft is not None
         self.pairs = replace(
             self.pairs,
             families=families,
@@ -111,6 +112,8 @@ class LocalCrowd(Crowd):
         item, annotator, label = codes
         per_item = {"gold": self.gold, "priors": self._priors, "reviewed": self.votes.reviewed}
         per_item["gold_ratings"] = self.gold_ratings
+        if (soft := self.votes.soft) is not None:
+            per_item["soft"] = log_odds(soft, self.classes, item, annotator, label, len(self.items))
         return cut_blocks(item, annotator, label, self.pairs, self.items.keys, per_item, self._block_items)
 
     def counts(self) -> Array:

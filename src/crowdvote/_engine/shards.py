@@ -13,15 +13,18 @@ from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.cutting import cut_blocks
+from crowdvote._engine.soft import log_odds
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
 from crowdvote._votes.panel import Panel
+from crowdvote._votes.soft import Sighting, Soft, read_numbers
 from crowdvote._votes.tables.columns import ROLES
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_by_item
 from crowdvote._votes.tables.options import Duplicates
+from crowdvote._votes.tables.soft_columns import SOFT, soft_cells
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -43,6 +46,8 @@ class Census:
     answered: list[Array]  # for the gold and for the reviews: their rows whose items have been met
     dropped: Counter[str]
     repeats: int
+    sightings: list[Sighting]  # of the units of soft votes
+    stated: frozenset[str]  # the classes that have probabilities. A confidence's is empty.
 
     @property
     def votes(self) -> int:
@@ -59,9 +64,12 @@ class Partition:
     dropped: Counter[str]
     repeats: int
     kept: dict[str, Coded]
+    soft: Soft | None  # in the unit that it is written in
+    sightings: list[Sighting]
 
     def __sizeof__(self) -> int:  # Dask spills to disk by this
-        return 12 * len(self.item.codes) + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
+        votes = 12 * len(self.item.codes) + (0 if self.soft is None else self.soft.values.nbytes)
+        return votes + int(self.item.ids.values.estimated_size()) + 16 * len(self.item.ids)
 
 
 def code_partition(
@@ -69,7 +77,8 @@ def code_partition(
 ) -> Partition:
     order = np.argsort(rows["place"].to_numpy(), kind="stable")
     names = [name for name in rows.columns if name.startswith(KEPT)]
-    table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names)}))
+    stated = {name: name.removeprefix(SOFT) for name in rows.columns if name.startswith(SOFT)}
+    table = Table(pd.DataFrame({name: rows[name].array.take(order) for name in (*ROLES, *names, *stated)}))
     item, annotator, label = (Coded(Ids(column.ids.values), column.codes) for column in map(table.coded, ROLES))
     if has_classes:
         cleaning.require_few_classes(len(label.ids), "the label column")
@@ -81,7 +90,14 @@ def code_partition(
     kept = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
     kept = panel.rows(annotator, kept, dropped)
     item, annotator, label, repeats = cleaning.counting_rows(item, annotator, label, kept, duplicates)
-    return Partition(item, annotator.sorted_and_used(), label.sorted_and_used(), dropped, len(repeats), columns)
+    soft, sightings = None, list[Sighting]()
+    if stated:
+        cells = soft_cells(pl.DataFrame({name: table.coded(name).to_text() for name in stated}), stated)
+        soft, sightings = read_numbers(
+            cells.gather(cleaning.rows_that_count(kept, repeats, duplicates)), item, annotator
+        )
+    annotator, label = annotator.sorted_and_used(), label.sorted_and_used()
+    return Partition(item, annotator, label, dropped, len(repeats), columns, soft, sightings)
 
 
 def count_opinions(partition: Partition) -> int:
@@ -108,6 +124,8 @@ def take_census(partition: Partition, answers: list[Gold]) -> Census:
         answered,
         partition.dropped,
         partition.repeats,
+        partition.sightings,
+        frozenset() if partition.soft is None else partition.soft.stated_classes(),
     )
 
 
@@ -124,6 +142,8 @@ def merge_censuses(*parts: Census) -> Census:
         [np.concatenate(rows) for rows in zip(*(part.answered for part in parts), strict=True)],
         sum((part.dropped for part in parts), Counter()),
         sum(part.repeats for part in parts),
+        [sighting for part in parts for sighting in part.sightings],
+        frozenset().union(*(part.stated for part in parts)),
     )
 
 
@@ -136,6 +156,7 @@ class Coding:
     class_of_spelling: Array
     space: LabelSpace
     pairs: Pairs
+    unit: str | None = None  # of the soft votes, if there are any
 
 
 @dataclass(frozen=True)
@@ -170,6 +191,7 @@ class Shard:
     def __sizeof__(self) -> int:
         return (
             sum(block.matrix.nnz * (4 if type(block) is Block else 12) for block in self.whole_blocks)
+            + sum(12 * block.soft.nnz for block in self.whole_blocks if block.soft is not None)
             + 33 * len(self.items)
             + int(self.items.values.estimated_size())
         )
@@ -184,5 +206,8 @@ def cut_shard(partition: Partition, coding: Coding, answers: list[Gold]) -> Shar
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
     keys = Ids(items.values).keys
     per_item = {"gold": known.codes, "reviewed": known.reviewed, "gold_ratings": known.ratings}
+    if partition.soft is not None and coding.unit is not None:
+        soft = partition.soft.in_unit(coding.unit)
+        per_item["soft"] = log_odds(soft, coding.space.classes, partition.item.codes, who, what, len(items))
     blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, per_item)
     return Shard(Ids(items.values), known.codes, known.ratings, partition.kept, blocks, len(coding.space.classes))

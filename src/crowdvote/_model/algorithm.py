@@ -209,6 +209,9 @@ class Algorithm(Estimator, ABC):
     def _novelties(self, crowd: Crowd) -> list[Novelty | None]:
         return [new_annotators(self._fitted, crowd)]
 
+    def _warning_about_soft_votes(self, crowd: Crowd) -> str | None:
+        return f"{self._title()} counts the labels alone. To use the soft votes, use auto." if crowd.is_soft else None
+
     def _cost_matrix(self, crowd: Crowd, costs: Costs) -> Array:
         kind_of(crowd).require("costs")
         if not self.weighs_costs:
@@ -228,7 +231,7 @@ class Algorithm(Estimator, ABC):
                 warn(novelty.sentence)
         news = tuple(novelty.sentence for novelty in new if not novelty.is_alarming)
         outcome = Outcome(crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix, news)
-        if warning := kind.warning(outcome):
+        for warning in filter(None, (self._warning_about_soft_votes(crowd), kind.warning(outcome))):
             warn(warning)
         return outcome
 
@@ -254,6 +257,11 @@ def crowd_for(method: Algorithm, data: Any, evidence: Evidence, space: LabelSpac
     crowd = crowd_of(data, evidence, space)
     if crowd.has_priors:
         kind_of(crowd).require("priors")
+        if crowd.is_soft:
+            raise OptionError(
+                "Item priors cannot be weighed beside soft votes. Add the classifier as one more annotator.",
+                code="soft-votes",
+            )
     return crowd
 
 

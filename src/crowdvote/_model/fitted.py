@@ -54,7 +54,9 @@ def take_tally(crowd: Crowd, scorer: Scorer, by_cell: CellScorer | None) -> Tall
 
 def _score_in_other_order(block: Block, scorer: Scorer, pairs: Pairs, own_codes: Array) -> tuple[Array, Array]:
     priors = None if block.priors is None else block.priors[:, np.argsort(own_codes)]
-    recoded = replace(block, pairs=pairs, gold=np.append(own_codes, MISSING)[block.gold], priors=priors)
+    if (soft := block.soft) is not None:
+        soft = sparse.csr_array((soft.data, own_codes[soft.indices], soft.indptr), soft.shape)
+    recoded = replace(block, pairs=pairs, gold=np.append(own_codes, MISSING)[block.gold], priors=priors, soft=soft)
     scores, probabilities = scorer(recoded)
     return scores[:, own_codes], probabilities[:, own_codes]
 

@@ -35,6 +35,7 @@ from crowdvote._votes.tables.kept import kept_cells, kept_sources
 from crowdvote._votes.tables.layout import find_layout
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Layout, Long
+from crowdvote._votes.tables.soft_columns import SOFT, soft_error
 
 ROWS_PER_PARTITION = 2**20
 
@@ -72,7 +73,7 @@ def _within_reach(source: Source, staging: PathLike, numbers: Iterator[int]) -> 
 
 def _answers(layout: Long) -> list[str]:
     """The columns after the item's and the annotator's."""
-    return [name for name in layout.columns if name not in (*layout.item, layout.annotator)]
+    return [name for name in layout.columns if name not in (*layout.item, layout.annotator, *layout.soft)]
 
 
 def _slices(
@@ -103,6 +104,8 @@ def _slices(
     options = collector.options
     collector.long_tables.append((sheet, layout))
     first_layout = collector.long_tables[0][1]
+    if set(layout.soft.values()) != set(first_layout.soft.values()):
+        raise soft_error(f"its probabilities are not in {listed(first_layout.soft)}, as the first file's are.")
     if options.is_job and _answers(layout) != _answers(first_layout):
         raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
     is_as_it_is &= not (options.is_job or options.keep)
@@ -117,6 +120,9 @@ def _slices(
             if options.is_job
             else [*rows.select(ROLES)]
         )
+        if options.is_job and layout.label[0] in layout.soft:
+            columns.append(rows["label"])
+        columns += [batch[name].alias(SOFT + label) for name, label in sorted(layout.soft.items())]
         columns += (
             [cells.alias(KEPT + cells.name) for cells in kept_cells(pick(batch, sources), options.keep)]
             if sources
@@ -188,4 +194,6 @@ def read_partitions(
     )
     if not options.is_job:
         return lambda: with_panel(votes, options.panel)
-    return lambda: dask_job(votes, collector.long_tables[0][1], options)
+    layout = collector.long_tables[0][1]
+    layout = replace(layout, label=("label",)) if layout.label[0] in layout.soft else layout
+    return lambda: dask_job(votes, layout, options)

@@ -12,17 +12,25 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import OptionError
+from crowdvote._core.errors import OptionError, warn
 from crowdvote._votes.cleaning import without_markers
-from crowdvote._votes.dask_votes import DaskVotes, declared_in, kept_columns
+from crowdvote._votes.dask_votes import DaskVotes, carried_columns, declared_in
 from crowdvote._votes.job import NO, YES, Job
 from crowdvote._votes.panel import UNANSWERED, Panel
 from crowdvote._votes.questions import Answers, about, cells_by_option, readings, require_questions, why_left_out
 from crowdvote._votes.rows import layout_of
-from crowdvote._votes.tables.columns import ROLES, columns_by_name
+from crowdvote._votes.tables.columns import ROLES, columns_by_name, find_column
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Long
+from crowdvote._votes.tables.soft_columns import (
+    SOFT,
+    find_soft_columns,
+    likeliest,
+    named_like_confidences,
+    soft_cells,
+    unused_confidences,
+)
 
 _SAMPLE = 2**15
 
@@ -64,7 +72,7 @@ def _by_question(votes: DaskVotes, labels: Sequence[str], question: str | None) 
     frame = votes.frame.persist()
 
     def answers(rows: Any, label: str) -> Any:
-        return rows[["item", "annotator", *kept_columns(rows)]].assign(label=rows[label])
+        return rows[["item", "annotator", *carried_columns(rows)]].assign(label=rows[label])
 
     if question is None:
         return {label: answers(frame, label) for label in labels}
@@ -134,17 +142,31 @@ def dask_job(votes: DaskVotes, layout: Long, options: ReadOptions) -> Job:
     return Job(questions, selections, left_out, source=votes.source, asked=options, item_column=options.item)
 
 
+def _likeliest(rows: Any, soft: dict[str, str]) -> Any:
+    labels = likeliest(soft_cells(Table(rows.reset_index(drop=True)).text(), soft))
+    return labels.to_pandas().astype(object).set_axis(rows.index)
+
+
 def from_dask_table(frame: Any, options: ReadOptions) -> DaskVotes | Job:
     if options.layout not in (None, "long"):
         raise OptionError("A Dask table must have a row per vote. Melt it first, or call .compute() on it.")
     frame = frame.rename(columns=str)
+    soft = find_soft_columns(list(frame.columns), options)
+    carried, others = {name: SOFT + soft[name] for name in soft}, [name for name in frame.columns if name not in soft]
+    if len(soft) > 1 and not (options.label or options.labels or find_column(others, "label")):
+        labels = frame[list(soft)].map_partitions(_likeliest, soft, meta=("label", object))
+        frame, others = frame.assign(label=labels), [*others, "label"]
     if not options.is_job:
-        names = columns_by_name(list(frame.columns), options.columns)
+        names = columns_by_name(others, options.columns)
+        if spare := [name for name in named_like_confidences(others) if name not in (*names, *options.keep)]:
+            head = Table(frame[spare].head(_SAMPLE, npartitions=-1).reset_index(drop=True))
+            for note in unused_confidences(head.text(), spare, options):
+                warn(note)
         options = replace(options, classes=declared_in(frame[names[2]], options))
-        return with_panel(DaskVotes.of(frame, dict(zip(names, ROLES, strict=True)), options), options.panel)
+        return with_panel(DaskVotes.of(frame, dict(zip(names, ROLES, strict=True)) | carried, options), options.panel)
     head = Table(frame.head(_SAMPLE, npartitions=-1).reset_index(drop=True))
     layout = layout_of(head, replace(options, format="long"))
     if not isinstance(layout, Long) or layout.steps or layout.annotator is None or len(layout.item) != 1:
         raise OptionError("A Dask table must have a row per vote, an item column and an annotator column.")
     roles = {name: name for name in layout.columns} | {layout.item[0]: "item", layout.annotator: "annotator"}
-    return dask_job(DaskVotes.of(frame, roles, options), layout, options)
+    return dask_job(DaskVotes.of(frame, roles | carried, options), layout, options)

@@ -15,6 +15,7 @@ from crowdvote._votes.rows import classes_of, marks_missing
 from crowdvote._votes.tables.frames import declared_order
 from crowdvote._votes.tables.kept import kept_sources
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.soft_columns import SOFT
 
 KEPT = "\x1fkept "  # in front of the name of a kept column, which could be any other's
 _UNKNOWN_CATEGORIES = "__UNKNOWN_CATEGORIES__"  # how Dask marks a column whose categories it has not read
@@ -31,13 +32,14 @@ def declared_in(column: Any, options: ReadOptions) -> list[Any] | None:
     return classes_of(None if order == [_UNKNOWN_CATEGORIES] else order, options)
 
 
-def kept_columns(frame: Any) -> list[str]:
-    return [name for name in frame.columns if str(name).startswith(KEPT)]
+def carried_columns(frame: Any) -> list[str]:
+    """The kept columns, and those of soft votes, whose names are SOFT and their class."""
+    return [name for name in frame.columns if str(name).startswith((KEPT, SOFT))]
 
 
 @dataclass(frozen=True)
 class DaskVotes:
-    frame: Any  # item, annotator, label and the kept columns
+    frame: Any  # item, annotator, label and the carried columns
     duplicates: Duplicates = "last"
     classes: list[Any] | None = None
     respell: Respelling | None = None

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,11 @@ class Soft:
         """As probabilities, from numbers in that unit."""
         values = np.exp(self.values) if unit == _LOG else self.values / (100 if unit == _PERCENTAGE else 1)
         return replace(self, values=values.clip(0, 1))
+
+    def stated_classes(self) -> frozenset[str]:
+        """Those that any vote has a value for. A confidence's is empty."""
+        names = [""] if self.classes is None else self.classes
+        return frozenset(compress(names, np.count_nonzero(~np.isnan(self.values), axis=0)))
 
     def columns(self) -> dict[str, Coded]:
         names = ["confidence"] if self.classes is None else [f"p_{name}" for name in self.classes]

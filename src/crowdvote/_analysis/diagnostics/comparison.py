@@ -150,6 +150,8 @@ class Comparison:
         units = questions_of(loaded)
         if not any(has_gold(votes).any() for votes in units.values()):
             raise InputError(f"{loaded.source or 'votes'}: there is no gold to compare against. Give it with --gold.")
+        if any(votes.soft is not None for votes in units.values()):
+            warn("Only auto uses the soft votes. The other methods count the labels alone.")
         blocks: dict[Name, list[Row]] = {}
         for title, kind, names in as_asked(loaded, units):
             if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:

@@ -9,7 +9,7 @@ from crowdvote._analysis.estimating.evidence import Earlier, Predictions
 from crowdvote._analysis.estimating.means import LEAST_GOLD
 from crowdvote._core.arrays import Array, one_hot
 from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import InputError
+from crowdvote._core.errors import InputError, warn
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.results.decision import Decisions
 from crowdvote._votes.classes import find_classes
@@ -55,7 +55,9 @@ class Joined:
             annotator = Coded(ids, np.append(batch.annotator.codes, ids.find(names)))
         items = Ids(pl.Series(np.arange(batch.n_items + len(values))))
         item = Coded(items, np.append(batch.item.codes, batch.n_items + gold.item))
-        plain = replace(without_answers(batch), anonymous=anonymous, kept={}, times=None)
+        if batch.soft is not None:
+            warn("A model keeps only the labels of its gold's votes, so this estimate does not use the soft votes.")
+        plain = replace(without_answers(batch), anonymous=anonymous, kept={}, times=None, soft=None)
         return cls(replace(plain, item=item, annotator=annotator, label=label), values)
 
     def predictions(self, decisions: Decisions) -> Predictions:

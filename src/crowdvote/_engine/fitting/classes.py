@@ -24,6 +24,7 @@ from crowdvote._engine.fitting.latent import AgreementLikelihood, ClassPrior, Ta
 from crowdvote._engine.fitting.light_annotators import fit_with_light_annotators
 from crowdvote._engine.fitting.lone_votes import count_votes, is_mostly_lone
 from crowdvote._engine.fitting.parameters import Parameters, PerAnnotator, PerClass
+from crowdvote._engine.fitting.pooling import Pool, fit_pool
 from crowdvote._engine.fitting.selective import find_selective, with_firing
 from crowdvote._engine.fitting.signs import is_like_chance
 from crowdvote._engine.fitting.skills import Skills, fit_skills
@@ -70,10 +71,14 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
         converged=skills.converged and (confusions or skills).converged,
         prior_weight=(confusions or skills).prior_weight,
     )
+
+    # 4. Soft votes are pooled, with the trust and the class sizes that the labels show.
+    if crowd.is_soft:
+        fit = replace(fit, pool=fit_pool(votes, _Scorer.of(fit, crowd.pairs).probabilities))
     if gold is None:
         return _with_totals(fit, votes)
 
-    # 4. A regression on the gold corrects what the crowd gets wrong together.
+    # 5. A regression on the gold corrects what the crowd gets wrong together.
     gold = _prepared_block(gold, family, by_candidates)
     if (as_fitted := _as_fitted(gold, fit, with_gold)) is None:
         return _with_totals(fit, with_gold)
@@ -100,13 +105,14 @@ def _weights(gold: Block, scorer: "_Scorer", crowd: Crowd) -> Array | None:
     return None if weights is None else weights / weights.mean()
 
 
-def _as_fitted(gold: Block, fit: "ClassFit", crowd: Crowd) -> tuple[Array, Array] | None:
-    """The gold items' probabilities before any correction, and their sample weights. All is prepared."""
+def _as_fitted(gold: Block, fit: "ClassFit", crowd: Crowd) -> tuple[Array, Array, Array | None] | None:
+    """Of the prepared gold: its uncorrected probabilities, its sample weights, and as `uncorrected`, the labels'."""
     scorer = _Scorer.of(replace(fit, correction=None), crowd.pairs)
     # A draw by label goes by the votes alone, so it leaves the chance of each class for given votes as it is.
     is_by_label = crowd.gold_draw is not None and crowd.gold_draw.design == BY_LABEL
     weights = np.ones(len(gold)) if is_by_label else _weights(gold, scorer, crowd)
-    return None if weights is None else (scorer.probabilities(gold), weights)
+    probabilities, of_labels = scorer.uncorrected(gold)
+    return None if weights is None else (probabilities, weights, of_labels)
 
 
 def _prepared_block(block: Block, family: Array | None, by_candidates: bool) -> Block:
@@ -161,6 +167,7 @@ class ClassFit(Parameters):
     smoothing: float  # the share of belief that is spread evenly over the classes
     is_like_chance: bool  # then nothing tells one annotator from another, and the majority decides
     class_items: PerClass  # the probabilities, summed over the items
+    pool: Pool | None = None  # of soft votes
     correction: Correction | None = None
     corrected: Confusions | None = None
     gold_items: int = 0
@@ -251,6 +258,12 @@ class _Scorer:
 
     def probabilities(self, block: Block) -> Array:
         """items x columns, for a block that is prepared."""
+        probabilities, of_labels = self.uncorrected(block)
+        correction = self.fit.correction
+        return probabilities if correction is None else correction.apply(block, probabilities, of_labels)
+
+    def uncorrected(self, block: Block) -> tuple[Array, Array | None]:
+        """The probabilities, and if soft votes went into them, those of the labels alone."""
         fit, logits, sizes = self.fit, self.likelihood.evidence(block), block.column_sizes
         if (prior := fit.prior()) is not None:
             logits += prior.logs(block)
@@ -262,7 +275,7 @@ class _Scorer:
         probabilities = softmax(logits, np.log(sizes)[None])[0]
         probabilities *= 1 - fit.smoothing
         probabilities += fit.smoothing * sizes / sizes.sum()
-        return probabilities if fit.correction is None else fit.correction.apply(block, probabilities)
+        return (probabilities, None) if fit.pool is None else (fit.pool.blend(block, probabilities), probabilities)
 
     def by_class(self, block: Block) -> tuple[Array, Array]:
         probabilities = self.probabilities(count_once(block, self.family))

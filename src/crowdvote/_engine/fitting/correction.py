@@ -5,7 +5,7 @@ deviations of that prior are averaged by their cross-validated likelihood.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -26,8 +26,12 @@ _MOST_CLASSES = 20  # with coefficients of their own. Gold for more than these w
 
 def _sampled(block: Block) -> dict[str, Array]:
     sample = block.subset(np.flatnonzero(block.sampled))
-    parts = {name: getattr(sample, name) for name in ("matrix", "items", "keys", "gold", "priors")}
+    parts = {name: getattr(sample, name) for name in ("matrix", "items", "keys", "gold", "priors", "soft")}
     return {name: values for name, values in parts.items() if values is not None}
+
+
+def _joined(parts: list[Any]) -> Any:
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def gold_sample(crowd: Crowd) -> Block | None:
@@ -35,9 +39,8 @@ def gold_sample(crowd: Crowd) -> Block | None:
     if crowd.gold_items < LEAST_GOLD or warning_about_gold(crowd) is not None:
         return None
     parts = list(crowd.in_whole_blocks().each(_sampled))
-    matrix = sparse.vstack([part.pop("matrix") for part in parts], "csr")
-    per_item = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    sample = Block(matrix, crowd.pairs, is_weighted=False, **per_item)
+    per_item = {name: _joined([part[name] for part in parts]) for name in parts[0]}
+    sample = Block(pairs=crowd.pairs, is_weighted=False, **per_item)
     return sample if len(sample) >= LEAST_GOLD else None
 
 
@@ -56,11 +59,13 @@ class _Features:
     common: Array
 
     @classmethod
-    def of(cls, block: Block, probabilities: Array, common: Array) -> Self:
+    def of(cls, block: Block, probabilities: Array, of_labels: Array | None, common: Array) -> Self:
         counts, votes, rows, pairs = block.tally(), block.effective_votes, block.vote_rows, block.pairs
         terms = [log(probabilities / block.column_sizes), np.log(counts + 0.5)]
         if isinstance(block, CandidateBlock):  # in place of the classes' own coefficients
             terms += [marks * np.log(pairs.n_classes) for marks in (counts > 0, leaders(terms[0]))]
+        if of_labels is not None:  # so that the gold can move weight between the labels and the soft votes
+            terms.append(log(of_labels) - terms[0])
         logs = np.stack(terms)
         shares = np.column_stack([np.ones(len(block)), counts[:, common] / votes[:, None] - 1 / pairs.n_classes])
         cells = rows * counts.shape[1] + block.vote_columns, pairs.annotator.take(block.vote_pairs)
@@ -134,8 +139,8 @@ class Correction(ArrayGroup):
     def _shares(self, block: Block) -> Array:
         return self.mix
 
-    def apply(self, block: Block, probabilities: Array) -> Array:
-        features, mixed = _Features.of(block, probabilities, self.common), np.zeros_like(probabilities)
+    def apply(self, block: Block, probabilities: Array, of_labels: Array | None = None) -> Array:
+        features, mixed = _Features.of(block, probabilities, of_labels, self.common), np.zeros_like(probabilities)
         for place, share in enumerate(self._shares(block)):
             logits = features.logits(self.weights[:, place], self.shifts[..., place], self.trust[:, place])
             mixed += share * softmax(logits)[0]
@@ -160,8 +165,8 @@ def _common_classes(sample: Block) -> Array:
     return np.sort(np.argsort(-presence.round(9), kind="stable")[:_MOST_CLASSES])
 
 
-def _features_of_gold(sample: Block, probabilities: Array) -> _Features:
-    features = _Features.of(sample, probabilities, _common_classes(sample))
+def _features_of_gold(sample: Block, probabilities: Array, of_labels: Array | None) -> _Features:
+    features = _Features.of(sample, probabilities, of_labels, _common_classes(sample))
     return replace(features, voters=features.voters.tocsr())
 
 
@@ -172,10 +177,10 @@ def _stacked(fits: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
     }
 
 
-def cross_fit(sample: Block, probabilities: Array, counts: Array) -> CrossFitted:
+def cross_fit(sample: Block, probabilities: Array, counts: Array, of_labels: Array | None = None) -> CrossFitted:
     """A gold item then errs just as often as any other item of its fold. The prior is fixed, so nothing leaks."""
     features, truth, folds = (
-        _features_of_gold(sample, probabilities),
+        _features_of_gold(sample, probabilities, of_labels),
         sample.gold_columns.astype(np.intp),
         _folds_by_id(sample),
     )
@@ -184,10 +189,12 @@ def cross_fit(sample: Block, probabilities: Array, counts: Array) -> CrossFitted
     return CrossFitted(**_stacked(fits), mix=np.empty(0), common=features.common)
 
 
-def learn_correction(sample: Block, probabilities: Array, counts: Array) -> tuple[Correction, Array]:
+def learn_correction(
+    sample: Block, probabilities: Array, counts: Array, of_labels: Array | None = None
+) -> tuple[Correction, Array]:
     """The correction, and the gold items' out-of-fold probabilities."""
     truth, items = sample.gold_columns.astype(np.intp), np.arange(len(sample))
-    features = _features_of_gold(sample, probabilities)
+    features = _features_of_gold(sample, probabilities, of_labels)
     # Folds are stratified by difficulty, which also makes them blind to the items' names.
     by_class = probabilities / sample.column_sizes
     difficulty = [sample.gold, by_class.max(axis=1), sample.tally()[items, truth], by_class[items, truth]]

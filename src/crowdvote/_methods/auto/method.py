@@ -119,6 +119,17 @@ class Auto(IterativeMethod):
         scale = other_scale(learned.raters.units, crowd) if isinstance(learned, IntervalFit) else None
         return [*super()._novelties(crowd), scale]
 
+    def _warning_about_soft_votes(self, crowd: Crowd) -> str | None:
+        learned = main_fit(self._fitted.learned)
+        if crowd.is_soft == (isinstance(learned, ClassFit) and learned.pool is not None):
+            return None
+        if crowd.is_soft:
+            return "The model was fitted without soft votes, so it counts the labels alone. To use them, fit again."
+        return (
+            "The model was fitted on soft votes, and these have none, so each counts as being as sure as usual. "
+            "Name their columns with --confidence or --distribution."
+        )
+
     def _remarks(self, crowd: Crowd) -> list[str]:
         learned, remarks = main_fit(self._fitted.learned), super()._remarks(crowd)
         if isinstance(learned, legacy.Blend):
@@ -135,6 +146,8 @@ class Auto(IterativeMethod):
                 f"{len(alike):,} annotators agree closely with another: {listed(names.gather(alike), 5)}. "
                 "If they share a source, and so their mistakes, say so with --families."
             )
+        if crowd.is_soft and isinstance(learned, ClassFit) and learned.pool is not None:
+            remarks.append("The votes are weighed by the probabilities that their voters stated.")
         if learned.gold_items:
             what = "confidences" if isinstance(learned, legacy.CandidatesFit) else "labels"
             remarks.append(f"The {what} are corrected by what {counted(learned.gold_items, 'gold item')} showed.")

@@ -68,11 +68,15 @@ def likeliest(distributions: pl.Series) -> pl.Series:
     return classes.gather(values.argmax(axis=1)).set(is_blank, None)
 
 
+def named_like_confidences(names: Sequence[str]) -> list[str]:
+    return [name for name in names if _WORDS.intersection(words_of(name))]
+
+
 def unused_confidences(cells: pl.DataFrame, unused: Sequence[str], options: ReadOptions) -> tuple[str, ...]:
     """A note on the `unused` columns whose names and values are those of a confidence."""
     if options.is_soft or options.multiple is not None or not options.has_classes or options.left is not None:
         return ()
-    named = {name: as_numbers(cells[name]) for name in unused if _WORDS.intersection(words_of(name))}
+    named = {name: as_numbers(cells[name]) for name in named_like_confidences(unused)}
     found = [
         name
         for name, numbers in named.items()
