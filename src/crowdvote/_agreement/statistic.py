@@ -11,6 +11,7 @@ from crowdvote._core.errors import require_number
 
 NO_OVERLAP = "undefined, because no item has two votes"
 ONE_CLASS = "undefined, because all votes that can be compared name one class"
+_TAILS = (0.025, 0.975)
 _MOST_CASES = 5000
 _MOST_CELLS = 2**20  # at a time
 
@@ -63,34 +64,33 @@ class Draws:
         if not (total := int(cases.items.sum())):
             return [Statistic(name, level=level, note=NO_OVERLAP) for name in formulas]
         values = _values(cases, cases.items[None], formulas)
+        drawn = self._drawn(cases, formulas, values) if total > 1 and self.resamples else []
         rows = []
-        for name, [value], draws in zip(formulas, values, self._drawn(cases, formulas, values), strict=True):
-            row = Statistic(name, float(value), level=level, items=total)
+        for place, (name, [value]) in enumerate(zip(formulas, values.tolist(), strict=True)):
+            row = Statistic(name, value, level=level, items=total)
             if np.isnan(value):
                 row = row._replace(estimate=None, note=ONE_CLASS)
-            elif not np.isnan(draws).all():
-                low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
-                row = row._replace(low=min(low, float(value)), high=max(high, float(value)))
+            elif ends := [np.nanquantile(one[place], _TAILS) for one in drawn if not np.isnan(one[place]).all()]:
+                row = row._replace(low=float(np.min(ends, initial=value)), high=float(np.max(ends, initial=value)))
             rows.append(row)
         return rows
 
-    def _drawn(self, cases: Cases, formulas: Mapping[str, Formula], values: Array) -> Array:
-        """formulas x draws. Very many cases are sampled, and the spread narrowed by the root of the sample's share."""
-        rng, total, items = np.random.default_rng(self.seed), int(cases.items.sum()), cases.items
-        if total < 2 or not self.resamples:
-            return values[:, :0]
-        if is_sampled := len(items) > _MOST_CASES:
-            items = rng.multinomial(_MOST_CASES, items / total).astype(float)
-            cases, items = cases.at(np.flatnonzero(items)), items[items > 0]
-        else:  # draws of the items alone cannot show a disagreement, or a rare agreement, that none of them has
-            cases = cases.padded()
-            items = cases.items
-        size, step = int(items.sum()), max(_MOST_CELLS // cases.width, 1)
-        steps = np.diff([*range(0, self.resamples, step), self.resamples])
-        draws = np.hstack([_values(cases, rng.multinomial(size, items / size, step) * 1.0, formulas) for step in steps])
-        if not is_sampled:
-            return draws
-        return np.asarray(values + (draws - _values(cases, items[None], formulas)) * np.sqrt(size / total))
+    def _drawn(self, cases: Cases, formulas: Mapping[str, Formula], values: Array) -> list[Array]:
+        """Sets of formulas x draws. An interval spans that of each set."""
+        rng, total = np.random.default_rng(self.seed), cases.items.sum()
+
+        def draws(cases: Cases, items: Array) -> Array:
+            size = int(items.sum())
+            steps = np.diff([*range(0, self.resamples, max(_MOST_CELLS // cases.width, 1)), self.resamples])
+            return np.hstack([_values(cases, 1.0 * rng.multinomial(size, items / size, n), formulas) for n in steps])
+
+        if len(cases.items) <= _MOST_CASES:
+            # Draws of the items alone cannot show a disagreement, or a rare agreement, that none of them has.
+            return [draws(one, one.items) for one in (cases, cases.padded())]
+        # Very many cases are sampled, and the spread is narrowed by the root of the sample's share.
+        items = 1.0 * rng.multinomial(_MOST_CASES, cases.items / total)
+        sample, items = cases.at(np.flatnonzero(items)), items[items > 0]
+        return [values + (draws(sample, items) - _values(sample, items[None], formulas)) * np.sqrt(_MOST_CASES / total)]
 
 
 def _values(cases: Cases, items: Array, formulas: Mapping[str, Formula]) -> Array:

@@ -165,6 +165,8 @@ def compare(
         `rmse` and `spearman`, and if it is ordinal also the labels' `accuracy` and `class_error` (in classes).
         Each score also has `_gain`, `_gain_low` and `_gain_high`: its gain over the baseline, with a 95% interval from
         a paired bootstrap over the gold items. A positive gain is always better.
+        The last columns, `brier` and `log_loss`, score a method's probabilities, and are empty if it has none.
+        The last row, "commonest", gives every item the gold's commonest class. On a scale it is "overall mean".
         A job has a first column, `question`, and these rows for each question with gold. A multiple selection also has
         rows under its own name, with `micro_f1`. A score is empty on the questions that it does not apply to.
 
@@ -176,7 +178,7 @@ def compare(
     >>> gold, guesses = {"a": "cat", "b": "dog"}, {"a": "dog", "b": "dog"}
     >>> scores = cv.compare(votes, gold=gold, methods=["md"], predictions={"my model": guesses})
     >>> scores.select("method", "accuracy").rows()
-    [('mv', 1.0), ('md', 1.0), ('my model', 0.5)]
+    [('mv', 1.0), ('md', 1.0), ('my model', 0.5), ('commonest', 0.5)]
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")

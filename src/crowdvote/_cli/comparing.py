@@ -67,6 +67,13 @@ def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
     return pl.DataFrame([{"method": row["method"]} | {_TITLES[key]: cell(row, key) for key in metrics} for row in rows])
 
 
+def _show(table: "pl.DataFrame") -> None:
+    """One question's rows. The probabilities have a table of their own, as they do not fit beside the rest."""
+    show_table(_readable(table), most=None)
+    if len(losses := table.select("method", "brier", "log_loss").drop_nulls()):
+        show_table(losses.rename({"brier": "Brier score", "log_loss": "log loss"}), most=None)
+
+
 def _show_job(table: "pl.DataFrame", job: "Job") -> None:
     """A table per question, which stands for those of its units."""
     from crowdvote._votes.kind import as_asked
@@ -76,7 +83,7 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
     for (question,), rows in table.group_by("question", maintain_order=True):
         if question not in options:
             print(harmless(str(question)), flush=True)
-            show_table(_readable(rows), most=None)
+            _show(rows)
     if options & set(table["question"]):
         say("Each option has its own scores too. Write them all with -o FILE.")
 
@@ -126,12 +133,12 @@ def compare(
     check_tables([output], [*paths, *evidence.paths, *ready_made])
     names, options = None if methods is None else comma_list(methods), ReadOptions.of(reading)
     votes, table = score_methods(paths, options, evidence, names, ready_made, seed=seed, **given(ties=ties, goal=goal))
-    if not isinstance(votes, Job):
-        emit(table, output, _readable(table))
-    elif file_or_none(output) is None and sys.stdout.isatty():
+    if file_or_none(output) is not None or not sys.stdout.isatty():
+        emit(table, output)
+    elif isinstance(votes, Job):
         _show_job(table, votes)
     else:
-        emit(table, output)
+        _show(table)
     say_what_was_read(votes)
     say(_how_scored(list(questions_of(votes).values()), isinstance(votes, Job), table.columns))
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights
-from crowdvote._core.arrays import Array, normalised
+from crowdvote._core.arrays import TOLERANCE, Array, normalised
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
@@ -34,8 +34,17 @@ from crowdvote._votes.votes import Votes
 Row = dict[str, object]
 
 ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
+LOSSES = ("brier", "log_loss")
+_SMOOTH = ("mae", "rmse", "spearman")  # in which two methods differ on nearly every item
 _MOST_WEIGHTS = 2**20  # at a time
-ByQuestion = dict[Name, dict[str, Answers]]  # and then by method
+
+
+class Entry(NamedTuple):
+    answers: Answers
+    losses: Array | None = None  # of the probabilities, if there are any: gold items x `LOSSES`
+
+
+ByQuestion = dict[Name, dict[str, Entry]]  # and then by method
 
 
 def _with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: Array) -> dict[str, Array]:
@@ -71,14 +80,29 @@ class Bootstrap:
             {metric: np.concatenate([part[metric] for part in draws]) for metric in draws[0]}
             for draws in zip(*parts, strict=True)
         ]
-        return [{"method": name} | _with_gains(score, scores[0]) for name, score in zip(answers, scores, strict=True)]
+        share = weights @ weights / weights.sum() ** 2
+        return [
+            {"method": name} | _with_gains(score, scores[0], share) for name, score in zip(answers, scores, strict=True)
+        ]
 
 
-def _with_gains(scores: dict[str, Array], baseline: dict[str, Array]) -> Row:
+def _worth_of_an_item(metric: str, values: Array, share: float) -> float:
+    """About how far one more mistake moves a score. `share` is an item's part in a plain mean."""
+    loss = values[0] if metric in ERRORS else 1 - values[0]
+    return max(values[1:].var() / loss if loss > TOLERANCE else 0, 0 if metric in ERRORS else share)
+
+
+def _with_gains(scores: dict[str, Array], baseline: dict[str, Array], share: float) -> Row:
+    """No draw shows a difference that the gold lacks, so an interval also allows for one item won and one lost."""
     row: Row = {metric: values[0] for metric, values in scores.items()}
     for metric, values in scores.items():
         gain = baseline[metric] - values if metric in ERRORS else values - baseline[metric]
         low, high = np.quantile(gain[1:], [0.025, 0.975])
+        if scores is not baseline and metric not in _SMOOTH:
+            unseen = (
+                1.96 * np.sqrt(2) * max(_worth_of_an_item(metric, one[metric], share) for one in (scores, baseline))
+            )
+            low, high = gain[0] - np.hypot(gain[0] - low, unseen), gain[0] + np.hypot(high - gain[0], unseen)
         row |= {f"{metric}_gain": gain[0], f"{metric}_gain_low": low, f"{metric}_gain_high": high}
     return row
 
@@ -102,9 +126,32 @@ def _true_answers(votes: Votes) -> Answers:
     return _at_gold(votes, votes.gold, votes.gold_ratings)
 
 
-def _answers_of(result: Consensus, votes: Votes) -> Answers:
+def _losses(of_truth: Array, squares: Array | float) -> Array:
+    """From each item's probability of the right class, and the sum of its squared probabilities."""
+    return np.column_stack([1 - 2 * of_truth + squares, 0 - np.log(np.maximum(of_truth, np.finfo(float).eps))])
+
+
+def _entry_of(result: Consensus, votes: Votes) -> Entry:
     decisions = outcome_of(result).decisions
-    return _at_gold(votes, decisions.label, decisions.rating)
+    answers = _at_gold(votes, decisions.label, decisions.rating)
+    try:
+        chances = result.probabilities[has_gold(votes)]
+    except OptionError:  # this kind has none, or they do not fit in memory
+        return Entry(answers)
+    of_truth = chances[np.arange(len(chances)), _true_answers(votes).labels]
+    return Entry(answers, _losses(of_truth, (chances**2).sum(axis=1)))
+
+
+def _constant(votes: Votes, weights: Array) -> dict[str, Entry]:
+    """The same answer to every item: the gold's commonest class, its mean, and its shares as the probabilities."""
+    truth, count = _true_answers(votes), len(weights)
+    shares = np.bincount(truth.labels, weights) / weights.sum()
+    losses = _losses(shares[truth.labels], shares @ shares) if kind_of(votes).can("probabilities") else None
+    answers = Answers(np.full(count, shares.argmax()))
+    if truth.ratings is None:
+        return {"commonest": Entry(answers, losses)}
+    mean = np.full(count, np.average(truth.ratings, weights=weights))
+    return {"overall mean": Entry(answers._replace(ratings=mean), losses)}
 
 
 def _rows(given: Gold, votes: Votes) -> Array:
@@ -156,15 +203,20 @@ class Comparison:
         for title, kind, names in as_asked(loaded, units):
             if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:
                 weights = {name: self._weights(name, votes) for name, votes in scored.items()}
-                answers = self._answers(scored, predictions)
+                entries = self._entries(scored, predictions)
+                for name, votes in scored.items():
+                    for constant, entry in _constant(votes, weights[name]).items():
+                        entries[name].setdefault(constant, entry)
+                answers = {name: {key: one.answers for key, one in entries[name].items()} for name in scored}
                 if contest := kind.contest_over_units(scored, answers):
                     blocks[title] = self.bootstrap.rows(*contest, _over_units(scored, weights))
                 blocks |= {
-                    name: self._rows(name, votes, answers[name], weights[name]) for name, votes in scored.items()
+                    name: self._rows(name, votes, entries[name], weights[name]) for name, votes in scored.items()
                 }
         rows = [row if name is None else {QUESTION: name} | row for name, block in blocks.items() for row in block]
         table = pl.DataFrame(rows, infer_schema_length=None)
-        return table.select(sorted(table.columns, key=lambda column: "_gain" in column))
+        losses = table.select(pl.col(LOSSES).cast(pl.Float64))
+        return table.select(*sorted(table.drop(LOSSES).columns, key=lambda column: "_gain" in column), *losses)
 
     def _crowd(self, votes: Votes) -> LocalCrowd:
         families = None if self.families is None else self.families.numbers(votes.annotator.ids)
@@ -182,7 +234,7 @@ class Comparison:
             warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")
         return np.asarray(weights[has_gold(votes)].round(9))
 
-    def _answers(self, scored: dict[Name, Votes], predictions: Mapping[str, Mapping[Name, Predictions]]) -> ByQuestion:
+    def _entries(self, scored: dict[Name, Votes], predictions: Mapping[str, Mapping[Name, Predictions]]) -> ByQuestion:
         """On one question's units. A method that one of them refuses is left out of all."""
         models = self.contestants(next(iter(scored.values())))
         if clashes := models.keys() & predictions.keys():
@@ -204,10 +256,10 @@ class Comparison:
                 warn(f"Left out {name}. {with_flags(refusal)}")
                 continue
             for question, result in results.items():
-                answers[question][name] = _answers_of(result, scored[question])
+                answers[question][name] = _entry_of(result, scored[question])
         return {question: fitted | ready_made[question] for question, fitted in answers.items()}
 
-    def _rows(self, question: Name, votes: Votes, answers: dict[str, Answers], weights: Array) -> list[Row]:
+    def _rows(self, question: Name, votes: Votes, entries: dict[str, Entry], weights: Array) -> list[Row]:
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(_with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
@@ -216,8 +268,12 @@ class Comparison:
             plain = kind_of(votes).scored(answer, votes)
             return plain if costs is None else np.column_stack([plain, answer.labels])
 
-        scored = {name: columns(answer) for name, answer in answers.items()}
-        return self.bootstrap.rows(columns(_true_answers(votes)), scored, measure, weights)
+        scored = {name: columns(entry.answers) for name, entry in entries.items()}
+        rows = self.bootstrap.rows(columns(_true_answers(votes)), scored, measure, weights)
+        for row, entry in zip(rows, entries.values(), strict=True):
+            means = [None] * 2 if entry.losses is None else np.average(entry.losses, 0, weights).tolist()
+            row.update(zip(LOSSES, means, strict=True))
+        return rows
 
 
 def _over_units(units: Mapping[Name, Votes], weights: Mapping[Name, Array]) -> Array:
@@ -229,10 +285,10 @@ def _over_units(units: Mapping[Name, Votes], weights: Mapping[Name, Array]) -> A
 
 def _ready_made(
     question: Name, votes: Votes, predictions: Mapping[str, Mapping[Name, Predictions]]
-) -> dict[str, Answers]:
+) -> dict[str, Entry]:
     """Predictions that say nothing of a question have no row on it."""
     return {
-        name: _predicted_answers(f"{name}, on {question}" if question else name, given[question], votes)
+        name: Entry(_predicted_answers(f"{name}, on {question}" if question else name, given[question], votes))
         for name, given in predictions.items()
         if question in given
     }
