@@ -11,14 +11,13 @@ from crowdvote._votes.job import Job
 
 VOTES, TRUTH = noisy(0, items=300)
 GOLD = dict(enumerate(TRUTH))
-COMMONEST, MEAN = "commonest", "overall mean"
 
 
 def test_compare_scores_without_showing_the_gold_to_the_fit():
     votes, truth = noisy(0, items=400)
     table = cv.compare(votes, gold=dict(enumerate(truth)), methods=["wmv"])
     right = {name: cv.aggregate(votes, method=name).items["label"].to_numpy() == truth for name in ("mv", "wmv")}
-    assert table["accuracy"].to_list() == [right["mv"].mean(), right["wmv"].mean(), np.bincount(truth).max() / 400]
+    assert table["accuracy"].to_list() == [right["mv"].mean(), right["wmv"].mean()]
     gains = right["wmv"].astype(float) - right["mv"]
     margin, row = 1.96 * gains.std() / 20, table.row(1, named=True)
     assert row["accuracy_gain_low"] == pytest.approx(gains.mean() - margin, abs=0.005)
@@ -32,8 +31,8 @@ def accuracy_of(**options):
 def test_configured_methods_are_named_by_their_options_and_left_unfitted():
     methods = [cv.DawidSkene(prior_votes=50), cv.WeightedVote(base=cv.MACE()), "wawa"]
     table = cv.compare(VOTES, gold=GOLD, methods=methods)
-    assert table["method"].to_list() == ["mv", "dawid-skene(prior_votes=50)", "wmv(base=mace)", "wawa", COMMONEST]
-    assert table["accuracy"][1:-1].to_list() == [accuracy_of(method=method) for method in methods]
+    assert table["method"].to_list() == ["mv", "dawid-skene(prior_votes=50)", "wmv(base=mace)", "wawa"]
+    assert table["accuracy"][1:].to_list() == [accuracy_of(method=method) for method in methods]
     assert not hasattr(methods[0], "classes_")
     assert cv.compare(VOTES, gold=GOLD, methods={"mine": methods[0]})["method"][1] == "mine"
     with pytest.raises(cv.OptionError, match="Two methods are called 'mv'"):
@@ -41,7 +40,7 @@ def test_configured_methods_are_named_by_their_options_and_left_unfitted():
 
 
 def test_the_probabilities_are_scored_in_the_last_columns():
-    table = cv.compare(VOTES, gold=GOLD, methods=["auto"], predictions={"labels": GOLD})
+    table = cv.compare(VOTES, gold=GOLD, methods=["auto", "commonest"], predictions={"labels": GOLD})
     shares = np.tile(np.bincount(TRUTH) / 300, (300, 1))
     chances = [*(cv.aggregate(VOTES, method=name).probabilities for name in ("mv", "auto")), shares]
     assert table.columns[-2:] == ["brier", "log_loss"]
@@ -56,6 +55,13 @@ def test_methods_that_agree_on_all_the_gold_are_not_called_equal():
     assert table["accuracy_gain_low", "accuracy_gain_high"].row(0) == (0, 0)
     unseen = 1 - 0.05 ** (1 / 100)  # the largest share of differing items that 100 would often miss
     assert table["accuracy_gain_low", "accuracy_gain_high"].row(1) == pytest.approx((-unseen, unseen), rel=0.1)
+
+
+def test_the_constant_answer_comes_by_default_or_by_name():
+    row = cv.compare(VOTES, gold=GOLD, methods=["commonest", "md"])["method", "accuracy"].row(2)
+    assert row == ("commonest", np.bincount(TRUTH).max() / 300)
+    table = cv.compare(RATED, gold=SCORED, scale="interval", resamples=9)
+    assert table["method", "rmse", "brier"].row(-1) == ("overall mean", pytest.approx(SCORES.std()), None)
 
 
 def test_the_balanced_goal():
@@ -75,7 +81,7 @@ def test_ready_made_predictions(run):
         table = cv.compare(
             VOTES, gold=GOLD, methods=[], predictions={"half": half, "md": cv.aggregate(VOTES, method="md")}
         )
-    assert table["method", "accuracy"].rows()[1:-1] == [("half", 0.5), ("md", accuracy_of(method="md"))]
+    assert table["method", "accuracy"].rows()[1:] == [("half", 0.5), ("md", accuracy_of(method="md"))]
     VOTES.write_csv("votes.csv")
     pl.DataFrame({"item": np.arange(300), "label": TRUTH}).write_csv("gold.csv")
     run(
@@ -92,7 +98,7 @@ def test_ready_made_predictions(run):
         "-o",
         "out.csv",
     )
-    assert pl.read_csv("out.csv").row(2)[:2] == ("gold.csv", 1)
+    assert pl.read_csv("out.csv").row(-1)[:2] == ("gold.csv", 1)
 
 
 def rated(seed, items=80):
@@ -110,12 +116,10 @@ SCORED = dict(enumerate(SCORES))
 @pytest.mark.parametrize("scale", ["ordinal", "interval"])
 def test_ratings_are_scored_against_the_mean(scale):
     table = cv.compare(RATED, gold=SCORED, scale=scale, methods=["median", "auto"])
-    assert table["method"].to_list() == ["mean", "median", "auto", MEAN]
-    assert table["rmse"][-1] == pytest.approx(SCORES.std())
-    assert table["brier"].null_count() == (4 if scale == "interval" else 0)
+    assert table["method"].to_list() == ["mean", "median", "auto"]
     assert ("class_error" in table.columns) == (scale == "ordinal")
     errors = {}
-    for row in table.head(3).iter_rows(named=True):
+    for row in table.iter_rows(named=True):
         items = cv.aggregate(RATED, scale=scale, method=row["method"]).items
         errors[row["method"]] = error = np.abs(items["rating"].to_numpy() - SCORES)
         assert (row["mae"], row["rmse"]) == pytest.approx((error.mean(), np.sqrt((error**2).mean())))
@@ -142,7 +146,7 @@ def test_the_default_methods_suit_the_scale():
         "mean",
         "auto",
         "median",
-        MEAN,
+        "overall mean",
     ]
     with pytest.warns(cv.CrowdvoteWarning, match="Left out mv"):
         cv.compare(RATED, gold=SCORED, scale="interval", methods=["mv"], resamples=9)
@@ -154,7 +158,7 @@ def test_predictions_on_a_scale(run):
     run("aggregate", "votes.csv", "--scale", "ordinal", "--method", "mean", "-o", "mine.csv")
     flags = ["--scale", "ordinal", "--methods", "mean", "--predictions", "mine.csv", "--predictions", "gold.csv"]
     result = run("compare", "votes.csv", "--gold", "gold.csv", *flags)
-    mean, mine, gold, _ = pl.read_csv(result.stdout.encode())["mae", "spearman", "class_error"].rows()
+    mean, mine, gold = pl.read_csv(result.stdout.encode())["mae", "spearman", "class_error"].rows()
     assert mine == pytest.approx(mean, abs=1e-3)
     assert gold == pytest.approx((0, 1, 0))
     assert "gain over the mean" in result.stderr
@@ -189,13 +193,13 @@ def test_a_job_has_a_block_for_each_question_with_gold(run, write):
     job = cv.read(votes, question="question")
     table = cv.compare(job, gold=gold, methods=["md"], predictions={"mine": {"size": {1: 1, 2: 3}}})
     assert table["question", "method"].rows() == [
-        *(("pet", name) for name in ("mv", "md", COMMONEST)),
-        *(("size", name) for name in ("mv", "md", "mine", COMMONEST)),
+        *(("pet", name) for name in ("mv", "md")),
+        *(("size", name) for name in ("mv", "md", "mine")),
     ]
     alone = cv.compare(job["size"], gold={1: 2, 2: 3}, methods=["md"], predictions={"mine": {1: 1, 2: 3}})
     assert table.filter(question="size").drop("question").equals(alone)
     result = run("compare", votes, "--question", "question", "--gold", gold, "--methods", "md")
-    assert pl.read_csv(result.stdout.encode()).equals(table.filter(pl.col("method") != "mine"))
+    assert pl.read_csv(result.stdout.encode()).equals(table.head(4))
     assert "2 gold items, in 2 of 3 questions" in result.stderr
     with pytest.raises(cv.InputError, match="no gold"):
         cv.compare(job)
@@ -212,9 +216,7 @@ def test_a_mixed_job_has_the_union_of_the_columns(write):
     table = cv.compare(job, gold=write("gold.csv", JOB_GOLD), methods=[])
     assert table["question", "method", "accuracy", "mae"].rows() == [
         ("pet", "mv", 1, None),
-        ("pet", COMMONEST, 1, None),
         ("size", "mean", None, 0.25),
-        ("size", MEAN, None, 0.5),
     ]
 
 
@@ -225,7 +227,9 @@ def test_a_selection_is_scored_by_micro_f1():
     cells, gold = (["|".join(np.array(list("xyz"))[row]) for row in rows] for rows in (ticks, truth))
     votes = pl.DataFrame({"item": np.arange(300) // 3, "annotator": np.arange(300) % 7, "label": cells})
     result = cv.aggregate(votes, multiple="|")
-    table = cv.compare(votes, gold=dict(enumerate(gold)), multiple="|", methods=["auto"], predictions={"saved": result})
+    table = cv.compare(
+        votes, gold=dict(enumerate(gold)), multiple="|", methods=["auto", "commonest"], predictions={"saved": result}
+    )
     assert table["question"].unique(maintain_order=True).to_list() == ["label", "label=x", "label=y", "label=z"]
     by_auto = np.column_stack([result[f"label={option}"].items.sort("item")["label"] == "yes" for option in "xyz"])
     chosen = [ticks.reshape(100, 3, 3).sum(axis=1) > 1, by_auto, by_auto, np.zeros_like(truth)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._analysis.diagnostics.comparison import Bootstrap, Comparison, Predictions, choose_contestants
+from crowdvote._analysis.diagnostics.comparison import CONSTANTS, Bootstrap, Comparison, Predictions, choose_contestants
 from crowdvote._api.loading import load_with_gold
 from crowdvote._core.errors import OptionError, require_number
 from crowdvote._engine.choice import Evidence, gold_from
@@ -81,11 +81,16 @@ def score_methods(
     """The votes with their gold, and the table of scores."""
     require_number("resamples", resamples, 1, whole=True)
     votes, evidence = load_with_gold(data, options, evidence, *predictions.values())
-    methods = methods if methods is None or isinstance(methods, Mapping) else as_list(methods)
+    has_constant = methods is None
+    if methods is not None and not isinstance(methods, Mapping):
+        named = as_list(methods)
+        methods = [method for method in named if method not in CONSTANTS]
+        has_constant = len(methods) < len(named)
     contestants = partial(choose_contestants, methods, goal=goal, ties=ties, seed=seed)
     ready_made = {str(name): _predictions(str(name), source, votes, options) for name, source in predictions.items()}
     families, costs = _families(evidence.families, votes), _costs(evidence.costs, votes)
-    return votes, Comparison(contestants, families, Bootstrap(seed, resamples), costs).table(votes, ready_made)
+    comparison = Comparison(contestants, families, Bootstrap(seed, resamples), costs, has_constant)
+    return votes, comparison.table(votes, ready_made)
 
 
 def compare(
@@ -132,7 +137,8 @@ def compare(
         The right labels. It can be left out if the votes are an export that holds gold.
     methods : sequence or mapping, optional
         Names or configured methods, or a mapping from a title to either. The baseline is always included: majority
-        vote, or the mean on a scale. By default, every method that suits the votes.
+        vote, or the mean on a scale. By default, every method that suits the votes, and "commonest". That is a last
+        row for giving every item the gold's commonest class, or on a scale its "overall mean".
     predictions : mapping, optional
         From a title to ready-made labels: a `Consensus`, or anything that `gold` can be. A missing label is wrong.
         On a scale it is rated as the average vote, and a `rating` column beside the labels gives the ratings.
@@ -166,7 +172,6 @@ def compare(
         Each score also has `_gain`, `_gain_low` and `_gain_high`: its gain over the baseline, with a 95% interval from
         a paired bootstrap over the gold items. A positive gain is always better.
         The last columns, `brier` and `log_loss`, score a method's probabilities, and are empty if it has none.
-        The last row, "commonest", gives every item the gold's commonest class. On a scale it is "overall mean".
         A job has a first column, `question`, and these rows for each question with gold. A multiple selection also has
         rows under its own name, with `micro_f1`. A score is empty on the questions that it does not apply to.
 
@@ -178,7 +183,7 @@ def compare(
     >>> gold, guesses = {"a": "cat", "b": "dog"}, {"a": "dog", "b": "dog"}
     >>> scores = cv.compare(votes, gold=gold, methods=["md"], predictions={"my model": guesses})
     >>> scores.select("method", "accuracy").rows()
-    [('mv', 1.0), ('md', 1.0), ('my model', 0.5), ('commonest', 0.5)]
+    [('mv', 1.0), ('md', 1.0), ('my model', 0.5)]
     """
     if not isinstance(predictions := {} if predictions is None else predictions, Mapping):
         raise OptionError("predictions maps a name to labels, as in {'my model': labels}.")

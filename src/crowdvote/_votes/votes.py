@@ -423,7 +423,9 @@ def votes_of_panel(votes: Votes, panel: Panel) -> Votes:
         times=None if votes.times is None else votes.times.at(rows),
         soft=None if votes.soft is None else votes.soft.at(rows),
     )  # fmt: skip
-    return votes if votes.ordered else votes.with_classes(votes.label.ids.text.filter(votes.used_classes()))
+    if votes.ordered or (votes.soft is not None and votes.soft.classes is not None):  # those need no votes
+        return votes
+    return votes.with_classes(votes.label.ids.text.filter(votes.used_classes()))
 
 
 def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None) -> Votes:

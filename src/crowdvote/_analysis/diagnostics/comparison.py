@@ -35,6 +35,7 @@ Row = dict[str, object]
 
 ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
 LOSSES = ("brier", "log_loss")
+CONSTANTS = _COMMONEST, _MEAN = "commonest", "overall mean"
 _SMOOTH = ("mae", "rmse", "spearman")  # in which two methods differ on nearly every item
 _MOST_WEIGHTS = 2**20  # at a time
 
@@ -149,9 +150,9 @@ def _constant(votes: Votes, weights: Array) -> dict[str, Entry]:
     losses = _losses(shares[truth.labels], shares @ shares) if kind_of(votes).can("probabilities") else None
     answers = Answers(np.full(count, shares.argmax()))
     if truth.ratings is None:
-        return {"commonest": Entry(answers, losses)}
+        return {_COMMONEST: Entry(answers, losses)}
     mean = np.full(count, np.average(truth.ratings, weights=weights))
-    return {"overall mean": Entry(answers._replace(ratings=mean), losses)}
+    return {_MEAN: Entry(answers._replace(ratings=mean), losses)}
 
 
 def _rows(given: Gold, votes: Votes) -> Array:
@@ -191,6 +192,7 @@ class Comparison:
     families: Families | None
     bootstrap: Bootstrap
     costs: Mapping[Name, Costs]  # by question
+    has_constant: bool  # a row for giving every item the same answer
 
     def table(self, loaded: Votes | Job, predictions: Mapping[str, Mapping[Name, Predictions]]) -> pl.DataFrame:
         """For each question that has gold, a row per method and per set of predictions. Its units' rows follow."""
@@ -204,7 +206,7 @@ class Comparison:
             if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:
                 weights = {name: self._weights(name, votes) for name, votes in scored.items()}
                 entries = self._entries(scored, predictions)
-                for name, votes in scored.items():
+                for name, votes in scored.items() if self.has_constant else ():
                     for constant, entry in _constant(votes, weights[name]).items():
                         entries[name].setdefault(constant, entry)
                 answers = {name: {key: one.answers for key, one in entries[name].items()} for name in scored}
