@@ -82,6 +82,14 @@ def test_an_empty_choice_and_anonymous_votes_are_refused():
         assert caught.value.code == "panel"
 
 
+def test_a_plan_is_for_the_chosen_annotators():
+    votes = cv.simulate(items=100).votes
+    rows = votes.to_table().filter(pl.col("annotator").is_in(only := votes.annotator.ids.to_list()[:3]))
+    shares = cv.plan(votes, only=only).class_shares
+    assert shares == pytest.approx(cv.plan(rows).class_shares)
+    assert shares != pytest.approx(cv.plan(votes).class_shares)
+
+
 def test_pairs():
     pairs = pl.DataFrame(
         [("x", "y", who, "y" if who == "eve" else "x") for who in ["ann", "eve", "eve", "eve"] * 3],

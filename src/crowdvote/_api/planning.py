@@ -1,6 +1,6 @@
 """Planning from a pilot or from stated figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +48,8 @@ def plan(
     families: Any = None,
     gold_sheet: str | None = None,
     gold_design: GoldDesign | None = None,
+    only: str | Iterable[Any] | None = None,
+    without: str | Iterable[Any] | None = None,
     reliability: float | Sequence[float] | None = None,
     bias: float | None = None,
     classes: int | None = None,
@@ -66,7 +68,7 @@ def plan(
         The votes of a first batch.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of some of the pilot's items, drawn at random. With 10 or more, `auto`'s accuracy is measured.
-    reviewed, families, gold_sheet, gold_design : optional
+    reviewed, families, gold_sheet, gold_design, only, without : optional
         As for `aggregate`.
     reliability : float or sequence of float, optional
         The chance that a vote is right: one number, or one per class.
@@ -97,10 +99,13 @@ def plan(
     stated = any(value is not None for value in (reliability, bias, classes, class_distribution))
     if pilot is not None and not stated:
         reading, evidence = (
-            ReadOptions(gold_sheet=gold_sheet, gold_design=gold_design),
+            ReadOptions.of(locals()),
             Evidence(gold, reviewed, families),
         )
         return _from_pilot(pilot, reading, evidence, target=target, max_votes=max_votes)
-    if any(value is not None for value in (pilot, gold, reviewed, families, gold_design)) or reliability is None:
+    if (
+        any(value is not None for value in (pilot, gold, reviewed, families, gold_design, only, without))
+        or reliability is None
+    ):
         raise OptionError("A plan needs either a pilot's votes (and any gold), or a stated reliability, not both.")
     return Plan(*stated_crowd(reliability, bias, classes, class_distribution, target_class), target, max_votes)
