@@ -50,6 +50,12 @@ def test_a_confidence_out_of_range_is_refused(read, cells):
     assert caught.value.code == "soft-votes"
 
 
+def test_a_mistyped_column_is_refused_with_no_reading_that_leaves_it_out(read):
+    with pytest.raises(cv.InputError) as caught:
+        read({"sure": SURE}, confidence="shore")
+    assert (caught.value.code, caught.value.readings) == ("soft-votes", ())
+
+
 def test_a_dropped_row_takes_its_confidence_with_it(read):
     columns = {"annotator": ["ann", "ann", "eve"] * 2, "sure": [7.0, 0.6, 900.0, 0.9, 0.8, 900.0]}
     votes = read(columns, confidence="sure", duplicates="last", without="eve")
@@ -206,6 +212,7 @@ def test_whatever_leaves_them_unused_says_so():
         lambda: cv.aggregate(soft(table), method="mv"),
         lambda: cv.Auto().fit(plain).predict(soft(table)),
         lambda: model.predict(plain),
+        lambda: soft(table.with_columns(sure=None)),
         lambda: cv.estimate(soft(table), model=model),
         lambda: cv.compare(soft(table), gold=dict(enumerate(truth)), methods=["mv", "auto"]),
     ):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import located
+from crowdvote._core.errors import located, warn
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
 from crowdvote._engine.blocks import Block, Pairs
@@ -23,13 +23,14 @@ from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_t
 from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
 from crowdvote._votes.cleaning import describe_reading, describe_votes
-from crowdvote._votes.dask_votes import DaskVotes
+from crowdvote._votes.dask_votes import DaskVotes, carried_columns
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
-from crowdvote._votes.soft import classes_with_soft, unit_of
+from crowdvote._votes.soft import NOTHING_STATED, classes_with_soft, unit_of
 from crowdvote._votes.tables.melting import one_per_row
+from crowdvote._votes.tables.soft_columns import SOFT
 
 _WHERE = "the label column"
 
@@ -87,6 +88,8 @@ class ClusterCrowd(Crowd):
         pairs = replace(coding.pairs, families=declared, has_repeats=has_repeats, are_numbers=not kind.has_classes)
         coding = replace(coding, pairs=replace(pairs, values=kind.numbers(coding.space.classes)), unit=unit)
         self.is_soft = unit is not None
+        if not self.is_soft and any(name.startswith(SOFT) for name in carried_columns(votes.frame)):
+            warn(NOTHING_STATED)
         self.annotators, self.classes, self.pairs = coding.annotators, coding.space.classes, coding.pairs
         self.dropped = votes.dropped + census.dropped
         met = [gold.items.gather(rows) for gold, rows in zip(answers, census.answered, strict=True)]

@@ -12,7 +12,7 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import listed, quoted
+from crowdvote._core.errors import listed, quoted, warn
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.tables.soft_columns import as_numbers, soft_error
 
@@ -21,6 +21,7 @@ _ROUNDING = 1e-4  # by which a probability may pass 1, or its logarithm 0
 _MOST_TOTAL = 1.1  # of a distribution whose parts were rounded
 _HIGHEST_RATING = 10
 _BLANKS = ["", "na", "n/a", "nan", "null", "none"]
+NOTHING_STATED = "The columns of the soft votes are empty, so the labels alone count."
 _REMEDY = "Give probabilities from 0 to 1, percentages, or log probabilities, and the same in every row."
 
 
@@ -149,4 +150,6 @@ def read_soft(cells: pl.Series, item: Coded, annotator: Coded, classes: Ids) -> 
     else:
         soft, sightings = read_numbers(cells, item, annotator)
         soft = soft.in_unit(unit_of(sightings))
+        if not soft.stated_classes():
+            warn(NOTHING_STATED)
     return None if np.isnan(soft.values).all() else soft

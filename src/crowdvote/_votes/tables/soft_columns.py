@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.ids import Ids
-from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._core.errors import InputError, listed, quoted, with_flags
 from crowdvote._votes.tables.columns import named_column, named_columns, words_of
 from crowdvote._votes.tables.options import ReadOptions
 
@@ -29,18 +29,24 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
 
 
+def _named(names: Sequence[str], options: ReadOptions) -> dict[str, str]:
+    if options.confidence is not None:
+        return {named_column(names, options.confidence, "--confidence"): ""}
+    if (wanted := options.distribution) is None:
+        return {}
+    if "*" not in wanted:
+        return {name: name for name in named_columns(names, wanted, "--distribution")}
+    start, end = wanted.partition("*")[0], wanted.rpartition("*")[2]
+    matches = (name for name in names if fnmatchcase(name, wanted.replace("[", "[[]")))
+    return {name: label for name in matches if (label := name.removeprefix(start).removesuffix(end))}
+
+
 def find_soft_columns(names: Sequence[str], options: ReadOptions) -> dict[str, str]:
     """Each column that the user named, with its class. That of a confidence is empty."""
-    if options.confidence is not None:
-        found = {named_column(names, options.confidence, "--confidence"): ""}
-    elif (wanted := options.distribution) is None:
-        return {}
-    elif "*" in wanted:
-        start, end = wanted.partition("*")[0], wanted.rpartition("*")[2]
-        matches = (name for name in names if fnmatchcase(name, wanted.replace("[", "[[]")))
-        found = {name: label for name in matches if (label := name.removeprefix(start).removesuffix(end))}
-    else:
-        found = {name: name for name in named_columns(names, wanted, "--distribution")}
+    try:
+        found = _named(names, options)
+    except InputError as error:  # under this code, no layout that leaves them out is suggested
+        raise soft_error(with_flags(error)) from None
     if options.distribution is not None and len(found) < 2:
         raise soft_error(
             f"--distribution needs a column for each class, and {quoted(options.distribution)} matches "
