@@ -28,6 +28,8 @@ def log_odds(soft: Soft, classes: Ids, item: Array, annotator: Array, label: Arr
 
     A confidence has one entry, and a distribution one for each class. NaN is for a vote that states nothing.
     """
+    if len(soft.values) != len(label):
+        raise ValueError("the soft votes do not match the votes: take the same rows of both, with Soft.at")
     order = np.lexsort((label, annotator, item))
     soft, label = soft.at(order), label[order]
     if soft.classes is None:
