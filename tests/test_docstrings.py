@@ -16,6 +16,7 @@ import crowdvote as cv
 HANDED = (cv.extend.Block, cv.extend.Crowd, cv.extend.Pairs)
 # Users get these from a function, so their constructors are not public.
 NEVER_BUILT = (
+    cv.Audit,
     cv.Certificate,
     *HANDED,
     cv.Consensus,

@@ -3,6 +3,7 @@ from . import datasets as datasets
 from . import extend as extend
 from . import metrics as metrics
 from . import theory as theory
+from ._analysis.auditing.audit import Audit as Audit
 from ._analysis.certifying.certificate import Certificate as Certificate
 from ._analysis.diagnostics.diagnosis import Diagnosis as Diagnosis
 from ._analysis.planning.plan import Plan as Plan
@@ -10,6 +11,7 @@ from ._analysis.planning.simulation import Simulation as Simulation
 from ._analysis.planning.simulation import simulate as simulate
 from ._api.aggregating import aggregate as aggregate
 from ._api.aggregating import load as load
+from ._api.auditing import audit as audit
 from ._api.certifying import certify as certify
 from ._api.choosing import gold_sample as gold_sample
 from ._api.choosing import next_reviews as next_reviews

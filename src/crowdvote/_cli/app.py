@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import agreeing, certifying, choosing, comparing, estimating, labelling, ranking, studying
+from crowdvote._cli import agreeing, auditing, certifying, choosing, comparing, estimating, labelling, ranking, studying
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.outputs import GateNotPassed
 from crowdvote._cli.signals import stop_as_on_ctrl_c
@@ -123,6 +123,7 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
 for _command in (
     labelling.aggregate,
     certifying.certify,
+    auditing.audit,
     comparing.compare,
     estimating.estimate,
     ranking.rank,

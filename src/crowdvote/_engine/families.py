@@ -51,3 +51,8 @@ def count_once(block: Block, family: Array | None) -> Block:
     places, plain = group_votes(block, family)[1], block.matrix
     matrix = sparse.csr_array((1 / np.bincount(places)[places], plain.indices, plain.indptr), plain.shape)
     return replace(block, matrix=matrix, is_weighted=True)
+
+
+def without_repeats(block: Block) -> Block:
+    """An annotator's repeated answers to an item share one vote."""
+    return count_once(block, np.arange(block.pairs.n_annotators) if block.pairs.has_repeats else None)

@@ -80,7 +80,7 @@ def require_new_votes(rows: pl.DataFrame, layout: Wide, collector: VoteCollector
     if len(items & earlier) >= len(items) / 2:
         raise InputError(
             f"another file has the same items and columns ({listed(layout.annotators, 6)}), so each file may be an "
-            "annotator and each column a question. If they are repeats, say so with --duplicates last."
+            "annotator and each column a question. If they are repeats, say so with --duplicates keep or last."
         )
     earlier |= items
 

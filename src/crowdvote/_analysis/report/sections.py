@@ -16,7 +16,7 @@ from crowdvote._core.coding.ids import Coded, Ids, as_text
 from crowdvote._core.drawing import image_of
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.rating import RATING_COLUMNS
-from crowdvote._model.annotators.flags import TOO_FEW
+from crowdvote._model.annotators.flags import ENOUGH_VOTES, TOO_FEW
 from crowdvote._model.results.consensus import Consensus, outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.outcomes import Outcomes
@@ -24,7 +24,7 @@ from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
-_LEADING = ("flag", "flag_class", "votes", "accuracy", "accuracy_low", "accuracy_high")
+_LEADING = ("flag", "flag_class", "votes", "gold_correlation", "accuracy", "accuracy_low", "accuracy_high")
 _TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
 
 
@@ -42,7 +42,10 @@ class Section:
 
 
 def annotator_table(table: pl.DataFrame) -> Table:
-    """The worst first: the flagged, then the least accurate, and last those with too few votes to judge."""
+    """The worst first: the flagged, then the least accurate, and last those with too few votes to judge.
+
+    On a scale, those with enough gold go by their correlation with it.
+    """
     ids = Ids(as_text(table["annotator"]))
     table = table.with_columns(annotator=pl.int_range(pl.len()))
     if "gold_votes" in table and not table["gold_votes"].sum():
@@ -51,6 +54,8 @@ def annotator_table(table: pl.DataFrame) -> Table:
     if "flag" in table:
         urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
         keys = [urgency, pl.col("accuracy")]
+    if "gold_correlation" in table:  # on a scale, exact agreement favours one who always gives the usual score
+        keys = [pl.when(pl.col("gold_votes") >= ENOUGH_VOTES).then(pl.col("gold_correlation").fill_null(0)), *keys]
     leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]
     rest = sorted((name for name in table.columns if name not in leading), key=lambda name: name.startswith("recall_"))
     return Table(table.sort(keys, nulls_last=True, maintain_order=True).select(*leading, *rest), ids)

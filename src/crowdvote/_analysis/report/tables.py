@@ -27,6 +27,7 @@ _MEANINGS = {
     "flag_class": "the class that the flag is about",
     "gold_accuracy": "the share of right votes on gold items alone",
     "gold_error": "the mean distance of their votes from the gold",
+    "gold_correlation": "how closely their votes follow the gold, where 1 is perfect and 0 is not at all",
     "changed_at": "when their accuracy changed",
     "seconds": "their median working time for a vote",
     "echoes": "others in the same family, or whose votes are nearly the same",

@@ -9,6 +9,7 @@ from scipy.special import betainc
 from crowdvote._core.arrays import Array, column_sum, one_hot, ratio, row_sum
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.families import without_repeats
 from crowdvote._votes.gold_design import GoldDraw
 
 TOO_FEW, CONSTANT, GUESSES, BIASED = "too few votes", "always the same answer", "guesses", "biased"
@@ -43,6 +44,14 @@ def _leanings(counts: Array, pairs: Pairs, rows: Array, false_uses: Array, sound
     return clear
 
 
+def _correlations(counts: Array, pairs: Pairs, values: Array) -> Array:
+    """Of each annotator's votes with the classes that they are counted against. 0 if either is all one value."""
+    rows, uses = pairs.by_annotator(counts), pairs.as_grid(row_sum(counts))
+    met, said = (values - ratio(side @ values, row_sum(side))[:, None] for side in (rows, uses))
+    both = pairs.by_annotator(said[pairs.annotator, pairs.label] * row_sum(counts * met[pairs.annotator]))
+    return ratio(both, np.sqrt(row_sum(rows * met**2) * row_sum(uses * said**2)).round(9))
+
+
 def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     """Each annotator's flag ("" for none) and its class (-1 for none), from pairs x the others' consensus."""
     rows, everyone = pairs.by_annotator(counts), np.arange(pairs.n_annotators)
@@ -58,6 +67,8 @@ def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     chance = ratio(row_sum(rows * uses), judged**2)
     kappa = ratio(ratio(row_sum(right), judged) - chance, 1 - chance, 1.0)
     noise = np.sqrt(ratio(chance, judged * (1 - chance), np.inf))
+    if pairs.values is not None:  # on a scale, a severe judge seldom agrees exactly, and yet follows the items
+        kappa, noise = _correlations(counts, pairs, pairs.values), np.sqrt(ratio(1, judged, np.inf))
     usual = float(np.quantile(kappa[enough], 0.75)) if enough.any() else 0.0
     guesses = enough & (kappa < min(GUESSING_KAPPA, usual * 0.4)) & (usual - kappa > 2.5 * noise)
 
@@ -78,7 +89,7 @@ def gold_weights_in(block: Block, draw: GoldDraw | None) -> Array:
 
 
 def _count(block: Block, draw: GoldDraw | None) -> Statistics:
-    sample = block.subset(np.flatnonzero(block.sampled))
+    sample = without_repeats(block.subset(np.flatnonzero(block.sampled)))
     truth, weights = one_hot(sample.gold, block.pairs.n_classes), gold_weights_in(sample, draw)
     powers = row_sum(sample.shares() * truth) ** np.arange(3)[:, None]
     return {

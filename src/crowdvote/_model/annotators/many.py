@@ -11,7 +11,7 @@ from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.candidates import CandidateBlock
 from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.families import count_once, joined_families
+from crowdvote._engine.families import count_once, joined_families, without_repeats
 from crowdvote._engine.fitting.classes import ClassFit, prepared
 from crowdvote._engine.fitting.skills import Skills, fit_skills, weighted_vote
 from crowdvote._engine.local import LocalCrowd
@@ -71,6 +71,7 @@ def _count(block: Block, reference: ManyClassReference) -> Statistics:
     pairs, rows = block.pairs, block.vote_rows
     who, size = pairs.annotator.take(block.vote_pairs), pairs.n_annotators
     judged = ((count_once(block, reference.family).effective_votes > 1) | (block.gold != MISSING)).take(rows)
+    judged = judged * without_repeats(block).matrix.data
     surprise = block.cells.at_votes(reference.beliefs(block)) - reference.accuracy.take(who)
     verdicts = reference.verdicts(block)
     clear = np.flatnonzero(verdicts != MISSING)

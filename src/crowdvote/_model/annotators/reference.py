@@ -8,7 +8,7 @@ from crowdvote._core.arrays import Array, leaders, normalised, one_hot, row_sum,
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Statistics
-from crowdvote._engine.families import count_once, group_votes, joined_families
+from crowdvote._engine.families import count_once, group_votes, joined_families, without_repeats
 from crowdvote._engine.fitting.classes import ClassFit
 from crowdvote._engine.fitting.latent import ClassPrior, TableLikelihood, posterior
 from crowdvote._engine.fitting.selective import with_firing
@@ -37,10 +37,11 @@ class ReferenceModel:
     def beliefs(self, block: Block) -> Array:
         return posterior(count_once(block, self.family), self.likelihood, self.prior)[0]
 
-    def second_opinions(self, block: Block) -> tuple[Array, Array]:
-        """For the votes that gold or another family checks: their pairs, and the beliefs without their family."""
+    def second_opinions(self, block: Block) -> tuple[Array, Array, Array]:
+        """For the votes that gold or another family checks: their pairs, their shares of a vote among repeats, and the
+        beliefs without their family."""
         judged, beliefs = self.opinions(block)
-        return block.vote_pairs[judged], beliefs
+        return block.vote_pairs[judged], without_repeats(block).matrix.data[judged], beliefs
 
     def opinions(self, block: Block) -> tuple[Array, Array]:
         """Whether each vote has a second opinion, and those opinions."""
@@ -56,19 +57,20 @@ class ReferenceModel:
         return judged, beliefs[judged]
 
     def count(self, block: Block) -> Statistics:
-        pair, beliefs = self.second_opinions(block)
-        verdicts = normalised(leaders(beliefs).astype(float))
+        pair, shares, beliefs = self.second_opinions(block)
+        verdicts = normalised(leaders(beliefs).astype(float)) * shares[:, None]
         clear = verdicts * (beliefs > 0.5)  # a consensus of guessers would make anyone look confused
         against_others, against_clear = (sum_by_group(values, pair, len(block.pairs)) for values in (verdicts, clear))
         return {"against_others": against_others, "against_clear": against_clear}
 
     def slopes(self, block: Block, accuracy: Array) -> Statistics:
         """Per annotator: the slope and curvature of the votes' log likelihood in that annotator's accuracy."""
-        pair, beliefs = self.second_opinions(block)
+        pair, shares, beliefs = self.second_opinions(block)
         who, label = block.pairs.annotator[pair], block.pairs.label[pair]
         if_right, if_wrong = beliefs[np.arange(len(pair)), label], row_sum(beliefs * self.mistakes.T[label])
         slope = (if_right - if_wrong) / (accuracy[who] * if_right + (1 - accuracy[who]) * if_wrong + 1e-300)
-        return {name: np.bincount(who, slope**power, len(accuracy)) for name, power in (("slope", 1), ("curvature", 2))}
+        powers = {"slope": 1, "curvature": 2}
+        return {name: np.bincount(who, shares * slope**power, len(accuracy)) for name, power in powers.items()}
 
 
 def reference_beliefs(crowd: LocalCrowd, reference: ReferenceModel) -> Array:

@@ -17,11 +17,11 @@ from crowdvote._engine.families import joined_families
 from crowdvote._engine.fitting.alike import agreeing_closely
 from crowdvote._engine.fitting.classes import ClassFit
 from crowdvote._engine.fitting.raters import RaterFit, Raters, Shrinkage
-from crowdvote._engine.fitting.units import numbers_of
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.annotators.changes import Table
-from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators, gold_weights_in
+from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators
 from crowdvote._model.annotators.many import ManyClassReference, ManyRecord, record_over_time
+from crowdvote._model.annotators.on_gold import GoldVotes
 from crowdvote._model.annotators.record import Record, record_of_classes
 from crowdvote._model.annotators.reference import ReferenceModel
 from crowdvote._votes.gold_design import GoldDraw
@@ -115,7 +115,7 @@ def class_columns(
 ) -> tuple[Table, Callable[[LocalCrowd], Record]]:
     """The table, and how each vote fared, for the columns on time."""
     voters, draw = who_voted(crowd), reference.fit.weighted_draw(crowd)
-    on_gold = crowd.total(partial(_count, draw=draw))
+    on_gold = GoldVotes.of(crowd, draw)
     figures = (
         _with_few_classes(crowd, reference, draw)
         if isinstance(reference, ReferenceModel)
@@ -130,8 +130,8 @@ def class_columns(
     table: dict[str, Coded | Array] = {
         **voters,
         **{name: np.where(figures.judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": on_gold["gold_votes"].astype(np.int64),
-        "gold_accuracy": ratio(on_gold["gold_right"], on_gold["gold_weights"], np.nan),
+        "gold_votes": on_gold.votes,
+        "gold_accuracy": on_gold.mean(on_gold.hits),
         "flag": encode_values([flag or None for flag in figures.flags[0].tolist()]),
         "flag_class": Coded(crowd.classes, figures.flags[1]),
         "often_says": Coded(crowd.classes, said),
@@ -158,16 +158,9 @@ def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:
     return encode_values(echoes)
 
 
-def _count(block: Block, draw: GoldDraw | None) -> Statistics:
-    size, rows = block.pairs.n_annotators, block.vote_rows
-    who, on_gold = block.pairs.annotator.take(block.vote_pairs), block.sampled[rows]
-    errors = np.zeros(len(rows)) if block.gold_ratings is None else np.abs(numbers_of(block) - block.gold_ratings[rows])
-    is_right = block.pairs.label.take(block.vote_pairs) == block.gold[rows]
-    votes, weights = block.matrix.data, block.matrix.data * gold_weights_in(block, draw)[rows]
-    sums = {"votes": votes, "weights": weights, "right": weights * is_right, "errors": weights * errors}
-    return {"in_company": np.bincount(who[block.sizes[rows] > 1], minlength=size)} | {
-        f"gold_{name}": np.bincount(who[on_gold], values[on_gold], size) for name, values in sums.items()
-    }
+def _count_company(block: Block) -> Statistics:
+    who = block.pairs.annotator.take(block.vote_pairs)
+    return {"votes": np.bincount(who[block.sizes[block.vote_rows] > 1], minlength=block.pairs.n_annotators)}
 
 
 def fit_raters(crowd: Crowd, *families: Array) -> Raters:
@@ -176,10 +169,11 @@ def fit_raters(crowd: Crowd, *families: Array) -> Raters:
 
 def rater_columns(crowd: Crowd, raters: Raters, draw: GoldDraw | None = None) -> dict[str, Coded | Array]:
     """`draw` has the gold's weights."""
-    total, unit = crowd.total(partial(_count, draw=draw)), raters.units.deviation
+    in_company, unit = crowd.total(_count_company)["votes"], raters.units.deviation
     estimates = {"severity": 0.0 - unit * raters.offset, "stretch": raters.slope, "noise": unit * np.sqrt(raters.noise)}
     columns: dict[str, Coded | Array] = {
-        name: np.where(total["in_company"] > 0, values, np.nan) for name, values in estimates.items()
+        name: np.where(in_company > 0, values, np.nan) for name, values in estimates.items()
     }
-    error = ratio(total["gold_errors"], total["gold_weights"], np.nan)
-    return columns | {"gold_votes": total["gold_votes"].astype(np.int64), "gold_error": error}
+    on_gold = GoldVotes.of(crowd, draw)
+    columns |= {"gold_votes": on_gold.votes, "gold_error": on_gold.mean(on_gold.misses)}
+    return columns | ({"gold_correlation": on_gold.correlation} if crowd.gold_items else {})

@@ -162,6 +162,8 @@ def _overall(each: Columns, weights: Mapping[Name, float]) -> Columns:
     figures += [_weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table]
     if "gold_accuracy" in table:
         figures += [pl.col("gold_votes").sum(), _weighted_mean("gold_accuracy", pl.col("gold_votes") * share)]
+    if "gold_correlation" in table:
+        figures.append(_weighted_mean("gold_correlation", pl.col("gold_votes") * share))
     if "flag" in table:
         is_judged = pl.col("flag").ne_missing(TOO_FEW)
         flagged = (share * (pl.col("flag").is_not_null() & is_judged)).sum() / (share * is_judged).sum()

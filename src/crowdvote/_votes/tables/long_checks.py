@@ -146,7 +146,8 @@ def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
         asks = max(names, key=lambda name: not QUESTION_WORDS.isdisjoint(words_of(name)))
         raise InputError(
             f"{repeats / len(cells):.0%} of its rows would be dropped as an annotator's repeated answers, but "
-            f"{listed(names)} tells them apart. If they are repeats, say so with --duplicates last."
+            f"{listed(names)} tells them apart. If they are repeated samples, use them all with --duplicates keep, "
+            "or only the last with --duplicates last."
             + (f" If they answer several questions, pass --question {quoted(asks)}." if layout.question is None else "")
         )
 

@@ -1,0 +1,1 @@
+"""Which judges to keep, and whether they can replace people."""

@@ -1,0 +1,102 @@
+"""How well the chosen panels label gold that played no part in their choice or in their fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdvote._analysis.auditing.figures import Figure, Scores
+from crowdvote._analysis.auditing.search import Panel, Search
+from crowdvote._core.arrays import Array, stable_uniform
+from crowdvote._core.coding.ids import MISSING
+from crowdvote._core.errors import quietly
+from crowdvote._core.progress import report_progress
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods import make_method
+from crowdvote._model.annotators.on_gold import GoldVotes
+from crowdvote._model.results.consensus import outcome_of
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._votes.gold import without_answers
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.votes import Votes
+
+_FOLDS = 5
+_FOLD_STREAM = np.uint64(0x6175646974)  # apart from the lots of ties and of gold samples
+_LEAST_PROMPTS = 10
+RECOMMENDED, EVERYONE, PLAIN, CONSTANT = range(-4, 0)  # the rows after those of each size
+
+
+def of_annotators(votes: Votes, who: Sequence[int] | Array) -> Votes:
+    """Every item and class stays."""
+    rows = np.flatnonzero(np.isin(votes.annotator.codes, who))
+    annotator = votes.annotator.at(rows).keeping(np.sort(who))
+    item, label, soft = votes.item.at(rows), votes.label.at(rows), None if votes.soft is None else votes.soft.at(rows)
+    return replace(votes, item=item, annotator=annotator, label=label, soft=soft, times=None)
+
+
+def fitted(crowd: LocalCrowd, method: str, seed: int) -> Outcome:
+    with quietly():
+        return outcome_of(make_method(method, seed=seed).fit_predict(crowd))
+
+
+def prompt_keys(votes: Votes) -> Array:
+    """Per item. If several columns name the items, the one with the most values is taken for their prompt."""
+    if parts := votes.item.ids.parts:
+        part = max(parts.values(), key=lambda part: len(part.ids))
+        if len(np.unique(part.codes[votes.sampled_items()])) >= _LEAST_PROMPTS:
+            return np.asarray(part.ids.keys[part.codes])
+    return votes.item.ids.keys
+
+
+@dataclass(frozen=True)
+class Trial:
+    crowd: LocalCrowd
+    weights: Array  # per item, and 0 unless it is gold
+    search: Search
+    seed: int
+
+    def fit(self, is_shown: Array, panel: Panel | None = None) -> Outcome:
+        """What `aggregate` gives with that gold, and only those annotators."""
+        votes, families = self.crowd.votes, self.crowd.pairs.families
+        ratings = None if votes.gold_ratings is None else np.where(is_shown, votes.gold_ratings, np.nan)
+        votes = replace(votes, gold=np.where(is_shown, np.asarray(votes.gold), MISSING), gold_ratings=ratings)
+        if panel is not None:
+            votes, families = of_annotators(votes, panel), None if families is None else families[list(panel)]
+        return fitted(LocalCrowd(votes, None, families), "auto", self.seed)
+
+    def _constant(self, is_shown: Array) -> float:
+        """The gold's commonest class, or its median."""
+        votes, weights = self.crowd.votes, self.weights[is_shown]
+        if votes.gold_ratings is None:
+            return float(np.bincount(np.asarray(votes.gold)[is_shown], weights).argmax())
+        return float(np.quantile(votes.gold_ratings[is_shown], 0.5, weights=weights, method="inverted_cdf"))
+
+    def _answers(self, outcome: Outcome) -> Array:
+        return np.asarray(outcome.decisions.rating if self.crowd.scale else outcome.decisions.label, float)
+
+    def held_out(self) -> Figure:
+        """The accuracy or the mean error of each size, then of RECOMMENDED, EVERYONE, PLAIN and CONSTANT."""
+        votes, gold = self.crowd.votes, np.flatnonzero(self.weights)
+        keys, prompt = np.unique(prompt_keys(votes)[gold], return_inverse=True)
+        folds = (stable_uniform(keys ^ _FOLD_STREAM, self.seed, 1)[:, 0].argsort().argsort() % _FOLDS)[prompt]
+        answers = np.empty((self.search.largest + 4, len(gold)))
+        plain = fitted(LocalCrowd(without_answers(votes)), kind_of(votes).baseline, self.seed)
+        answers[PLAIN], answers[CONSTANT] = self._answers(plain)[gold], self._constant(self.weights > 0)
+        for fold in range(_FOLDS):
+            report_progress("Trying panels", fold, _FOLDS)
+            is_shown, hidden = self.weights > 0, folds == fold
+            is_shown[gold[hidden]] = False
+            everyone = self.fit(is_shown)
+            panels, recommended = self.search.run(self.weights * is_shown)
+            fits = [everyone if len(panel) == votes.n_annotators else self.fit(is_shown, panel) for panel in panels]
+            given = np.array([self._answers(fit) for fit in (*fits, [*fits, everyone][recommended], everyone)])
+            answers[:PLAIN, hidden] = given[:, gold[hidden]]
+        answers = np.where(np.isnan(answers), answers[CONSTANT], answers)  # for a rating. No label counts as wrong.
+        truth = np.asarray(votes.gold if votes.gold_ratings is None else votes.gold_ratings)[gold]
+        who, places = np.indices(answers.shape).reshape(2, -1)
+        sides = (answers.ravel(), truth[places]) * 2
+        record = GoldVotes(
+            len(answers), who, keys[prompt[places]], np.ones(len(who)), self.weights[gold][places], *sides
+        )
+        scores = Scores(record, prompt[places])
+        return scores.error if votes.scale else scores.accuracy
