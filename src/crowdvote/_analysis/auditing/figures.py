@@ -41,6 +41,7 @@ class Figure:
 class Scores:
     votes: GoldVotes
     prompt: Array  # per vote
+    inflation: Array | float = 1.0  # of the variance of an accuracy or an error, for what the gold's scatter misses
 
     @cached_property
     def worth(self) -> Array:
@@ -62,12 +63,12 @@ class Scores:
         trials = np.minimum(self.worth, ratio(share * (1 - share), variance, np.inf))
         pulled = (share * trials + 2) / (trials + 4)  # a faultless record is no certainty
         variance = np.maximum(variance, pulled * (1 - pulled) / (trials + 4))
-        return Figure(share, *wilson_interval(share, trials), variance, influence)
+        return Figure(share, *wilson_interval(share, trials / self.inflation), variance, influence)
 
     def _symmetric(self, value: Array, influence: Array, least_error: Array, lowest: float, highest: float) -> Figure:
         variance, summed = self._spread(influence)
         variance = np.maximum(variance * ratio(self.worth, (self.worth - 1).clip(0), np.nan), least_error**2)
-        margin = np.sqrt(variance) * stdtrit(np.maximum(self.worth - 1, 1), 0.975)
+        margin = np.sqrt(variance * self.inflation) * stdtrit(np.maximum(self.worth - 1, 1), 0.975)
         return Figure(value, (value - margin).clip(lowest), (value + margin).clip(None, highest), variance, summed)
 
     @cached_property

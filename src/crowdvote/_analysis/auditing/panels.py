@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdvote._analysis.auditing.figures import Figure, Scores
 from crowdvote._analysis.auditing.search import Panel, Search
-from crowdvote._core.arrays import Array, stable_uniform
+from crowdvote._core.arrays import Array, ratio, stable_uniform
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import quietly
 from crowdvote._core.progress import report_progress
@@ -74,6 +74,13 @@ class Trial:
     def _answers(self, outcome: Outcome) -> Array:
         return np.asarray(outcome.decisions.rating if self.crowd.scale else outcome.decisions.label, float)
 
+    def _inflation(self, by_fold: Array, held_out: Array, truth: Array) -> Array:
+        """The other items are a sample too, and other gold might have chosen another panel, as the folds show."""
+        gaps = np.nan_to_num(np.vstack([by_fold, held_out[None]]) - truth)
+        losses, others = np.abs(gaps) if self.crowd.scale else gaps != 0, self.crowd.n_items - len(truth)
+        of_choice = ratio(losses[:-1].var(axis=0, ddof=1).mean(axis=1), losses[-1].var(axis=1))
+        return np.asarray(1 + np.minimum(of_choice, 1) + (len(truth) / max(others, len(truth)) if others > 0 else 0))
+
     def held_out(self) -> Figure:
         """The accuracy or the mean error of each size, then of RECOMMENDED, EVERYONE, PLAIN and CONSTANT."""
         votes, gold = self.crowd.votes, np.flatnonzero(self.weights)
@@ -82,6 +89,7 @@ class Trial:
         answers = np.empty((self.search.largest + 4, len(gold)))
         plain = fitted(LocalCrowd(without_answers(votes)), kind_of(votes).baseline, self.seed)
         answers[PLAIN], answers[CONSTANT] = self._answers(plain)[gold], self._constant(self.weights > 0)
+        by_fold = []
         for fold in range(_FOLDS):
             report_progress("Trying panels", fold, _FOLDS)
             is_shown, hidden = self.weights > 0, folds == fold
@@ -91,6 +99,7 @@ class Trial:
             fits = [everyone if len(panel) == votes.n_annotators else self.fit(is_shown, panel) for panel in panels]
             given = np.array([self._answers(fit) for fit in (*fits, [*fits, everyone][recommended], everyone)])
             answers[:PLAIN, hidden] = given[:, gold[hidden]]
+            by_fold.append(np.vstack([given[:, gold], answers[PLAIN:]]))
         answers = np.where(np.isnan(answers), answers[CONSTANT], answers)  # for a rating. No label counts as wrong.
         truth = np.asarray(votes.gold if votes.gold_ratings is None else votes.gold_ratings)[gold]
         who, places = np.indices(answers.shape).reshape(2, -1)
@@ -98,5 +107,5 @@ class Trial:
         record = GoldVotes(
             len(answers), who, keys[prompt[places]], np.ones(len(who)), self.weights[gold][places], *sides
         )
-        scores = Scores(record, prompt[places])
+        scores = Scores(record, prompt[places], self._inflation(np.array(by_fold), answers, truth))
         return scores.error if votes.scale else scores.accuracy

@@ -9,7 +9,7 @@ from crowdvote._votes.votes import Votes
 
 Panel = tuple[int, ...]
 
-LEAST_COVERAGE = 0.5  # of the items, for a member of a panel
+LEAST_COVERAGE = 0.8  # of the items, for a member of a panel
 MOST_CANDIDATES = 40
 _EXTENDED = 800  # the best panels of each size. That is every pair of candidates, so every triple is tried.
 _AS_GOOD = 1.02  # times the best panel's squared error
