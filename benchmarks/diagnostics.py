@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from accuracy import show
-from default import RealSet, real_sets
+from default import MANY_CLASSES, RealSet, real_sets
 from scipy.stats import spearmanr
 
 import crowdvote as cv
@@ -75,6 +75,55 @@ def true_accuracies(votes: cv.Votes, gold: pl.DataFrame) -> pl.DataFrame:
     return people.filter(pl.col("n") >= 20)
 
 
+def against_full_gold(real: RealSet, given: int) -> pl.DataFrame:
+    """The flags from `given` gold items, beside what all the gold shows of those with 20 votes on it.
+
+    Chance is the accuracy of an annotator's answers if they fell on gold items at random. Near chance is less than a
+    fifth of the way from there to perfect. A lean is real if the annotator gives its class to other classes' items at a
+    rate 10 points above that of the others.
+    """
+    table = cv.aggregate(real.votes, gold=real.split(given, 0)[0] if given else None, method="mv").annotators
+    votes, truth = real.votes.to_table().join(real.gold, on="item"), pl.col("label_right")
+    shares = votes.group_by(label=truth).agg(share=pl.len() / len(votes))
+    votes = votes.join(shares, on="label", how="left").join(table["annotator", "flag", "flag_class"], on="annotator")
+    could, did = truth != pl.col("flag_class"), pl.col("label") == pl.col("flag_class")
+    people = votes.group_by("annotator", "flag", "flag_class").agg(
+        n=pl.len(),
+        right=(pl.col("label") == truth).mean(),
+        chance=pl.col("share").fill_null(0).mean(),
+        could=could.sum(),
+        did=(could & did).sum(),
+    )
+    mistakes = votes.filter(pl.col("label") != truth).group_by(flag_class="label").agg(all_did=pl.len())
+    people = people.join(mistakes, on="flag_class", how="left")
+    people = people.join(shares, left_on="flag_class", right_on="label", how="left").filter(pl.col("n") >= 20)
+    others = (pl.col("all_did") - pl.col("did")) / (len(votes) * (1 - pl.col("share").fill_null(0)) - pl.col("could"))
+    return people.select(
+        pl.col("flag").fill_null(""),
+        family=pl.lit(real.row["family"]),
+        given=pl.lit(given),
+        near_chance=(pl.col("right") - pl.col("chance")) < 0.2 * (1 - pl.col("chance")),
+        leans=(pl.col("did") / pl.col("could") - others > 0.1).fill_null(False),
+    )
+
+
+def flag_precision(sets: list[RealSet]) -> pl.DataFrame:
+    """The rules were chosen on every other family, in the order of their names."""
+    sets = [real for real in sets if real.name not in MANY_CLASSES]
+    table = pl.concat(against_full_gold(real, n) for n in (0, 100) for real in sets if len(real.gold) >= 2 * n)
+    held_out = pl.col("family").is_in(sorted({real.row["family"] for real in sets})[1::2])
+    guesses, biased = pl.col("flag") == "guesses", pl.col("flag") == "biased"
+    scores = table.group_by("given", held_out=held_out).agg(
+        annotators=pl.len(),
+        guessing=guesses.sum(),
+        precision=pl.col("near_chance").filter(guesses).mean(),
+        recall=guesses.filter("near_chance").mean(),
+        biased=biased.sum(),
+        real_leans=pl.col("leans").filter(biased).mean(),
+    )
+    return scores.sort("given", "held_out")
+
+
 def on_some_gold(sets: list[RealSet], given: int, draws: int, method: str = "auto") -> pl.DataFrame:
     """A row per set and draw: whether the intervals cover the truth, and how well the annotators are ranked."""
     rows = []
@@ -121,5 +170,6 @@ if __name__ == "__main__":
         show(result)
     if folder:
         show(without_gold(sets := real_sets(folder)))
+        show(flag_precision(sets))
         show(on_some_gold(sets, 100, 10).drop("dataset").mean())
         show(on_some_gold(sets, 400, 10).group_by("dataset", maintain_order=True).mean())

@@ -24,7 +24,7 @@ def test_other_methods_are_measured_on_gold_that_they_did_not_see(method):
 def test_the_judges_of_dl23_are_ranked_by_gold(real_set):
     assert diagnostics.on_some_gold([real_set("llm_judge_dl23")], 400, 1)["spearman"][0] >= 0.8
     first_line = cv.diagnose(real_set("llm_judge_dl23").votes).findings[0]
-    assert "Most annotators are flagged" in first_line
+    assert "Most annotators lean" in first_line
     assert "best case" in first_line
 
 

@@ -118,6 +118,29 @@ def labelled_votes(votes, result, annotator):
     return votes.filter(pl.col("annotator") == annotator).join(labels, on="item")
 
 
+def assert_matrix_gives_row(matrix, result, annotator):
+    row = result.annotators.filter(annotator=annotator).row(0, named=True)
+    for name in map(str, result.classes):
+        met = sum(times for (meant, _), times in matrix.items() if meant == name)
+        assert row[f"recall_{name}"] == (pytest.approx(matrix.get((name, name), 0) / met) if met else None)
+    mistakes = [times for (meant, said), times in matrix.items() if meant != said]
+    assert row["times"] == matrix.get((str(row["when_it_is"]), str(row["often_says"])), 0) == max(mistakes, default=0)
+
+
+def test_a_judges_card_counts_the_gold(visit, real_set, tmp_path, without_charts):
+    real = real_set("llm_judge_dl23")
+    votes, gold = real.votes.to_table(), real.split(300, 0)[0]
+    result, path = report_on(tmp_path, votes, gold=gold)
+    matrix = matrix_of(search(page := visit(path), "w10").first)
+    theirs = votes.filter(annotator="w10").join(gold, on="item").cast(pl.String)
+    assert matrix == Counter(theirs["label_right", "label"].rows())
+    assert_matrix_gives_row(matrix, result, "w10")
+    facts = page.locator("#card .facts").first
+    shown = dict(zip(*(facts.locator(tag).all_text_contents() for tag in ("dt", "dd")), strict=True))
+    assert shown["rests on"] == "gold"
+    assert shown["accuracy"] == f"{(theirs['label_right'] == theirs['label']).mean():.1%}"
+
+
 def test_search_leads_to_items_and_annotators(visit, awkward):
     votes, result, path = awkward
     page, of_item = visit(path), votes.filter(item="i7")
@@ -125,7 +148,7 @@ def test_search_leads_to_items_and_annotators(visit, awkward):
     assert page.locator("#card .texts dd").text_content() == of_item["text"][0]
     page.locator("#card").get_by_role("button", name=of_item["annotator"][0], exact=True).press("Enter")
     theirs, tables = labelled_votes(votes, result, of_item["annotator"][0]), page.locator("#card .table")
-    assert matrix_of(tables.first) == Counter(theirs["meant", "label"].rows())
+    assert_matrix_gives_row(matrix_of(tables.first), result, of_item["annotator"][0])
     wrong = theirs.filter(pl.col("label") != pl.col("meant"))["item"].to_list()
     assert sorted(row["item"] for row in downloaded(tables.last)) == sorted(wrong) != []
     page.get_by_role("button", name="Back").click()
@@ -247,8 +270,8 @@ def test_a_page_without_room_keeps_the_worst(visit, large, tmp_path, monkeypatch
     assert items[:500] == cv.diagnose(result).doubtful["item"][:500].to_list()
     worst = result.annotators.sort("accuracy", nulls_last=True)["annotator"][:20]
     assert set(worst) < set(annotators)
-    theirs = labelled_votes(votes, result, worst[0]).cast(pl.String)
-    assert matrix_of(search(page, str(worst[0])).first) == Counter(theirs["meant", "label"].rows())
+    busiest = result.annotators.sort("votes")["annotator"][-1]
+    assert_matrix_gives_row(matrix_of(search(page, str(busiest)).first), result, busiest)
 
 
 def test_in_firefox(awkward, tmp_path):

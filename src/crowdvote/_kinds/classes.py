@@ -19,7 +19,6 @@ from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
 from crowdvote._kinds.kind import Answers, Column, Kind
 from crowdvote._model.annotators.changes import with_times
-from crowdvote._model.annotators.table import class_columns
 from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
@@ -146,8 +145,7 @@ class Classes(Kind):
         return fit_and_warn(crowd, method)[0]
 
     def annotator_columns(self, outcome: Outcome) -> Columns:
-        table, record_of = class_columns(outcome.judged_crowd, outcome.reference)
-        return with_times(table, outcome.judged_crowd, record_of)
+        return with_times(outcome.assessment.columns, outcome.judged_crowd, outcome.assessment.record_of)
 
     def remarks(self, counts: Statistics) -> list[str]:
         return [f"{int(counts['tied']):,} tied", f"{int(counts['overruled']):,} different from majority vote"]

@@ -22,7 +22,7 @@ from crowdvote._kinds.rating import RATING_COLUMNS, Rating, mean_per_draw, requi
 from crowdvote._methods.auto.ratings import IntervalFit, OrdinalFit
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.annotators.changes import with_times
-from crowdvote._model.annotators.table import class_columns, fit_raters, rater_columns
+from crowdvote._model.annotators.table import fit_raters, rater_columns
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.decision import Decider, decide_and_rate
@@ -86,7 +86,7 @@ class Ordinal(Rating, Classes):
 
     def annotator_columns(self, outcome: Outcome) -> Columns:
         crowd = outcome.judged_crowd
-        table, record_of = class_columns(crowd, outcome.reference)
+        table, record_of = outcome.assessment.columns, outcome.assessment.record_of
         fit = outcome.reference.fit
         as_raters = rater_columns(crowd, fit_raters(crowd, fit.family), fit.weighted_draw(crowd))
         return with_times(table | {name: as_raters[name] for name in as_raters if name not in table}, crowd, record_of)

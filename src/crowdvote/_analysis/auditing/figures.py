@@ -45,9 +45,7 @@ class Scores:
 
     @cached_property
     def worth(self) -> Array:
-        """In items of equal weight, by Kish's formula."""
-        votes = self.votes
-        return ratio(votes.total(votes.weight) ** 2, votes.total(votes.weight**2 / votes.share))
+        return self.votes.worth
 
     def _spread(self, influence: Array) -> tuple[Array, sparse.csr_array]:
         """Never less than if each item stood alone and had one answer, so repeated samples narrow nothing."""

@@ -104,7 +104,12 @@ class Analysis:
 
     @cached_property
     def annotators(self) -> pl.DataFrame:
-        return cast(pl.DataFrame, build_table("polars", self.outcome.annotator_columns))
+        """The annotator table, with what each row rests on. On a scale it has the correlation too."""
+        table, found = build_table("polars", self.outcome.annotator_columns), self.outcome.assessment
+        if found.correlation is not None:
+            table = table.with_columns(correlation=pl.Series(found.correlation, nan_to_null=True))
+        rests_on = pl.when(pl.Series(found.by_gold)).then(pl.lit("gold")).otherwise(pl.lit("consensus"))
+        return cast(pl.DataFrame, table.with_columns(rests_on=rests_on))
 
     @cached_property
     def cells(self) -> Cells:

@@ -71,41 +71,47 @@ def _classes(axes: Axes, analysis: Analysis) -> None:
     axes.figure.legend(loc="outside lower center", ncols=3)
 
 
-def _named_annotators(axes: Axes, table: pl.DataFrame) -> None:
-    rows = range(len(table))
-    axes.hlines(rows, table["accuracy_low"].to_numpy(), table["accuracy_high"].to_numpy(), COLOURS[5])
-    axes.plot(table["accuracy"].to_numpy(), rows, "o", color=COLOURS[1])
+def _named_annotators(axes: Axes, table: pl.DataFrame, measure: str) -> None:
+    table, rows = table.sort(measure, nulls_last=True, maintain_order=True), range(len(table))
+    axes.plot(table[measure].to_numpy(), rows, "o", color=COLOURS[1])
     names = zip(short_names(table["annotator"], 16), table["flag"].replace(CONSTANT, "one answer"), strict=True)
     axes.set_yticks(rows, [f"{name}\u200e ({flag})" if flag else name for name, flag in names])
-    axes.set(title="Annotators", xlabel="accuracy, 95% interval", xlim=(0, 1.02), ylim=(len(table) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(title="Annotators", xlabel=measure, xlim=_span(table[measure]), ylim=(len(table) - 0.5, -0.5))
+    if measure == "accuracy":
+        axes.hlines(rows, table["accuracy_low"].to_numpy(), table["accuracy_high"].to_numpy(), COLOURS[5], zorder=1)
+        axes.set_xlabel("accuracy, 95% interval")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _span(scores: pl.Series) -> tuple[float, float]:
+    return float((scores.drop_nulls().to_numpy() - 0.03).min(initial=0)), 1.03
 
 
 def _annotators(axes: Axes, analysis: Analysis) -> None:
     table = analysis.annotators
+    measure = "correlation" if "correlation" in table else "accuracy"
     if len(table) <= _MOST_NAMED:
-        return _named_annotators(axes, table)
+        return _named_annotators(axes, table, measure)
     fewest, most = (int(extreme(table["votes"].to_numpy())) for extreme in (np.min, np.max))
     is_wide, is_even = most > 20 * fewest, most < 1.5 * fewest
     if is_even:  # by their votes, they would all stand in one line
-        table = table.with_columns(votes=pl.col("accuracy").rank("ordinal").fill_null(0))
+        table = table.with_columns(votes=pl.col(measure).rank("ordinal").fill_null(0))
     across = pl.col("votes").log() if is_wide else pl.col("votes")
     across = across / across.max()
-    spot = pl.struct("flag", x=(across * _SPOTS).round(), y=(pl.col("accuracy") * _SPOTS).round())
-    shown = table.select("votes", "accuracy", pl.col("flag").fill_null("no flag")).filter(spot.is_first_distinct())
+    spot = pl.struct("flag", x=(across * _SPOTS).round(), y=(pl.col(measure) * _SPOTS).round())
+    shown = table.select("votes", measure, pl.col("flag").fill_null("no flag")).filter(spot.is_first_distinct())
     others = sorted(set(shown["flag"].unique()) - set(_FLAG_STYLES))
     for flag, (colour, marker) in (_FLAG_STYLES | dict(zip(others, cycle(_FURTHER_STYLES)))).items():
         if len(rows := shown.filter(pl.col("flag") == flag)):
-            axes.scatter(
-                rows["votes"], rows["accuracy"].to_numpy(), 22, colour, marker=marker, label=flag, linewidths=0
-            )
+            axes.scatter(rows["votes"], rows[measure].to_numpy(), 22, colour, marker=marker, label=flag, linewidths=0)
     if is_wide:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
-    xlabel = "from the least accurate to the most" if is_even else "votes"
-    axes.set(title="Annotators", xlabel=xlabel, ylabel="estimated accuracy", ylim=(0, 1.03))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    xlabel = "from the worst to the best" if is_even else "votes"
+    axes.set(title="Annotators", xlabel=xlabel, ylabel=measure, ylim=_span(table[measure]))
+    if measure == "accuracy":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.figure.legend(loc="outside lower center", ncols=2)
 
 

@@ -41,10 +41,14 @@ def _mostly_flagged(analysis: Analysis) -> list[str]:
         return []
     flags = analysis.annotators["flag"]
     flagged, judged = int(flags.is_in(list(_FLAGS)).sum()), int(flags.ne_missing(TOO_FEW).sum())
-    if flagged <= judged / 2 or flagged < 2:
+    if (leaning := int(analysis.outcome.assessment.leans.sum())) > max(judged / 2, 1):
+        trait = f"lean to one class or another ({leaning:,} of the {judged:,} with enough votes)"
+    elif flagged > max(judged / 2, 1):
+        trait = f"are flagged ({flagged:,} of the {judged:,} with enough votes)"
+    else:
         return []
     caveat = "" if analysis.bias.from_gold else ", so the consensus that judges them is itself in doubt"
-    return [f"Most annotators are flagged ({flagged:,} of the {judged:,} with enough votes){caveat}."]
+    return [f"Most annotators {trait}{caveat}."]
 
 
 def _gold_items(analysis: Analysis, count: int) -> str:

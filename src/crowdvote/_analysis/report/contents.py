@@ -16,6 +16,7 @@ from crowdvote._analysis.report.tables import Table, cut
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._model.annotators.confusions import Confusions
 from crowdvote._votes.kind import kind_of
 
 _SURE_ITEMS, _SURE_ANNOTATORS = 20_000, 5_000  # votes and kept text give way before these do
@@ -46,8 +47,9 @@ def _rankings(tables: list[Table], subject: str) -> list[tuple[Ids, Array, int]]
     for table in tables:
         if table.subject == subject and table.ids is not None:
             rankings.append((table.ids, table.codes, 1 if len(table) == len(table.ids) else _SIDE_LIST))
-            if "accuracy" in table.frame:  # a few bad votes earn no flag, and the busiest shape the most labels
-                for name, stride, descending in (("accuracy", 2, False), ("votes", _SIDE_LIST, True)):
+            # A few bad votes earn no flag, and the busiest shape the most labels.
+            for score in {"accuracy", "correlation"} & set(table.frame.columns):
+                for name, stride, descending in ((score, 2, False), ("votes", _SIDE_LIST, True)):
                     order = table.frame[name].arg_sort(descending=descending, nulls_last=True).to_numpy()
                     rankings.append((table.ids, table.codes[order], stride))
     return rankings
@@ -123,7 +125,7 @@ class Contents:
         return int(np.searchsorted(self._votes_so_far[: limits.items], limits.votes, "right"))
 
     def _votes(self, items: int, annotators: int) -> str:
-        """The votes on the first `items`. For the annotators' confusion matrices, the others are only counted."""
+        """The votes on the first `items`., and the confusion matrices of the first `annotators`."""
         questions, voters = [], self._annotators.names[:annotators].alias("")
         for (name, section), item in zip(self._sections.items(), self._vote_places, strict=True):
             votes, is_held = section.votes, item < items
@@ -142,20 +144,21 @@ class Contents:
             label = Coded(votes.label.ids, held["label"].to_numpy())
             if not question["hasClasses"]:
                 label = label.keeping(np.unique(label.codes))
-            elif not votes.anonymous:
-                question["counted"] = self._confusions(section, ~is_held, annotators)
+            elif section.confusions is not None:
+                question["confusions"] = self._confusions(section.confusions, votes.annotator.ids, annotators)
             sizes = np.bincount(held["item"].to_numpy(), minlength=items)
             questions.append(question | {"sizes": sizes, "label": label.codes, "classes": label.ids.text.to_list()})
         return _packed({"questions": questions, "others": voters[annotators:].to_list()})
 
-    def _confusions(self, section: Section, chosen: Array, annotators: int) -> dict[str, Array]:
-        votes, classes = section.votes, section.votes.n_classes
-        who = self._annotators.places(votes.annotator.ids)[votes.annotator.codes]
-        rows = np.flatnonzero(chosen & (who < annotators))
-        meant = section.labels[votes.item.codes[rows]]
-        keys = (who[rows].astype(np.int64) * classes + meant) * classes + votes.label.codes[rows]
-        keys, times = np.unique(keys[meant >= 0], return_counts=True)
-        return {"who": keys // classes**2, "meant": keys // classes % classes, "said": keys % classes, "times": times}
+    def _confusions(self, cells: Confusions, ids: Ids, annotators: int) -> dict[str, Any]:
+        """Annotator by annotator, as `sizes` divides them. Weights and repeats make fractions, so tenths are kept."""
+        who = self._annotators.places(ids)[cells.who]
+        rows = np.argsort(who, kind="stable")[: np.count_nonzero(who < annotators)]
+        return {
+            "sizes": np.bincount(who[rows], minlength=annotators),
+            "cells": cells.meant[rows].astype(np.int64) * cells.pairs.n_classes + cells.said[rows],
+            "tenths": np.rint(10 * cells.times[rows]).astype(np.int64),
+        }
 
     def within(self, room: int) -> Packed:
         """As much as fits in that many bytes."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from crowdvote import agreement
 from crowdvote._analysis.report.contents import Contents, Packed
-from crowdvote._analysis.report.sections import MOST_PAIRED, MOST_RECALLS, Section, annotator_table, section_of
+from crowdvote._analysis.report.sections import MOST_PAIRED, MOST_RECALLS, Section, overall_annotators, section_of
 from crowdvote._analysis.report.tables import Table
 from crowdvote._core.errors import quoted
 from crowdvote._core.progress import report_progress
@@ -32,7 +32,7 @@ def _overview(outcomes: Outcomes, sections: dict[str, Section]) -> dict[str, Tab
     tables = {"questions": Table(pl.DataFrame(rows, schema_overrides={"alpha": pl.Float64}))}
     if not any(section.votes.anonymous for section in sections.values()):
         everyone = outcomes.annotator_table("polars").filter(pl.col("question").is_null())
-        tables["everyone"] = annotator_table(everyone.drop("question"))
+        tables["everyone"] = overall_annotators(everyone.drop("question"), list(sections.values()))
     return tables
 
 

@@ -16,6 +16,7 @@ from crowdvote._core.coding.ids import Coded, Ids, as_text
 from crowdvote._core.drawing import image_of
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.rating import RATING_COLUMNS
+from crowdvote._model.annotators.confusions import Confusions
 from crowdvote._model.annotators.flags import ENOUGH_VOTES, TOO_FEW
 from crowdvote._model.results.consensus import Consensus, outcome_of
 from crowdvote._model.results.outcome import Outcome
@@ -24,14 +25,15 @@ from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
-_LEADING = ("flag", "flag_class", "votes", "gold_correlation", "accuracy", "accuracy_low", "accuracy_high")
+_ACCURACY = ("accuracy", "accuracy_low", "accuracy_high")
+_LEADING = ("flag", "flag_class", "votes", "rests_on", "correlation", "gold_correlation", *_ACCURACY)
 _TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
 
 
 @dataclass
 class Section:
     votes: Votes
-    labels: Array  # each item's class
+    confusions: Confusions | None  # if there are annotators and classes
     findings: list[str]
     level: str
     alpha: agreement.Agreement
@@ -44,21 +46,37 @@ class Section:
 def annotator_table(table: pl.DataFrame) -> Table:
     """The worst first: the flagged, then the least accurate, and last those with too few votes to judge.
 
-    On a scale, those with enough gold go by their correlation with it.
+    On a scale the correlation takes the place of accuracy, which favours one who always gives the usual score.
     """
     ids = Ids(as_text(table["annotator"]))
     table = table.with_columns(annotator=pl.int_range(pl.len()))
     if "gold_votes" in table and not table["gold_votes"].sum():
         table = table.drop("gold_votes")
+    if "correlation" in table:
+        table = table.drop(*_ACCURACY, "gold_accuracy", "gold_correlation", strict=False)
     keys = [-pl.col("noise")] if "noise" in table and table["noise"].count() else [-pl.col("votes")]
     if "flag" in table:
         urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
-        keys = [urgency, pl.col("accuracy")]
-    if "gold_correlation" in table:  # on a scale, exact agreement favours one who always gives the usual score
+        keys = [urgency, pl.col("correlation" if "correlation" in table else "accuracy")]
+    elif "gold_correlation" in table:
         keys = [pl.when(pl.col("gold_votes") >= ENOUGH_VOTES).then(pl.col("gold_correlation").fill_null(0)), *keys]
     leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]
     rest = sorted((name for name in table.columns if name not in leading), key=lambda name: name.startswith("recall_"))
     return Table(table.sort(keys, nulls_last=True, maintain_order=True).select(*leading, *rest), ids)
+
+
+def overall_annotators(table: pl.DataFrame, sections: list[Section]) -> Table:
+    """If every question is on an ordinal scale, each annotator's correlations are averaged over their votes."""
+    each = [section.tables["annotators"] for section in sections]
+    if all("correlation" in own.frame for own in each):
+        rows = pl.concat(
+            own.frame.select("votes", "correlation", name=cast(Ids, own.ids).text.gather(own.codes)) for own in each
+        )
+        mean = pl.col("correlation").dot("votes") / pl.col("votes").sum()
+        means = rows.drop_nulls().group_by("name").agg(mean)
+        correlation = as_text(table["annotator"]).replace_strict(*means, default=None, return_dtype=pl.Float64)
+        table = table.with_columns(correlation=correlation)
+    return annotator_table(table)
 
 
 def _in_text(outcome: Outcome) -> Consensus:
@@ -124,7 +142,7 @@ def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
     if not votes.anonymous:
         tables["annotators"] = annotator_table(result.annotators)
     alpha = agreement.krippendorff_alpha(votes, level=level)
-    return Section(votes, outcome.decisions.label, kind_of(votes).findings(outcome), level, alpha, tables)
+    return Section(votes, None, kind_of(votes).findings(outcome), level, alpha, tables)
 
 
 def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool = True) -> Section:
@@ -147,7 +165,7 @@ def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool
         kappas = agreement.cohen_kappa(votes, min_items=min(10, votes.n_items), annotators=MOST_PAIRED)
         tables["kappas"] = Table(kappas.sort("items", descending=True, maintain_order=True))
         rare = np.setdiff1d(np.arange(votes.n_classes), analysis.most_voted(MOST_RECALLS))
-        table = diagnosis.annotators
+        table = analysis.annotators
         left_out = {f"recall_{name}" for name in votes.label.ids.text.gather(rare)}
         tables["annotators"] = annotator_table(
             pl.DataFrame([column for column in table if column.name not in left_out])
@@ -157,4 +175,5 @@ def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool
     charts += ["plan"] if 1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any() else []
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
     fleiss = agreement.fleiss_kappa(votes)
-    return Section(votes, analysis.labels, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)
+    confusions = None if votes.anonymous else analysis.outcome.assessment.confusions
+    return Section(votes, confusions, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)

@@ -20,7 +20,9 @@ _MEANINGS = {
     "fixed_by": "the label is your own, from gold or a review",
     "rating": "the best estimate on the scale",
     "rating_low": "with rating high, its 95% interval",
-    "accuracy": "the estimated share of right votes",
+    "rests_on": "gold, for one with 30 gold items or no others. Otherwise the others' consensus, helped by any gold",
+    "correlation": "how closely their votes follow the gold or the consensus, where 1 is perfect and 0 is not at all",
+    "accuracy": "the share of right votes: counted on gold, or estimated from the consensus",
     "accuracy_low": "with high, its 95% interval",
     "low": "with high, the rate's 95% interval",
     "rate": "the share of a class's votes that go to the other class",
@@ -43,9 +45,9 @@ _MEANINGS = {
     "kappa": "Cohen's measure of agreement, where 1 is perfect and 0 is chance",
 }
 _FLAGS = {
-    "guesses": "their votes agree with the others' little better than chance",
+    "guesses": "their votes are little better than chance",
     "always the same answer": "one class takes 95% of their votes",
-    "biased": "one class takes more of their mistakes than of the others'",
+    "biased": "one class takes far more of their mistakes than of the others'",
     "changed": "their accuracy changed during the job",
     "rushes": "they are far faster than the rest, and less accurate",
 }

@@ -1,6 +1,6 @@
 """Which annotators guess, always give one answer or lean to a class, and what the gold says of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,9 +18,33 @@ ENOUGH_VOTES = 20
 GUESSING_KAPPA = 0.16
 _FALSE_ALARMS = 0.01  # the chance, per annotator, that luck alone shows a lean
 LEAST_LEAN = 0.1  # extra votes for the class, per item of another class
-ENOUGH_GOLD = 30  # items
+_STANDS_OUT = 2  # times the median annotator's lean
+ENOUGH_GOLD = 30  # items, for the crowd and for one annotator
 _LEAST_MISFIT = 0.04  # how far the consensus is taken to misjudge an annotator, even where the gold shows nothing
 _TELLING_VOTES = 5
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Per annotator."""
+
+    names: Array  # "" for none
+    classes: Array  # that the flags are about, or -1
+    leans: Array  # whether they clearly lean to a class, flagged or not
+
+    @classmethod
+    def of(
+        cls, enough: Array, constant: Array, guesses: Array, lean: Array, favourite: Array, leaning: Array
+    ) -> "Flags":
+        """Where most annotators lean, that is a trait of the crowd, and only a far larger `lean` is flagged."""
+        biased = lean > _STANDS_OUT * (np.median(lean[enough]) if enough.any() else 0)
+        names = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
+        classes = np.select([names == CONSTANT, names == BIASED], [favourite, leaning], -1)
+        return cls(names, classes, enough & (lean > 0))
+
+    def where(self, chosen: Array, other: "Flags") -> "Flags":
+        """The `other` flags for the `chosen` annotators."""
+        return Flags(*(np.where(chosen, vars(other)[name], own) for name, own in vars(self).items()))
 
 
 def _leanings(counts: Array, pairs: Pairs, rows: Array, false_uses: Array, sound: Array) -> Array:
@@ -44,7 +68,7 @@ def _leanings(counts: Array, pairs: Pairs, rows: Array, false_uses: Array, sound
     return clear
 
 
-def _correlations(counts: Array, pairs: Pairs, values: Array) -> Array:
+def correlations(counts: Array, pairs: Pairs, values: Array) -> Array:
     """Of each annotator's votes with the classes that they are counted against. 0 if either is all one value."""
     rows, uses = pairs.by_annotator(counts), pairs.as_grid(row_sum(counts))
     met, said = (values - ratio(side @ values, row_sum(side))[:, None] for side in (rows, uses))
@@ -52,8 +76,23 @@ def _correlations(counts: Array, pairs: Pairs, values: Array) -> Array:
     return ratio(both, np.sqrt(row_sum(rows * met**2) * row_sum(uses * said**2)).round(9))
 
 
-def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
-    """Each annotator's flag ("" for none) and its class (-1 for none), from pairs x the others' consensus."""
+def _skills(counts: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
+    """Each annotator's skill, where 0 is chance and 1 is perfect, its standard error, and whether it is near chance."""
+    rows, uses = pairs.by_annotator(counts), pairs.as_grid(row_sum(counts))
+    judged = row_sum(rows)
+    if pairs.values is not None:  # on a scale, a severe judge seldom agrees exactly, and yet follows the items
+        skill = correlations(counts, pairs, pairs.values)
+        return skill, np.sqrt(ratio(1, judged, np.inf)), skill < GUESSING_KAPPA
+    # Cohen's kappa is also near 0 for one who is mostly right on items of nearly one class. So chance is worked out a
+    # second time, from the classes of everyone's items.
+    accuracy = ratio(pairs.by_annotator(pairs.own_label(counts)), judged)
+    chance = np.stack([ratio(row_sum(rows * uses), judged**2), ratio(uses @ column_sum(rows), judged * judged.sum())])
+    kappas = ratio(accuracy - chance, 1 - chance, 1.0)
+    return kappas[0], np.sqrt(ratio(chance[0], judged * (1 - chance[0]), np.inf)), kappas.max(axis=0) < GUESSING_KAPPA
+
+
+def flag_annotators(counts: Array, pairs: Pairs) -> Flags:
+    """From pairs x the classes that the gold or the others' consensus gives."""
     rows, everyone = pairs.by_annotator(counts), np.arange(pairs.n_annotators)
     uses, right = pairs.as_grid(row_sum(counts)), pairs.as_grid(pairs.own_label(counts))
     judged, favourite = row_sum(rows), uses.argmax(axis=1)
@@ -63,21 +102,12 @@ def flag_annotators(counts: Array, pairs: Pairs) -> tuple[Array, Array]:
     insists = (uses - right)[everyone, favourite] >= 0.8 * elsewhere
     constant = enough & (uses[everyone, favourite] >= 0.95 * judged) & (elsewhere >= 5) & insists
 
-    # Cohen's kappa with the consensus: near 0 for a guesser, whatever the class shares.
-    chance = ratio(row_sum(rows * uses), judged**2)
-    kappa = ratio(ratio(row_sum(right), judged) - chance, 1 - chance, 1.0)
-    noise = np.sqrt(ratio(chance, judged * (1 - chance), np.inf))
-    if pairs.values is not None:  # on a scale, a severe judge seldom agrees exactly, and yet follows the items
-        kappa, noise = _correlations(counts, pairs, pairs.values), np.sqrt(ratio(1, judged, np.inf))
-    usual = float(np.quantile(kappa[enough], 0.75)) if enough.any() else 0.0
-    guesses = enough & (kappa < min(GUESSING_KAPPA, usual * 0.4)) & (usual - kappa > 2.5 * noise)
+    skill, noise, is_near_chance = _skills(counts, pairs)
+    usual = float(np.quantile(skill[enough], 0.75)) if enough.any() else 0.0
+    guesses = enough & is_near_chance & (skill < usual * 0.4) & (usual - skill > 2.5 * noise)
 
-    sound, leanings = ~(constant | guesses), np.zeros_like(rows)
-    for _ in range(3):  # those found biased stop setting the standard for the rest
-        leanings = _leanings(counts, pairs, rows, uses - right, sound & ~leanings.any(axis=1))
-    biased = enough & leanings.any(axis=1)
-    flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
-    return flags, np.select([flags == CONSTANT, flags == BIASED], [favourite, leanings.argmax(axis=1)], -1)
+    leanings = _leanings(counts, pairs, rows, uses - right, ~(constant | guesses))
+    return Flags.of(enough, constant, guesses, leanings.max(axis=1), favourite, leanings.argmax(axis=1))
 
 
 def gold_weights_in(block: Block, draw: GoldDraw | None) -> Array:
@@ -93,7 +123,6 @@ def _count(block: Block, draw: GoldDraw | None) -> Statistics:
     truth, weights = one_hot(sample.gold, block.pairs.n_classes), gold_weights_in(sample, draw)
     powers = row_sum(sample.shares() * truth) ** np.arange(3)[:, None]
     return {
-        "counts": sample.scatter(truth),
         "weighted": sample.scatter(truth * weights[:, None]),
         "squares": sample.scatter(weights**2),
         "items": np.array(len(weights)),
@@ -104,7 +133,7 @@ def _count(block: Block, draw: GoldDraw | None) -> Statistics:
 @dataclass(frozen=True)
 class GoldRecord:
     pairs: Pairs
-    counts: Array  # pairs x true classes
+    counts: Array  # pairs x true classes, weighted, and adding up to `votes`
     votes: Array  # per annotator: as many on random gold as theirs are worth, by Kish's formula
     right: Array
     items: int
@@ -118,7 +147,8 @@ class GoldRecord:
         variance = float(ratio(squares @ [mean**2, -2 * mean, 1], weight**2 - squares[0]))
         votes, right = (pairs.by_annotator(values) for values in (row_sum(weighted), pairs.own_label(weighted)))
         worth = ratio(votes, pairs.by_annotator(total["squares"]))
-        return cls(pairs, total["counts"], votes * worth, right * worth, int(total["items"]), max(variance, 0.0))
+        counts = weighted * worth[pairs.annotator, None]
+        return cls(pairs, counts, votes * worth, right * worth, int(total["items"]), max(variance, 0.0))
 
     def accuracies(self, estimates: Array, worth: Array) -> tuple[Array, Array]:
         """Each annotator's accuracy, and the number of checked votes that it is worth.
@@ -134,16 +164,20 @@ class GoldRecord:
         accuracy = (right + pseudo_counts * expected) / (votes + pseudo_counts)
         return accuracy, np.maximum(1 / (1 / (votes + pseudo_counts) + self.shared_variance / noise), votes)
 
-    def flags(self, flags: Array, classes: Array) -> tuple[Array, Array]:
-        """The gold's own flags, and those of the consensus that the gold does not speak against."""
+    def flags(self, others: Flags, by_gold: Array) -> Flags:
+        """The gold's own flags, and those of the `others`' consensus that the gold does not speak against.
+
+        For the annotators `by_gold`, the consensus can only confirm that one near chance on the gold is guessing.
+        """
         pairs, everyone = self.pairs, np.arange(self.pairs.n_annotators)
-        own_flags, own_classes = flag_annotators(self.counts, pairs)
+        own, flags, classes = flag_annotators(self.counts, pairs), others.names, others.classes
         false_uses = pairs.as_grid(row_sum(self.counts) - pairs.own_label(self.counts))
         met = pairs.by_annotator(self.counts)
         chances = row_sum(met)[:, None] - met
         leans = (false_uses > chances * ratio(column_sum(false_uses), column_sum(chances)))[everyone, classes]
         is_poor = self.right < self.votes * self.right.sum() / self.votes.sum()
         is_refuted = (self.votes >= _TELLING_VOTES) & np.where(flags == BIASED, ~leans, (flags == GUESSES) & ~is_poor)
-        by_gold = np.isin(own_flags, [BIASED, CONSTANT, GUESSES])
-        flags = np.select([by_gold, is_refuted | ((flags == TOO_FEW) & (own_flags == ""))], [own_flags, ""], flags)
-        return flags, np.select([by_gold, is_refuted], [own_classes, -1], classes)
+        is_overruled = by_gold & (own.names != TOO_FEW) & ~((flags == GUESSES) & _skills(self.counts, pairs)[2])
+        is_refuted &= ~by_gold
+        standing = replace(others, names=np.where(is_refuted, "", flags), classes=np.where(is_refuted, -1, classes))
+        return standing.where(is_overruled | (flags == TOO_FEW) | ~np.isin(own.names, ["", TOO_FEW]), own)

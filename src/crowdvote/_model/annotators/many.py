@@ -15,18 +15,15 @@ from crowdvote._engine.families import count_once, joined_families, without_repe
 from crowdvote._engine.fitting.classes import ClassFit, prepared
 from crowdvote._engine.fitting.skills import Skills, fit_skills, weighted_vote
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._model.annotators.confusions import first_of_each
 from crowdvote._model.annotators.flags import (
-    BIASED,
-    CONSTANT,
     ENOUGH_VOTES,
-    GUESSES,
     GUESSING_KAPPA,
     LEAST_LEAN,
-    TOO_FEW,
+    Flags,
 )
 from crowdvote._model.annotators.record import Record, peer_agreement
 
-_MOST_RECALLS = 2**25  # annotators x classes
 _LEAST_GUESSES = 4  # of one class, before that is called a lean
 
 
@@ -84,15 +81,6 @@ def _count(block: Block, reference: ManyClassReference) -> Statistics:
     }
 
 
-def _first_of_each(who: Array, values: Array, size: int) -> Array:
-    """Per annotator: the position of their largest value, the earliest among equals, or MISSING."""
-    largest, places = np.full(size, -np.inf), np.full(size, MISSING)
-    np.maximum.at(largest, who, values)
-    best = np.flatnonzero(values == largest.take(who))[::-1]
-    places[who[best]] = best
-    return places
-
-
 @dataclass(frozen=True)
 class ManyRecord:
     """What the annotator table shows."""
@@ -112,56 +100,20 @@ class ManyRecord:
         accuracy = self.reference.accuracy
         return np.minimum(ratio(self.total["information"], accuracy * (1 - accuracy)), self.total["judged"]) + 1
 
-    def _clear(self) -> tuple[Array, Array, Array, Array]:
-        """The annotator, label, true class and number of the votes with a clear verdict."""
-        cells, pairs = sparse.coo_array(self.total["clear"]), self.crowd.pairs
-        return pairs.annotator[cells.row], pairs.label[cells.row], cells.col, cells.data
-
-    def recalls(self) -> dict[int, Array]:
-        """By class. If the table would be too large, only the most voted classes have one."""
-        (who, label, true, times), pairs = self._clear(), self.crowd.pairs
-        most_voted = np.argsort(-pairs.by_label(self.crowd.pair_votes), kind="stable")
-        shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
-        shape = pairs.n_classes, pairs.n_annotators
-        met, hits = (
-            sparse.coo_array((counts, (true, who)), shape).tocsr()[shown] for counts in (times, times * (label == true))
-        )
-        table, (rows, columns) = np.full(met.shape, np.nan), met.nonzero()
-        table[rows, columns] = hits[rows, columns] / met[rows, columns] if len(rows) else 0
-        return dict(zip(shown.tolist(), table, strict=True))
-
-    def commonest_confusions(self) -> tuple[Array, Array, Array]:
-        who, label, true, times = self._clear()
-        wrong = np.flatnonzero(label != true)
-        places = np.append(wrong, MISSING)[_first_of_each(who[wrong], times[wrong], self.crowd.pairs.n_annotators)]
-        return (
-            np.append(label, MISSING)[places],
-            np.append(true, MISSING)[places],
-            np.append(times, 0)[places].astype(np.int64),
-        )
-
-    def flags(self, high: Array) -> tuple[Array, Array]:
-        """Each annotator's flag and its class, given the top of their accuracy's interval."""
-        pairs, votes, model, accuracy = (
-            self.crowd.pairs,
-            self.crowd.pair_votes,
-            self.reference.model,
-            self.reference.accuracy,
-        )
+    def flags(self, accuracy: Array, high: Array) -> Flags:
+        """`high` is the top of each accuracy's interval."""
+        pairs, votes, model = self.crowd.pairs, self.crowd.pair_votes, self.reference.model
         enough, size = self.total["judged"] >= ENOUGH_VOTES, pairs.n_annotators
-        favourite = _first_of_each(pairs.annotator, votes, size)
+        favourite = first_of_each(pairs.annotator, votes, size)
         constant = (votes[favourite] >= 0.95 * self.crowd.annotator_votes) & (accuracy < 0.5)
         usual = float(np.quantile(accuracy[enough], 0.75)) if enough.any() else 0.0
         guesses = (accuracy < min(GUESSING_KAPPA, 0.4 * usual)) & (high < usual)
         crowd_habit = pairs.by_label(model.guesses) / max(model.guesses.sum(), 1)
         extra_guesses = model.guesses - model.all_guesses[pairs.annotator] * crowd_habit[pairs.label]
         leans = extra_guesses / self.crowd.annotator_votes[pairs.annotator] * (model.guesses >= _LEAST_GUESSES)
-        leaning = _first_of_each(pairs.annotator, leans, size)
-        biased = leans[leaning] > LEAST_LEAN
-        flags = np.select([~enough, constant, guesses, biased], [TOO_FEW, CONSTANT, GUESSES, BIASED], "")
-        return flags, np.select(
-            [flags == CONSTANT, flags == BIASED], [pairs.label[favourite], pairs.label[leaning]], -1
-        )
+        leaning = first_of_each(pairs.annotator, leans, size)
+        sizes = leans[leaning] * (leans[leaning] > LEAST_LEAN)
+        return Flags.of(enough, constant, guesses, sizes, pairs.label[favourite], pairs.label[leaning])
 
 
 def _of_votes(block: Block, reference: ManyClassReference) -> Array:

@@ -60,6 +60,11 @@ class GoldVotes:
         return np.bincount(self.who, minlength=self.size).astype(np.int64)
 
     @property
+    def worth(self) -> Array:
+        """In items of equal weight, by Kish's formula."""
+        return ratio(self.total(self.weight) ** 2, self.total(self.weight**2 / self.share))
+
+    @property
     def hits(self) -> Array:
         return np.asarray(1.0 * (self.label == self.truth))
 

@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from crowdvote._core.arrays import Array, ratio, row_sum, wilson_interval
+from crowdvote._core.arrays import Array, row_sum, wilson_interval
 from crowdvote._core.coding.encoding import encode_values
-from crowdvote._core.coding.ids import MISSING, Coded
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import InputError
-from crowdvote._engine.blocks import Block, Pairs
+from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.families import joined_families
 from crowdvote._engine.fitting.alike import agreeing_closely
@@ -19,7 +20,8 @@ from crowdvote._engine.fitting.classes import ClassFit
 from crowdvote._engine.fitting.raters import RaterFit, Raters, Shrinkage
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.annotators.changes import Table
-from crowdvote._model.annotators.flags import ENOUGH_GOLD, GoldRecord, flag_annotators
+from crowdvote._model.annotators.confusions import Confusions
+from crowdvote._model.annotators.flags import ENOUGH_GOLD, Flags, GoldRecord, correlations, flag_annotators
 from crowdvote._model.annotators.many import ManyClassReference, ManyRecord, record_over_time
 from crowdvote._model.annotators.on_gold import GoldVotes
 from crowdvote._model.annotators.record import Record, record_of_classes
@@ -28,6 +30,7 @@ from crowdvote._votes.gold_design import GoldDraw
 
 _PSEUDO_COUNT = 2.0
 _MOST_NAMED = 10
+_MOST_RECALLS = 2**25  # annotators x classes. Beyond that, only the most voted classes have a recall.
 _SHRINKAGE = Shrinkage(noise_votes=5.0, slope_variance=0.1)  # looser than for rating: the table is to show differences
 
 
@@ -49,18 +52,6 @@ def _accuracies(crowd: Crowd, reference: ReferenceModel, right: Array, judged: A
     return accuracy, curvature * accuracy * (1 - accuracy)
 
 
-def _commonest_confusions(counts: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
-    wrong = counts.copy()
-    wrong[np.arange(len(pairs)), pairs.label] = 0
-    times = wrong.max(axis=1)
-    order = np.lexsort((-times, pairs.annotator))
-    worst = order[np.searchsorted(pairs.annotator[order], np.arange(pairs.n_annotators))]
-    said, meant = (
-        np.where(times[worst] > 0, codes, MISSING) for codes in (pairs.label[worst], wrong[worst].argmax(axis=1))
-    )
-    return said, meant, np.ceil(times[worst] - 1e-9).astype(np.int64)
-
-
 def who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
     if crowd.anonymous:
         raise InputError("These votes do not say who gave them, so there are no annotators to describe.")
@@ -69,78 +60,91 @@ def who_voted(crowd: Crowd) -> dict[str, Coded | Array]:
 
 
 @dataclass(frozen=True)
-class _Figures:
-    """Per annotator."""
+class _Estimates:
+    """Per annotator, from the others' consensus and any gold together."""
 
     judged: Array
     accuracy: Array
     worth: Array
-    flags: tuple[Array, Array]  # and the class that each is about
-    confusions: tuple[Array, Array, Array]  # what is said, what was meant, and how often
-    recalls: dict[int, Array]
+    flags: Flags
+    clear: Array | sparse.csr_array  # pairs x the classes that the gold or the others clearly give
     record_of: Callable[[LocalCrowd], Record]
+    correlation: Array | None = None  # on a scale
 
 
-def _with_few_classes(crowd: Crowd, reference: ReferenceModel, draw: GoldDraw | None) -> _Figures:
+def _with_few_classes(crowd: Crowd, reference: ReferenceModel, draw: GoldDraw | None, by_gold: Array) -> _Estimates:
     pairs, total = crowd.pairs, crowd.total(reference.count)
     counts, gold = total["against_others"], GoldRecord.of(crowd, draw)
-    clear, judged = total["against_clear"], pairs.by_annotator(row_sum(counts))
-    recalls = ratio(pairs.as_grid(pairs.own_label(clear)), pairs.by_annotator(clear), np.nan)
+    judged = pairs.by_annotator(row_sum(counts))
     accuracy, worth = _accuracies(crowd, reference, pairs.by_annotator(pairs.own_label(counts)), judged)
     flags, record_of = (
         flag_annotators(counts, pairs),
         partial(record_of_classes, reference=reference, accuracy=accuracy),
     )
     if gold.items >= min(ENOUGH_GOLD, crowd.n_items):
-        (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(*flags)
-    confusions = _commonest_confusions(clear, pairs)
-    return _Figures(judged, accuracy, worth, flags, confusions, dict(enumerate(recalls.T)), record_of)
+        (accuracy, worth), flags = gold.accuracies(accuracy, worth), gold.flags(flags, by_gold)
+    correlation = None if pairs.values is None else correlations(counts, pairs, pairs.values)
+    return _Estimates(judged, accuracy, worth, flags, total["against_clear"], record_of, correlation)
 
 
-def _with_many_classes(crowd: Crowd, reference: ManyClassReference) -> _Figures:
-    record = ManyRecord.of(crowd, reference)
-    total, flags = record.total, record.flags(wilson_interval(reference.accuracy, record.worth)[1])
-    counts = total["judged"], reference.accuracy, record.worth
-    return _Figures(
-        *counts, flags, record.commonest_confusions(), record.recalls(), partial(record_over_time, reference=reference)
-    )
+def _with_many_classes(crowd: Crowd, reference: ManyClassReference, on_gold: Array, by_gold: Array) -> _Estimates:
+    record, accuracy = ManyRecord.of(crowd, reference), np.where(by_gold, on_gold, reference.accuracy)
+    total, flags = record.total, record.flags(accuracy, wilson_interval(accuracy, record.worth)[1])
+    record_of = partial(record_over_time, reference=reference)
+    return _Estimates(total["judged"], accuracy, record.worth, flags, total["clear"], record_of)
 
 
 def reference_of(fit: ClassFit, crowd: Crowd) -> ReferenceModel | ManyClassReference:
     return ManyClassReference.of(fit, crowd) if fit.confusions is None else ReferenceModel.of(fit, crowd.pairs)
 
 
-def class_columns(
-    crowd: Crowd, reference: ReferenceModel | ManyClassReference
-) -> tuple[Table, Callable[[LocalCrowd], Record]]:
-    """The table, and how each vote fared, for the columns on time."""
-    voters, draw = who_voted(crowd), reference.fit.weighted_draw(crowd)
-    on_gold = GoldVotes.of(crowd, draw)
-    figures = (
-        _with_few_classes(crowd, reference, draw)
+@dataclass(frozen=True)
+class Assessment:
+    """What is known of each annotator. The table, the findings, the chart and the cards all read it."""
+
+    columns: Table
+    by_gold: Array  # whether their figures rest on the gold alone
+    confusions: Confusions
+    leans: Array
+    correlation: Array | None  # on a scale: with the gold, or else with the others' consensus
+    record_of: Callable[[LocalCrowd], Record]  # how each vote fared, for the columns on time
+
+
+def assess(crowd: Crowd, reference: ReferenceModel | ManyClassReference) -> Assessment:
+    voters, draw, pairs = who_voted(crowd), reference.fit.weighted_draw(crowd), crowd.pairs
+    gold = GoldVotes.of(crowd, draw)
+    gold_accuracy, gold_items = gold.mean(gold.hits), gold.total(gold.share).round()
+    by_gold = (gold_items >= np.minimum(ENOUGH_GOLD, crowd.annotator_votes)) & ~np.isnan(gold_accuracy)
+    found = (
+        _with_few_classes(crowd, reference, draw, by_gold)
         if isinstance(reference, ReferenceModel)
-        else _with_many_classes(crowd, reference)
+        else _with_many_classes(crowd, reference, gold_accuracy, by_gold)
     )
-    (low, high), (said, meant, times), names = (
-        wilson_interval(figures.accuracy, figures.worth),
-        figures.confusions,
-        crowd.classes.text.to_list(),
-    )
-    estimates = {"accuracy": figures.accuracy, "accuracy_low": low, "accuracy_high": high}
+    accuracy = np.where(by_gold, gold_accuracy, np.where(found.judged > 0, found.accuracy, np.nan))
+    low, high = wilson_interval(accuracy, np.where(by_gold, gold.worth, found.worth))
+    confusions, names = Confusions.of(pairs, found.clear, gold, by_gold), crowd.classes.text.to_list()
+    most_voted = np.argsort(-pairs.by_label(crowd.pair_votes), kind="stable")
+    shown = np.sort(most_voted[: max(_MOST_RECALLS // pairs.n_annotators, 1)])
+    said, meant, times = confusions.commonest()
     table: dict[str, Coded | Array] = {
         **voters,
-        **{name: np.where(figures.judged > 0, values, np.nan) for name, values in estimates.items()},
-        "gold_votes": on_gold.votes,
-        "gold_accuracy": on_gold.mean(on_gold.hits),
-        "flag": encode_values([flag or None for flag in figures.flags[0].tolist()]),
-        "flag_class": Coded(crowd.classes, figures.flags[1]),
+        "accuracy": accuracy,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "gold_votes": gold.votes,
+        "gold_accuracy": gold_accuracy,
+        "flag": encode_values([flag or None for flag in found.flags.names.tolist()]),
+        "flag_class": Coded(crowd.classes, found.flags.classes),
         "often_says": Coded(crowd.classes, said),
         "when_it_is": Coded(crowd.classes, meant),
         "times": times,
-        **{f"recall_{names[code]}": values for code, values in figures.recalls.items()},
+        **{f"recall_{names[code]}": values for code, values in zip(shown, confusions.recalls(shown), strict=True)},
         "echoes": echoes_column(crowd, reference.fit.family),
     }
-    return table, figures.record_of
+    if (correlation := found.correlation) is not None:
+        correlation = np.where(by_gold, np.nan_to_num(gold.correlation), correlation)
+        correlation[found.judged == 0] = np.nan
+    return Assessment(table, by_gold, confusions, found.flags.leans, correlation, found.record_of)
 
 
 def echoes_column(crowd: Crowd, counted_once: Array) -> Coded:

@@ -15,7 +15,7 @@ from crowdvote._engine.crowd import Crowd, PerPart, Statistics
 from crowdvote._engine.fitting.classes import ClassFit, fit_classes
 from crowdvote._model.annotators.many import ManyClassReference
 from crowdvote._model.annotators.reference import ReferenceModel
-from crowdvote._model.annotators.table import reference_of
+from crowdvote._model.annotators.table import Assessment, assess, reference_of
 from crowdvote._model.results.decision import Decisions
 from crowdvote._votes.gold_design import as_drawn
 from crowdvote._votes.kind import kind_named, kind_of
@@ -110,6 +110,10 @@ class Outcome:
         if not (self.fitted_here and crowd is self.crowd and isinstance(learned, ClassFit) and learned.converged):
             learned = fit_classes(crowd)
         return reference_of(learned, crowd)
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return assess(self.judged_crowd, self.reference)
 
     @cached_property
     def annotator_columns(self) -> Columns:

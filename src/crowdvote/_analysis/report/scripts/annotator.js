@@ -2,38 +2,47 @@
 
 const MOST_IN_MATRIX = 12;
 
-// How often each class was said for each label. The votes that the page has no room for come already counted.
-function confusionsOf(question, annotator, votes) {
-  const cells = new Map();
-  const add = (meant, said, times) => {
-    const key = JSON.stringify([meant, said]);
-    cells.set(key, { meant, said, times: times + (cells.get(key)?.times ?? 0) });
+// The cells that the annotator table's recalls and commonest mistake were read from.
+function confusionsOf({ classes, confusions }, annotator) {
+  const start = confusions.sizes.slice(0, annotator).reduce((sum, size) => sum + size, 0);
+  const cellAt = (at) => {
+    const code = confusions.cells[at];
+    return { meant: classes[Math.floor(code / classes.length)], said: classes[code % classes.length], times: confusions.tenths[at] / 10 };
   };
-  for (const vote of votes) add(vote.meant, vote.said, 1);
-  const { who, meant, said, times } = question.counted;
-  who.forEach((own, at) => own === annotator && add(question.classes[meant[at]], question.classes[said[at]], times[at]));
-  return [...cells.values()].sort((a, b) => b.times - a.times);
+  return upTo(confusions.sizes[annotator] ?? 0).map((step) => cellAt(start + step)).sort((a, b) => b.times - a.times);
 }
 
-function confusionTable(question, cells) {
+function basisOf(cells, byGold) {
+  const total = counted(Math.round(cells.reduce((sum, cell) => sum + cell.times, 0)), "vote");
+  const weighted = cells.some((cell) => cell.times % 1) ? ", weighted" : "";
+  if (byGold) return `Their ${total} on gold items${weighted}. The figures above rest on these.`;
+  return (
+    `Their ${total} on items whose class is clear without them${weighted}. The recalls and the commonest mistake are counted here. ` +
+    "An accuracy is estimated from all their votes, since the others also err."
+  );
+}
+
+function confusionTable(question, cells, byGold) {
+  if (!cells.length) return [note("There are no checked votes to show.")];
+  const [basis, truth] = [note(basisOf(cells, byGold)), byGold ? "gold" : "consensus"];
+  const [kind, decimals] = cells.some((cell) => cell.times % 1) ? ["number", 2] : ["count", 0];
   const met = new Set(cells.flatMap((cell) => [cell.meant, cell.said]));
   const classes = question.classes.length > MOST_IN_MATRIX ? question.classes.filter((name) => met.has(name)) : question.classes;
   if (classes.length > MOST_IN_MATRIX) {
     const columns = [
-      column("label", "text", (cell) => cell.meant),
+      column(truth, "text", (cell) => cell.meant),
       column("vote", "text", (cell) => cell.said, { isMarked: (cell) => cell.said !== cell.meant }),
-      column("times", "count", (cell) => cell.times),
+      column("times", kind, (cell) => cell.times, { decimals }),
     ];
-    return [note("There are too many classes for a grid, so each of its cells is a row."), listOf(cells, columns, "Confusion matrix", "confusion")];
+    return [basis, note("There are too many classes for a grid, so each of its cells is a row."), listOf(cells, columns, "Confusion matrix", "confusion")];
   }
   const timesOf = (meant, said) => cells.find((cell) => cell.meant === meant && cell.said === said)?.times ?? 0;
   const voted = (said) => {
     const isMarked = (meant) => meant !== said && timesOf(meant, said) > 0;
-    return column(`voted_${said}`, "count", (meant) => timesOf(meant, said), { title: `voted ${said}`, isMarked });
+    return column(`voted_${said}`, kind, (meant) => timesOf(meant, said), { decimals, title: `voted ${said}`, isMarked });
   };
-  const columns = [column("label", "text", (meant) => meant), ...classes.map(voted)];
-  const explanation = "A row counts their votes on the items with that label. Without gold, their own vote helped to choose it.";
-  return [note(explanation), listOf(classes, columns, "Confusion matrix", "confusion")];
+  const columns = [column(truth, "text", (meant) => meant), ...classes.map(voted)];
+  return [basis, listOf(classes, columns, "Confusion matrix", "confusion")];
 }
 
 function annotatorOn(question, annotator) {
@@ -58,8 +67,8 @@ function annotatorOn(question, annotator) {
   const chance = lookUp(question.items, "chance_right", place);
   const sureness = (vote) => chance?.value(vote) ?? 2; // gold comes first
   const wrong = votes.filter((vote) => vote.said !== vote.meant).sort((a, b) => sureness(b) - sureness(a));
-  parts.push(make("h3", {}, "Confusion matrix"), total === null && partial);
-  parts.push(...confusionTable(question, confusionsOf(question, annotator, votes)));
+  const byGold = lookUp(question.annotators, "rests_on", () => annotator)?.value() === "gold";
+  parts.push(make("h3", {}, "Confusion matrix"), ...confusionTable(question, confusionsOf(question, annotator), byGold));
   const explanation = note("Their votes that differ from the label, the surest label first.");
   return [...parts, make("h3", {}, "Disagreements"), explanation, partial, list(wrong, [chance])];
 }
@@ -75,7 +84,7 @@ function annotatorCard(annotator, from) {
     else details.addEventListener("toggle", fill, { once: true });
     return details;
   };
-  const columns = acrossQuestions(questions, "annotators", annotator, ["flag", "votes", "accuracy", "severity", "noise"]);
+  const columns = acrossQuestions(questions, "annotators", annotator, ["flag", "votes", "accuracy", "correlation", "severity", "noise"]);
   const overview = listOf(questions, columns, "Questions", "annotator");
   return [rowFacts(crowd.tables.everyone, annotator), overview, ...questions.map(section)];
 }
