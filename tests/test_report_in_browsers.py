@@ -138,6 +138,7 @@ def test_a_judges_card_counts_the_gold(visit, real_set, tmp_path, without_charts
     facts = page.locator("#card .facts").first
     shown = dict(zip(*(facts.locator(tag).all_text_contents() for tag in ("dt", "dd")), strict=True))
     assert shown["rests on"] == "gold"
+    assert ("guesses" in page.locator("#card").text_content()) == (shown.get("flag") == "guesses")
     assert shown["accuracy"] == f"{(theirs['label_right'] == theirs['label']).mean():.1%}"
 
 

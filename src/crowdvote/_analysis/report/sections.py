@@ -52,6 +52,8 @@ def annotator_table(table: pl.DataFrame) -> Table:
     table = table.with_columns(annotator=pl.int_range(pl.len()))
     if "gold_votes" in table and not table["gold_votes"].sum():
         table = table.drop("gold_votes")
+    if "rests_on" in table and (table["rests_on"] == "gold").all():
+        table = table.drop("gold_accuracy")
     if "correlation" in table:
         table = table.drop(*_ACCURACY, "gold_accuracy", "gold_correlation", strict=False)
     keys = [-pl.col("noise")] if "noise" in table and table["noise"].count() else [-pl.col("votes")]

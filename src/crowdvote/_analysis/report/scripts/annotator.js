@@ -15,7 +15,7 @@ function confusionsOf({ classes, confusions }, annotator) {
 function basisOf(cells, byGold) {
   const total = counted(Math.round(cells.reduce((sum, cell) => sum + cell.times, 0)), "vote");
   const weighted = cells.some((cell) => cell.times % 1) ? ", weighted" : "";
-  if (byGold) return `Their ${total} on gold items${weighted}. The figures above rest on these.`;
+  if (byGold) return `Their ${total} on gold items${weighted}. Their score, recalls and commonest mistake are counted here.`;
   return (
     `Their ${total} on items whose class is clear without them${weighted}. The recalls and the commonest mistake are counted here. ` +
     "An accuracy is estimated from all their votes, since the others also err."

@@ -3,7 +3,10 @@
 function rowFacts(table, place) {
   const row = table?.rowOf[place] ?? -1;
   if (row < 0) return null;
-  const meanings = Object.assign(facts(table.terms), { className: "terms" });
+  // Explaining other annotators' flags would read as if this one had them.
+  const flag = table.figures.find((own) => own.name === "flag");
+  const terms = table.terms.filter(([term]) => !flag?.texts.includes(term) || flag.value(row) === term);
+  const meanings = Object.assign(facts(terms), { className: "terms" });
   const glossary = make("details", { className: "glossary" }, make("summary", {}, "What these mean"), meanings);
   return make("div", {}, facts(table.figures.map((own) => [own.title, written(own, row)])), glossary);
 }
