@@ -149,6 +149,14 @@ def test_the_open_model_and_the_reading_options(client, votes, name):
     assert spread.model.class_shares_ == pytest.approx(local.model.class_shares_)
 
 
+def test_reviews_lose_only_the_apostrophes_that_a_download_added(client):
+    items = ["-a", "'-a", "@b", "'@b"]
+    table = pl.DataFrame({"item": items * 2, "annotator": [0] * 4 + [1] * 4, "label": ["no"] * 7 + ["+"]}).to_pandas()
+    result = cv.aggregate(dd.from_pandas(table, npartitions=3), method="mv", reviewed={"''-a": "'+", "'@b": "'+"})
+    labels = result.items.compute().set_index("item")["label"]
+    assert labels.to_dict() == dict(zip(items, ["+", "no", "no", "+"], strict=True))
+
+
 def test_the_correction_reviews_and_families_equal_one_machines(client):
     table, gold = two_camps(0, sound=4, misled=4, items=400)
     table = pl.concat(

@@ -26,6 +26,7 @@ from crowdvote._votes.cleaning import describe_reading, describe_votes
 from crowdvote._votes.dask_votes import DaskVotes, carried_columns
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, check_gold_matches
+from crowdvote._votes.guards import seemingly_guarded
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.soft import NOTHING_STATED, classes_with_soft, unit_of
@@ -72,7 +73,11 @@ class ClusterCrowd(Crowd):
             report_progress("Partitioning by item", 0)
             rules = votes.duplicates, votes.is_marker, kind_of(votes).has_classes, votes.panel
             coded = (dask.delayed(shards.code_partition)(rows, *rules) for rows in _partitioned_by_item(votes.frame))
-            partitions, gold_task = dask.persist(*coded), shared(answers)
+            partitions = dask.persist(*coded)
+            if any(len(seemingly_guarded(text)) for gold in answers for text in (gold.items, gold.labels)):
+                real = pl.concat(dask.compute(*map(dask.delayed(shards.names_like_guarded), partitions)))
+                answers = [gold.unguarded(real, real) for gold in answers]
+            gold_task = shared(answers)
             censuses = [dask.delayed(shards.take_census)(partition, gold_task) for partition in partitions]
             census = reduce_tasks(shards.merge_censuses, censuses)
             cleaning.require_votes(census.votes, census.dropped)

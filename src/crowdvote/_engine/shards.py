@@ -18,6 +18,7 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
+from crowdvote._votes.guards import seemingly_guarded
 from crowdvote._votes.panel import Panel
 from crowdvote._votes.soft import Sighting, Soft, read_numbers
 from crowdvote._votes.tables.columns import ROLES
@@ -102,6 +103,11 @@ def code_partition(
 
 def count_opinions(partition: Partition) -> int:
     return cleaning.count_opinions(partition.item, partition.label)
+
+
+def names_like_guarded(partition: Partition) -> pl.Series:
+    names = [Ids(column.ids.values).text.rename("") for column in (partition.item, partition.label)]
+    return seemingly_guarded(pl.concat(names))
 
 
 def _gold_rows(items: Ids, gold: Gold) -> Array:

@@ -14,6 +14,7 @@ from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, OptionError, counted, listed, located, quoted, warn
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import BY_CLASS, WEIGHT, GoldDraw, weights_in
+from crowdvote._votes.guards import unguarded
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import ID_AND_SYSTEM, find_column, named_columns, plain, role_of
 from crowdvote._votes.tables.frames import Table, library_of
@@ -57,6 +58,13 @@ class Gold:
                 part.labels.clear(len(part.labels)) if part.weights is None else part.weights for part in parts
             )
         return cls.of(items, labels, ", ".join(dict.fromkeys(part.source for part in parts)), weights)
+
+    def unguarded(self, items: pl.Series, classes: pl.Series) -> "Gold":
+        """In the votes' spelling, if it is a download from the report."""
+        ids, labels = unguarded(self.items, items), unguarded(self.labels, classes)
+        if ids.equals(self.items) and labels.equals(self.labels):
+            return self
+        return replace(Gold.of(ids, labels, self.source, self.weights), reviewed=self.reviewed, design=self.design)
 
     def draw(self, space: LabelSpace) -> GoldDraw | None:
         """None for a plain random sample. Known chances say more than any design, unless that is "random"."""
@@ -204,7 +212,7 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     """The votes with `gold` added to any gold that they already have."""
     if gold is None:
         return votes
-    gold = as_gold(gold, item=item_names(votes))
+    gold = as_gold(gold, item=item_names(votes)).unguarded(votes.item.ids.text, votes.label.ids.text)
     if verdicts := as_verdicts(gold.labels.unique(), votes.label.ids.text):
         said = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in verdicts.items())
         gold = replace(gold, labels=gold.labels.replace(verdicts))

@@ -223,7 +223,10 @@ def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
     by_question = gold_by_question(job, gold, reviewed=reviewed)
     if not isinstance(job, Job):
         return with_gold(job, by_question.get(None))
-    answers = {str(name): answer for name, answer in by_question.items()}
+    answers = {
+        str(name): answer.unguarded(job[str(name)].item.ids.text, job[str(name)].label.ids.text)
+        for name, answer in by_question.items()
+    }
     questions: dict[str, Votes] = dict(job)
     idle = [name for name, answer in answers.items() if (job[name].item.ids.find(answer.items) == MISSING).all()]
     idle = idle if len(idle) < len(answers) else []
