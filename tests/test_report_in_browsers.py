@@ -14,6 +14,7 @@ from conftest import ROOT, skip_or_fail
 from crowds import noisy
 from firefox import firefox
 from playwright.sync_api import sync_playwright
+from webkit import webkit
 
 import crowdvote as cv
 from crowdvote._analysis.report import page as report_page
@@ -275,11 +276,143 @@ def test_a_page_without_room_keeps_the_worst(visit, large, tmp_path, monkeypatch
     assert_matrix_gives_row(matrix_of(search(page, str(busiest)).first), result, busiest)
 
 
-def test_in_firefox(awkward, tmp_path):
+def saved(table, path):
+    with table.page.expect_download() as download:
+        table.get_by_text("Download as CSV").click()
+    download.value.save_as(path)
+    return download.value.suggested_filename
+
+
+IDS = ["-a", "'-a", "''-a", "@b", "=c", "+d", "'e", "e", "'=f", "-5", "'-5", "x | '-y", "\uff1dg"]
+
+
+@pytest.mark.filterwarnings("ignore::crowdvote.CrowdvoteWarning")
+@pytest.mark.parametrize("item", ["item", "item,part"])
+def test_a_download_is_harmless_and_comes_back_as_reviews(visit, tmp_path, without_charts, item):
+    votes = noisy(0, items=len(IDS), annotators=5, classes=3, per_item=5)[0].with_columns(
+        pl.col("item").replace_strict(dict(enumerate(IDS))),
+        pl.col("label").replace_strict({0: "-", 1: "'-", 2: "+"}),
+        part=pl.lit("@p"),
+    )
+    result, path = report_on(tmp_path, votes, item=item)
+    saved(visit(path).locator("#items"), tmp_path / "items.csv")
+    cells = pl.read_csv(tmp_path / "items.csv", infer_schema=False)
+    assert {cell for column in cells for cell in column if cell and cell[0] in "=+-@\uff1d"} == {"-5"}
+    for row in range(len(IDS)):  # alone, so that no other row says how to read it
+        again = cv.aggregate(votes, method="mv", item=item, reviewed=cells[row])
+        (fixed,) = np.flatnonzero(again.votes.reviewed)
+        name = cv.diagnose(result).doubtful["item"][row]
+        assert again.items["item", "label"].row(fixed) == (name, result.items.filter(item=name)["label"].item())
+
+
+@pytest.mark.filterwarnings("ignore::crowdvote.CrowdvoteWarning")
+@pytest.mark.parametrize("text", ["text", "question"])
+def test_a_download_names_its_question(visit, tmp_path, without_charts, text):
+    votes = pl.read_csv(ROOT / "examples/reviews.csv").with_columns(item="-" + pl.col("item")).rename({"text": text})
+    options = {"item": "item", "label": ["spam", "stars"], "keep": text}
+    page = visit(report_on(tmp_path, votes, **options)[1])
+    page.locator("main summary", has_text="stars").click()
+    assert saved(page.locator("#items-2"), tmp_path / "items.csv") == "items-stars.csv"
+    again = cv.aggregate(votes, reviewed=pl.read_csv(tmp_path / "items.csv"), **options)
+    assert again["stars"].votes.reviewed.all()
+    assert again["spam"].votes.reviewed is None
+
+
+def test_the_filter_does_what_its_hint_says(visit, awkward):
+    _, result, path = awkward
+    table, chances = visit(path).locator("#items"), cv.diagnose(result).doubtful["chance_right"]
+    box = table.get_by_label("Filter", exact=True)
+    box.fill(box.get_attribute("placeholder"))
+    assert box.evaluate("box => box.scrollWidth <= box.clientWidth")
+    box.fill("<60")
+    assert 0 < len(downloaded(table)) == (chances.round(3) < 0.6).sum() < len(chances)
+    assert "chance right <60" in table.text_content()
+    box.fill("<script>")
+    assert 0 < len(downloaded(table)) < len(chances)
+
+
+LONG_LABEL = "The answer is partly right but leaves out something that the reader would need to know " * 2 + "first"
+
+
+@pytest.fixture
+def wordy(tmp_path, without_charts):
+    labels = {0: "no", 1: LONG_LABEL, 2: "uncharacteristically"}
+    votes = noisy(0, items=60, annotators=6, classes=3, per_item=5)[0].with_columns(
+        pl.col("label").replace_strict(labels), text=pl.lit("Some words of a kept text. " * 9)
+    )
+    return report_on(tmp_path, votes, keep="text")
+
+
+def test_an_id_is_found_as_the_page_calls_it(visit, wordy):
+    page = visit(wordy[1])
+    for query in ("Item 5", "Annotator 5", "Item 50"):
+        search(page, query.lower())
+        assert page.locator("#card-title").text_content() == query
+
+
+def test_a_long_label_leaves_the_heading_short(visit, wordy):
+    page = visit(wordy[1])
+    assert page.locator("#annotators thead").bounding_box()["height"] < 80
+    assert page.locator("#annotators").get_by_title(f"recall of {LONG_LABEL}").count() == 1
+
+
+def test_the_findings_spell_a_name_as_typed(visit, tmp_path, without_charts):
+    names = {"spam": "a\\b", "stars": "it's\\c"}
+    votes = pl.read_csv(ROOT / "examples/reviews.csv").rename(names)
+    page = visit(report_on(tmp_path, votes, label=list(names.values()))[1])
+    assert {text[1:-1] for text in page.locator("#findings bdi").all_text_contents()} >= set(names.values())
+
+
+def test_the_browsers_back_closes_a_card(visit, wordy):
+    page = visit(wordy[1])
+    first, second = page.locator("#kappas tbody tr").first.get_by_role("button").all()
+    first.click()
+    assert page.locator("#card-title").text_content() == f"Annotator {first.text_content()}"
+    page.locator("#card td button").first.click()
+    page.go_back()
+    page.wait_for_selector("#card", state="hidden")
+    assert page.url == wordy[1].as_uri()
+    second.click()
+    assert page.locator("#card-title").text_content() == f"Annotator {second.text_content()}"
+    with page.expect_event("framenavigated"):
+        page.keyboard.press("Escape")
+    page.go_back()  # a closed card leaves no step behind
+    assert page.url == "about:blank"
+
+
+def test_print_keeps_words_whole(visit, wordy, tmp_path):
+    page = visit(wordy[1])
+    words = page.locator("main").inner_text().split() + page.locator("dd").all_text_contents()
+    page.pdf(path=tmp_path / "report.pdf", prefer_css_page_size=True)
+    command = [program("pdftotext"), "-raw", tmp_path / "report.pdf", "-"]
+    printed = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    assert "uncharacteristically" in printed
+    assert set(re.findall("[a-z]+", printed.lower())) - set(re.findall("[a-z]+", " ".join(words).lower())) == set()
+
+
+BROWSERS = {
+    "firefox": lambda folder: firefox(program("firefox-esr", "firefox"), folder),
+    "webkit": lambda folder: webkit(program("xvfb-run"), program("WebKitWebDriver"), folder),
+}
+
+
+@pytest.mark.parametrize("browser", BROWSERS)
+def test_in_other_browsers(awkward, tmp_path, browser):
     votes, _, path = awkward
-    with firefox(program("firefox-esr", "firefox"), tmp_path) as send:
+    with BROWSERS[browser](tmp_path) as send:
+
+        def find(selector):
+            (element,) = send("FindElement", using="css selector", value=selector).values()
+            return element
+
+        def run(script):
+            return send("ExecuteScript", script=f"return {script}", args=[])
+
         send("Navigate", url=path.as_uri())
-        (box,) = send("FindElement", using="css selector", value="#search:not([hidden]) input").values()
-        send("ElementSendKeys", id=box, text="i7\ue007")  # and Enter
-        rows = send("ExecuteScript", script=f"return ({CELLS})([...document.querySelectorAll('#card[open] tbody tr')])")
-    assert sorted(tuple(row[:2]) for row in rows) == sorted(votes.filter(item="i7")["annotator", "label"].rows())
+        send("ElementSendKeys", id=find("#search:not([hidden]) input"), text="item i7\ue007")  # and Enter
+        find("#card[open]")
+        rows = run(f"({CELLS})([...document.querySelectorAll('#card tbody tr')])")
+        assert sorted(tuple(row[:2]) for row in rows) == sorted(votes.filter(item="i7")["annotator", "label"].rows())
+        run("history.back()")
+        find("#card:not([open])")
+        assert run("document.querySelector('#annotators thead').offsetHeight") < 80

@@ -21,7 +21,7 @@ from crowdvote._model.results.outcomes import Outcomes
 _MOST_CHARTED, _MANY = 8, 30  # questions
 _MOST_BYTES, _LEAST_ROOM, _NOTICES = 5_000_000, 1_000_000, 2_000
 _SCRIPTS = ("elements", "unpack", "crowd", "download", "table", "print", "item", "annotator", "search", "start")
-_QUOTED = re.compile(r"(?<!\w)('(?:[^'\\]|\\.)*')")
+_QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def _overview(outcomes: Outcomes, sections: dict[str, Section]) -> dict[str, Table]:
@@ -34,6 +34,11 @@ def _overview(outcomes: Outcomes, sections: dict[str, Section]) -> dict[str, Tab
         everyone = outcomes.annotator_table("polars").filter(pl.col("question").is_null())
         tables["everyone"] = overall_annotators(everyone.drop("question"), list(sections.values()))
     return tables
+
+
+def _split_at_quotes(sentence: str) -> list[str]:
+    """Every second piece is a quoted name, which is spelled as in the tables: without Python's added backslashes."""
+    return [re.sub(r"\\([\\'])", r"\1", piece) if at % 2 else piece for at, piece in enumerate(_QUOTED.split(sentence))]
 
 
 def _hash(text: str) -> str:
@@ -61,7 +66,7 @@ def render(result: Consensus, level: agreement.Level | None, further: Sequence[s
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["split_at_quotes"] = _QUOTED.split
+    environment.filters["split_at_quotes"] = _split_at_quotes
     template = environment.from_string((files / "report.html").read_text("utf-8"))
     values = {
         "title": result.votes.source.replace("\\", "/").rpartition("/")[2],

@@ -11,6 +11,7 @@ from crowdvote._core.coding.ids import Coded, Ids
 
 _RECALL = "recall_"
 _SHARES = ("share", "accuracy", "chance_right", "rate", "low", "high", "pull", "agreement")
+_PAIR = ("first", "second")
 _TITLES = {"accuracy_low": "low", "accuracy_high": "high"}
 _MEANINGS = {
     "chance_right": "the model's probability that the label is right",
@@ -84,6 +85,8 @@ def _heading_of(column: pl.Series) -> Heading:
     if name.startswith(_RECALL):
         return Heading(name, f"recall of {name.removeprefix(_RECALL)}", "share", 3)
     title = _TITLES.get(name, name.replace("_", " "))
+    if name in _PAIR:
+        return Heading(name, title, "annotator")
     if not column.dtype.is_float():
         return Heading(name, title, "count" if column.dtype.is_integer() else "text")
     if name in _SHARES or not set(name.split("_")).isdisjoint(_SHARES[:2]):

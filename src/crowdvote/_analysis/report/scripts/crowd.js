@@ -12,7 +12,10 @@ function perItemColumns({ texts, questions }, number, more) {
 
 function tableOf(stored, question) {
   const { subject, places } = stored;
-  const figures = stored.columns.map((own) => ({ ...own, value: cellReader(own) }));
+  const figures = stored.columns.map((own) => {
+    const value = cellReader(own);
+    return { ...own, value, place: own.kind === "annotator" ? (row) => crowd.names.annotator.indexOf(value(row)) : undefined };
+  });
   if (!subject) return { ...stored, question, figures, columns: figures };
   const ofItem = (own) => ({ ...own, value: (row) => own.value(places[row]) });
   const [parts, kept] = subject === "item" ? [question.parts.map(ofItem), question.kept.map(ofItem)] : [[], []];

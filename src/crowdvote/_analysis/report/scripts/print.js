@@ -1,14 +1,15 @@
 // On paper, a table too wide for A4 becomes several, each of which repeats the first column.
 
-const LETTERS_ACROSS = 110;
+const LETTERS_ACROSS = 100;
 const WIDEST_COLUMN = 36;
+const LONG_WORD = /(\S{31,})/; // such as an address. No other word is broken.
 
 const longestWord = (own) => Math.max(...own.title.split(" ").map((word) => word.length));
 
 function bandsOf(view) {
   const { page } = view;
   const widthOf = (own) => {
-    const longest = Math.max(1.2 * longestWord(own), ...page.map((row) => shownText(own, row).length));
+    const longest = Math.max(1.2 * longestWord(own), own.title.length / 4, ...page.map((row) => shownText(own, row).length));
     return Math.min(longest, WIDEST_COLUMN) + 2;
   };
   const [first, ...others] = view.columns;
@@ -26,9 +27,9 @@ function bandsOf(view) {
 }
 
 function paperTable(columns, rows) {
-  const headerClass = (own) => `${isNumeric(own) ? "number" : ""} ${longestWord(own) > 14 ? "long" : ""}`;
-  const header = (own) => make("th", { className: headerClass(own) }, own.title);
-  const line = (row) => columns.map((own) => make("td", { className: cellClass(own, row) }, shownText(own, row)));
+  const pieces = (text) => text.split(LONG_WORD).map((piece, at) => (at % 2 ? make("span", { className: "breaks" }, piece) : piece));
+  const header = (own) => make("th", { className: isNumeric(own) ? "number" : "" }, ...pieces(own.title));
+  const line = (row) => columns.map((own) => make("td", { className: cellClass(own, row) }, ...pieces(shownText(own, row))));
   const body = make("tbody", {}, ...rows.map((row) => make("tr", {}, ...line(row))));
   return make("table", {}, make("thead", {}, make("tr", {}, ...columns.map(header))), body);
 }

@@ -16,10 +16,39 @@ function showCard() {
   title.focus();
 }
 
+// An open card is one step of the browser's history, so that the browser's Back closes it.
+let isLeaving = false; // going back takes a moment, in which another card may open
+
+function enterHistory() {
+  if (!isLeaving && !history.state?.isCard) history.pushState({ isCard: true }, "");
+}
+
+function startCards() {
+  if (history.state?.isCard) history.replaceState(null, ""); // reloaded with a card open
+  document.getElementById("close").onclick = () => card.close();
+  document.getElementById("back").onclick = () => {
+    trail.pop();
+    showCard();
+  };
+  card.onclose = () => {
+    if (card.open || isLeaving || !history.state?.isCard) return;
+    isLeaving = true;
+    history.back();
+  };
+  addEventListener("popstate", () => {
+    if (isLeaving) {
+      isLeaving = false;
+      if (card.open) enterHistory();
+    } else if (history.state?.isCard && trail.length) showCard();
+    else card.close();
+  });
+}
+
 function opener(kind, place, question) {
   const onclick = () => {
     if (!card.open) trail.length = 0;
     trail.push({ kind, place, question });
+    enterHistory();
     showCard();
   };
   return make("button", { className: "link", onclick }, crowd.names[kind][place]);
@@ -28,21 +57,23 @@ function opener(kind, place, question) {
 let searchable; // made at the first search
 
 // Exact ids come first, then ids that hold the query, then items whose kept text does.
+// "item 50" also finds the item "50", as the page itself calls it so.
 function find(query) {
   const { texts, questions } = crowd.keptTexts;
   searchable ??= { annotator: crowd.names.annotator.map(folded), item: crowd.names.item.map(folded), texts: texts.map(folded) };
-  const [exact, partly, byText] = [[], [], []];
+  const [exact, named, partly, byText] = [[], [], [], []];
   const words = query.split(/\s+/);
   const isMatch = searchable.texts.map((text) => words.every((word) => text.includes(word)));
   const keptCodes = questions.flat().map(([, codes]) => codes);
   for (const kind of ["annotator", "item"]) {
+    const id = words[0] === kind && words.length > 1 ? query.slice(kind.length).trim() : query;
     searchable[kind].forEach((name, place) => {
-      if (name.includes(query)) return (name === query ? exact : partly).push({ kind, place });
+      if (name.includes(id)) return (name === query ? exact : name === id ? named : partly).push({ kind, place });
       const codes = kind === "item" && keptCodes.find((own) => isMatch[own[place] - 1]);
       if (codes) byText.push({ kind, place, text: texts[codes[place] - 1] });
     });
   }
-  return exact.concat(partly, byText);
+  return exact.concat(named, partly, byText);
 }
 
 function startSearch() {
@@ -64,11 +95,6 @@ function startSearch() {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
     list.querySelector("button")?.click();
-  };
-  document.getElementById("close").onclick = () => card.close();
-  document.getElementById("back").onclick = () => {
-    trail.pop();
-    showCard();
   };
   box.hidden = false;
 }

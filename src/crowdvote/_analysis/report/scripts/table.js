@@ -2,6 +2,7 @@
 
 const PAGE_ROWS = Number(document.body.dataset.pageRows);
 const LONGEST_PREVIEW = 160;
+const LONGEST_HEADING = 20;
 const collator = new Intl.Collator(undefined, { numeric: true });
 const views = new WeakMap(); // by their elements
 const formats = new Map(); // by their decimals
@@ -20,6 +21,12 @@ function written(own, row) {
 
 const shownText = (own, row) => (own.kind === "kept" ? shortened(written(own, row), LONGEST_PREVIEW) : written(own, row));
 const cellClass = (own, row) => `${isNumeric(own) ? "number" : own.kind} ${own.isMarked?.(row) ? "marked" : ""}`;
+
+// The column that "<60" is about when none is chosen: the first percentage, or else the first figure.
+function comparedBy(query, columns) {
+  if (!/^[<>]=?\s*[+-]?[\d,]*\.?\d+\s*%?$/.test(folded(query))) return undefined;
+  return ["share", "number", "count"].map((kind) => columns.find((own) => own.kind === kind)).find(Boolean);
+}
 
 // "cat" is in the text, "=cat" is all of it, and "<60" compares a figure as it is shown.
 function filterOf(query, columns) {
@@ -54,7 +61,9 @@ class TableView {
     Object.assign(this, { table, name, start: 0, pageRows: PAGE_ROWS, sorted: upTo(table.size) });
     this.columns = table.columns.filter((own) => !own.onlyInDownload);
     this.headers = this.columns.map((own, place) => {
-      const button = make("button", { onclick: () => this.sortBy(place) }, own.title);
+      const isLong = own.title.length > LONGEST_HEADING;
+      const title = make("span", isLong ? { className: "long", title: own.title } : {}, own.title);
+      const button = make("button", { onclick: () => this.sortBy(place) }, title);
       return make("th", { scope: "col", className: isNumeric(own) ? "number" : "" }, button);
     });
     this.body = make("tbody");
@@ -89,7 +98,8 @@ class TableView {
     };
     const size = make("select", { hidden, ariaLabel: "Rows on a page", oninput: resize }, ...sizes);
     this.saved = make("span", { role: "status" });
-    const save = () => (this.saved.textContent = download(this.name, this.table.columns, this.rows));
+    const question = crowd.isJob ? this.table.question : undefined;
+    const save = () => (this.saved.textContent = download(this.name, this.table.columns, this.rows, question));
     const button = make("button", { onclick: save }, "Download as CSV");
     return make("div", { className: "controls" }, this.previous, this.next, size, button, this.saved);
   }
@@ -103,8 +113,11 @@ class TableView {
   }
 
   filter() {
-    const chosen = this.where.selectedIndex > 0 ? [this.columns[this.where.selectedIndex - 1]] : this.columns;
-    this.rows = this.query.value.trim() ? this.sorted.filter(filterOf(this.query.value, chosen)) : this.sorted;
+    const [query, chosen] = [this.query.value.trim(), this.columns[this.where.selectedIndex - 1]];
+    const compared = chosen ? undefined : comparedBy(query, this.columns);
+    const only = chosen ?? compared;
+    this.rows = query ? this.sorted.filter(filterOf(query, only ? [only] : this.columns)) : this.sorted;
+    this.condition = compared ? ` with ${compared.title} ${query}` : "";
     if (this.most.valueAsNumber >= 1) this.rows = this.rows.slice(0, this.most.valueAsNumber);
     this.start = 0;
     this.saved.textContent = "";
@@ -123,7 +136,7 @@ class TableView {
 
   cell(own, row) {
     const text = shownText(own, row);
-    const content = own.place ? opener(own.kind, own.place(row), this.table.question) : make("span", {}, text);
+    const content = own.place?.(row) >= 0 ? opener(own.kind, own.place(row), this.table.question) : make("span", {}, text);
     if (text.length > 12 && !isNumeric(own)) content.classList.add("wraps");
     return make("td", { className: cellClass(own, row) }, content);
   }
@@ -137,7 +150,7 @@ class TableView {
     const range = `Rows ${withCommas(start + 1)} to ${withCommas(start + page.length)} of ${withCommas(rows.length)}`;
     const chosen = rows.length < size ? `, chosen from ${withCommas(size)}` : "";
     const held = ` The page holds ${withCommas(size)} of the ${withCommas(total)}, including the first ${withCommas(unbroken ?? 0)}.`;
-    this.status.textContent = (rows.length ? `${range}${chosen}.` : "No row matches.") + (size < total ? held : "");
+    this.status.textContent = (rows.length ? `${range}${this.condition}${chosen}.` : `There is no row${this.condition || " that matches"}.`) + (size < total ? held : "");
     this.status.hidden = total <= PAGE_ROWS;
   }
 }
