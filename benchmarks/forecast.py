@@ -1,8 +1,8 @@
-"""Score `plan`'s forecast for `auto` by thinning the real sets under DATA/crowd and DATA/crowd-more.
+"""Score the forecast of more votes by hiding votes of the real sets under DATA that have 200 gold items.
 
 A pilot keeps 2, 3, 5 or 8 votes per item, on up to 1,000 items. Its forecast for twice and four times as many (or as
-many as there are) is compared with `auto`'s accuracy there, on the items whose gold it was not given. Every family of
-sets weighs the same, and every other family chose the forecast's constants. Errors are in points of accuracy.
+many as there are) is compared with the method's accuracy there, on the items whose gold it was not given. Every family
+of sets weighs the same, and every other family chose the forecast's constants. Errors are in points of accuracy.
 """
 
 import argparse
@@ -17,9 +17,10 @@ from accuracy import score, show
 from default import RealSet, real_sets
 
 import crowdvote as cv
+from crowdvote._analysis.diagnostics.diagnosis import analysis_of
+from crowdvote._analysis.planning.plan import MOST_CLASSES
 
 PILOTS = {2: 4, 3: 5, 5: 7, 8: 14}  # votes per item, and the fewest that are worth forecasting from there
-FEWEST = 2  # the forecast is also scored downwards, to this many
 STATED = {
     "even": {"reliability": 0.6},
     "unequal classes": {"reliability": 0.7, "class_distribution": [0.9, 0.1]},
@@ -27,7 +28,7 @@ STATED = {
 }
 
 
-def thinned(dataset: RealSet, given: int, seed: int) -> Iterator[dict]:
+def thinned(dataset: RealSet, given: int, seed: int, method: str) -> Iterator[dict]:
     gold = dataset.gold.sample(min(1000, len(dataset.gold)), shuffle=True, seed=seed)
     shown, hidden = gold[:given] if given else None, gold[given:]
     rows = dataset.votes.to_table().join(gold, on="item", how="semi", maintain_order="left")
@@ -36,25 +37,21 @@ def thinned(dataset: RealSet, given: int, seed: int) -> Iterator[dict]:
 
     @cache
     def result(votes: int) -> cv.Consensus:
-        return cv.aggregate(rows.filter(pl.int_range(pl.len()).over("item") < votes), gold=shown)
+        return cv.aggregate(rows.filter(pl.int_range(pl.len()).over("item") < votes), gold=shown, method=method)
 
     for pilot in (pilot for pilot, fewest in PILOTS.items() if most >= fewest):
-        plan, today = cv.plan(result(pilot).votes, gold=shown, max_votes=min(4 * pilot, most)), result(pilot)
-        planned = {row[:2]: row[2] for row in plan.table.select("method", "votes", "accuracy").rows()}
-        for votes in sorted({FEWEST, min(2 * pilot, most), min(4 * pilot, most)} - {pilot}):
-            real = score(result(votes), hidden)["accuracy"]
+        forecast, today = analysis_of(cv.diagnose(result(pilot))).forecast, score(result(pilot), hidden)["accuracy"]
+        for votes in sorted({min(2 * pilot, most), min(4 * pilot, most)} | ({1} if given else set())):
+            real, level = score(result(votes), hidden)["accuracy"], forecast.accuracy_with(votes)
             yield dataset.row | {
-                "gold": given,
                 "pilot": pilot,
                 "more": votes > pilot,
                 "real": real,
-                "real gain": real - score(today, hidden)["accuracy"],
-                "level: forecast": planned["auto", votes],
-                "level: no gain": planned["auto", pilot],
-                "level: mv formula": planned["mv", votes],
-                "gain: forecast": planned["auto", votes] - planned["auto", pilot],
-                "gain: no gain": 0.0,
-                "gain: mv formula": planned["mv", votes] - planned["mv", pilot],
+                "real gain": real - today,
+                "level: forecast": level,
+                "level: no change": forecast.accuracy,
+                "gain: forecast": forecast.gain(votes) if votes > pilot else level - forecast.accuracy,
+                "gain: no change": 0.0,
             }
 
 
@@ -91,14 +88,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--gold", type=int, default=100, help="the gold items that a pilot is given")
+    parser.add_argument("--method", default="auto")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
-    sets = real_sets(arguments.data)
-    runs = [(real, given) for given in (0, 50, 100) for real in sets if len(real.gold) >= (200 if given else 80)]
-    cases = with_halves(pl.DataFrame([row for run in runs for row in thinned(*run, arguments.seed)]))
-    show(errors(cases.filter("more"), "held_out", "gold"), 1)
+    sets = [
+        real for real in real_sets(arguments.data) if len(real.gold) >= 200 and real.votes.n_classes <= MOST_CLASSES
+    ]
+    rows = [row for real in sets for row in thinned(real, arguments.gold, arguments.seed, arguments.method)]
+    cases = with_halves(pl.DataFrame(rows))
+    show(errors(cases, "held_out", "more"), 1)
     show(errors(cases.filter("more", "held_out"), "pilot"), 1)
-    show(errors(cases.filter(~pl.col("more"), "held_out"), "gold"), 1)
     show(errors(cases.filter("more"), "dataset").sort("gain: forecast").tail(5), 1)
     show(on_stated_crowds())
 

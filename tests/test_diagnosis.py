@@ -112,12 +112,6 @@ def test_gold_for_every_item_says_how_accurate_the_crowd_was():
     assert "A single vote" not in cv.diagnose(votes, gold=gold[:200]).findings[0]
 
 
-def test_more_votes_speaks_of_the_rule_that_gave_the_labels():
-    finding = cv.diagnose(ROOT / "examples/votes.csv", method="mv").findings[-1]
-    assert finding.startswith("More votes would do little for majority vote")
-    assert "With auto, more votes would help" in finding
-
-
 def test_accuracy_on_gold_is_of_the_labels_that_costs_chose():
     votes, truth = noisy(0, items=200)
     costs = dict.fromkeys(((0, 1), (0, 2)), 1000000.0)  # so nearly every label is 0

@@ -58,8 +58,7 @@ def test_compare_and_plan_weigh_the_classes_as_the_items_do(options):
     scores = cv.compare(VOTES, methods=[], predictions=always, **options)
     assert scores["accuracy"][2] == pytest.approx(PASSES.mean(), abs=0.07)
     assert scores["accuracy"][1:].sum() == pytest.approx(1)
-    at_random = cv.plan(VOTES, gold=TRUTH.head(120))
-    assert cv.plan(VOTES, **options).class_shares == pytest.approx(at_random.class_shares, abs=0.03)
+    assert cv.plan(VOTES, **options).class_shares == pytest.approx(scores["accuracy"][1:].to_numpy())
 
 
 def test_weights_count_as_copies_of_an_item():

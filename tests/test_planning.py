@@ -36,7 +36,10 @@ def test_a_pilot_with_gold_gives_its_own_confusion(run, tmp_path):
     votes, gold = ROOT / "examples/votes.csv", ROOT / "examples/gold.csv"
     both = pl.read_csv(votes).join(pl.read_csv(gold), on="item")
     table = pl.read_csv(run("plan", votes, "--gold", gold, "--plot", "plan.png").stdout.encode())
-    assert table["accuracy"][0] == pytest.approx((both["label"] == both["label_right"]).mean())
+    right = (both["label"] == both["label_right"]).mean()
+    assert table["accuracy"][0] == pytest.approx(right, abs=0.04)  # majority vote of one vote drawn per item
+    plan = cv.plan(votes, gold=gold)
+    assert plan.class_shares @ np.diagonal(plan.confusion) == pytest.approx(right)
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -72,17 +75,67 @@ def test_votes_that_say_nothing_leave_the_largest_class():
     assert (plan.limit("auto"), plan.votes_needed("auto")) == (0.75, None)
 
 
-@pytest.mark.parametrize("gold_items", [0, 5, 60, 300])
-def test_a_pilots_forecast_starts_at_the_reports_accuracy_and_levels_off(gold_items):
-    gold = pl.read_csv(GOLD)[:gold_items] if gold_items else None
-    plan, diagnosis = cv.plan(VOTES, gold=gold, max_votes=16), cv.diagnose(VOTES, gold=gold)
-    curve = of_auto(plan)
-    assert curve[7] == pytest.approx(diagnosis.accuracy.value)
-    assert (np.diff(curve) > 0).all()
-    assert curve[-1] < plan.limit("auto") < 1
-    assert ("as measured on" if gold_items >= 10 else "a best case") in plan.summary()
-    assert diagnosis.findings[-1].startswith("More votes would help")
-    assert f"from {curve[7]:.0%} to about {curve[15]:.0%}" in diagnosis.findings[-1]
+def lines_of(diagnosis):
+    return {line.get_label(): dict(line.get_xydata().tolist()) for line in diagnosis.plot("plan").axes[0].lines}
+
+
+@pytest.mark.parametrize("method", ["auto", "mv", "dawid-skene"])
+def test_the_headline_the_chart_and_next_give_one_forecast(run, method):
+    pl.read_csv(GOLD)[:100].write_csv("gold.csv")
+    diagnosis = cv.diagnose(VOTES, gold="gold.csv", method=method)
+    lines, today, headline = lines_of(diagnosis), diagnosis.accuracy.value, diagnosis.findings[-1]
+    assert set(lines) == {"measured on gold", "forecast", "today"}
+    curve = lines["forecast"]
+    assert lines["measured on gold"][8] == curve[8] == today < curve[16]
+    assert f"from {today:.0%} to about {curve[16]:.0%}" in headline
+    assert headline in diagnosis.plan.summary()
+    asked = run("next", VOTES, "--gold", "gold.csv", "--method", method, "--votes", 300)
+    assert headline in asked.stderr
+    assert pl.read_csv(asked.stdout.encode())["gain"].mean() == pytest.approx(curve[9] - today, rel=0.01)
+    if method != "dawid-skene":
+        planned = cv.plan(VOTES, gold="gold.csv").table.filter(method=method)["accuracy"]
+        assert planned[7:16].to_list() == pytest.approx(list(curve.values()))
+
+
+@pytest.mark.parametrize("gold_items", [0, 5])
+def test_no_accuracy_is_given_that_gold_does_not_measure(gold_items):
+    diagnosis = cv.diagnose(VOTES, gold=pl.read_csv(GOLD)[:gold_items] if gold_items else None)
+    plan = diagnosis.plan
+    assert plan.table["accuracy"].is_null().all()
+    assert plan.votes_needed("auto") is None
+    assert np.isnan(plan.limit("auto"))
+    assert plan.summary() == diagnosis.findings[-1]
+    assert "--gold-sample" in plan.summary()
+    changed = next(iter(lines_of(diagnosis).values()))
+    assert changed[1] > changed[4] > changed[8] == 0
+
+
+def test_the_forecast_stops_where_it_was_tested():
+    votes = pl.read_csv(VOTES)
+    for each, furthest in ((1, 1), (3, 12)):
+        plan = cv.plan(votes.filter(pl.col("annotator") < each), gold=GOLD, target=0.99)
+        assert plan.table.drop_nulls("accuracy")["votes"].max() == furthest
+        assert plan.votes_needed("auto") is None
+
+
+def test_class_shares_follow_the_gold():
+    gold = pl.read_csv(GOLD)[:100]
+    plan = cv.plan(VOTES, gold=gold)
+    assert plan.class_shares == pytest.approx([(gold["label"] == name).mean() for name in plan.classes])
+
+
+def test_judges_who_err_together_are_not_promised_more_than_they_score(real_set):
+    real = real_set("llm_judge_dl23")
+    today = cv.plan(real.votes, gold=real.split(300, 0)[0], max_votes=33).table.filter(votes=33)
+    scores = dict(today["method", "accuracy"].rows())
+    assert (scores["mv"], scores["mrd"]) == pytest.approx((0.52, 0.48), abs=0.06)
+    assert cv.plan(real.votes).table["accuracy"].is_null().all()
+
+
+def test_the_chart_of_adult2_reaches_no_target(real_set):
+    real = real_set("adult2")
+    lines = lines_of(cv.diagnose(real.votes, gold=real.gold))
+    assert max(max(points.values()) for name, points in lines.items() if name != "today") < 0.82
 
 
 def test_the_forecast_sees_when_items_differ_in_difficulty():
@@ -100,21 +153,32 @@ def test_the_forecast_sees_when_items_differ_in_difficulty():
 
 def test_row_order_does_not_change_a_plan():
     votes = pl.read_csv(VOTES)
-    first, second = (cv.plan(rows, max_votes=12) for rows in (votes, votes.sample(fraction=1, shuffle=True, seed=0)))
+    first, second = (
+        cv.plan(rows, gold=GOLD, max_votes=12) for rows in (votes, votes.sample(fraction=1, shuffle=True, seed=0))
+    )
     assert of_auto(first) == pytest.approx(of_auto(second))
 
 
 def test_reviews_and_families_count_as_in_the_report(run):
     pl.read_csv(GOLD)[:40].write_csv("reviewed.csv")
+    pl.read_csv(GOLD)[40:].write_csv("gold.csv")
     pl.DataFrame({"annotator": range(4), "family": "one"}).write_csv("families.csv")
-    run("plan", VOTES, "--reviewed", "reviewed.csv", "--families", "families.csv", "--max-votes", 8, "-o", "plan.csv")
-    accuracy = cv.diagnose(VOTES, reviewed="reviewed.csv", families="families.csv").accuracy.value
-    assert pl.read_csv("plan.csv")["accuracy"][-1] == pytest.approx(accuracy)
-    assert accuracy != pytest.approx(cv.diagnose(VOTES, reviewed="reviewed.csv").accuracy.value)
+    known = {"gold": "gold.csv", "reviewed": "reviewed.csv"}
+    run(
+        "plan",
+        VOTES,
+        *(f"--{flag}={path}" for flag, path in known.items()),
+        "--families=families.csv",
+        "-o",
+        "plan.csv",
+    )
+    planned = pl.read_csv("plan.csv").filter(method="auto")["accuracy"].to_numpy()[:16]
+    assert planned == pytest.approx(of_auto(cv.diagnose(VOTES, **known, families="families.csv").plan))
+    assert planned != pytest.approx(of_auto(cv.diagnose(VOTES, **known).plan))
 
 
-def test_a_pilot_that_is_all_reviewed_has_the_best_case_of_its_votes():
-    assert of_auto(cv.plan(VOTES, reviewed=GOLD, max_votes=8))[-1] == pytest.approx(cv.diagnose(VOTES).accuracy.value)
+def test_a_pilot_that_is_all_reviewed_has_no_accuracy():
+    assert cv.plan(VOTES, reviewed=GOLD).table["accuracy"].is_null().all()
 
 
 def test_an_interval_scale_is_refused(run):
@@ -125,9 +189,11 @@ def test_an_interval_scale_is_refused(run):
 def test_each_question_has_a_plan(run):
     votes = pl.read_csv(VOTES).with_columns(calm=pl.col("label") == "neutral", same=pl.lit("x"))
     votes.write_csv("votes.csv")
-    done = run("plan", "votes.csv", "--label", "label", "--label", "calm", "--label", "same", "--max-votes", 8)
+    gold = pl.read_csv(GOLD)[:100].with_columns(calm=pl.col("label") == "neutral", same=pl.lit("x"))
+    gold.write_csv("gold.csv")
+    done = run("plan", "votes.csv", "--label", "label", "--label", "calm", "--label", "same", "--gold", "gold.csv")
     table = pl.read_csv(done.stdout.encode()).filter(method="auto", votes=8)
-    result = cv.aggregate("votes.csv", label=["label", "calm", "same"])
+    result = cv.aggregate("votes.csv", label=["label", "calm", "same"], gold="gold.csv")
     assert table["question"].to_list() == ["label", "calm"]
     assert table["accuracy"][1] == pytest.approx(cv.diagnose(result["calm"]).accuracy.value)
     assert "No plan for the question 'same'" in done.stderr

@@ -52,8 +52,8 @@ def next_votes(result: Any, *, n: int = 100, **options: Any) -> Any:
     table
         Of the kind that came in, the most useful first: `question` for several questions, `item`, `gain`,
         `gain_unshared`, `votes`, `voted_by` (with | between annotators) and any kept columns. The sum of `gain` is a
-        rough forecast of the further right labels, or of the cost saved, on an average real crowd. `gain_unshared` is
-        for annotators who share no mistakes. A vote that gains under 0.01 labels is seldom worth buying.
+        rough forecast of the further right labels, or of the cost saved, and follows `plan`'s. `gain_unshared` is
+        theory, for annotators who share no mistakes. A vote that gains under 0.01 labels is seldom worth buying.
 
     Examples
     --------

@@ -67,7 +67,7 @@ def plan(
     pilot : table, path, Votes or Job, optional
         The votes of a first batch.
     gold : mapping, pandas Series, table, path or list of paths, optional
-        The right labels of some of the pilot's items, drawn at random. With 10 or more, `auto`'s accuracy is measured.
+        The right labels of some of the pilot's items, drawn at random. With fewer than 10, no accuracy is given.
     reviewed, families, gold_sheet, gold_design, only, without : optional
         As for `aggregate`.
     reliability : float or sequence of float, optional
@@ -88,7 +88,8 @@ def plan(
     Returns
     -------
     Plan or dict
-        What MV, MD, MrD and `auto` would achieve. For a `Job` it is a dict, with a `Plan` for each question.
+        What MV, MD, MrD and `auto` would achieve: a forecast for a pilot, and theory for a stated crowd. For a `Job` it
+        is a dict, with a `Plan` for each question.
 
     Examples
     --------

@@ -129,6 +129,12 @@ def _readable_plan(table: "pl.DataFrame") -> "pl.DataFrame":
     return wide.filter((pl.col("votes") <= 7) | (pl.col("votes") % 5 == 0) | (pl.col("votes") == pl.col("votes").max()))
 
 
+def _readable_forecast(table: "pl.DataFrame") -> "pl.DataFrame":
+    import polars as pl
+
+    return table.filter(method="auto").select(pl.selectors.matches("^(question|votes|accuracy)$")).drop_nulls()
+
+
 def _table_and_summary(planned: "Plan | dict[str, Plan]") -> "tuple[pl.DataFrame, list[str]]":
     import polars as pl
 
@@ -162,7 +168,7 @@ def plan(
     output: Output = None,
     plot: Annotated[str | None, option(metavar="FILE", help="Draw it in a .png, .svg or .pdf file.")] = None,
 ) -> None:
-    """Say how often auto, MV, MD and MrD are right, and whether more votes would help.
+    """Say what more votes would bring: a forecast from a pilot, or theory for a crowd that you describe.
 
     Without a pilot, --classes is the number of classes (3 by default), or their names.
     """
@@ -201,16 +207,13 @@ def plan(
 
         save_figure(planned.plot(), plot)
     table, summary = _table_and_summary(planned)
-    emit(table, output, _readable_plan(table))
     if votes is None:
-        say(*summary, "This takes a class's items to be equally hard; real crowds gain less per vote.")
+        emit(table, output, _readable_plan(table))
+        say(*summary, "The theory takes votes to be independent and items equally hard. Real crowds gain less.")
         return
+    emit(table, output, _readable_forecast(table))
     say_what_was_read(votes)
-    if gold is None:
-        say("Without gold, a mistake that most annotators share looks like the truth, so this is optimistic.")
-    say(
-        *summary, "The rules' figures take votes to be independent, and auto's do not. To choose a method, run compare."
-    )
+    say(*summary)
 
 
 @contextmanager

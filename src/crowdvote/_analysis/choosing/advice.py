@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crowdvote._analysis.choosing.choice import Choice, Share
-from crowdvote._core.arrays import Array, wilson_interval
+from crowdvote._analysis.choosing.choice import Choice, Share, usual_cost
+from crowdvote._core.arrays import wilson_interval
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import counted
 from crowdvote._model.results.stacking import height
@@ -33,11 +33,6 @@ def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
     return [f"Chose {counted(len(votes), noun)}{short}.{first}"]
 
 
-def _mistakes(share: Share, gain: Array) -> Array:
-    costs = share.outcome.costs
-    return gain if costs is None or not costs.any() else gain / costs[costs > 0].mean()
-
-
 def _expected(shares: list[Share], noun: str) -> str:
     gain = np.concatenate([share.gain for share in shares])
     if any(share.outcome.costs is not None for share in shares):
@@ -47,19 +42,11 @@ def _expected(shares: list[Share], noun: str) -> str:
 
 
 def _verdict(shares: list[Share], noun: str) -> str:
-    usual = np.concatenate([_mistakes(share, share.gain) for share in shares])
-    unshared = np.concatenate(
-        [_mistakes(share, share.gain if share.unshared is None else share.unshared) for share in shares]
-    )
-    poor, limit = np.count_nonzero(unshared < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
-    if unshared.mean() < LEAST_GAIN:
-        fewer = "Stop, or ask for fewer." if poor < len(usual) else "Stop here."
+    gain = np.concatenate([share.gain / usual_cost(share.outcome) for share in shares])
+    poor, limit = np.count_nonzero(gain < LEAST_GAIN), f"over {1 / LEAST_GAIN:.0f} {noun}s to undo one mistake"
+    if gain.mean() < LEAST_GAIN:
+        fewer = "Stop, or ask for fewer." if poor < len(gain) else "Stop here."
         return f"They are hardly worth buying: it would take {limit}. {fewer}"
-    if usual.mean() < LEAST_GAIN:
-        return (
-            f"They are probably not worth buying: on most real crowds it would take {limit}. Turn to --reviews, "
-            "unless your annotators err independently, which a round checked against gold would show."
-        )
     if poor:
         return f"Ask for fewer: for {poor:,} of them it would take {limit}."
     return f"They are worth buying, unless a {noun} costs more than it saves. Stop once it takes {limit}."
@@ -75,12 +62,8 @@ def _by_unit(choice: Choice) -> tuple[list[Share], list[Share]]:
 def advice_on_votes(choice: Choice, n: int) -> list[str]:
     lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_unit(choice)
     if labelled:
-        unshared = sum(share.unshared.sum() for share in labelled if share.unshared is not None)
-        lines += [
-            f"{_expected(labelled, 'vote')} That is for an average real crowd, and yours may differ severalfold.",
-            f"If no mistakes are shared among annotators, the gain is about {_about(unshared)}.",
-            _verdict(labelled, "vote"),
-        ]
+        lines += [_expected(labelled, "vote"), _verdict(labelled, "vote")]
+        lines += [] if choice.forecast is None else [choice.forecast.in_words()]
     votes = np.concatenate([np.empty(0), *(share.outcome.decisions.votes[share.items] for share in rated)])
     if len(votes := votes[votes > 0]):
         narrowing = 1 - np.sqrt(votes / (votes + 1)).mean()

@@ -1,13 +1,15 @@
 """Choosing the items, over one question or several, and the tables that go out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, stable_uniform
+from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.planning.forecast import Forecast
+from crowdvote._core.arrays import Array, ratio, stable_uniform
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError
@@ -33,7 +35,6 @@ class Share:
     outcome: Outcome
     gain: Array
     items: Array
-    unshared: Array | None = None  # the gain of a vote, where annotators share no mistakes
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Choice:
     columns: Columns
     table_type: TableType
     shares: list[Share]
+    forecast: Forecast | None = None  # of more votes, if there is one question
 
 
 def open_items(votes: Votes) -> Array:
@@ -92,10 +94,27 @@ def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str |
     return shares, np.searchsorted(rows, best)
 
 
+def usual_cost(outcome: Outcome) -> float:
+    """Of a mistake."""
+    costs = outcome.costs
+    return 1.0 if costs is None or not costs.any() else float(costs[costs > 0].mean())
+
+
+def _for_a_vote(outcome: Outcome, forecast: Forecast | None, priority: Array, gain: Array) -> _Question:
+    """The forecast says what a vote gains on the average item. The items share that by what each has at stake."""
+    votes, items = outcome.decisions.votes, open_items(outcome.crowd.votes)
+    if forecast is not None and forecast.votes > 1 and len(items := items[votes[items] > 0]):
+        at_stake, cast = priority * votes, np.maximum(votes, 2)  # a second vote can do little more than tie
+        slopes = forecast.slope * usual_cost(outcome) * ratio(at_stake, at_stake[items].mean())
+        gain = np.where(votes > 0, np.minimum(slopes / (cast * (cast + 1.0)), at_stake), gain)
+    return _Question.of(outcome, priority, gain)
+
+
 def choose_votes(result: Consensus, n: int) -> Choice:
     units = outcomes_of(result).units
+    forecasts = {name: Analysis(unit).forecast for name, unit in units.items() if kind_of(unit.crowd).has_classes}
     asked = {
-        title: [_Question.of(units[name], *kind.worth_of_vote(units[name])) for name in names]
+        title: [_for_a_vote(units[name], forecasts.get(name), *kind.worth_of_vote(units[name])) for name in names]
         for title, kind, names in outcomes_of(result).asked
     }
     shares, order = _best(
@@ -112,12 +131,11 @@ def choose_votes(result: Consensus, n: int) -> Choice:
         unshared = np.maximum(
             share.gain, sum(kind_of(votes).gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
         )
-        shares[name] = replace(share, unshared=unshared)
         added: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
         added["votes"] = share.outcome.decisions.votes[items]
         added |= {} if votes.anonymous else {"voted_by": _voters(votes, items)}
         sheets[name] = _sheet(votes, items, added, name is not None)
-    return Choice(in_order(sheets, order), votes.kind, list(shares.values()))
+    return Choice(in_order(sheets, order), votes.kind, list(shares.values()), forecasts.get(None))
 
 
 def choose_reviews(result: Consensus, n: int) -> Choice:

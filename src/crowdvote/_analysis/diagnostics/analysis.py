@@ -1,7 +1,7 @@
 """The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import cast
 
@@ -10,9 +10,9 @@ import polars as pl
 from scipy import sparse
 
 from crowdvote._analysis.diagnostics.bias import Bias, measure_bias
-from crowdvote._analysis.estimating.standing import blind_outcome, share_of_rest
+from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights, share_of_rest
 from crowdvote._analysis.planning.forecast import Forecast
-from crowdvote._analysis.planning.plan import PilotPlan
+from crowdvote._analysis.planning.plan import MOST_VOTES, PilotPlan
 from crowdvote._core.arrays import Array, normalised, ratio, wilson_interval
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import quietly
@@ -22,6 +22,7 @@ from crowdvote._engine.fitting.classes import ClassFit
 from crowdvote._engine.fitting.correction import FOLDS
 from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._methods import make_method
 from crowdvote._methods.auto.method import Auto
 from crowdvote._model.algorithm import unfitted
 from crowdvote._model.annotators.many import ManyClassReference, candidate_beliefs
@@ -32,8 +33,6 @@ from crowdvote._votes.gold import without_answers
 from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.votes import Votes
 
-_FEWEST_PLANNED, _MOST_PLANNED = 15, 40  # votes per item in the plan's table
-
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -43,10 +42,10 @@ class Accuracy:
     gold_items: int = 0
 
 
-def _labelled_again(outcome: Outcome, votes: Votes) -> Outcome:
-    """The same votes with other gold, labelled as the outcome was."""
+def _labelled_again(outcome: Outcome, votes: Votes, refit: bool = True) -> Outcome:
+    """The same items with other gold or fewer votes, labelled as the outcome was."""
     model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
-    label = unfitted(model).fit_predict if outcome.fitted_here else model.predict
+    label = unfitted(model).fit_predict if refit and outcome.fitted_here else model.predict
     costs = None
     if outcome.costs is not None:
         costs = dict(zip(product(votes.label.ids.text, repeat=2), outcome.costs.ravel().tolist(), strict=True))
@@ -206,15 +205,31 @@ class Analysis:
         return _measure_accuracy(self.outcome, np.maximum(beliefs, self.chances[rows]))
 
     @cached_property
+    def forecast(self) -> Forecast:
+        votes, label = self.votes, partial(_labelled_again, self.outcome, refit=False)
+        if not votes.sampled_items().any() or self.accuracy is None or not self.accuracy.gold_items:
+            return Forecast(self.outcome, label)
+        blind = self.outcome if votes.gold_draw is None else blind_outcome(self.crowd)  # only a design reads it
+        return Forecast(self.outcome, label, self.accuracy.value, gold_weights(votes, blind, "There is no forecast")[0])
+
+    def _forecast_of(self, method: str) -> Forecast:
+        if method == self.outcome.method or not self.forecast.is_measured:
+            return self.forecast
+        with quietly():
+            return Analysis(outcome_of(make_method(method).fit_predict(self.outcome.crowd))).forecast
+
+    @cached_property
     def plan(self) -> PilotPlan:
-        classes, shares = self.votes.classes, normalised(self.beliefs.sum(axis=0)[None])[0]
+        votes, forecast = self.votes, self.forecast
+        sizes = self.beliefs.sum(axis=0)
+        if forecast.is_measured:
+            sizes = np.bincount(np.maximum(np.asarray(votes.gold), 0), forecast.gold_weights, votes.n_classes)
         confusion = normalised((self.beliefs.T @ self._by_item(self.cells.shares)).toarray())
-        auto = self if self._auto is self.outcome else Analysis(self._auto)
-        accuracy = auto.accuracy
-        if accuracy is None:  # every label is fixed, by reviews or by too little gold to measure on
-            accuracy = Analysis(auto.without_gold).accuracy or Accuracy(0.0)
-        correlation, sizes = self.outcome.reference.fit.correlation, self.decisions.votes
-        today = round(float(np.median(sizes[sizes > 0])))
-        forecast = Forecast(shares, confusion, today, accuracy.value, accuracy.gold_items, correlation)
-        most = min(max(2 * today, _FEWEST_PLANNED), _MOST_PLANNED)
-        return PilotPlan(classes, shares, confusion, max_votes=most, forecast=forecast)
+        return PilotPlan(
+            votes.classes,
+            normalised(sizes[None])[0],
+            confusion,
+            max_votes=min(2 * forecast.votes, MOST_VOTES),
+            method=self.outcome.method,
+            forecast_of=cache(self._forecast_of),
+        )

@@ -11,8 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from crowdvote import agreement
 from crowdvote._analysis.diagnostics.analysis import Analysis
-from crowdvote._analysis.planning.chart import draw_accuracy
-from crowdvote._analysis.planning.plan import RULE_NAMES
+from crowdvote._analysis.planning.chart import draw_forecast
 from crowdvote._core.arrays import Array
 from crowdvote._core.drawing import COLOURS, chart_style, line_style, short_names
 from crowdvote._model.annotators.flags import BIASED, CONSTANT, GUESSES, TOO_FEW
@@ -133,11 +132,7 @@ def _coverage(axes: Axes, analysis: Analysis) -> None:
 
 
 def _plan(axes: Axes, analysis: Analysis) -> None:
-    draw_accuracy(axes, analysis.plan.table, RULE_NAMES, analysis.plan.target)
-    axes.set_title("More votes per item, at best")
-    axes.legend().remove()  # inside, it would cover the curves
-    axes.figure.legend(loc="outside lower center", ncols=3, columnspacing=1)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    draw_forecast(axes, analysis.forecast, 2 * analysis.forecast.votes)
 
 
 CHARTS: dict[str, Callable[[Axes, Analysis], None]] = {

@@ -152,7 +152,7 @@ class Diagnosis:
 
     @cached_property
     def plan(self) -> Plan:
-        """What more votes per item would do for auto, MV, MD and MrD on this crowd."""
+        """What more votes per item would do for these labels."""
         return self._analysis.plan
 
     @cached_property

@@ -1,79 +1,156 @@
-"""How `auto`'s accuracy on a pilot would change with more votes per item."""
+"""What more votes per item would do for a method's labels, judged by what hiding votes does to them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.errors import counted
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._votes.gold import without_answers
+from crowdvote._votes.votes import Votes
 
 # benchmarks/forecast.py scores these on families of real sets that did not choose them.
-_USUAL_CORRELATION = 0.4  # between two votes on an item, until the pilot shows its own
-_PSEUDO_PAIRS = 3.0  # of votes on an item, which hold the pilot to that
-_UNDERSTATEMENT = 4.0  # a fit takes some of the mistakes that votes share for the truth
-_MOST_RIVALS = 20
-_LOG_EVIDENCE = (-7.0, 19.0)  # from as good as none to as good as certainty
+# They weigh what halving the votes does: the share of labels changed, times the accuracy, and the loss on the gold.
+_CHANGE_WEIGHT, _LOSS_WEIGHT = 0.58, 0.13
+_USUAL_ACCURACY = 0.7  # stands in for the gold, in the gain only
+REACH = 4  # times today's votes: as far as the forecast has been tested
+_MOST_ITEMS, _DRAWS = 3000, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Each class's log odds against a rival are taken as normal, with evidence that grows ever slower with the votes.
+    """Accuracy is taken to be linear in 1 / votes. The gold sets its level, and hiding votes shows its slope."""
 
-    The confusion says which classes are hard to tell apart. Today's `accuracy` says how much evidence there is.
-    """
+    outcome: Outcome
+    label: Callable[[Votes], Outcome]  # other votes, by the same fit
+    accuracy: float = np.nan  # today's, if gold measures it
+    gold_weights: Array | None = None  # then how many items each item's gold stands for
 
-    class_shares: Array
-    confusion: Array
-    votes: int  # per item, today
-    accuracy: float
-    gold_items: int  # on which that was measured; with none it is a best case
-    correlation: float  # as `auto` found it
-
-    @cached_property
-    def _rivals(self) -> tuple[Array, Array]:
-        """classes x their nearest rivals: the squared distance that a vote puts between them, and the prior odds."""
-        roots, priors = np.sqrt(self.confusion), np.log(self.class_shares + 1e-12)
-        distances = -8 * np.log(np.clip(roots @ roots.T, 1e-3, 1 - 1e-6))  # from Bhattacharyya's coefficient
-        np.fill_diagonal(distances, np.inf)
-        nearest = np.argsort(distances.round(9), kind="stable")[:, : min(_MOST_RIVALS, len(priors) - 1)]
-        return np.take_along_axis(distances, nearest, axis=1), priors[:, None] - priors[nearest]
-
-    def _recalls_with(self, log_evidence: float) -> Array:
-        distances, priors = self._rivals
-        apart = np.sqrt(np.exp(log_evidence) * distances)
-        own_noise, weights = special.roots_hermitenorm(24)  # half of each margin's variance, common to all rivals
-        wins = special.ndtr(np.sqrt(2) * (apart / 2 + priors / apart)[..., None] + own_noise)
-        return np.asarray(wins.prod(axis=1) @ weights / weights.sum())
+    @property
+    def is_measured(self) -> bool:
+        return self.gold_weights is not None
 
     @cached_property
-    def _log_evidence(self) -> float:
-        low, high = _LOG_EVIDENCE
-        for _ in range(36):
-            middle = (low + high) / 2
-            is_short = self._recalls_with(middle) @ self.class_shares < self.accuracy
-            low, high = (middle, high) if is_short else (low, middle)
-        return high
+    def votes(self) -> int:
+        """Per item, today."""
+        sizes = self.outcome.decisions.votes
+        return round(float(np.median(sizes[sizes > 0])))
 
-    def _worth(self, votes: float) -> float:
-        """In independent votes."""
-        pairs = self.votes * (self.votes - 1) / 2
-        weight = pairs / (pairs + _PSEUDO_PAIRS)
-        correlation = min((1 - weight) * _USUAL_CORRELATION + weight * _UNDERSTATEMENT * self.correlation, 1)
-        return 1 / (correlation + (1 - correlation) / votes)
+    @property
+    def furthest(self) -> int:
+        """A lone vote cannot be thinned, so it shows nothing of a second."""
+        return REACH * self.votes if self.votes > 1 else 1
 
-    def _at_most_today(self, recalls: Array) -> float:
-        return min(float(ratio(np.array(self.accuracy), recalls @ self.class_shares, 1.0)), 1.0)
+    @cached_property
+    def _items(self) -> Array:
+        """A sample of the voted items. No vote can change a reviewed label, so those count only if all are."""
+        votes, is_open = self.outcome.crowd.votes, self.outcome.decisions.votes > 0
+        if votes.reviewed is not None and (is_open & ~votes.reviewed).any():
+            is_open &= ~votes.reviewed
+        items = np.flatnonzero(is_open)
+        return np.asarray(items[np.argsort(votes.item.ids.keys[items])[:_MOST_ITEMS]])
 
-    def recalls(self, votes: float) -> Array:
-        """`votes` may be infinite."""
-        if votes < self.votes:  # here both ends are known
-            one = np.diagonal(self.confusion) * self._at_most_today(np.diagonal(self.confusion))
-            return np.asarray(one + (self.recalls(self.votes) - one) * np.log(votes) / np.log(self.votes))
-        growth = np.log(self._worth(votes) / self._worth(self.votes))
-        # Labels can be worse than always naming the largest class, which no amount of evidence describes.
-        shortfall = self._at_most_today(self._recalls_with(self._log_evidence))
-        return self._recalls_with(self._log_evidence + growth) * shortfall
+    @cached_property
+    def _rows(self) -> Array:
+        """The votes on those items and on the gold, item by item, in an order that the input's does not change."""
+        votes = self.outcome.crowd.votes
+        is_used = votes.sampled_items()
+        is_used[self._items] = True
+        rows = np.flatnonzero(is_used[votes.item.codes])
+        keys = votes.label.codes[rows], votes.annotator.codes[rows], votes.item.ids.keys[votes.item.codes[rows]]
+        return np.asarray(rows[np.lexsort(keys)])
+
+    def _labels_from(self, rows: Array) -> Array:
+        votes = without_answers(self.outcome.crowd.votes)
+        soft = None if votes.soft is None else votes.soft.at(rows)
+        item, annotator, label = votes.item.at(rows), votes.annotator.at(rows), votes.label.at(rows)
+        some = replace(votes, item=item, annotator=annotator, label=label, soft=soft, times=None)
+        return self.label(some).decisions.label
+
+    @cached_property
+    def _labels(self) -> Array:
+        return self._labels_from(self._rows)
+
+    def _thinned(self, kept: Array) -> Array:
+        """draws x items: the labels when each item keeps that many of its votes."""
+        item, rng = self.outcome.crowd.votes.item.codes[self._rows], np.random.default_rng(0)
+        group = np.cumsum(np.diff(item, prepend=item[0]) != 0)
+        is_kept = np.arange(len(item)) - np.searchsorted(group, group) < kept[item]
+        orders = (np.lexsort((rng.random(len(item)), group)) for _ in range(_DRAWS))
+        return np.array([self._labels_from(self._rows[order[is_kept]]) for order in orders])
+
+    @cached_property
+    def _half(self) -> Array:
+        return np.asarray(np.maximum(self.outcome.decisions.votes // 2, 1))
+
+    @cached_property
+    def _halved(self) -> Array:
+        return self._thinned(self._half)
+
+    @cached_property
+    def _by_votes(self) -> dict[int, Array]:
+        """The labels with one vote, with half the votes and with all."""
+        one = {1: self._thinned(np.ones_like(self._half))} if self.votes // 2 > 1 else {}
+        return one | ({self.votes // 2: self._halved} if self.votes > 1 else {}) | {self.votes: self._labels[None]}
+
+    def _share_changed(self, labels: Array) -> float:
+        return float((labels != self._labels)[:, self._items].mean())
+
+    @property
+    def changed(self) -> dict[int, float]:
+        """By votes per item: the share of the labels that differ from today's."""
+        return {votes: self._share_changed(labels) for votes, labels in self._by_votes.items()}
+
+    def _loss(self, labels: Array) -> float:
+        """In accuracy on the gold, against the labels from all votes."""
+        gold = self.outcome.crowd.votes.gold
+        return float(np.average((self._labels == gold) - (labels == gold).mean(axis=0), weights=self.gold_weights))
+
+    @cached_property
+    def measured(self) -> dict[int, float]:
+        """By votes per item: today's accuracy, less what the gold items lose when votes are hidden."""
+        return {n: float(np.clip(self.accuracy - self._loss(labels), 0, 1)) for n, labels in self._by_votes.items()}
+
+    @cached_property
+    def slope(self) -> float:
+        """An item's chance of a right label rises by this times the fall in 1 / votes."""
+        if self.votes == 1:
+            return np.nan
+        span = np.mean(1 / self._half[self._items] - 1 / self.outcome.decisions.votes[self._items])
+        accuracy, loss = (self.accuracy, self._loss(self._halved)) if self.is_measured else (_USUAL_ACCURACY, 0)
+        rise = _CHANGE_WEIGHT * accuracy * self._share_changed(self._halved) + _LOSS_WEIGHT * loss
+        return float(np.clip(ratio(np.array(rise), span), 0, (1 - accuracy) * self.votes))
+
+    def gain(self, votes: float) -> float:
+        """In accuracy, from today's votes per item to more. They may be infinite."""
+        return self.slope * (1 / self.votes - 1 / votes)
 
     def accuracy_with(self, votes: float) -> float:
-        return float(self.recalls(votes) @ self.class_shares)
+        """NaN without gold."""
+        if not self.is_measured or votes == self.votes:
+            return self.accuracy
+        if votes > self.votes:
+            return self.accuracy + self.gain(votes)
+        return float(np.interp(-1 / votes, [-1 / n for n in self.measured], list(self.measured.values())))
+
+    def in_words(self) -> str:
+        """The one answer of the report, `plan` and `next`."""
+        draw = "Draw gold next, with `crowdvote next --gold-sample 100`."
+        if self.votes == 1:
+            unknown = "Most items have one vote, which cannot show what more would bring. Get three on some of them."
+            return unknown if self.is_measured else f"{unknown} {draw}"
+        step, gain = f"Going from {self.votes} to {2 * self.votes} votes on every item", self.gain(2 * self.votes)
+        if not self.is_measured:
+            return (
+                f"Hiding half the votes changes {self._share_changed(self._halved):.0%} of the labels. {step} would "
+                f"add about {counted(round(100 * gain), 'point')} of accuracy on a typical real crowd that is as "
+                f"unsettled. Votes alone cannot show how many labels are right. {draw}"
+            )
+        today, doubled = f"{self.accuracy:.0%}", f"{self.accuracy + gain:.0%}"
+        if today == doubled:
+            return f"{step} would leave the labels at about {today} right."
+        price = f"{float(f'{self.votes / gain:.2g}'):,.0f}"
+        return f"{step} would take the labels from {today} to about {doubled} right, at {price} votes per label gained."

@@ -1,7 +1,7 @@
 """How often `auto` and the voting rules are right with more votes per item, and whether more would help."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -26,15 +26,16 @@ RULE_NAMES = {"mv": "Majority vote", "md": "MD", "mrd": "MrD"}
 Planned = Rule | Literal["auto"]
 PLANNED: tuple[Planned, ...] = (*RULES, "auto")
 MOST_CLASSES = 50
-_FURTHEST = 500
+MOST_VOTES = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What MV, MD, MrD and `auto` achieve on a crowd as the votes per item grow. Make one with `plan`.
 
-    The figures take votes to be independent and a class's items to be equally hard, so real crowds gain less. The
-    exception is `auto` in a plan from a pilot: it starts from the pilot's accuracy, and levels off as real crowds do.
+    For a stated crowd the figures are theory: votes are independent, and a class's items are equally hard. Real crowds
+    gain less. From a pilot they are a forecast that starts at the accuracy on its gold. That has no recalls, reaches to
+    four times the pilot's votes, and is empty without gold.
 
     Parameters
     ----------
@@ -76,18 +77,22 @@ class Plan:
 
     def __post_init__(self) -> None:
         require_number("target", self.target, 0, 1)
-        require_number("max_votes", self.max_votes, 1, _FURTHEST, whole=True)
+        require_number("max_votes", self.max_votes, 1, MOST_VOTES, whole=True)
 
     @cached_property
     def table(self) -> pl.DataFrame:
         """A row per number of votes and method: accuracy, a_mean, and recall_<class>. The rows of `auto` come last."""
         numbers, rows = range(1, self.max_votes + 1), []
         for votes, method in [*product(numbers, RULES), *product(numbers, PLANNED[-1:])]:
-            recalls = self._recalls(method, votes)
-            scores = {"accuracy": recalls @ self.class_shares, "a_mean": recalls[self.class_shares > 0].mean()}
+            accuracy, recalls = self._scores(method, votes)
+            scores = {"accuracy": accuracy, "a_mean": recalls[self.class_shares > 0].mean()}
             by_class = {f"recall_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)}
             rows.append({"votes": votes, "method": method} | scores | by_class)
-        return pl.DataFrame(rows)
+        return pl.DataFrame(rows).fill_nan(None)
+
+    def _scores(self, method: Planned, votes: int) -> tuple[float, Array]:
+        recalls = self._recalls(method, votes)
+        return float(recalls @ self.class_shares), recalls
 
     def _recalls(self, method: Planned, votes: int) -> Array:
         if method == "auto":
@@ -111,7 +116,8 @@ class Plan:
         Returns
         -------
         float
-            Below 1 if a wrong label wins or ties in some class, or where a pilot's gains for `auto` level off.
+            Below 1 if a wrong label wins or ties in some class, or where a pilot's gains level off. It is NaN for a
+            pilot that has no gold, or one vote per item.
 
         Examples
         --------
@@ -121,6 +127,9 @@ class Plan:
         (0.33, 1.0)
         """
         require_choice("method", method, PLANNED)
+        return self._limit(method)
+
+    def _limit(self, method: Planned) -> float:
         return float(self._recalls_in_the_limit(method) @ self.class_shares)
 
     def votes_needed(self, method: Planned = "mv") -> int | None:
@@ -136,7 +145,7 @@ class Plan:
         Returns
         -------
         int or None
-            None if no number up to 500 reaches it.
+            None if no number up to 500 reaches it, or for a pilot no number that its forecast covers.
 
         Examples
         --------
@@ -146,6 +155,9 @@ class Plan:
         (None, 18)
         """
         require_choice("method", method, PLANNED)
+        return self._votes_needed(method)
+
+    def _votes_needed(self, method: Planned) -> int | None:
         enough = self.table.filter(pl.col("method") == method, pl.col("accuracy") >= self.target - 1e-12)
         if len(enough):
             return int(enough["votes"][0])
@@ -154,8 +166,8 @@ class Plan:
             return bool(self._recalls(method, votes) @ self.class_shares >= self.target and self.target < 1)
 
         low = self.max_votes
-        while low < _FURTHEST:
-            high = min(2 * low, _FURTHEST)
+        while low < MOST_VOTES:
+            high = min(2 * low, MOST_VOTES)
             if reaches(high):
                 return bisect_left(range(high), True, low + 1, key=reaches)
             low = high
@@ -169,9 +181,9 @@ class Plan:
         )
         if (votes := self.votes_needed(rule)) is not None:
             falls = f" With many more it falls to {limit:.1%}." if limit < self.target else ""
-            return f"{name} reaches {target} with {counted(votes, 'vote')} per item.{falls}"
+            return f"{name} reaches {target} with {counted(votes, 'vote')} per item in theory.{falls}"
         if limit > self.target:
-            return f"{name} needs more than {_FURTHEST} votes per item to reach {target}."
+            return f"{name} needs more than {MOST_VOTES} votes per item to reach {target}."
         lost = int(np.count_nonzero((self._recalls_in_the_limit(rule) < 1) & (self.class_shares > 0)))
         cause = f", because a wrong label wins or ties in {counted(lost, 'class')}" if lost else ""
         return f"{name}: no number of votes would reach {target}. It tends to {limit:.1%}{cause}."
@@ -182,7 +194,7 @@ class Plan:
         Returns
         -------
         str
-            A line each for MV, MD, MrD and `auto`, in that order.
+            A line each for MV, MD, MrD and `auto`, in that order. For a pilot, the forecast for the method in use.
 
         Examples
         --------
@@ -191,13 +203,16 @@ class Plan:
         >>> len(lines)
         4
         """
-        return "\n".join(map(self._verdict, PLANNED))
+        return "\n".join(self._lines())
+
+    def _lines(self) -> list[str]:
+        return [self._verdict(method) for method in PLANNED]
 
     def __repr__(self) -> str:
         return self.summary()
 
     def plot(self) -> "Figure":
-        """Draw accuracy, and each method's recall per class, against votes per item.
+        """Draw accuracy, and each method's recall per class, against votes per item. For a pilot, draw its forecast.
 
         Returns
         -------
@@ -209,6 +224,9 @@ class Plan:
         >>> import crowdvote as cv
         >>> cv.plan(reliability=0.7, max_votes=9).plot().savefig("plan.png")
         """
+        return self._figure()
+
+    def _figure(self) -> "Figure":
         from crowdvote._analysis.planning.chart import draw_plan
 
         return draw_plan(self.table, RULE_NAMES, self.classes, self.class_shares, self.target)
@@ -216,30 +234,39 @@ class Plan:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PilotPlan(Plan):
-    """A `Plan` whose figures for `auto` start from how it did on a pilot."""
+    """A `Plan` in which each method's figures are its own `Forecast`."""
 
-    forecast: Forecast = field(kw_only=True)
+    method: str = field(kw_only=True)  # the one in use
+    forecast_of: Callable[[str], Forecast] = field(kw_only=True)
 
-    def _recalls(self, method: Planned, votes: int) -> Array:
-        return self.forecast.recalls(votes) if method == "auto" else super()._recalls(method, votes)
+    def _accuracy(self, method: str, votes: int) -> float:
+        forecast = self.forecast_of(method)
+        return forecast.accuracy_with(votes) if votes <= forecast.furthest else np.nan
 
-    def _recalls_in_the_limit(self, method: Planned) -> Array:
-        return self.forecast.recalls(np.inf) if method == "auto" else super()._recalls_in_the_limit(method)
+    def _scores(self, method: Planned, votes: int) -> tuple[float, Array]:
+        return self._accuracy(method, votes), np.full(len(self.classes), np.nan)
 
-    def _verdict(self, rule: Planned) -> str:
-        if rule != "auto":
-            return super()._verdict(rule)
-        forecast, target, limit = self.forecast, f"{100 * self.target:g}% accuracy", self.limit(rule)
-        basis = f"as measured on {counted(forecast.gold_items, 'gold item')}" if forecast.gold_items else "a best case"
-        per_item = counted(forecast.votes, "vote")
-        today = f"auto gets {forecast.accuracy:.1%} right with today's {per_item} per item ({basis})."
-        if (votes := self.votes_needed(rule)) is not None:
-            outlook = f"It would reach {target} with about {counted(votes, 'vote')}"
-        elif limit > self.target:
-            outlook = f"It would need more than {_FURTHEST} votes to reach {target}"
+    def _limit(self, method: Planned) -> float:
+        return self.forecast_of(method).accuracy_with(np.inf)
+
+    def _votes_needed(self, method: str) -> int | None:
+        numbers = range(1, self.forecast_of(method).furthest + 1)
+        return next((votes for votes in numbers if self._accuracy(method, votes) >= self.target), None)
+
+    def _lines(self) -> list[str]:
+        forecast, target = self.forecast_of(self.method), f"{100 * self.target:g}% accuracy"
+        if not forecast.is_measured or forecast.votes == 1:
+            return [forecast.in_words()]
+        if (votes := self._votes_needed(self.method)) is None:
+            outlook = f"is not expected to reach {target} with up to {forecast.furthest} votes"
         else:
-            outlook = f"More votes are not expected to bring it to {target}"
-        return f"{today} {outlook}. Gains level off near {limit:.1%}."
+            outlook = f"reaches {target} with about {counted(votes, 'vote')}"
+        return [forecast.in_words(), f"{self.method} {outlook} per item."]
+
+    def _figure(self) -> "Figure":
+        from crowdvote._analysis.planning.chart import draw_pilot
+
+        return draw_pilot(self.forecast_of(self.method), self.max_votes)
 
 
 def expected_recalls(plan: Plan, rule: Rule, votes: int) -> Array:

@@ -9,7 +9,6 @@ import polars as pl
 
 from crowdvote import agreement
 from crowdvote._analysis.diagnostics.diagnosis import Diagnosis, analysis_of
-from crowdvote._analysis.diagnostics.findings import MOST_PLANNED_CLASSES
 from crowdvote._analysis.report.tables import Table
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids, as_text
@@ -174,7 +173,7 @@ def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool
         )
         charts.append("annotators")
     charts += ["coverage"] if len(diagnosis.coverage) else []
-    charts += ["plan"] if 1 < votes.n_classes <= MOST_PLANNED_CLASSES and bias.items.any() else []
+    charts += ["plan"] if votes.n_classes > 1 and analysis.forecast.votes > 1 else []
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
     fleiss = agreement.fleiss_kappa(votes)
     confusions = None if votes.anonymous else analysis.outcome.assessment.confusions
