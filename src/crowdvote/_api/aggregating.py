@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from crowdvote._core.errors import OptionError, warn
+from crowdvote._core.errors import OptionError, noting_warnings, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.options import given
 from crowdvote._engine.choice import Evidence, load_votes
@@ -175,8 +175,9 @@ def aggregate(
     """
     reading = ReadOptions.of(locals())
     common = given(goal=goal, ties=ties, seed=seed, base=base, weights=weights, max_iter=max_iter, tol=tol)
-    model = _choose_method(method, common | options)
-    return label_votes(model, *load_votes(votes, reading, Evidence(gold, reviewed, families, item_priors, costs)))
+    with noting_warnings():
+        model = _choose_method(method, common | options)
+        return label_votes(model, *load_votes(votes, reading, Evidence(gold, reviewed, families, item_priors, costs)))
 
 
 def load(path: PathLike) -> Any:

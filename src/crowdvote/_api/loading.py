@@ -6,11 +6,13 @@ from typing import Any
 
 from crowdvote._core.errors import OptionError
 from crowdvote._engine.choice import Evidence, load_votes
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._jobs.model import JobModel, as_for_model, load_model, scale_to_read
 from crowdvote._model.method import Method
 from crowdvote._read.read import is_path
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import job_with_gold
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import library_of
 from crowdvote._votes.tables.options import ReadOptions, names_in
 from crowdvote._votes.votes import Votes, as_votes
@@ -47,3 +49,8 @@ def load_with_gold(
     votes, evidence = load_votes(data, reading_for(model, data, options) if model else options, evidence, *beside)
     votes = as_for_model(model, votes) if model else votes
     return job_with_gold(job_with_gold(votes, evidence.gold), evidence.reviewed, reviewed=True), evidence
+
+
+def likelier_scale(votes: Votes | Job) -> str | None:
+    """A scale that the votes on some question look like, though they were read as classes."""
+    return next(filter(None, (kind_of(one).likelier(LocalCrowd(one)) for one in questions_of(votes).values())), None)

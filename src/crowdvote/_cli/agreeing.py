@@ -34,10 +34,8 @@ def agreement(
     seed: Seed = 0,
 ) -> None:
     """Measure how well the annotators agree: alpha, kappa, AC1, the ICC and more, with intervals."""
-    from crowdvote._api.loading import load_with_gold
+    from crowdvote._api.loading import likelier_scale, load_with_gold
     from crowdvote._engine.choice import Evidence
-    from crowdvote._votes.job import questions_of
-    from crowdvote._votes.kind import kind_of
     from crowdvote._votes.tables.options import ReadOptions
     from crowdvote.agreement import table
 
@@ -47,5 +45,5 @@ def agreement(
     emit(found, output, _readable(found))
     say_what_was_read(votes)
     say(*_notes(found))
-    if scales := {kind_of(one).likelier(one.label.ids) for one in questions_of(votes).values()} - {None}:
-        say(f"The labels were taken as unordered. If a near miss counts for something, add --scale {scales.pop()}.")
+    if scale := likelier_scale(votes):
+        say(f"The labels were taken as unordered. If a near miss counts for something, add --scale {scale}.")

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from crowdvote._analysis.estimating.gate import Gate
     from crowdvote._analysis.estimating.question import Estimates
     from crowdvote._analysis.estimating.study import Study
+    from crowdvote._votes.job import Job
+    from crowdvote._votes.votes import Votes
 
 _MOST_ROWS, _MOST_FOR_ALL_PAIRS = 40, 6
 
@@ -93,10 +95,10 @@ def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") ->
             _show_differences(estimates, target, order, names)
 
 
-def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
+def _summary(study: "Study", table: "pl.DataFrame", votes: "Votes | Job") -> list[str]:
     from crowdvote._analysis.estimating.study import assumption
+    from crowdvote._api.loading import likelier_scale
     from crowdvote._votes.gold_design import as_drawn
-    from crowdvote._votes.scale import likely_scale
 
     lines, questions = [], study.questions.values()
     if table["low"].count():
@@ -111,10 +113,9 @@ def _summary(study: "Study", table: "pl.DataFrame") -> list[str]:
         lines.append(assumption(study.questions))
     for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
         lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
-    scales = [
-        scale for estimates in questions if estimates.classes is not None and (scale := likely_scale(estimates.classes))
-    ]
-    return lines + [f"The labels were taken as classes. For their mean, add --scale {scale}." for scale in scales[:1]]
+    if scale := likelier_scale(votes):
+        lines.append(f"The labels were taken as classes. For their mean, add --scale {scale}.")
+    return lines
 
 
 def _verdict_lines(study: "Study", gate: "Gate") -> list[str]:
@@ -216,6 +217,6 @@ def estimate(
     elif file_or_none(output) is None:
         emit(table, None)
     say_what_was_read(votes)
-    say(*_summary(study, table), *_verdict_lines(study, gate))
+    say(*_summary(study, table, votes), *_verdict_lines(study, gate))
     if any(found.verdicts.any() for found in study.verdicts.values()):
         raise GateNotPassed

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -158,14 +159,40 @@ class CrowdvoteWarning(_Worded, UserWarning):
     """
 
 
+_given: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
+@contextmanager
+def noting_warnings(apart: bool = False) -> Iterator[None]:
+    """Keep a list for `noted_warnings`, whatever the filters hide. Unless `apart`, any outer list goes on."""
+    outer = _given.get()
+    token = _given.set([] if apart or outer is None else outer)
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def noted_warnings() -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_given.get() or ()))
+
+
+def context_for_warnings() -> Context:
+    """In it, another thread's warnings are noted as this one's."""
+    (context := Context()).run(_given.set, _given.get())
+    return context
+
+
 def warn(message: str) -> None:
+    if (given := _given.get()) is not None:
+        given.append(message)
     warnings.warn(message, CrowdvoteWarning, stacklevel=3)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
     """Silence warnings about fits whose labels the user never receives."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), noting_warnings(apart=True):
         warnings.simplefilter("ignore", CrowdvoteWarning)
         yield
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from crowdvote._core.arrays import chunks
-from crowdvote._core.errors import CrowdvoteError
+from crowdvote._core.errors import CrowdvoteError, context_for_warnings
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
@@ -41,7 +41,7 @@ def _stays_here(votes: int) -> bool:
 
 def in_background(function: Callable[[], Value], votes: int) -> Callable[[], Value]:
     """Start `function` on another thread, and give what waits for its value."""
-    return function if _stays_here(votes) else _pool(os.getpid()).submit(function).result
+    return function if _stays_here(votes) else _pool(os.getpid()).submit(context_for_warnings().run, function).result
 
 
 def in_threads(function: Callable[[Task], Value], tasks: Iterable[Task], votes: int) -> Iterator[Value]:

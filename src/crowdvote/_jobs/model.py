@@ -13,6 +13,7 @@ from crowdvote._core.errors import (
     InputError,
     OptionError,
     listed,
+    noting_warnings,
     quoted,
     warn,
     with_flags,
@@ -201,6 +202,7 @@ def methods_of(model: Method | JobModel) -> dict[Name, Method]:
     return {None: model} if isinstance(model, Method) else dict(model.items())
 
 
+@noting_warnings()
 def predict_votes(model: Method | JobModel, votes: Any, evidence: Evidence) -> Consensus:
     if isinstance(model, Method):
         return model.predict(_one_question(votes), **vars(evidence))
@@ -239,7 +241,10 @@ class _Remarks:
     @contextmanager
     def on(self, question: str) -> Iterator[None]:
         try:
-            with warnings.catch_warnings(record=True, action="always", category=CrowdvoteWarning) as caught:
+            with (
+                warnings.catch_warnings(record=True, action="always", category=CrowdvoteWarning) as caught,
+                noting_warnings(apart=True),
+            ):
                 yield
         except CrowdvoteError as error:
             error.args = (f"Question {quoted(question)}: {with_flags(error)}",)

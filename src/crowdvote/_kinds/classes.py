@@ -15,6 +15,7 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.scores import margin_scores
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
+from crowdvote._engine.fitting.neighbours import confuses_neighbours
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
 from crowdvote._kinds.kind import Answers, Column, Kind
@@ -24,7 +25,7 @@ from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.cleaning import LabelColumn, require_classes, require_few_classes
 from crowdvote._votes.gold_design import BY_CLASS
-from crowdvote._votes.scale import likely_scale
+from crowdvote._votes.scale import scale_by_looks
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
@@ -138,8 +139,9 @@ class Classes(Kind):
             text = text.gather(order)
         return LabelSpace(Ids(text), fitted.ordered or batch.ordered, fitted.scale)
 
-    def likelier(self, classes: Ids) -> str | None:
-        return likely_scale(classes)
+    def likelier(self, crowd: Crowd) -> str | None:
+        scale = scale_by_looks(crowd.classes)  # classes are often coded as 1, 2, 3, so such looks are not enough
+        return None if scale == "ordinal" and not confuses_neighbours(crowd) else scale
 
     def fit(self, crowd: Crowd, method: IterativeMethod) -> Parameters:
         return fit_and_warn(crowd, method)[0]

@@ -115,8 +115,8 @@ class Kind(ABC):
         """Each class's place on a scale, if there is one."""
         return None
 
-    def likelier(self, classes: Ids) -> str | None:
-        """Another kind that these labels look like."""
+    def likelier(self, crowd: Crowd) -> str | None:
+        """Another kind that these votes look like."""
         return None
 
     # Labelling, and describing the result

@@ -67,7 +67,7 @@ class Ordinal(Rating, Classes):
         """The model's order stands."""
         return super().for_batch(replace(fitted, ordered=True), replace(batch, ordered=False), used)
 
-    def likelier(self, classes: Ids) -> None:
+    def likelier(self, crowd: Crowd) -> None:
         return None
 
     def objection_to(self, method: type[Algorithm]) -> None:

@@ -230,7 +230,10 @@ class Algorithm(Estimator, ABC):
             if novelty.is_alarming:
                 warn(novelty.sentence)
         news = tuple(novelty.sentence for novelty in new if not novelty.is_alarming)
-        outcome = Outcome(crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix, news)
+        likelier = crowd.when_needed(partial(kind.likelier, crowd))
+        outcome = Outcome(
+            crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix, news, likelier
+        )
         for warning in filter(None, (self._warning_about_soft_votes(crowd), kind.warning(outcome))):
             warn(warning)
         return outcome

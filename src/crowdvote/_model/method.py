@@ -11,6 +11,7 @@ from crowdvote._core.errors import (
     InputError,
     OptionError,
     UnavailableError,
+    noting_warnings,
 )
 from crowdvote._core.files import PathLike
 from crowdvote._engine.choice import Evidence
@@ -146,10 +147,11 @@ class Method(Algorithm):
         >>> model.predict({"item": ["c", "c"], "annotator": ["ann", "new"], "label": ["dog", "dog"]}).items["label"][0]
         'dog'
         """
-        crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors), self._fitted.space)
-        if crowd.has_priors and self.prior_weight_ is None:
-            raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
-        return Consensus(Outcomes.of_one(self._label(crowd, costs)))
+        with noting_warnings():
+            crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors), self._fitted.space)
+            if crowd.has_priors and self.prior_weight_ is None:
+                raise OptionError("This model has learned no weight for item priors. Fit it with them too.")
+            return Consensus(Outcomes.of_one(self._label(crowd, costs)))
 
     def fit_predict(
         self,
@@ -191,9 +193,10 @@ class Method(Algorithm):
         >>> cv.MajorityVote().fit_predict(votes).labels_by_item()
         {'a': 'cat', 'b': 'dog'}
         """
-        crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors))
-        self._fit(crowd)
-        return Consensus(Outcomes.of_one(self._label(crowd, costs)))
+        with noting_warnings():
+            crowd = crowd_for(self, votes, Evidence(gold, reviewed, families, item_priors))
+            self._fit(crowd)
+            return Consensus(Outcomes.of_one(self._label(crowd, costs)))
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model as versioned plain data, for `crowdvote.load`.

@@ -37,7 +37,7 @@ def nearest(values: Array, numbers: Array) -> Array:
     return np.asarray(order[np.searchsorted((values[order][1:] + values[order][:-1]) / 2, numbers, "right")])
 
 
-def likely_scale(classes: Ids) -> Scale | None:
+def scale_by_looks(classes: Ids) -> Scale | None:
     """What labels that were read as plain classes look like."""
     if len(classes) < 3 or np.isnan(numbers := numbers_in(classes.text)).any():
         return None

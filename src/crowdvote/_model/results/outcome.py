@@ -54,6 +54,7 @@ class Outcome:
     fitted_here: bool  # on this crowd, and not on an earlier one
     costs: Array | None = None  # true class x label, if the labels are those of least expected cost
     news: tuple[str, ...] = ()  # what a model that was fitted earlier does not know
+    likelier: Callable[[], str | None] | None = None  # finds another kind that the votes look like
 
     @property
     def decisions(self) -> Decisions:
@@ -123,7 +124,7 @@ class Outcome:
         counts, gold, reviewed = self.counts, self.crowd.gold_items, self.crowd.reviewed_items
         unvoted = f" {counted(int(counts['unvoted']), 'item')} had no votes." if counts["unvoted"] else ""
         kind, draw = kind_of(self.crowd), self.crowd.gold_draw
-        done, scale = kind.done(counts, self.method), kind.likelier(self.crowd.classes)
+        done, scale = kind.done(counts, self.method), self.likelier and self.likelier()
         return [
             *self.crowd.describe(),
             *([f"Gold fixed {counted(gold, 'label')}{as_drawn(draw.design if draw else None)}."] if gold else []),

@@ -1,7 +1,7 @@
 """The labels of every question. A lone question is a job of one, whose name is None and gets no column."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import Coded, Ids
-from crowdvote._core.errors import counted, listed, quoted
+from crowdvote._core.errors import counted, listed, noted_warnings, quoted
 from crowdvote._engine.crowd import add_up
 from crowdvote._model.annotators.flags import CHANGED, TOO_FEW
 from crowdvote._model.results.decision import Decisions
@@ -41,6 +41,7 @@ class Outcomes:
     units: dict[Name, Outcome]
     model: Any  # the fitted Method or JobModel, whose classes come later in the order of imports
     job: Job | None = None
+    warnings: tuple[str, ...] = field(default_factory=noted_warnings)  # given by the call that made the labels
 
     @classmethod
     def of_one(cls, outcome: Outcome) -> "Outcomes":
@@ -133,9 +134,7 @@ class Outcomes:
         if len(self.asked) > _MOST_LINES:
             lines.append(f"  And {len(self.asked) - _MOST_LINES:,} more.")
         lines += list(dict.fromkeys(line for outcome in self.units.values() for line in outcome.news))[:_MOST_LINES]
-        if scales := {
-            name: scale for name, crowd in crowds.items() if (scale := kind_of(crowd).likelier(crowd.classes))
-        }:
+        if scales := {name: scale for name, one in self.units.items() if one.likelier and (scale := one.likelier())}:
             lines.append(
                 f"The labels of {listed(scales, 5)} were taken as unrelated classes. "
                 f"If they are scores, add --scale {min(scales.values())}."
