@@ -13,6 +13,8 @@ from default import MANY_CLASSES, RealSet, real_sets
 from scipy.stats import spearmanr
 
 import crowdvote as cv
+from crowdvote._api.loading import likelier_scale
+from crowdvote._votes.scale import scale_by_looks
 
 PLANTED = ["guesses"] * 4 + ["always the same answer"] * 4 + ["biased"] * 4 + [None] * 38
 
@@ -161,6 +163,66 @@ def without_gold(sets: list[RealSet]) -> pl.DataFrame:
     return pl.concat([table, table.drop("annotators").median().with_columns(dataset=pl.lit("median"))], how="diagonal")
 
 
+def after_reviews(sets: list[RealSet], draws: int, share: float = 0.3, given: int = 100) -> pl.DataFrame:
+    """The stated and the true accuracy of the labels that are left, after a review of that share of the items.
+
+    The reviews are of the most doubtful items, of random ones, or only the corrections among the most doubtful.
+    """
+    rows = []
+    ways = [("doubtful", "before"), ("doubtful", "after"), ("random", "before"), ("corrections", "before")]
+    for real, draw, (chosen, drawn) in product(sets, range(draws), ways):
+        votes = real.votes.to_table().join(real.gold.select("item"), on="item")
+        shown = real.split(given, draw)[0] if drawn == "before" else None
+        doubtful = cv.diagnose(votes, gold=shown).doubtful.join(real.gold, on="item", maintain_order="left")
+        offered = (
+            doubtful.sample(fraction=share, seed=draw) if chosen == "random" else doubtful[: int(share * len(doubtful))]
+        )
+        offered = offered.filter(pl.col("label") != pl.col("label_right")) if chosen == "corrections" else offered
+        reviewed = offered.select("item", label="label_right")
+        left = real.gold.join(reviewed, on="item", how="anti", maintain_order="left")
+        shown = left.sample(given, seed=draw) if shown is None else shown
+        diagnosis = cv.diagnose(votes, gold=shown, reviewed=reviewed if len(reviewed) else None)
+        stated = diagnosis.accuracy
+        right = cv.metrics.accuracy(left.join(shown, on="item", how="anti"), diagnosis.result.items)
+        if stated.low is not None:
+            row = {
+                "reviews": chosen,
+                "gold": drawn,
+                "stated": stated.value,
+                "true": right,
+                "error": abs(stated.value - right),
+            }
+            rows.append(row | {"holds": stated.low <= right <= stated.high, "width": stated.high - stated.low})
+    return pl.DataFrame(rows).group_by("reviews", "gold", maintain_order=True).agg(pl.all().mean(), runs=pl.len())
+
+
+def with_100_gold(sets: list[RealSet]) -> pl.DataFrame:
+    """Against the other gold: the accuracy of the surest half, and the finding on the commonest answer."""
+    rows = []
+    for real in sets:
+        shown, hidden = real.split(100, 0)
+        diagnosis = cv.diagnose(real.votes.to_table().join(real.gold.select("item"), on="item"), gold=shown)
+        both = diagnosis.doubtful.join(hidden, on="item", maintain_order="left")
+        is_right, half = (both["label"] == both["label_right"]).to_numpy(), len(both) // 2
+        rows.append({
+            "dataset": real.name,
+            "said no better": "better than always" in diagnosis.findings[0],
+            "true gain": is_right.mean() - hidden["label"].value_counts()["count"].max() / len(hidden),
+            "half by gold": abs(diagnosis.coverage["expected_accuracy"][9] - is_right[half:].mean()),
+            "half by confidence": abs(both["chance_right"][half:].mean() - is_right[half:].mean()),
+        })  # fmt: skip
+    return pl.DataFrame(rows)
+
+
+def suggested_scales(data: Path) -> pl.DataFrame:
+    """The real sets whose labels are a short run of numbers."""
+    rows = []
+    for path in sorted([*data.glob("crowd*/*/labels.csv"), *data.glob("ratings/*/labels.csv")]):
+        if scale_by_looks((votes := cv.read(path)).label.ids) == "ordinal":
+            rows.append({"dataset": str(path.parent.relative_to(data)), "suggested": likelier_scale(votes)})
+    return pl.DataFrame(rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
@@ -173,3 +235,10 @@ if __name__ == "__main__":
         show(flag_precision(sets))
         show(on_some_gold(sets, 100, 10).drop("dataset").mean())
         show(on_some_gold(sets, 400, 10).group_by("dataset", maintain_order=True).mean())
+        small = [real for real in sets if len(real.gold) >= 500 and len(real.votes) <= 20_000]
+        for result in (
+            after_reviews([real for real in small if len(real.votes) <= 6000], 1),
+            with_100_gold(small),
+            suggested_scales(folder),
+        ):
+            show(result)

@@ -68,7 +68,7 @@ def test_the_annotator_table_with_gold(run, write):
 @pytest.mark.parametrize("method", ["auto", "mv"])
 def test_doubtful_items_hold_the_errors_and_the_forecast_is_right(method):
     votes, truth = noisy(0, items=3000, annotators=30)  # a small fixed panel's confidence is lowered on purpose
-    diagnosis = cv.diagnose(votes, method=method)
+    diagnosis = cv.diagnose(votes, method=method, gold=dict(enumerate(truth[:1000].tolist())))
     right = diagnosis.doubtful["label"].to_numpy() == truth[diagnosis.doubtful["item"]]
     assert right[:300].mean() < right.mean() - 0.25
     for _, items, _, expected in diagnosis.coverage[4::5].rows():
@@ -83,7 +83,7 @@ def test_the_forecast_counts_the_item_priors(method, tmp_path):
     diagnosis = cv.diagnose(result)
     right = cv.metrics.accuracy(truth, result.items["label"])
     assert right > 0.95
-    assert diagnosis.coverage["expected_accuracy"][-1] == pytest.approx(right, abs=0.05)
+    assert diagnosis.doubtful["chance_right"].mean() == pytest.approx(right, abs=0.05)
     assert cv.report(result, tmp_path / "page.html")[0] == diagnosis.findings[0]
 
 

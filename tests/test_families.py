@@ -58,7 +58,7 @@ def test_a_declared_family_counts_once(run, tmp_path):
     np.testing.assert_allclose(pl.read_csv("labels.csv")["confidence"], declared.items["confidence"])
     np.testing.assert_allclose(cv.load("model").predict(VOTES).probabilities, declared.probabilities)
     assert cv.compare(VOTES, gold=GOLD, methods=["auto"], families=MISLED)["accuracy"][1] == right(declared)
-    assert "6 echo others" in run("report", "votes.csv", "--families", "families.csv").stderr
+    assert "6 who echo others" in run("report", "votes.csv", "--families", "families.csv").stderr
 
 
 def test_a_new_batch_can_declare_new_members():

@@ -25,13 +25,13 @@ def test_the_judges_of_dl23_are_ranked_by_gold(real_set):
     assert diagnostics.on_some_gold([real_set("llm_judge_dl23")], 400, 1)["spearman"][0] >= 0.8
     first_line = cv.diagnose(real_set("llm_judge_dl23").votes).findings[0]
     assert "Most annotators lean" in first_line
-    assert "best case" in first_line
+    assert "--gold-sample 100" in first_line
 
 
 def test_fluencys_bias_is_named_and_corrected(real_set):
     shown, hidden = real_set("llm_summeval_fluency").split(200, 0)
     diagnosis = cv.diagnose(real_set("llm_summeval_fluency").votes, gold=shown)
-    assert diagnosis.findings[0].startswith("The labels overrule the majority on 9")
+    assert diagnosis.findings[0].count("The labels overrule the majority on 9")
     assert "biased against class '5'" in diagnosis.findings[1]
     assert diagnosis.biased_towards
     assert cv.metrics.accuracy(hidden, diagnosis.result.items) > 0.78

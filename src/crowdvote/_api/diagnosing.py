@@ -9,7 +9,7 @@ from crowdvote._analysis.estimating.batch_findings import batch_findings
 from crowdvote._api.aggregating import aggregate
 from crowdvote._api.loading import fitted_model, reading_for
 from crowdvote._core.addresses import shown
-from crowdvote._core.errors import OptionError, OutputError
+from crowdvote._core.errors import OptionError, OutputError, noting_warnings
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._core.options import given
 from crowdvote._engine.choice import Evidence, load_votes
@@ -23,6 +23,7 @@ from crowdvote._votes.tables.options import ReadOptions
 from crowdvote.agreement import Level
 
 
+@noting_warnings()
 def _predicted(data: Any, model: Any, **options: Any) -> Consensus:
     of_a_fit = {"method", "base", "weights", "max_iter", "tol"}
     if refused := sorted(options.keys() - ((aggregate.__kwdefaults__ or {}).keys() - of_a_fit)):
@@ -88,8 +89,10 @@ def diagnose(
 
 
 def require_page(path: PathLike) -> None:
-    if not str(path).lower().endswith((".html", ".htm")):
-        raise OutputError(f"{shown(path)}: the report is a web page. End its name with .html.")
+    if not str(path).lower().endswith((".html", ".htm", ".json")):
+        raise OutputError(
+            f"{shown(path)}: the report is a web page. End its name with .html, or with .json for a program."
+        )
 
 
 def report(
@@ -108,14 +111,14 @@ def report(
     seed: int | None = None,
     **options: Any,
 ) -> list[str]:
-    """Write the diagnosis and the agreement as one offline HTML page.
+    """Write the diagnosis and the agreement as one offline HTML page, or as JSON.
 
     Parameters
     ----------
     result : Consensus, or votes
         A result, or whatever `aggregate` takes, which is then aggregated first.
     path : str or path
-        The page to write, ending in .html or .htm.
+        The page to write, ending in .html or .htm. A name that ends in .json gets the findings and their figures.
     level : {"nominal", "ordinal", "interval"}, optional
         The level of measurement for Krippendorff's alpha. By default it is the votes' scale, or else nominal.
     model : path or fitted method, optional
@@ -139,14 +142,18 @@ def report(
     >>> Path("report.html").exists()
     True
     """
-    from crowdvote._analysis.report.page import render  # it imports Matplotlib
+    from crowdvote._analysis.report.figures import as_json  # these import Matplotlib
+    from crowdvote._analysis.report.page import render
+    from crowdvote._analysis.report.sections import report_of
 
     require_page(path)
     check_outputs([path])
     common = given(method=method, goal=goal, ties=ties, seed=seed)
     common |= given(gold=gold, reviewed=reviewed, families=families, item_priors=item_priors)
     result = as_result(result, common | given(model=model) | options)
-    page, findings = render(result, level, batch_findings(outcomes_of(result), families))
+    is_json = shown(path).lower().endswith(".json")
+    found = report_of(result, level, batch_findings(outcomes_of(result), families), has_charts=not is_json)
+    text = as_json(found) if is_json else render(found, result.votes.source)
     with whole_file(path) as draft:
-        draft.write_text(page, "utf-8", "backslashreplace")
-    return findings
+        draft.write_text(text, "utf-8", "backslashreplace")
+    return found.findings

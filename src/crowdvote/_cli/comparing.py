@@ -147,7 +147,9 @@ def compare(
 def report(
     paths: Paths,
     reading: Reading,
-    output: Annotated[str, option("-o", "--output", metavar="FILE", help="The page to write.")] = "report.html",
+    output: Annotated[
+        str, option("-o", "--output", metavar="FILE", help="The page to write, or a .json file.")
+    ] = "report.html",
     gold: GoldFiles = None,
     model: ModelFile = None,
     reviewed: ReviewedFiles = None,

@@ -206,6 +206,11 @@ class Audited:
         risk = f"may be up to {loss:.3f} worse than" if loss >= 0 else "is better than"
         return [*lines, f"The panel {risk} everyone together. To keep it, {use}."]
 
+    def advice(self) -> list[str]:
+        """The verdict for the report, which has its own figure for everyone together."""
+        score, _, *rest = self._on_panel(in_python=False)
+        return [self._on_annotators(), *([] if self.rows[self.panel] == EVERYONE else [score]), *rest]
+
     def verdict(self, in_python: bool) -> list[str]:
         scored = f"Scored on {counted(self.gold_items, 'gold item')}, with 95% intervals."
         return [scored, self._on_annotators(), *self._on_humans(), *self._on_panel(in_python)]

@@ -10,12 +10,19 @@ import polars as pl
 from scipy import sparse
 
 from crowdvote._analysis.diagnostics.bias import Bias, measure_bias
+from crowdvote._analysis.diagnostics.measured import (
+    Commonest,
+    accuracy_of_surest,
+    commonest_answer,
+    reviewed_through,
+    share_after_reviews,
+)
 from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights, share_of_rest
 from crowdvote._analysis.planning.forecast import Forecast
 from crowdvote._analysis.planning.plan import MOST_VOTES, PilotPlan
 from crowdvote._core.arrays import Array, normalised, ratio, wilson_interval
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._core.errors import quietly
+from crowdvote._core.errors import InputError, quietly
 from crowdvote._core.options import given
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.fitting.classes import ClassFit
@@ -42,6 +49,16 @@ class Accuracy:
     gold_items: int = 0
 
 
+@dataclass(frozen=True)
+class Disputes:
+    """What the votes show with neither gold nor a model, on the `items` that have several."""
+
+    items: int
+    agreement: float  # the chance that two votes on one item agree
+    disputed: int  # the votes differ
+    without_majority: int  # no class has more than half
+
+
 def _labelled_again(outcome: Outcome, votes: Votes, refit: bool = True) -> Outcome:
     """The same items with other gold or fewer votes, labelled as the outcome was."""
     model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
@@ -53,39 +70,22 @@ def _labelled_again(outcome: Outcome, votes: Votes, refit: bool = True) -> Outco
         return outcome_of(label(crowd.with_votes(votes), **given(costs=costs)))
 
 
-def _held_out_labels(outcome: Outcome, sample: Array) -> Array:
-    """Per item of the gold `sample`: its label from a fit that was not shown it. The other items have none."""
-    model, votes = outcome.model, outcome.crowd.votes
-    learned, labels = model.fitted_.learned, np.full(votes.n_items, MISSING)
+def _held_out(outcome: Outcome, sample: Array) -> tuple[Array, Array]:
+    """Per item: its label and confidence. Those of the gold `sample` are from a fit that was not shown the item."""
+    model, votes, learned = outcome.model, outcome.crowd.votes, outcome.model.fitted_.learned
+    labels, confidence = outcome.decisions.label.copy(), outcome.decisions.confidence.copy()
     is_own_fit = outcome.fitted_here and outcome.costs is None and isinstance(learned, ClassFit)
     if is_own_fit and (found := learned.held_out(outcome.crowd, model.goal == "balanced")):
-        labels[found[0]] = found[1]
-        return labels
+        labels[sample] = MISSING
+        labels[found[0]], confidence[found[0]] = found[1:]
+        return labels, np.nan_to_num(confidence)
     sample, folds = sample[np.argsort(votes.item.ids.keys[sample])], FOLDS if outcome.fitted_here else 1
     for hidden in (sample[fold::folds] for fold in range(folds)):
         shown = np.array(votes.gold)
         shown[hidden] = MISSING
-        labels[hidden] = _labelled_again(outcome, replace(votes, gold=shown)).decisions.label[hidden]
-    return labels
-
-
-def _measure_accuracy(outcome: Outcome, chances: Array) -> Accuracy | None:
-    """Of the labels that neither gold nor a review fixes, given their best `chances`. None if nothing can be said."""
-    votes, is_voted = outcome.crowd.votes, outcome.decisions.votes > 0
-    sample = np.flatnonzero(votes.sampled_items() & is_voted)
-    best_case = Accuracy(float(chances.mean())) if len(chances) else None
-    if len(sample) < LEAST_GOLD or warning_about_gold(outcome.crowd) is not None:
-        return best_case
-    is_right = _held_out_labels(outcome, sample) == votes.gold
-    if len(sample) == np.count_nonzero(is_voted):  # no other items are left, so the interval is for further ones
-        share = is_right[sample].mean()
-        low, high = wilson_interval(np.array(share), np.array(len(sample)))
-    else:
-        blind = None if votes.gold_draw is None else blind_outcome(cast(LocalCrowd, outcome.judged_crowd))
-        share, low, high = share_of_rest(votes, is_right, blind)
-    if len(chances):  # the reviews may have taken out nothing but wrong labels
-        high = np.minimum(high * (1 + outcome.crowd.reviewed_items / len(chances)), 1)
-    return best_case if np.isnan(share) else Accuracy(float(share), float(low), float(high), len(sample))
+        again = _labelled_again(outcome, replace(votes, gold=shown)).decisions
+        labels[hidden], confidence[hidden] = again.label[hidden], again.confidence[hidden]
+    return labels, np.nan_to_num(confidence)
 
 
 class Analysis:
@@ -183,34 +183,132 @@ class Analysis:
         return open_items[np.argsort(np.round(self.chances[open_items], 9), kind="stable")]
 
     @cached_property
+    def disputes(self) -> Disputes:
+        cells = self.cells
+        sizes, most = cells.by_row(cells.votes), np.maximum.reduceat(cells.votes, cells.starts)
+        agreement = ratio(cells.by_row(cells.votes**2) - sizes, sizes * (sizes - 1))
+        several, disputed, split = (
+            int(np.count_nonzero(rows)) for rows in (sizes > 1, most < sizes, 2 * most <= sizes)
+        )
+        return Disputes(several, float(agreement.sum() / several) if several else np.nan, disputed, split)
+
+    @cached_property
+    def open_items(self) -> Array:
+        """Those with a label that neither gold nor a review fixes."""
+        return np.flatnonzero(~self.is_gold & (self.labels >= 0))
+
+    @cached_property
+    def _sample(self) -> Array:
+        return np.flatnonzero(self.votes.sampled_items() & (self.decisions.votes > 0))
+
+    @cached_property
+    def _blind(self) -> Outcome | None:
+        return None if self.votes.gold_draw is None else blind_outcome(self.crowd)
+
+    @cached_property
+    def unseen(self) -> tuple[Array, Array]:
+        """Per item: the label and its confidence, as if the item were not gold."""
+        return _held_out(self.outcome, self._sample)
+
+    @cached_property
+    def unseen_chances(self) -> Array:
+        """`chances`, as if the item were not gold. A gold item whose label is not auto's gets the most that is left."""
+        labels, confidence = self.unseen if self._auto is self.outcome else _held_out(self._auto, self._sample)
+        of_gold = np.where(labels == self.unseen[0], confidence, np.minimum(confidence, 1 - confidence))
+        return np.where(self.votes.sampled_items(), of_gold, self.chances)
+
+    @cached_property
+    def _before_reviews(self) -> "Analysis":
+        gold = np.where(np.asarray(self.votes.reviewed), MISSING, np.asarray(self.votes.gold))
+        return Analysis(_labelled_again(self.outcome, replace(self.votes, gold=gold, reviewed=None)))
+
+    @cached_property
+    def _represented(self) -> Array:
+        """Per item. Gold among the doubtful items that reviews have since cleared says nothing of the rest."""
+        is_voted, is_gold = self.decisions.votes > 0, self.votes.sampled_items()
+        if self.votes.reviewed is None or not len(self.open_items):
+            return np.asarray(is_voted)
+        chances = self._before_reviews.unseen_chances
+        rest = is_voted & ~reviewed_through(chances, self.votes.reviewed, is_voted & ~is_gold)
+        if np.count_nonzero(rest & is_gold) < LEAST_GOLD or not rest[self.open_items].any():
+            return np.asarray(is_voted)
+        return np.asarray(is_voted if np.isnan(share_of_rest(self.votes, is_gold, self._blind, rest)[0]) else rest)
+
+    @cached_property
+    def measured(self) -> Accuracy | None:
+        """Of the labels that neither gold nor a review fixes, or of further items if there are none."""
+        votes, sample = self.votes, self._sample
+        if len(sample) < LEAST_GOLD or warning_about_gold(self.outcome.crowd) is not None:
+            return None
+        is_right, is_left = self.unseen[0] == votes.gold, ~self.is_gold & (self.decisions.votes > 0)
+        if len(sample) == np.count_nonzero(self.decisions.votes):
+            share = is_right[sample].mean()
+            low, high = wilson_interval(np.array(share), np.array(len(sample)))
+        elif votes.reviewed is None or not is_left.any():
+            share, low, high = share_of_rest(votes, is_right, self._blind)
+        else:
+            before = self._before_reviews
+            unfixed = _labelled_again(self.outcome, before.votes, refit=False).decisions.label
+            is_right = np.where(votes.reviewed, unfixed == votes.gold, is_right)
+            share, low, high = share_after_reviews(
+                votes, is_right, before.unseen_chances, self._represented, self._blind
+            )
+        return None if np.isnan(share) else Accuracy(float(share), float(low), float(high), len(sample))
+
+    @cached_property
+    def accuracy_of_all(self) -> Accuracy | None:
+        """Counting the fixed labels as right, as `certify` does."""
+        if (rest := self.measured) is None or rest.low is None or rest.high is None:
+            return None
+        share = len(self.open_items) / np.count_nonzero(self.labels >= 0)
+        value, low, high = (float(1 - (1 - figure) * share) for figure in (rest.value, rest.low, rest.high))
+        return Accuracy(value, low, high, rest.gold_items)
+
+    @cached_property
+    def _weighted_gold(self) -> tuple[Array, Array]:
+        """The gold items that stand for the open ones, and their weights."""
+        gold = self._sample[self._represented[self._sample]]
+        if self._blind is None:
+            return gold, np.ones(len(gold))
+        try:
+            return gold, gold_weights(self.votes, self._blind, "")[0][gold]
+        except InputError:  # it was measured all the same, so every item is gold
+            return gold, np.ones(len(gold))
+
+    @cached_property
+    def commonest(self) -> Commonest | None:
+        if self.measured is None:
+            return None
+        gold, weights = self._weighted_gold
+        return commonest_answer(self.unseen[0][gold], np.asarray(self.votes.gold)[gold], weights, self.votes.n_classes)
+
+    @cached_property
     def coverage(self) -> dict[str, Array]:
-        chances = self.chances[self.least_sure_first[::-1]]
-        chances = chances[self.labels[self.least_sure_first[::-1]] >= 0]
+        chances = np.sort(self.chances[self.open_items])[::-1]
         kept = np.unique(np.ceil(np.arange(1, 21) * len(chances) / 20).astype(np.int64))[: len(chances)]
-        accuracy = np.cumsum(chances)[kept - 1] / kept
-        return {
-            "share_kept": kept / max(len(chances), 1),
-            "items": kept,
-            "least_chance": chances[kept - 1],
-            "expected_accuracy": accuracy,
-        }
+        shares, accuracy = kept / max(len(chances), 1), np.full(len(kept), np.nan)
+        if len(kept) and self.measured is not None:
+            gold, weights = self._weighted_gold
+            order = np.lexsort((self.votes.item.ids.keys[gold], -self.unseen_chances[gold].round(9)))
+            is_wrong = (self.unseen[0] != self.votes.gold)[gold[order]]
+            accuracy = accuracy_of_surest(shares, self.measured.value, is_wrong, weights[order])
+        return {"share_kept": shares, "items": kept, "least_chance": chances[kept - 1], "expected_accuracy": accuracy}
 
     @cached_property
     def accuracy(self) -> Accuracy | None:
-        """The best case is that annotators err independently, so it comes from beliefs that are not tempered."""
-        rows = np.flatnonzero(~self.is_gold & (self.labels >= 0))
-        beliefs = (
-            self.beliefs[rows, self.labels[rows]] if len(rows) and not self.outcome.reference.fit.is_like_chance else 0
-        )
-        return _measure_accuracy(self.outcome, np.maximum(beliefs, self.chances[rows]))
+        """If nothing is measured, what the model believes if annotators err independently. No finding states that."""
+        if self.measured is not None or not len(rows := self.open_items):
+            return self.measured
+        beliefs = 0 if self.outcome.reference.fit.is_like_chance else self.beliefs[rows, self.labels[rows]]
+        return Accuracy(float(np.maximum(beliefs, self.chances[rows]).mean()))
 
     @cached_property
     def forecast(self) -> Forecast:
         votes, label = self.votes, partial(_labelled_again, self.outcome, refit=False)
-        if not votes.sampled_items().any() or self.accuracy is None or not self.accuracy.gold_items:
+        if self.measured is None:
             return Forecast(self.outcome, label)
-        blind = self.outcome if votes.gold_draw is None else blind_outcome(self.crowd)  # only a design reads it
-        return Forecast(self.outcome, label, self.accuracy.value, gold_weights(votes, blind, "There is no forecast")[0])
+        blind = self._blind or self.outcome  # only a design reads it
+        return Forecast(self.outcome, label, self.measured.value, gold_weights(votes, blind, "There is no forecast")[0])
 
     def _forecast_of(self, method: str) -> Forecast:
         if method == self.outcome.method or not self.forecast.is_measured:

@@ -124,9 +124,12 @@ def _agreement(axes: Axes, analysis: Analysis) -> None:
 
 
 def _coverage(axes: Axes, analysis: Analysis) -> None:
-    axes.plot(analysis.coverage["share_kept"], analysis.coverage["expected_accuracy"], **line_style(1))
+    name, ylabel = (
+        ("expected_accuracy", "accuracy, by the gold") if analysis.measured else ("least_chance", "least confidence")
+    )
+    axes.plot(analysis.coverage["share_kept"], analysis.coverage[name], **line_style(1))
     axes.set_ylim(min(axes.get_ylim()[0], 0.98), 1.003)  # a flat line would get ticks that all read alike
-    axes.set(title="Keeping only the surest labels", xlabel="share of items kept", ylabel="expected accuracy")
+    axes.set(title="Keeping only the surest labels", xlabel="share of items kept", ylabel=ylabel)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 

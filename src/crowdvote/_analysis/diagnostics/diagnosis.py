@@ -73,8 +73,8 @@ class Diagnosis:
     def accuracy(self) -> Accuracy | None:
         """The share of right labels among those that no gold or review fixes, as `value`.
 
-        With 10 gold items it is measured on them, and `low` and `high` are a 95% interval. Otherwise it is a best
-        case, and they are None.
+        With 10 gold items it is measured on them, and `low` and `high` are a 95% interval. Otherwise they are
+        None, and `value` is only the model's belief, which can be far too high.
         """
         return self._analysis.accuracy
 
@@ -147,7 +147,7 @@ class Diagnosis:
 
     @property
     def coverage(self) -> Any:
-        """The expected accuracy when only the surest share of the labelled items without gold is kept."""
+        """The accuracy when only the surest share of the labels is kept. It is empty unless gold measures it."""
         return self._table(self._analysis.coverage)
 
     @cached_property

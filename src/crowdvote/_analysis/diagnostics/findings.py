@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.diagnostics.analysis import Accuracy, Analysis
 from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, is_like_chance, warning_about_gold
 from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, ENOUGH_GOLD, GUESSES, RUSHES, TOO_FEW
@@ -17,6 +17,7 @@ _FLAGS = {
     CHANGED: "whose accuracy changed",
     RUSHES: "rushing",
 }
+_FIRST_GOLD = 100  # items, which measure an accuracy to within 10 points
 
 
 def _overruling(analysis: Analysis) -> list[str]:
@@ -27,8 +28,7 @@ def _overruling(analysis: Analysis) -> list[str]:
     ):
         return []
     caveat = "That is right if the crowd is biased, and wrong if the model is: only gold can tell."
-    is_measured = analysis.accuracy is not None and analysis.accuracy.gold_items
-    return [f"The labels overrule the majority on {share:.0%} of the items.", *([] if is_measured else [caveat])]
+    return [f"The labels overrule the majority on {share:.0%} of the items.", *([] if analysis.measured else [caveat])]
 
 
 def _mostly_flagged(analysis: Analysis) -> list[str]:
@@ -51,41 +51,67 @@ def _gold_items(analysis: Analysis, count: int) -> str:
     return counted(count, "gold item") + as_drawn(draw.design if draw else None)
 
 
+def _unmeasured(analysis: Analysis) -> str:
+    found, size = analysis.disputes, len(analysis.open_items)
+    lack = "This gold cannot show" if analysis.votes.sampled_items().any() else "Without gold, nothing shows"
+    sentences = [f"{lack} how many of the labels are right, since a crowd can agree and be wrong."]
+    if found.items:
+        split = f", and on {found.without_majority:,} no class has more than half" if found.without_majority else ""
+        sentences.append(
+            f"Two votes on an item agree {found.agreement:.0%} of the time. "
+            f"The votes differ on {found.disputed:,} of {counted(found.items, 'item')}{split}."
+        )
+    command = f"crowdvote next VOTES --gold-sample {min(size, _FIRST_GOLD)} -o sample.csv"
+    return " ".join(
+        [*sentences, f"Next, draw gold, fill in its labels and give it as --gold. To draw it, run: {command}"]
+    )
+
+
+def _with_interval(accuracy: Accuracy, which: str) -> str:
+    return f"{accuracy.value:.0%} of {which} (95% interval {accuracy.low:.0%} to {accuracy.high:.0%})"
+
+
 def _accuracy(analysis: Analysis) -> str:
-    expected, gold, accuracy = analysis.coverage, int(analysis.is_gold.sum()), analysis.accuracy
-    if accuracy is None or not len(expected["items"]):
-        if not gold:
+    size, fixed, accuracy = len(analysis.open_items), int(analysis.is_gold.sum()), analysis.measured
+    if not size:
+        if not fixed:
             return "No item has a label."
-        sentences = [f"Gold fixes all {counted(gold, 'label')}."]
+        sentences = [f"Gold fixes all {counted(fixed, 'label')}."]
         if _is_all_gold(analysis):
             sentences.append(_crowd_accuracy(analysis))
         if accuracy is not None:
             sentences.append(f"With the other items' gold but not their own, {accuracy.value:.0%} would be right.")
         return " ".join(sentences)
-    which = f"the {counted(int(expected['items'][-1]), 'label')}" + (" without gold" if gold else "")
-    if accuracy.low is None:
-        sentence = (
-            f"At best, about {accuracy.value:.0%} of {which} are expected to be right: that best case leaves out any "
-            "mistake that the whole crowd makes. Allowing for as many as real crowds share, it is about "
-            f"{expected['expected_accuracy'][-1]:.0%}."
-        )
-    else:
-        sentence = (
-            f"About {accuracy.value:.0%} of {which} are expected to be right (95% interval {accuracy.low:.0%} to "
-            f"{accuracy.high:.0%}), as measured on {_gold_items(analysis, accuracy.gold_items)}."
-        )
-    trimmed = int(np.argmin(np.abs(expected["share_kept"] - 0.9)))
-    gain = round(100 * (expected["expected_accuracy"][trimmed] - expected["expected_accuracy"][-1]))
-    if gain and (sent_back := int(expected["items"][-1] - expected["items"][trimmed])):
+    if accuracy is None:
+        return _unmeasured(analysis)
+    has_reviews = analysis.votes.reviewed is not None
+    which = f"the {counted(size, 'label')} without gold{' or a review' * has_reviews} are expected to be right"
+    sentence = f"About {_with_interval(accuracy, which)}, as measured on {_gold_items(analysis, accuracy.gold_items)}."
+    if has_reviews and (of_all := analysis.accuracy_of_all):
+        sentence += f" With the labels that those fix, that is {_with_interval(of_all, f'all {size + fixed:,}')}."
+    kept = analysis.coverage
+    trimmed = int(np.argmin(np.abs(kept["share_kept"] - 0.9)))
+    gain = round(100 * np.nan_to_num(kept["expected_accuracy"][trimmed] - accuracy.value))
+    if gain > 0 and (sent_back := size - int(kept["items"][trimmed])):
         sentence += f" Leaving out the {sent_back:,} most doubtful would add about {counted(gain, 'point')}."
     return sentence
+
+
+def _no_better(analysis: Analysis) -> list[str]:
+    if (rival := analysis.commonest) is None or not rival.is_as_good:
+        return []
+    answer = quoted(analysis.votes.label.ids.text[rival.code])
+    return [
+        f"The gold does not show that the crowd's labels are any better than always answering {answer}, "
+        f"which is right {rival.accuracy:.0%} of the time."
+    ]
 
 
 def _trust(analysis: Analysis) -> str:
     """What is most alarming comes first."""
     alarms = [LIKE_CHANCE] if is_like_chance(analysis.crowd) else [*_overruling(analysis), *_mostly_flagged(analysis)]
     warning = warning_about_gold(analysis.crowd)
-    return " ".join([*alarms, _accuracy(analysis), *([] if warning is None else [warning])])
+    return " ".join([*_no_better(analysis), *alarms, *([] if warning is None else [warning]), _accuracy(analysis)])
 
 
 def _bias(analysis: Analysis) -> str:
@@ -152,9 +178,9 @@ def _annotators(analysis: Analysis) -> str:
     sentence = f"Flagged {sum(found.values()):,} of {counted(len(flags), 'annotator')}: {details}.{_changes(table)}"
     few = int((flags == TOO_FEW).sum())
     sentence = (sentence if found else "No annotator is flagged.") + (
-        f" Too few votes to judge {few:,}." if few else ""
+        f" There are too few votes to judge {counted(few, 'annotator')}." if few else ""
     )
-    return sentence + (f" {echoes.count():,} echo others; the annotator table says whom." if echoes.count() else "")
+    return sentence + (f" The annotator table names {echoes.count():,} who echo others." if echoes.count() else "")
 
 
 def write_findings(analysis: Analysis) -> list[str]:

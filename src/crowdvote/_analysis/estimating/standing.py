@@ -42,13 +42,15 @@ def gold_weights(votes: Votes, blind: Outcome, refusal: str) -> tuple[Array, Arr
     return weights, is_represented
 
 
-def share_of_rest(votes: Votes, is_hit: Array, blind: Outcome | None) -> Array:
+def share_of_rest(votes: Votes, is_hit: Array, blind: Outcome | None, among: Array | None = None) -> Array:
     """The share of hits among the voted items that are not gold, and its interval. It is NaN if nothing shows it.
 
     `is_hit` has a value for every item, but only the gold's count. Gold that has a design needs the `blind` fit.
+    With `among`, only those items count.
     """
     answers = Answers.of(votes)
     is_voted = np.bincount(votes.item.codes, minlength=votes.n_items) > 0
+    is_voted &= True if among is None else among
     gold = answers.at(answers.is_gold & is_voted[answers.items])
     gold, nothing = replace(gold, values=1.0 * is_hit[gold.items, None]), np.zeros((votes.n_items, 1))
     auxiliary = None if blind is None else Predictions.of(votes, blind.decisions).auxiliary

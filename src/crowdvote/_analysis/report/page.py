@@ -3,22 +3,17 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
 from importlib import resources
 
 import jinja2
 import polars as pl
 
-from crowdvote import agreement
 from crowdvote._analysis.report.contents import Contents, Packed
-from crowdvote._analysis.report.sections import MOST_PAIRED, MOST_RECALLS, Section, overall_annotators, section_of
+from crowdvote._analysis.report.sections import MOST_PAIRED, MOST_RECALLS, Report, Section, overall_annotators
 from crowdvote._analysis.report.tables import Table
-from crowdvote._core.errors import quoted
-from crowdvote._core.progress import report_progress
-from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.outcomes import Outcomes
 
-_MOST_CHARTED, _MANY = 8, 30  # questions
+_MANY = 30  # questions
 _MOST_BYTES, _LEAST_ROOM, _NOTICES = 5_000_000, 1_000_000, 2_000
 _SCRIPTS = ("elements", "unpack", "crowd", "download", "table", "print", "item", "annotator", "search", "start")
 _QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
@@ -45,19 +40,11 @@ def _hash(text: str) -> str:
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def render(result: Consensus, level: agreement.Level | None, further: Sequence[str] = ()) -> tuple[str, list[str]]:
-    """The page, and its findings, which end with any `further` ones."""
-    outcomes, sections = outcomes_of(result), {}
-    for done, (name, outcome) in enumerate(outcomes.units.items()):
-        report_progress("Describing questions", done, len(outcomes.units))
-        sections[name or ""] = section_of(outcome, level, len(outcomes.units) <= _MOST_CHARTED)
+def render(report: Report, source: str) -> str:
+    outcomes, sections = report.outcomes, report.sections
     items = [outcome.crowd.votes.item.ids for outcome in outcomes.units.values()]
-    if outcomes.job is None:
-        overview, findings = {}, sections[""].findings
-    else:
-        overview = _overview(outcomes, sections)
-        findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
-    findings, tables = [*findings, *further], dict(overview)
+    overview = {} if outcomes.job is None else _overview(outcomes, sections)
+    tables = dict(overview)
     for number, section in enumerate(sections.values(), 1):
         tables |= {f"{name}-{number}" if overview else name: table for name, table in section.tables.items()}
     files = resources.files("crowdvote._analysis.report")
@@ -69,9 +56,10 @@ def render(result: Consensus, level: agreement.Level | None, further: Sequence[s
     environment.filters["split_at_quotes"] = _split_at_quotes
     template = environment.from_string((files / "report.html").read_text("utf-8"))
     values = {
-        "title": result.votes.source.replace("\\", "/").rpartition("/")[2],
-        "summary": outcomes.summary_lines(),
-        "findings": findings,
+        "title": source.replace("\\", "/").rpartition("/")[2],
+        "summary": report.summary,
+        "warnings": report.warnings,
+        "findings": report.findings,
         "overview": overview,
         "sections": sections,
         "has_annotators": any("annotators" in section.tables for section in sections.values()),
@@ -85,4 +73,4 @@ def render(result: Consensus, level: agreement.Level | None, further: Sequence[s
     }
     room = _MOST_BYTES - _NOTICES - len(template.render(values, data=Packed({})).encode(errors="replace"))
     data = Contents(sections, tables, items).within(max(room, _LEAST_ROOM))
-    return template.render(values, data=data), findings
+    return template.render(values, data=data)

@@ -1,6 +1,7 @@
 """What the page says about one question."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -9,21 +10,25 @@ import polars as pl
 
 from crowdvote import agreement
 from crowdvote._analysis.diagnostics.diagnosis import Diagnosis, analysis_of
+from crowdvote._analysis.report.checks import Check, checks_of
 from crowdvote._analysis.report.tables import Table
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids, as_text
 from crowdvote._core.drawing import image_of
+from crowdvote._core.errors import noted_warnings, noting_warnings, quoted
+from crowdvote._core.progress import report_progress
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._model.annotators.confusions import Confusions
 from crowdvote._model.annotators.flags import ENOUGH_VOTES, TOO_FEW
-from crowdvote._model.results.consensus import Consensus, outcome_of
+from crowdvote._model.results.consensus import Consensus, outcome_of, outcomes_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
+_MOST_IN_FULL = 8  # questions that get charts and checks
 _ACCURACY = ("accuracy", "accuracy_low", "accuracy_high")
 _LEADING = ("flag", "flag_class", "votes", "rests_on", "correlation", "gold_correlation", *_ACCURACY)
 _TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
@@ -40,6 +45,19 @@ class Section:
     fleiss: agreement.Agreement | None = None  # only for classes
     from_gold: bool = False
     charts: dict[str, str] = field(default_factory=dict)
+    diagnosis: Diagnosis | None = None
+    checks: dict[str, Check] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the page and the JSON file are both made of."""
+
+    outcomes: Outcomes
+    sections: dict[str, Section]
+    findings: list[str]
+    warnings: list[str]
+    summary: list[str]
 
 
 def annotator_table(table: pl.DataFrame) -> Table:
@@ -172,9 +190,28 @@ def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool
             pl.DataFrame([column for column in table if column.name not in left_out])
         )
         charts.append("annotators")
-    charts += ["coverage"] if len(diagnosis.coverage) else []
+    charts += ["coverage"] if analysis.measured and len(diagnosis.coverage) else []
     charts += ["plan"] if votes.n_classes > 1 and analysis.forecast.votes > 1 else []
     images = {name: base64.b64encode(image_of(diagnosis.plot(name), "svg")).decode() for name in charts * has_charts}
     fleiss = agreement.fleiss_kappa(votes)
     confusions = None if votes.anonymous else analysis.outcome.assessment.confusions
-    return Section(votes, confusions, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images)
+    return Section(
+        votes, confusions, diagnosis.findings, level, alpha, tables, fleiss, bias.from_gold, images, diagnosis
+    )
+
+
+def report_of(result: Consensus, level: agreement.Level | None, further: Sequence[str], has_charts: bool) -> Report:
+    """Its findings end with any `further` ones."""
+    outcomes, sections = outcomes_of(result), {}
+    is_brief, votes = len(outcomes.units) > _MOST_IN_FULL, sum(one.crowd.n_votes for one in outcomes.units.values())
+    with noting_warnings():
+        for done, (name, outcome) in enumerate(outcomes.units.items()):
+            report_progress("Describing questions", done, len(outcomes.units))
+            section = section_of(outcome, level, has_charts and not is_brief)
+            sections[name or ""] = replace(section, checks=checks_of(outcome, votes, is_brief))
+        warnings = list(dict.fromkeys([*outcomes.warnings, *noted_warnings()]))
+    if outcomes.job is None:
+        findings = sections[""].findings
+    else:
+        findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
+    return Report(outcomes, sections, [*findings, *further], warnings, outcomes.summary_lines())
