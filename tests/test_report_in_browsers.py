@@ -18,6 +18,7 @@ from webkit import webkit
 
 import crowdvote as cv
 from crowdvote._analysis.report import page as report_page
+from crowdvote._analysis.report import sections
 from crowdvote._analysis.report.sections import section_of
 
 CLASSES = ["<script>document.title='x'</script>", "猫\u3000犬", '"><img src=missing.png>', "می\u200cشود", "=1+1"]
@@ -64,7 +65,7 @@ def visit(chromium):
 @pytest.fixture
 def without_charts(monkeypatch):
     """They take most of a small report's time."""
-    monkeypatch.setattr(report_page, "section_of", lambda result, level, *_: section_of(result, level, False))
+    monkeypatch.setattr(sections, "section_of", lambda result, level, *_: section_of(result, level, False))
 
 
 def report_on(folder, votes, **options):
@@ -158,7 +159,7 @@ def test_search_leads_to_items_and_annotators(visit, awkward):
     search(page, "example.org")
     assert page.locator("#card-title").text_content() == f"Item {LONG_ID}"
     assert {row[0] for row in rows_of(page.locator("#classes"))} == set(CLASSES)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.title() == "Crowd report"
 
