@@ -150,8 +150,11 @@ class Stored:
         draft = Stored(beside(self.address, draft_name()), is_output=True)
         try:
             with self.reached() as (store, key):
+                from fsspec import AbstractFileSystem
+
                 store.put_file(str(file), draft_key := draft.connect()[1])
-                store.mv(draft_key, key)
+                # fsspec's fallback for a move is a copy that takes brackets and stars in a name for a pattern.
+                (store.cp_file if type(store).mv is AbstractFileSystem.mv else store.mv)(draft_key, key)
         finally:
             draft.discard()
 

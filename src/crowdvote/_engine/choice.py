@@ -18,7 +18,7 @@ from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import Gold, space_of, with_gold
+from crowdvote._votes.gold import Gold, as_gold, item_names, space_of, with_gold
 from crowdvote._votes.gold_design import DrawnGold
 from crowdvote._votes.job import Job, of_panel
 from crowdvote._votes.job_gold import GoldFiles, gold_by_question
@@ -86,7 +86,9 @@ class Evidence:
 def gold_from(source: Any, options: ReadOptions, votes: Any) -> Any:
     """Known labels: read and joined if they are paths, and otherwise as they are."""
     if not are_paths(source):
-        return source
+        has_question = options.label is not None and options.label in getattr(source, "columns", ())
+        is_lone = has_question and not isinstance(votes, Job)
+        return as_gold(source, item=item_names(votes), label=options.label) if is_lone else source
     files = [read_gold(path, options, votes) for path in as_list(source)]
     return GoldFiles(files) if isinstance(votes, Job) else Gold.joined(files)
 

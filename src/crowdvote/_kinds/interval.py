@@ -13,11 +13,21 @@ from crowdvote._agreement.statistic import Statistic
 from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
-from crowdvote._engine.blocks import Pairs
+from crowdvote._core.errors import (
+    CrowdvoteError,
+    InputError,
+    OptionError,
+    UnavailableError,
+    counted,
+    listed,
+    quoted,
+    warn,
+)
+from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._engine.fitting.signs import warning_about_gold
+from crowdvote._engine.fitting.units import Units, numbers_of
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Ability, Column
 from crowdvote._kinds.rating import RATING_COLUMNS, Rating, require_gold
@@ -31,6 +41,7 @@ from crowdvote._model.iterative import IterativeMethod
 from crowdvote._model.results.decision import Decider, only_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.markers import warn_of_stray_gold
 from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.tables.frames import Columns, build_table
 from crowdvote._votes.votes import Votes
@@ -51,6 +62,24 @@ def _against_gold(votes: Votes) -> str:
         f"Gold fixes every rating. On average a single vote is {np.abs(errors).mean():.3g} from it, and the mean of an "
         f"item's votes {np.abs(of_means).mean():.3g}."
     )
+
+
+def _slips(block: Block, units: Units) -> Array:
+    return np.asarray(numbers_of(block)[units.slips(block)])
+
+
+def _warn_of_slips(learned: object, crowd: Crowd) -> None:
+    """`auto` leaves them out of the ratings, and the plain averages do not."""
+    units = learned.raters.units if isinstance(learned, IntervalFit) else Units.of(crowd)
+    if not units.is_wild(np.asarray(crowd.pairs.values)).any():
+        return
+    if len(slips := np.concatenate(list(crowd.each(partial(_slips, units=units))))):
+        numbers = [f"{number:.15g}" for number in np.unique(slips)]
+        warn(
+            f"{'Left out' if isinstance(learned, IntervalFit) else 'Counted'} {counted(len(slips), 'vote')} far from "
+            f"the others ({units.lowest:g} to {units.highest:g}): {listed(numbers, 5)}. Correct a slip, or name a mark "
+            f"of no answer with --missing={numbers[-1]}. If numbers span orders of magnitude, rate their logarithms."
+        )
 
 
 def _margin(outcome: Outcome) -> str:
@@ -107,6 +136,7 @@ class Interval(Rating):
 
     def _with_gold_numbers(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         require_gold(labels, ~np.isnan(numbers_in(labels)), source, "a number")
+        warn_of_stray_gold(labels, numbers_in(space.classes.text), source)
         return space.classes.text
 
     def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
@@ -124,6 +154,7 @@ class Interval(Rating):
         return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd), is_random)
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+        _warn_of_slips(method.fitted_.learned, crowd)
         return partial(only_rate, rater=self._rater(method, crowd))
 
     def _aligned(self, fitted: FittedModel, who: Array, pairs: Pairs) -> tuple[Any, Pairs]:

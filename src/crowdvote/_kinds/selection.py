@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array, ratio, sum_by_group
 from crowdvote._core.coding.encoding import encode
-from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.kind import Answers, Contest
@@ -22,6 +22,8 @@ from crowdvote._votes.tables.cells import ticks_of
 from crowdvote._votes.votes import Votes
 
 _SEPARATORS = "|;,"
+_NONE = ("none", "[]")
+_FEWEST_DISPUTED, _DISPUTED_SHARE = 5, 0.25
 
 
 def _never_ticked(other_option: Any) -> Any:
@@ -47,6 +49,21 @@ def with_known_options(job: Job, known: Mapping[str, tuple[str, ...]]) -> Job:
     return replace(job, questions=questions, selections=selections)
 
 
+def _warn_if_not_filled_in(options: list[Any], empty: pl.Series, title: str, source: str) -> None:
+    """Where gold's empty cells do mean "none", the annotators seldom agree on an option."""
+    disputed = np.zeros(len(empty), bool)
+    for votes in (votes for votes in options if len(empty) and isinstance(votes, Votes)):
+        signs = np.where((votes.label.ids.text == YES).to_numpy(), 1, -1)[votes.label.codes]
+        leads = np.bincount(votes.item.codes, signs, votes.n_items)
+        disputed |= np.append(leads > 0, False)[votes.item.ids.find(empty)]
+    if disputed.sum() >= max(_FEWEST_DISPUTED, _DISPUTED_SHARE * len(empty)):
+        warn(
+            f"{source}: took {len(empty):,} empty cells of {quoted(title)} for nothing ticked, but on "
+            f"{disputed.sum():,} of those items most annotators tick an option. If some rows are not filled in yet, "
+            "write none where no option applies. The empty cells are then left out."
+        )
+
+
 def _micro_f1(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
     """The columns are an item's number of ticks, and how many of those are right."""
     return {"micro_f1": ratio(2 * weights @ answers[:, 1], weights @ (truth[:, 0] + answers[:, 0]))}
@@ -54,12 +71,20 @@ def _micro_f1(truth: Array, answers: Array, weights: Array) -> dict[str, Array]:
 
 class Selection(Classes):
     def gold_by_unit(self, job: Job, title: str, items: pl.Series, cells: pl.Series, source: str) -> dict[str, Gold]:
-        """A cell lists the right options, and an empty one says that there are none."""
+        """A cell lists the right options, or says "none". So does an empty one, unless others spell it out."""
         if not len(cells):
             return {}
         names = job.selections[title]
-        options, distinct = Ids.of(name[len(title) + 1 :] for name in names), encode(cells)
-        attempts = []
+        options = Ids.of(name[len(title) + 1 :] for name in names)
+        says_none = loose_spelling(cells).is_in([word for word in _NONE if word not in loose_spelling(options.text)])
+        if cells.has_nulls() and says_none.any():
+            warn(
+                f"{source}: left out {counted(cells.null_count(), 'row')} where {quoted(title)} is empty, as others "
+                f"say {quoted(cells.filter(says_none)[0])}. If no option applies there either, write the same."
+            )
+            items, cells, says_none = (column.filter(cells.is_not_null()) for column in (items, cells, says_none))
+        _warn_if_not_filled_in([job[name] for name in names], items.filter(cells.is_null()), title, source)
+        distinct, attempts = encode(cells.set(says_none.fill_null(False), None)), []
         for separator in [job.asked.multiple] if job.asked.multiple else _SEPARATORS:
             cell, option = ticks_of(distinct.ids.text, separator, set(options.text))
             found = find_classes(options, option.ids.text)

@@ -13,6 +13,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import BatchEncoder, encode
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.coding.keys import joined, with_parts
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, counted, located
 from crowdvote._core.progress import report_progress
 from crowdvote._core.threads import in_threads
@@ -26,6 +27,7 @@ from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_suspect_votes
+from crowdvote._votes.scale import is_of_numbers
 from crowdvote._votes.tables.kept import kept_by_item
 from crowdvote._votes.tables.options import ReadOptions, Scale
 from crowdvote._votes.tables.shapes import Long
@@ -61,6 +63,7 @@ class VoteCollector:
         self.where = "the label column"
         self.anonymous_and_by_file: tuple[bool, bool] | None = None  # of the first plain table
         self.annotator_files: set[str] = set()  # the stems that name an annotator
+        self.decimal_commas: set[bool] = set()  # whether each table has them
         self.long_tables: list[tuple[Sheet, Long]] = []
         self.wide_items: dict[tuple[str, ...], set[str]] = defaultdict(set)  # by the tables' annotators
         self.named = {*options.labels, options.label or ""}  # questions that may not be left out
@@ -203,6 +206,8 @@ class VoteCollector:
         return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
 
     def _respelled(self, labels: Labels, label: Coded, classes: list[Any] | None, scale: Scale | None) -> Coded:
+        if is_of_numbers(scale, classes):
+            label = spelling.respell(label, with_decimal_points(label.ids.text, self.decimal_commas == {True}))
         is_numbers = scale is not None and classes is None
         options = replace(self.options, classes=classes, keep_case=self.options.keep_case or is_numbers)
         label = spelling.merge_spellings(label, self.notes, None, options, self.floats_are_whole)

@@ -182,7 +182,9 @@ def open_delimited(source: Source, encoding: str, chosen: NamedColumns) -> Sheet
     def without_header() -> Sheet:
         numbers = [str(place + 1) for place in range(max(map(len, cells)))]
         bare = replace(body, lines_before=skipped, names=numbers, keep_empty_rows=True)
-        return Sheet(source, numbers, bare.scan)
+        return Sheet(source, numbers, bare.scan, has_decimal_commas=separator == ";")
 
     notes = title_note(cells[:at], "line", rows[at][0])
-    return Sheet(source, names, body.scan, notes=notes, without_header=without_header)
+    return Sheet(
+        source, names, body.scan, notes=notes, without_header=without_header, has_decimal_commas=separator == ";"
+    )

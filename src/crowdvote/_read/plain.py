@@ -49,6 +49,7 @@ def grid_of(sheet: Sheet, rows: Callable[[], pl.DataFrame], several_files: bool)
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     options = collector.options
     collector.note(*sheet.notes)
+    collector.decimal_commas.add(sheet.has_decimal_commas)
 
     @cache
     def rows() -> pl.DataFrame:

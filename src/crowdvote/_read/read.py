@@ -26,7 +26,7 @@ from crowdvote._read.platforms.sagemaker import votes_of_a_job
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
-from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_label
+from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_label, spelled_for
 from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job
 from crowdvote._votes.job_gold import GoldTable
@@ -296,8 +296,10 @@ def _require_other_answers(filled: list[str]) -> None:
         raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
 
 
-def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Series, pl.Series | None]:
-    """Also any weights. `item` is the votes' name for that column, which the gold may share."""
+def _items_and_labels(
+    table: Sheet, item: str | None, label: str | None
+) -> tuple[pl.Series, pl.Series, pl.Series | None]:
+    """Also any weights. `item` and `label` are the votes' names for those columns, which the gold may share."""
     if is_qrels(table):
         table, item = as_qrels(table), "topic,document"
         table = replace(table, names=[name for name in table.names if name != "iteration"])
@@ -309,9 +311,10 @@ def _items_and_labels(table: Sheet, item: str | None) -> tuple[pl.Series, pl.Ser
         _require_other_answers(names)
     if names == ["1"]:  # MACE's key: a label per line of its matrix
         return rows[ROW].cast(pl.String), tidy(rows["1"]), None
-    *parts, label = items_and_label(names, item)
+    *parts, label = items_and_label(names, item, label)
     require_single_values(table, rows, [*parts, label])
-    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label]), weights_in(rows, [*parts, label])
+    weights = weights_in(rows, [*parts, label], table.has_decimal_commas)
+    return joined([tidy(rows[name]) for name in parts]), tidy(rows[label]), weights
 
 
 def _cells(table: Sheet) -> pl.DataFrame:
@@ -329,16 +332,17 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
                 code="gold-export",
             )
         if isinstance(votes, Job):
-            return GoldTable(_cells(table), table.source.name, tuple(markers))
+            return GoldTable(_cells(table), table.source.name, tuple(markers), table.has_decimal_commas)
         item, parts = options.item, item_names(votes)
         with suppress(InputError):  # the gold may have whole keys in one column
             item = item or (parts if item_columns(table.names, parts) else None)
-        items, labels, weights = _items_and_labels(table, item)
+        items, labels, weights = _items_and_labels(table, item, options.label)
     answered = ~loose_spelling(labels).is_in(loose_spelling(markers).implode())
-    return Gold.of(items, labels.set(~answered.fill_null(False), None), table.source.name, weights)
+    labels = spelled_for(votes, labels.set(~answered.fill_null(False), None), table.has_decimal_commas)
+    return Gold.of(items, labels, table.source.name, weights)
 
 
 def read_table(path: PathLike) -> NamedTable:
     """A small table that goes with the votes, such as item priors or families, as text."""
     with _one_sheet(path, ReadOptions()) as table:
-        return NamedTable(_cells(table), table.source.name)
+        return NamedTable(_cells(table), table.source.name, table.has_decimal_commas)

@@ -30,6 +30,7 @@ class Sheet:
     nested: set[str] = field(default_factory=set)  # columns whose cells are JSON for several values
     without_header: "Callable[[], Sheet] | None" = None
     keys: str | None = None  # the column that holds the keys of a JSON object
+    has_decimal_commas: bool = False  # as a spreadsheet that puts semicolons between cells has
     position: int = 0  # the last row that `rows` gave
 
     def batches(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:

@@ -9,9 +9,9 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import stacked
-from crowdvote._core.coding.ids import Coded, Ids, loose_spelling
+from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.coding.keys import join_coded
-from crowdvote._core.errors import InputError, counted, listed, warn
+from crowdvote._core.errors import InputError, counted, listed
 from crowdvote._votes.cleaning import (
     complete_rows,
     describe_reading,
@@ -21,6 +21,7 @@ from crowdvote._votes.cleaning import (
     without_markers,
 )
 from crowdvote._votes.kind import kind_named
+from crowdvote._votes.markers import warn_of_namesake_items
 from crowdvote._votes.tables.frames import TableType
 from crowdvote._votes.tables.options import Duplicates, ReadOptions
 from crowdvote._votes.tables.pairwise import PairColumns
@@ -188,9 +189,8 @@ def comparisons_of(
         if lost := len(left.ids) - len(votes.items):
             notes.append(f"Left out {counted(lost, 'item')} whose rows were all dropped.")
 
-    names = votes.items.text
-    if not options.keep_case and len(twins := names.filter(loose_spelling(names).is_duplicated())):
-        warn(f"{listed(twins, 6)} were ranked as different items. If they are one, spell them alike.")
+    if not options.keep_case:
+        warn_of_namesake_items(votes.items.text)
 
     def place(row: int) -> str:
         return rows.place(int(np.flatnonzero(kept)[row]))

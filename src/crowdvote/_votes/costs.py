@@ -10,6 +10,7 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, listed, located, quoted
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.kind import Name, as_asked, kind_of
@@ -101,7 +102,7 @@ def as_costs(costs: Any) -> Costs | None:
         rows = pl.DataFrame({_QUESTION: pl.repeat(None, len(cells["cost"]), dtype=pl.String, eager=True)} | cells)
         if not len(rows):
             raise InputError("there is no cost in it. Give a row per mistake: true, label, cost.")
-        numbers = numbers_in(rows["cost"])
+        numbers = numbers_in(with_decimal_points(rows["cost"], named.has_decimal_commas))
         if len(bad := (rows["true"].is_null() | rows["label"].is_null() | pl.Series(~(numbers >= 0))).arg_true()):
             raise InputError(
                 f"data row {bad[0] + 1} needs a true class, a label, and a cost that is a number from 0 up."

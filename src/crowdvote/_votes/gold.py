@@ -11,11 +11,13 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.coding.keys import joined
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, OptionError, counted, listed, located, quoted, warn
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import BY_CLASS, WEIGHT, GoldDraw, weights_in
 from crowdvote._votes.guards import unguarded
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.scale import is_of_numbers
 from crowdvote._votes.tables.columns import ID_AND_SYSTEM, find_column, named_columns, plain, role_of
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.verdicts import as_verdicts
@@ -129,11 +131,24 @@ def label_column(names: Sequence[str]) -> str:
     raise InputError(f"it is unclear which of {listed(names)} is the label. Call that column 'label'.")
 
 
-def items_and_label(names: Sequence[str], item: str | None) -> list[str]:
-    """The columns that name the items, and last that of the labels. `item` is the votes' name for the first."""
-    if parts := item_columns(names, item):
+def items_and_label(names: Sequence[str], item: str | None, label: str | None = None) -> list[str]:
+    """The columns that name the items, and last that of the labels. `item` and `label` are the votes' names."""
+    parts = item_columns(names, item)
+    asked = [name for name in names if label and plain(name) == plain(label)]
+    if len(asked) == 1 and not any(role_of(name) == "gold" or plain(name) == "label" for name in names):
+        rest = [name for name in names if name not in asked]
+        if parts or (found := item if item in rest else find_column(rest, "item")):
+            return [*(parts or [str(found)]), *asked]
+    if parts:
         return [*parts, label_column([name for name in names if name not in parts])]
     return list(gold_columns(names, item if item in names else None))
+
+
+def spelled_for(votes: Any, labels: pl.Series, has_decimal_commas: bool) -> pl.Series:
+    """Gold for votes on a scale is numbers, which may have decimal commas."""
+    scale = getattr(votes, "scale", None)
+    is_numbers = scale and is_of_numbers(scale, getattr(votes, "classes", None))
+    return with_decimal_points(labels, has_decimal_commas) if is_numbers else labels
 
 
 def _keys(items: list[Any]) -> pl.Series:
@@ -142,7 +157,7 @@ def _keys(items: list[Any]) -> pl.Series:
     return encode_values(items).to_text()
 
 
-def as_gold(gold: Any, source: str = "gold", item: str | None = None) -> Gold:
+def as_gold(gold: Any, source: str = "gold", item: str | None = None, label: str | None = None) -> Gold:
     """Gold from a mapping of item to label, a pandas Series indexed by item, or a table."""
     if isinstance(gold, Gold):
         return gold
@@ -160,7 +175,7 @@ def as_gold(gold: Any, source: str = "gold", item: str | None = None) -> Gold:
         return Gold.of(keys, encode_values(list(gold.values())).to_text(), source)
     with located(source):
         table = Table(gold)
-        *parts, label = items_and_label(table.names, item)
+        *parts, label = items_and_label(table.names, item, label)
         wanted = [name for name in table.names if name in (*parts, label) or name.strip().lower() == WEIGHT]
         cells = pl.DataFrame({name: table.coded(name).to_text() for name in wanted})
         return Gold.of(

@@ -9,6 +9,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Ids
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._votes.scale import numbers_in
 
@@ -16,12 +17,10 @@ BY_LABEL, BY_CLASS, WEIGHTED = "by-label", "by-class", "weighted"
 WEIGHT = "weight"
 
 
-def weights_in(table: pl.DataFrame, taken: Collection[str]) -> pl.Series | None:
+def weights_in(table: pl.DataFrame, taken: Collection[str], has_decimal_commas: bool = False) -> pl.Series | None:
     """The column `weight` as text, unless it has no number or is `taken` for the items or the answers."""
     names = (name for name in table.columns if name.strip().lower() == WEIGHT and name not in taken)
-    for cells in (table[name].str.strip_chars() for name in names):
-        if cells.str.contains(r"^\d+,(\d{1,2}|\d{4,})$").any():  # decimal commas, as they cannot mark thousands
-            return cells.str.replace(",", ".", literal=True)
+    for cells in (with_decimal_points(table[name], has_decimal_commas) for name in names):
         if np.isfinite(numbers_in(cells.str.replace_all(",", ""))).any():
             return cells
     return None

@@ -10,8 +10,8 @@ import polars as pl
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, loose_spelling, text_of
 from crowdvote._core.coding.keys import joined
-from crowdvote._core.errors import InputError, listed, located, quoted, warn
-from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, with_gold
+from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
+from crowdvote._votes.gold import Gold, as_gold, item_columns, item_names, label_column, spelled_for, with_gold
 from crowdvote._votes.gold_design import WEIGHT, DrawnGold, weights_in
 from crowdvote._votes.job import QUESTION, Job, job_of_one
 from crowdvote._votes.kind import Name, as_asked, question_titled
@@ -19,6 +19,8 @@ from crowdvote._votes.questions import by_question
 from crowdvote._votes.tables.columns import find_column, plain, role_of, words_of
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.votes import Votes
+
+_MOSTLY = 0.8  # an expert may pass over a question now and then
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class GoldTable:
     cells: pl.DataFrame
     source: str
     missing: tuple[str, ...] = ()
+    has_decimal_commas: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,10 @@ def _of_question(job: Job, title: str, rows: pl.DataFrame, table: GoldTable) -> 
     items, labels, weights = rows["item"], rows["label"], rows.get_column(WEIGHT, default=None)
     markers = loose_spelling(pl.Series(table.missing, dtype=pl.String)).implode()
     known = items.is_not_null() & ~loose_spelling(labels).is_in(markers).fill_null(False)
-    items, labels = items.filter(known), labels.filter(known)
+    items, labels = (
+        items.filter(known),
+        spelled_for(job.questions.get(title), labels.filter(known), table.has_decimal_commas),
+    )
     found = question_titled(job, title).kind.gold_by_unit(job, title, items, labels, table.source)
     if weights is None:
         return found
@@ -104,8 +110,26 @@ def _item_columns(job: Job, names: list[str]) -> list[str]:
     return [found or others[0]]
 
 
+def _not_reached(cells: pl.DataFrame, name: str, asked: list[str]) -> pl.Series:
+    """The rows of a part-filled sheet where a selection is empty because nobody has got to them.
+
+    The other answers show which: columns that are filled in beside the ticks and beside some empty selections, but
+    not everywhere. That leaves out the item's text, occasional notes, and a follow-up to the ticks.
+    """
+    filled = {column.name: column.is_not_null().to_numpy() for column in cells}
+    ticked = filled.pop(name)
+    answers = [
+        rows
+        for other, rows in filled.items()
+        if other in asked or (rows[ticked].sum() > _MOSTLY * ticked.sum() and rows[~ticked].any() and not rows.all())
+    ]
+    reached = np.any([ticked, *answers], axis=0)
+    return pl.Series(~reached & (reached & ~ticked).any())
+
+
 def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
-    weights = weights_in(table.cells, [name for name in table.cells.columns if _question_called(job, name)])
+    asked = [name for name in table.cells.columns if _question_called(job, name)]
+    weights = weights_in(table.cells, asked, table.has_decimal_commas)
     cells = table.cells if weights is None else table.cells.drop(weights.name)
     called = [
         name
@@ -129,16 +153,26 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
     if column is None:
         pairs = [(question, name) for name in rest if (question := _question_called(job, name))]
         pairs = pairs or [(_only_question(job), label_column(rest))]
-        return [_of_question(job, question, answers.with_columns(label=cells[name]), table) for question, name in pairs]
+        found = []
+        for question, name in pairs:
+            rows = answers.with_columns(label=cells[name])
+            if question in job.selections and (blank := _not_reached(cells.select(rest), name, asked)).any():
+                warn(
+                    f"{table.source}: left out {counted(int(blank.sum()), 'row')} with no answers yet. "
+                    f"If no option of {quoted(question)} applies there, write none."
+                )
+                rows = rows.filter(~blank)
+            found.append(_of_question(job, question, rows, table))
+        return found
     is_own_output = "label" in rest and find_column(rest, "gold") is None  # in which "rating" is no rival
     labels = cells["label" if is_own_output else label_column(rest)]
     if (cells[column].is_null() & labels.is_not_null()).any():
         raise InputError(f"a label has no question in column {quoted(column)}. Fill it in.")
-    rows = by_question(encode(cells[column]))
-    matches = {name: question for name in rows if (question := _question_called(job, name))}
-    _warn_of_others(job, [name for name in rows if name not in matches], bool(matches), table.source)
+    places = by_question(encode(cells[column]))
+    matches = {name: question for name in places if (question := _question_called(job, name))}
+    _warn_of_others(job, [name for name in places if name not in matches], bool(matches), table.source)
     return [
-        _of_question(job, question, answers.with_columns(label=labels)[rows[name]], table)
+        _of_question(job, question, answers.with_columns(label=labels)[places[name]], table)
         for name, question in matches.items()
     ]
 

@@ -2,13 +2,16 @@
 
 from collections import Counter
 
+import numpy as np
 import polars as pl
 
+from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import loose_spelling
 from crowdvote._core.errors import listed, quoted, warn
 from crowdvote._votes.scale import numbers_in
 
 _STRAY = 5.0  # times the range of the other numbers
+_STRAY_GOLD = 2.0  # less, as that range includes every vote
 _MARKERS = {"na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", ".", "-9", "-99", "-999", "\\n"}
 
 
@@ -44,6 +47,28 @@ def warn_of_suspect_classes(classes: pl.Series, source: str) -> None:
     numbers = classes.filter(classes.cast(pl.Float64, strict=False).is_not_null())
     if len(twins := numbers.filter(loose_spelling(numbers).is_duplicated())):
         warn(f"{source}: {listed(twins)} counted as different classes. If they are one, spell them alike.")
+
+
+def warn_of_stray_gold(labels: pl.Series, votes: Array, source: str) -> None:
+    """Gold may be in other units than the votes, so a stray label is far from both them and most of the gold."""
+    if not len(numbers := np.sort(gold := numbers_in(labels))):
+        return
+    tail = min(-(-len(numbers) // 5), (len(numbers) - 1) // 2)  # a fifth, rounded up
+    usual = np.append(votes, numbers[tail : len(numbers) - tail])
+    reach = _STRAY_GOLD * (np.ptp(usual) or np.inf)
+    if len(stray := labels.filter((gold < usual.min() - reach) | (gold > usual.max() + reach)).unique().sort()):
+        warn(
+            f"{source}: counted {listed(stray, 5)} as gold, though the votes and most of the gold run from "
+            f"{usual.min():g} to {usual.max():g}. Correct a slip, or name a mark of no answer with "
+            f"--missing={stray[0]}."
+        )
+
+
+def warn_of_namesake_items(names: pl.Series) -> None:
+    """Quotes, a closing full stop or another mark between words make no other name. The signs of C++ and A- do."""
+    bare = loose_spelling(names.str.replace_all(r"""^["']+|["'.,;:\s]+$""", ""))
+    if len(twins := names.filter(bare.str.replace_all(r"([^\W_])[\s_-]+([^\W_])", "${1} ${2}").is_duplicated())):
+        warn(f"{listed(twins, 6)} were ranked as different items. If they are one, spell them alike.")
 
 
 def warn_of_stray_number(classes: pl.Series, source: str) -> None:

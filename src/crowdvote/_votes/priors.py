@@ -24,6 +24,7 @@ _ROUNDING = 0.05
 class NamedTable:
     table: Any
     source: str
+    has_decimal_commas: bool = False
 
 
 def match_priors(priors: Any, votes: Votes) -> Array:

@@ -1,5 +1,7 @@
 """Labels that lie on a scale, and the number of each."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,11 @@ from crowdvote._core.coding.ids import Ids
 from crowdvote._votes.tables.options import Scale
 
 _MOST_STEPS = 11  # as from 0 to 10
+
+
+def is_of_numbers(scale: Scale | None, classes: Iterable[object] | None) -> bool:
+    """Whether a comma in a label can only be a decimal one."""
+    return scale is not None and not any("," in str(name) for name in classes or ())
 
 
 def numbers_in(text: pl.Series) -> Array:

@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, listed, located, quoted
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.scale import numbers_in
@@ -40,9 +41,7 @@ def prices_of(prices: Any, annotators: Ids) -> Array:
             raise InputError(f"{quoted(twice[0])} has more than one price. Keep one row for each.", code="prices")
         if len(absent := annotators.text.filter((rows := Ids(names).find(annotators.text)) == MISSING)):
             raise InputError(f"there is no price for {listed(absent, 5)}. Give every judge one.", code="prices")
-        if cells.str.contains(r"^(0,\d+|\d+,(\d{1,2}|\d{4,}))$").any():  # so it marks no thousands
-            cells = cells.str.replace(",", ".", literal=True)
-        numbers = numbers_in(cells := cells.gather(rows))
+        numbers = numbers_in(cells := with_decimal_points(cells, named.has_decimal_commas).gather(rows))
         if len(odd := cells.filter(~(numbers >= 0))):
             raise InputError(f"the price {quoted(odd[0])} is not a plain number of at least 0.", code="prices")
     return numbers

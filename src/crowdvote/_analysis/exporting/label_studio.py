@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
@@ -27,6 +28,7 @@ from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.tables.options import ReadOptions
 
 _TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
+Choice = str | list[str]  # a name, or a path in a tree
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,45 @@ class Control:
 
     to_name: str
     type: str
-    choices: tuple[str, ...] = ()  # if the configuration lists them
+    choices: dict[str, Choice] = field(default_factory=dict)  # those known, by the label that each is read as
+    is_closed: bool = False  # there are no other choices
+    takes_several: bool = True
+    lowest: float = -np.inf
+    highest: float = np.inf
+
+    @classmethod
+    def of(cls, tag: ElementTree.Element) -> "Control":
+        kind, to_name = tag.tag.lower(), tag.attrib["toName"]
+        settings = {name.lower(): value for name, value in tag.attrib.items()}
+
+        def limit(name: str, default: float) -> float:
+            [number] = numbers_in(pl.Series([settings.get(name, "")]))
+            return default if np.isnan(number) else float(number)
+
+        if kind == "pairwise":  # its results point at the control itself
+            return cls(tag.attrib["name"], kind, _by_label(["left", "right", "none"]), True, False)
+        if kind == "rating":
+            return cls(to_name, kind, lowest=1, highest=limit("maxrating", 5))
+        if kind == "number":
+            return cls(to_name, kind, lowest=limit("min", -np.inf), highest=limit("max", np.inf))
+        is_tree = kind == "taxonomy" or settings.get("allownested", "").lower() == "true"
+        choices = _by_label(path if is_tree else path[-1] for path in _paths(tag, []))
+        is_dynamic = "$" in settings.get("value", "") or "apiurl" in settings
+        return cls(
+            to_name, kind, choices, bool(choices) and not is_dynamic, is_tree or settings.get("choice") == "multiple"
+        )
+
+
+def _paths(tag: ElementTree.Element, above: list[str]) -> Iterator[list[str]]:
+    for child in tag:
+        path = [*above, child.get("alias") or child.get("value", "")] if child.tag == "Choice" else above
+        if child.tag == "Choice":
+            yield path
+        yield from _paths(child, path)
+
+
+def _by_label(choices: Iterable[Choice]) -> dict[str, Choice]:
+    return {" / ".join(map(str, choice)) if isinstance(choice, list) else str(choice): choice for choice in choices}
 
 
 @dataclass
@@ -63,7 +103,9 @@ class Project:
         for annotation in annotations if isinstance(annotations, list) else ():
             for result in (annotation.get("result") if isinstance(annotation, dict) else None) or ():
                 if isinstance(result, dict) and result.keys() >= {"from_name", "to_name", "type"}:
-                    self.controls.setdefault(result["from_name"], Control(result["to_name"], result["type"]))
+                    control = self.controls.setdefault(result["from_name"], Control(result["to_name"], result["type"]))
+                    if isinstance(value := result.get("value"), dict) and isinstance(value.get(control.type), list):
+                        control.choices.update(_by_label(value[control.type]) if control.type in _TYPES else {})
 
     def read_config(self, path: PathLike) -> None:
         try:
@@ -73,19 +115,11 @@ class Project:
             raise InputError(f"{shown(path)}: cannot be read ({error.strerror or error}). Check the path.") from None
         except ElementTree.ParseError as error:
             raise InputError(f"{shown(path)}: this is not a labelling configuration in XML ({error}).") from None
-        self.controls = {
-            tag.attrib["name"]: Control(
-                tag.attrib["toName"],
-                tag.tag.lower(),
-                tuple(
-                    choice.get("alias") or choice.get("value", "")
-                    for choice in tag.findall(".//Choice")
-                    if tag.tag == "Choices"
-                ),
-            )
-            for tag in tags
-            if tag.attrib.keys() >= {"name", "toName"}
-        }
+        exported = self.controls
+        self.controls = {tag.attrib["name"]: Control.of(tag) for tag in tags if tag.attrib.keys() >= {"name", "toName"}}
+        for name, control in self.controls.items():
+            if name in exported and not control.is_closed:
+                control.choices.update(exported[name].choices)
         values = (tag.get("value", "") for tag in tags if "name" in tag.attrib)
         self.fields = tuple(dict.fromkeys(name for value in values for name in re.findall(r"\$(\w+)", value)))
 
@@ -133,16 +167,25 @@ def _control(question: Question, project: Project, shown: str | None, is_alone: 
     return question.name or "label", Control(shown, kind_of(next(iter(question.parts.values())).crowd).control)
 
 
-def _spelled(labels: pl.Series, name: str, control: Control) -> list[str]:
-    """As the configuration spells them. Label Studio would silently show nothing for any other."""
+def _spelled(labels: pl.Series, name: str, control: Control) -> list[Choice]:
+    """As the project spells them. Label Studio would silently show nothing for any other."""
     if control.type in ("rating", "number") and len(odd := labels.filter(np.isnan(numbers_in(labels)))):
         raise InputError(f"the control {quoted(name)} takes numbers, and the labels include {quoted(odd[0])}.")
+    plain: list[Choice] = [label.split(" / ") if control.type == "taxonomy" else label for label in labels]
     if not control.choices:
-        return labels.to_list()
-    found = find_classes(Ids.of(control.choices), labels)
-    if len(odd := labels.filter(found == MISSING)):
-        raise InputError(f"{listed(odd)} is not among the choices of {quoted(name)} ({listed(control.choices)}).")
-    return [control.choices[place] for place in found]
+        return plain
+    known = control.choices
+    if control.is_closed:  # a node's own name will do, if no other node has it
+        paths = [choice for choice in known.values() if isinstance(choice, list)]
+        uses = Counter(path[-1] for path in paths)
+        known = {path[-1]: path for path in paths if uses[path[-1]] == 1} | known
+    found, choices = find_classes(Ids.of(known), labels), list(known.values())
+    if control.is_closed and len(odd := labels.filter(found == MISSING)):
+        raise InputError(
+            f"{listed(odd)} is not among the choices of {quoted(name)} ({listed(control.choices)}).",
+            code="label-studio",
+        )
+    return [label if place == MISSING else choices[place] for label, place in zip(plain, found, strict=True)]
 
 
 def _answers(question: Question, name: str, control: Control) -> Iterator[tuple[str, list[Any], float | None]]:
@@ -169,14 +212,25 @@ def _answers(question: Question, name: str, control: Control) -> Iterator[tuple[
         yield item, labels, None if np.isnan(confidence[item]) else round(float(confidence[item]), 6)
 
 
-def _value(control: Control, labels: list[Any]) -> dict[str, Any]:
-    if control.type == "choices":
-        return {"choices": labels}
-    if control.type == "taxonomy":
-        return {"taxonomy": [label.split(" / ") for label in labels]}
+def _value(name: str, control: Control, item: str, labels: list[Any]) -> dict[str, Any]:
+    if len(labels) > 1 and not control.takes_several:
+        raise InputError(
+            f"the control {quoted(name)} takes one choice, and item {quoted(item)} has {listed(labels)}. "
+            'Give the control choice="multiple".',
+            code="label-studio",
+        )
+    if control.type in ("choices", "taxonomy"):
+        return {control.type: labels}
     if control.type == "pairwise":
         return {"selected": labels[0]}
-    return {control.type: round(float(labels[0])) if control.type == "rating" else float(labels[0])}
+    number = round(float(labels[0])) if control.type == "rating" else float(labels[0])
+    if not control.lowest <= number <= control.highest:
+        raise InputError(
+            f"the control {quoted(name)} takes {control.lowest:g} to {control.highest:g}, and item {quoted(item)} has "
+            f"{number:g}. Correct the votes or the configuration.",
+            code="label-studio",
+        )
+    return {control.type: number}
 
 
 def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
@@ -218,7 +272,7 @@ def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str 
                         "from_name": name,
                         "to_name": control.to_name,
                         "type": control.type,
-                        "value": _value(control, labels),
+                        "value": _value(name, control, item, labels),
                     }
                 )
             if score is not None:

@@ -43,9 +43,12 @@ class Raters(Parameters):
         """Each item's value, its variance and the plain mean, in standard units. The block counts families once."""
         slope, noise = pairs.with_average(self.slope, 1.0), pairs.with_average(self.noise, self.usual_noise)
         voters, votes = _matrices(block, self.units.standard(numbers_of(block)), pairs.n_annotators)
+        count = block.effective_votes
+        if (slips := self.units.slips(block)).any():
+            voters.data, votes.data = np.where(slips, 0, voters.data), np.where(slips, 0, votes.data)
+            count = voters.sum(axis=1)
         values, precision = _posterior(voters, votes, self.offset, slope, noise, self.item_variance)
         # One pseudo-disagreement, or a few votes that happen to agree would look exact.
-        count = block.effective_votes
         return values, 1 / precision + 1 / ((self.repeats + 1) * count), votes.sum(axis=1) / count
 
 

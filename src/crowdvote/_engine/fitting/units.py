@@ -12,6 +12,7 @@ from crowdvote._engine.fitting.parameters import ArrayGroup
 from crowdvote._votes.kind import kind_of
 
 _TAIL, _WILD = 0.02, 5.0  # a vote is wild if it lies this many times the range without the tails beyond that range
+_FEWEST_VOTES = 20  # that show a range
 
 
 def numbers_of(block: Block) -> Array:
@@ -31,7 +32,8 @@ class Units(ArrayGroup):
     def of(cls, crowd: Crowd) -> Self:
         order = np.argsort(values := np.asarray(crowd.pairs.values), kind="stable")
         values, votes = values[order], crowd.pairs.by_label(crowd.pair_votes)[order]
-        low, high = values[np.searchsorted(np.cumsum(votes), np.array([_TAIL, 1 - _TAIL]) * votes.sum() - 1e-6)]
+        tail = max(_TAIL * votes.sum(), 1.5 * (votes.sum() >= _FEWEST_VOTES))  # at least the last vote at each end
+        low, high = values[np.searchsorted(np.cumsum(votes), np.array([tail, votes.sum() - tail]) - 1e-6)]
         reach = _WILD * (high - low) if high > low and not kind_of(crowd).has_classes else np.inf
         tame = (votes > 0) & (values >= low - reach) & (values <= high + reach)
         values, votes = values[tame], votes[tame]
@@ -42,10 +44,24 @@ class Units(ArrayGroup):
     def standard(self, numbers: Array) -> Array:
         return np.asarray((numbers - self.centre) / self.deviation)
 
-    def beyond(self, block: Block) -> Array:
+    def is_outside(self, numbers: Array, ranges: float = 0.0) -> Array:
+        """Whether each number lies more than that many times the range outside it."""
+        reach = ranges * (self.highest - self.lowest or np.inf) if ranges else 0.0
+        return np.asarray((numbers < self.lowest - reach) | (numbers > self.highest + reach))
+
+    def is_wild(self, numbers: Array) -> Array:
+        return self.is_outside(numbers, _WILD)
+
+    def slips(self, block: Block) -> Array:
+        """Per vote: whether it is wild, though half of its item's votes are in range. If not, the item is unusual."""
+        if not (wild := self.is_wild(numbers := numbers_of(block))).any():
+            return wild
+        outside = np.bincount(block.vote_rows[self.is_outside(numbers)], minlength=len(block))
+        return np.asarray(wild & (2 * outside <= block.sizes)[block.vote_rows])
+
+    def beyond(self, block: Block, *, counting_slips: bool = True) -> Array:
         """Per item: whether one of its votes lies outside the range."""
-        numbers = numbers_of(block)
-        outside = (numbers < self.lowest) | (numbers > self.highest)
+        outside = self.is_outside(numbers_of(block)) & (counting_slips or ~self.slips(block))
         return np.bincount(block.vote_rows[outside], minlength=len(block)) > 0
 
     def without_wild_items(self, crowd: Crowd) -> Crowd:

@@ -131,7 +131,7 @@ class IntervalFit(Parameters):
         ends = units.standard(np.array([units.lowest, units.highest]))
         lowest = -np.inf if line is not None and line.lowest < ends[0] else units.lowest
         highest = np.inf if line is not None and line.highest > ends[1] else units.highest
-        kept = np.where(units.beyond(block), rating, np.clip(rating, lowest, highest))
+        kept = np.where(units.beyond(block, counting_slips=False), rating, np.clip(rating, lowest, highest))
         return kept, np.minimum(rating - margin, kept), np.maximum(rating + margin, kept)
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode, encode_pandas, encode_values, whole_characters
 from crowdvote._core.coding.ids import Coded, Ids, as_text
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import as_floats
 from crowdvote._votes.tables.moments import lengths_in
@@ -157,7 +158,7 @@ class Table:
         columns = []
         for name in names:
             text = self.coded(name).to_text()
-            values = as_floats(text)
+            values = as_floats(with_decimal_points(text))
             if len(bad := (values.is_null() & text.is_not_null()).arg_true()):
                 raise InputError(
                     f"data row {bad[0] + 1} of column {quoted(name)} has {quoted(text[bad[0]])}, "

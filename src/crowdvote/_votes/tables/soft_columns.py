@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.ids import Ids
+from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, listed, quoted, with_flags
 from crowdvote._votes.tables.columns import named_column, named_columns, words_of
 from crowdvote._votes.tables.options import ReadOptions
@@ -24,8 +25,9 @@ def soft_error(message: str) -> InputError:
 
 def as_numbers(cells: pl.Series) -> pl.Series:
     """Null where a cell is no number. 85% is 0.85, and so is 0,85."""
-    text = cells.cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True)
-    numbers = text.str.strip_suffix("%").str.strip_chars_end().cast(pl.Float64, strict=False).fill_nan(None)
+    text = cells.cast(pl.String).str.strip_chars()
+    digits = with_decimal_points(text.str.strip_suffix("%").str.strip_chars_end(), True)  # none is in the thousands
+    numbers = digits.cast(pl.Float64, strict=False).fill_nan(None)
     return (numbers / 100).zip_with(text.str.ends_with("%"), numbers)
 
 
