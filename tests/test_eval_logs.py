@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT
 
 import crowdvote as cv
+from crowdvote._analysis.estimating.gate import good_class
 from crowdvote._votes.verdicts import as_verdicts
 
 LOGS, EXAMPLES = ROOT / "tests/logs", ROOT / "examples"
@@ -46,7 +47,7 @@ def systems(run, *arguments):
 
 @pytest.mark.parametrize("name", ["epochs.eval", "epochs.json"])
 def test_inspect_scorers_are_annotators_and_epochs_are_repeats(votes, name):
-    said = {"letters": "pass fail fail", "truths": "pass fail pass", "numbers": "pass fail"}
+    said = {"letters": "C I I", "truths": "C I C", "numbers": "C I"}
     once = [(str(n), "small", who, word) for who, words in said.items() for n, word in enumerate(words.split(), 1)]
     assert votes(LOGS / name) == sorted(2 * once)
     assert votes(LOGS / name, "--duplicates", "last") == sorted(once)
@@ -71,18 +72,19 @@ def test_a_choice_of_c_and_a_rating_of_1_are_no_verdicts(votes):
     with pytest.raises(cv.InputError) as error:
         cv.read(LOGS / "mixed.eval")
     assert error.value.code == "several-questions"
-    assert [vote[-1] for vote in votes(LOGS / "mixed.eval", "--label", "verdict")] == ["pass", "partial", "fail"]
+    assert [vote[-1] for vote in votes(LOGS / "mixed.eval", "--label", "verdict")] == list("CPI")
     assert [vote[-1] for vote in votes(LOGS / "mixed.eval", "--label", "score")] == list("A1B5C3")
 
 
 def test_verdicts_are_numbers_on_a_scale_and_stay_as_declared(votes):
     assert {float(vote[-1]) for vote in votes(LOGS / "epochs.eval", "--scale", "interval")} == {0, 1}
     assert {vote[-1] for vote in votes(LOGS / "set", "--classes", "I,C")} == {"I", "C"}
+    assert {vote[-1] for vote in votes(LOGS / "set", "--classes", "fail,pass")} == {"fail", "pass"}
 
 
 def test_the_keys_of_a_score_are_questions():
     job = cv.read(LOGS / "rubric.eval", all_questions=True)
-    assert {name: one.classes for name, one in job.items()} == {"true": ["pass"], "stars": ["1", "2", "3"]}
+    assert {name: one.classes for name, one in job.items()} == {"true": ["C"], "stars": ["1", "2", "3"]}
 
 
 def test_an_eval_set_is_read_without_its_indexes(votes, run):
@@ -147,7 +149,7 @@ def test_a_sheet_of_human_labels_needs_no_glue(run, tmp_path, header, good, bad)
     (tmp_path / "gold.csv").write_text(f"{header}\n1,small,{bad}\n2,small,{good}\n")
     for flags in ([], ["--all-questions"]):
         table = rows(run("aggregate", LOGS / "epochs.eval", "--gold", "gold.csv", *flags).stdout)
-        assert [row["label"] for row in table[:2]] == ["fail", "pass"]
+        assert [row["label"] for row in table[:2]] == ["I", "C"]
 
 
 def test_gold_of_other_classes_is_not_respelled():
@@ -158,6 +160,11 @@ def test_gold_of_other_classes_is_not_respelled():
 def test_verdicts_are_found_beside_other_words_but_not_among_grades():
     assert as_verdicts(["correct", "Fail", "unsure"], ["pass", "fail"]) == {"correct": "pass"}
     assert as_verdicts(["1", "2"], ["pass", "fail"]) == as_verdicts(["B", "C"], ["pass", "fail"]) == {}
+
+
+def test_a_gate_tests_the_share_of_c_beside_partial_credit():
+    assert good_class(["C", "I", "P"], is_declared=False) == 0
+    assert good_class(["A", "B", "C"], is_declared=False) is None
 
 
 def test_the_example_passes_its_gate_one_way(run):

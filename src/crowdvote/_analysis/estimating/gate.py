@@ -7,6 +7,7 @@ import numpy as np
 from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._core.arrays import Array
 from crowdvote._core.errors import OptionError, listed, quoted, require_number
+from crowdvote._votes.verdicts import LETTERS
 
 PASSED, UNDECIDED, WORSE = VERDICTS = ("passed", "undecided", "worse")
 _GOOD_CLASSES = {"pass", "passed", "yes", "true", "1", "correct", "c", "right", "good", "ok", "safe", "success"}
@@ -25,7 +26,8 @@ def good_class(classes: list[str], is_declared: bool, positive: str | None = Non
             raise OptionError(f"--positive {quoted(positive)} is not among {listed(classes)}.", code="gate")
         return classes.index(positive)
     good = [place for place, name in enumerate(classes) if name.lower() in _GOOD_CLASSES]
-    if len(good) == 1 and (len(classes) <= 2 or (not classes[good[0]].isdigit() and len(classes[good[0]]) > 1)):
+    is_plain = len(classes) <= 2 or set(classes) == set(LETTERS.values())
+    if len(good) == 1 and (is_plain or (not classes[good[0]].isdigit() and len(classes[good[0]]) > 1)):
         return good[0]
     return len(classes) - 1 if is_declared and len(classes) == 2 else None
 

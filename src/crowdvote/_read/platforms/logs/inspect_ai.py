@@ -22,7 +22,9 @@ TITLE = "an Inspect log"
 
 
 def _is_a_log(record: Any) -> bool:
-    return isinstance(record, dict) and isinstance(spec := record.get("eval"), dict) and "task_id" in spec
+    return (
+        isinstance(record, dict) and isinstance(spec := record.get("eval"), dict) and {"task", "model"} <= spec.keys()
+    )
 
 
 def _is_an_index(document: Document) -> bool:

@@ -17,7 +17,7 @@ from crowdvote._read.platforms.response import NOT_A_CLASS, Response
 from crowdvote._read.records import Records, flattened
 from crowdvote._read.source import Source
 from crowdvote._votes.tables.columns import ID_AND_SYSTEM, named_columns
-from crowdvote._votes.verdicts import PARTIAL, PASS, WORTH, verdict_of
+from crowdvote._votes.verdicts import LETTERS, PARTIAL, PASS, WORTH, verdict_of
 
 ERRORED, UNSCORED = "errored", "unscored"
 SCORE, VERDICT = "score", "verdict"  # the questions of scorers that name none
@@ -137,16 +137,16 @@ def _respell(scores: Iterable[Score], export: Export) -> None:
         by_scorer[score.scorer].append(score)
     others = [one.value for given in by_scorer.values() for one in given if _verdict(one.value) is None]
     has_ratings = any(type(value) in (int, float) or str(value).isdecimal() for value in others)
+    has_letters = any({text_of(one.value) for one in given} <= set("CIPN") for given in by_scorer.values())
+    spelled: Mapping[Any, Any] = {} if options.classes else WORTH if options.scale else LETTERS if has_letters else {}
     changes = {}
     for given in by_scorer.values():
         values = {text_of(one.value) for one in given}
         if not all(map(_verdict, values)) or (has_ratings and values <= {"0", "1"}):
             continue
         for one in given:
-            new: Any = _verdict(one.value)
-            if options.scale and options.classes is None:
-                new = WORTH[new]
-            elif others and one.question == SCORE:
+            new = spelled.get(verdict := _verdict(one.value), verdict)
+            if others and one.question == SCORE and spelled is not WORTH:
                 one.question = VERDICT
             changes[text_of(one.value)], one.value = text_of(new), new
     if said := [f"{quoted(old)} as {quoted(new)}" for old, new in sorted(changes.items()) if old != new]:
