@@ -535,3 +535,85 @@ def test_potato_final_answer_and_machines(write):
 )
 def test_a_stated_platform_that_does_not_fit(write, name, cause):
     assert cause in refusal(write("t.csv", "item,annotator,label\n1,a,x\n1,b,y\n"), format=name)
+
+
+def test_rayyan_decisions_are_inside_the_notes(write):
+    rows = [
+        ["key", "title", "notes"],
+        [
+            "rayyan-1",
+            "Newts",
+            'Cited by 2 | RAYYAN-INCLUSION: {"Lê, A."=>"Included", "bo" => "Maybe"} | RAYYAN-LABELS: x',
+        ],
+        ["rayyan-2", "Toads", 'RAYYAN-INCLUSION: {"bo"=>"Included"} | RAYYAN-INCLUSION: {"bo"=>"Excluded"}'],
+        ["rayyan-3", "Frogs", ""],
+    ]
+    path = write("articles.csv", table(*rows))
+    assert votes_of(path) == ["rayyan-1/Lê, A./Included", "rayyan-1/bo/Maybe", "rayyan-2/bo/Excluded"]
+    assert (cv.read(path).n_items, cv.read(path).dropped) == (3, {"earlier screening": 1})
+    refuses(write("cut.csv", table(*rows, ["rayyan-4", "Eels", 'RAYYAN-INCLUSION: {"bo"=>"Inc'])), "line 5")
+
+
+def test_potato_shortcut_keys_are_choices_and_a_full_grid_is_not(write):
+    head = ["instance_id", "user_id", "pet.cat", "pet.dog"]
+    path = write("a.csv", table(head, [1, "ann", 1, ""], [1, "bob", "", 2], [2, "ann", "", "dog"]))
+    assert votes_of(path) == ["1/ann/cat", "1/bob/dog", "2/ann/dog"]
+    grid = [[{"schema": "q", "name": row}, value] for row, value in (("fluent", "3"), ("true", "4"))]
+    state = {"user_id": "ann", "instance_id_to_label_to_value": {"1": grid, "2": grid}}
+    assert votes_of(write("user_state.json", lines(state)), label="q.fluent") == ["1/ann/3", "2/ann/3"]
+
+
+def test_potato_folder_is_read_without_its_other_files(tmp_path):
+    for user in ("ann", "bob"):
+        (folder := tmp_path / "out" / user).mkdir(parents=True)
+        record = {"id": "a", "label_annotations": {"pet": {"cat": "1"}}, "span_annotations": {}}
+        (folder / "annotated_instances.jsonl").write_text(lines(record))
+        (folder / "annotation_order.txt").write_text("a\n")
+    (tmp_path / "out/annotated_instances.tsv").write_text("user\tinstance_id\tpet:::cat\nann\ta\t1\nbob\ta\t1\n")
+    (tmp_path / "out/task_assignment.json").write_text('{"assigned": {}}')
+    assert (votes_of(tmp_path / "out"), cv.read(tmp_path / "out").dropped) == (["a/ann/cat", "a/bob/cat"], {})
+
+
+@pytest.mark.parametrize(
+    ("history", "changed", "counts"),
+    [("Reject Move", 0, False), ("Approve Reject", 0, False), ("Reject Approve", 0, True), ("Reject", 5, True)],
+)
+def test_labelbox_rejection_in_the_workflow(write, history, changed, counts):
+    def row(name, steps):
+        details = {"created_by": "ann", "content_last_updated_at": f"202{changed}"}
+        answer = {"classifications": [{"name": "pet", "radio_answer": {"name": "cat"}}]}
+        steps = [{"action": action, "created_at": f"202{n}"} for n, action in enumerate(steps, 1)][::-1]
+        project = {"labels": [{"label_details": details, "annotations": answer}]}
+        return {"data_row": {"id": name}, "projects": {"p": project | {"project_details": {"workflow_history": steps}}}}
+
+    assert len(cv.read(write("e.ndjson", lines(row("a", []), row("b", history.split()))))) == 1 + counts
+
+
+def test_langfuse_warns_until_a_page_has_no_cursor(write):
+    def page(name, **meta):
+        score = {"name": "pet", "source": "ANNOTATION", "dataType": "CATEGORICAL", "value": "cat", "authorUserId": "a"}
+        return write(
+            f"{name}.json", lines({"meta": meta, "data": [score | {"subject": {"kind": "trace", "id": name}}]})
+        )
+
+    pages = [page("a", cursor="x" * 300), page("b", cursor="y"), page("c", cursor=None)]
+    for some in (pages[:1], pages[:2]):
+        with pytest.warns(cv.CrowdvoteWarning, match="cursor"):
+            cv.read(some)
+    assert len(cv.read(pages)) == 3
+
+
+def test_qualtrics_old_check_boxes_are_told_from_a_grid(write):
+    birds = list(enumerate(("wren", "blue-tit"), 1))
+    boxes = [(f"Q{n}_{k}", f"Who sings in clip {n}?-{bird}", f"QID{n}-{k}") for n in (1, 2) for k, bird in birds]
+    path = write("s.csv", table(*qualtrics(boxes, sent("a", "1", "1", "", "1"), sent("b", "1", "", "", "1"))))
+    assert votes_of(path, label="answer=blue-tit") == ["Q1/R_a/yes", "Q1/R_b/no", "Q2/R_a/yes", "Q2/R_b/yes"]
+    grid = write("g.csv", table(*qualtrics(boxes[:2], sent("a", "1", "2"), sent("b", "1", ""))))
+    assert items_of(grid, label="Q1*") == ["Q1_1", "Q1_2"]
+
+
+def test_qualtrics_coder_and_item_in_embedded_data(write):
+    columns = [*BIRDS, ("coder", "coder", "coder"), ("park", "park", "park")]
+    answers = ["wren"] * len(BIRDS)
+    rows = [sent(who + park, *answers, who, park) for who in "ab" for park in "xyz"]
+    assert "'park'" in refusal(write("s.csv", table(*qualtrics(columns, *rows))))

@@ -237,7 +237,7 @@ class VoteCollector:
             votes = replace(votes, kept=self._kept_columns(item))
         if classes is None:
             warn_of_suspect_classes(votes.label.ids.text, source)
-        if not self.is_pairs:
+        if not self.is_pairs and np.bincount(votes.item.codes).max() == 1:
             warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
         votes = self._with_gold({ONLY_QUESTION: votes}, source)[ONLY_QUESTION]
         return replace(votes, notes=tuple(self.notes) + (() if self.anonymous else votes.notes))

@@ -21,8 +21,7 @@ from crowdvote._read.headerless import HEADERLESS, as_qrels, find_headerless, is
 from crowdvote._read.plain import look_again, read_plain
 from crowdvote._read.platforms.answers import add_answers
 from crowdvote._read.platforms.export import Export
-from crowdvote._read.platforms.registry import PLATFORMS, find_platform, read_platform
-from crowdvote._read.platforms.sagemaker import votes_of_a_job
+from crowdvote._read.platforms.registry import PLATFORMS, files_with_votes, find_platform, read_platform
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
@@ -254,7 +253,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
         collector = VoteCollector(options, several_files=len(sources) > 1)
         export = Export(collector)
         with _without_cycle_search():
-            for source in without_empty(votes_of_a_job(sources, collector), collector.several_files):
+            for source in without_empty(files_with_votes(sources, collector), collector.several_files):
                 with located(source.name):
                     read_document(open_document(source, options), export)
             add_answers(export, name)

@@ -10,6 +10,7 @@ from crowdvote._core.errors import InputError, counted, listed, located, quoted,
 from crowdvote._read.collector import ONLY_QUESTION, REASON, SOFT, VoteCollector
 from crowdvote._read.platforms.export import IS_VOTE, Export, Responses, distinct_rows
 from crowdvote._read.platforms.item_data import add_kept, field_values
+from crowdvote._read.platforms.langfuse import warn_of_missing_pages
 from crowdvote._read.platforms.logs.scores import settle_logs
 from crowdvote._read.platforms.question import FEW_BLANKS, NO_ANSWERS, USUAL_REMEDY, Question, choose, total
 from crowdvote._read.platforms.response import FREE_TEXT, NotAClass
@@ -128,7 +129,7 @@ def _require_votes(question: Question, *, may_be_several: bool) -> None:
             remedy = "Every answer holds the same ones, as in a ranking, so there is nothing to aggregate."
             if flag := _one_option(question):
                 remedy = (
-                    "Aggregate every option as yes or no with --all-questions or --multiple, "
+                    "Aggregate every check box as yes or no with --all-questions or --multiple, "
                     f"or one of them with {flag}."
                 )
             raise InputError(
@@ -202,6 +203,7 @@ def add_answers(export: Export, source: str) -> None:
     if not export.count:
         return
     settle_logs(export)
+    warn_of_missing_pages(export, source)
     collector, options, responses = export.collector, export.options, export.finish(source)
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]

@@ -17,6 +17,7 @@ from crowdvote._votes.tables.unnesting import KEY
 TITLE = "a Labelbox export"
 _OLD_KEYS = ("DataRow ID", "Created By", "Label")
 _CHOICE_KEYS = ("radio_answer", "checklist_answers", "answer", "answers")
+_SENT_BACK = "sent back for rework"
 Record = dict[str, Any]
 
 
@@ -71,6 +72,10 @@ def _in_current_form(record: Record) -> Record:
             "created_by": record["Created By"],
             "created_at": record.get("Created At"),
             "updated_at": record.get("Updated At"),
+            "reviews": [
+                {"action": "Reject" if review.get("score") == -1 else "Approve", "reviewed_at": review.get("createdAt")}
+                for review in record.get("Reviews") or []
+            ],
         },
         "performance_details": {
             "skipped": record.get("Skipped") or record["Label"] == "Skip",
@@ -102,11 +107,20 @@ def _answers(classifications: list[Record], above: str, wanted: Sequence[str]) -
                 yield from _answers(option.get("classifications") or [], f"{question} / {_name(option)} / ", wanted)
 
 
-def _is_rejected(details: Record) -> bool:
-    """By its last review, unless it was reworked after that."""
-    last = max(reversed(details.get("reviews") or [{}]), key=lambda review: review.get("reviewed_at") or "")
-    is_reworked = (details.get("content_last_updated_at") or "") > (last.get("reviewed_at") or "~")
-    return str(last.get("action")).lower().startswith("reject") and not is_reworked
+def _is_rejected(details: Record, reviews: list[Record] | None) -> bool:
+    """By the last review, unless the label was made or reworked after that."""
+    last = max(reversed(reviews or [{}]), key=lambda review: review.get("reviewed_at") or "")
+    changed = details.get("content_last_updated_at") or details.get("created_at") or ""
+    return str(last.get("action")).lower().startswith("reject") and changed <= (last.get("reviewed_at") or "~")
+
+
+def _workflow_reviews(project: Record) -> list[Record]:
+    """They are about the whole data row, so they count only if no label has its own."""
+    details = project.get("project_details") or {}
+    has_own = any((label.get("label_details") or {}).get("reviews") for label in project.get("labels") or [])
+    steps = [] if has_own or details.get("workflow_status") == "DONE" else details.get("workflow_history") or []
+    verdicts = (step for step in steps if str(step.get("action")).lower().startswith(("approve", "reject")))
+    return [step | {"reviewed_at": step.get("created_at")} for step in verdicts]
 
 
 def _metadata(record: Record) -> Record:
@@ -132,7 +146,9 @@ def _labels(record: Record, place: str, item: Any, data: Any, export: Export) ->
             found = list(_answers(annotations.get("classifications") or [], "", export.labels))
             if len(dict(found)) < len(found) and (clash := [name for name, one in found if dict(found)[name] != one]):
                 raise InputError(f"{place} answers {quoted(clash[0])} twice in one label. Rename one in the ontology.")
-            reason = "skipped" if performance.get("skipped") else "rejected" if _is_rejected(details) else None
+            reason = _SENT_BACK if _is_rejected(details, _workflow_reviews(project)) else None
+            reason = "rejected" if _is_rejected(details, details.get("reviews")) else reason
+            reason = "skipped" if performance.get("skipped") else reason
             if label.get("id") is not None:
                 identity = (key, record["data_row"]["id"], label["id"], details.get("updated_at"))
                 reason = "exported twice" if identity in seen else reason
@@ -141,7 +157,15 @@ def _labels(record: Record, place: str, item: Any, data: Any, export: Export) ->
             timing = Timing(details.get("created_at") or time, length=performance.get("seconds_to_create"))
             yield _Label(
                 str(project.get("name") or key),
-                Response(place, item, details.get("created_by"), reason=reason, time=time, data=data, timing=timing),
+                Response(
+                    place,
+                    None if reason == _SENT_BACK else item,
+                    details.get("created_by"),
+                    reason=reason,
+                    time=time,
+                    data=data,
+                    timing=timing,
+                ),
                 answers | dict(found),
                 is_submitted="skipped" in performance or bool(answers or found),
                 is_benchmark=label.get("id") is not None and label["id"] in benchmarks,
@@ -210,8 +234,9 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         record = _in_current_form(given)
         item = _item(record, options.item)
         data = item_data(export, record["data_row"], _metadata(record), given) if export.wants_data else None
-        yield Response(place, item, None, reason=NO_ROW, data=data)
-        labels += _labels(record, place, item, data, export)
+        labels += (found := list(_labels(record, place, item, data, export)))
+        if {label.response.reason for label in found} != {_SENT_BACK}:
+            yield Response(place, item, None, reason=NO_ROW, data=data)
     if not labels and not export.several_files:
         raise InputError("its data rows have no labels from a project. Export the project, with its label details.")
     if labels and options.annotator is None and not any(label.response.annotator for label in labels):

@@ -19,7 +19,7 @@ TITLE = "Langfuse scores"
 _SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}
 _TEXT_SCORE = "text score"
 _AUTHORS = ("authoruserid", "annotationauthoruserid", "authorusername")
-_TOTAL = re.compile(rb'"total_?[iI]tems":\s*(\d{1,12})')
+_META = re.compile(rb'"meta":\s*(\{[^{}]*\})')
 Score = dict[str, Any]  # by plain spelling, as the API writes traceId and the SDK trace_id
 
 
@@ -29,6 +29,8 @@ class _Earlier:
 
     scores: set[tuple[Any, Any]] = field(default_factory=set)  # ids and times
     kinds: dict[str, set[str]] = field(default_factory=dict)  # by the score's name
+    pages: list[Score] = field(default_factory=list)  # their `meta`
+    count: int = 0
 
 
 def _spelled_plainly(record: dict[str, Any], is_text: bool) -> Score:
@@ -133,15 +135,22 @@ def _require_authors_and_subjects(found: list[Response], export: Export) -> None
         )
 
 
-def _warn_of_missing_pages(document: Document, scores: int) -> None:
+def _meta(document: Document) -> Score:
+    """What a page of the API says about the others, before or after its scores."""
     with document.source.path.open("rb") as stream:
-        stream.seek(max(0, document.source.path.stat().st_size - 200))
-        total = _TOTAL.search(stream.read().replace(b"\0", b""))
-    if total and int(total[1]) > scores:
-        warn(
-            f"{document.source.name}: this page has {scores:,} of {counted(int(total[1]), 'score')}. "
-            "Save every page, and name their folder."
-        )
+        stream.seek(max(0, document.source.path.stat().st_size - 2000))
+        found = _META.findall((document.source.head(2000) + stream.read()).replace(b"\0", b""))
+    meta = decoded_answer(found[-1].decode(errors="replace")) if found else None
+    return _spelled_plainly(meta, is_text=False) if isinstance(meta, dict) else {}
+
+
+def warn_of_missing_pages(export: Export, source: str) -> None:
+    """Only the last page has no cursor. Before version 3, each gives the total."""
+    pages, count = export.state(_Earlier).pages, export.state(_Earlier).count
+    total = max((page["totalitems"] for page in pages if isinstance(page.get("totalitems"), int)), default=0)
+    if total > count or (pages and all(page.get("cursor") for page in pages)):
+        share = f"{count:,} of {counted(total, 'score')}" if total > count else "a cursor to further scores"
+        warn(f"{source}: it has {share}. Save every page, and name their folder.")
 
 
 def responses(document: Document, export: Export) -> Iterator[Response]:
@@ -184,6 +193,6 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         )
         found.append(Response(place, subject, annotator, answers, time=time, data=data, only_for=only_for))
     _require_authors_and_subjects(found, export)
-    if not export.several_files:
-        _warn_of_missing_pages(document, len(scores))
+    export.state(_Earlier).pages.append(_meta(document))
+    export.state(_Earlier).count += len(scores)
     return iter(found)

@@ -1,7 +1,7 @@
 """Potato: the CSV, TSV and JSONL that versions 1 and 2 write, and a user's own state file."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,10 +15,12 @@ from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import FREE_TEXT, Chosen, Response, Ticks, chosen_field, find_question
 from crowdvote._read.records import Records
 from crowdvote._read.sheet import Sheet
+from crowdvote._read.source import Source
 from crowdvote._votes.tables.columns import role_of
 
 TITLE = "a Potato export"
 _STATE = "instance_id_to_label_to_value"
+_BESIDE = ("annotation_order.txt", "assigned_user_data.json", "task_assignment.json")
 _OLD_JOIN = ":::"
 _VALUE_INPUTS = ("select-one", "slider", "number", "selection", "scale_value", "")
 _TEXT_INPUTS = ("text_box", "free_response", "justification")
@@ -33,6 +35,17 @@ class _Annotation:
     item: Any
     user: Any
     inputs: Inputs
+
+
+def files_with_votes(sources: list[Source]) -> list[Source]:
+    """An output folder also holds who was assigned what, and a file that joins those of the users' folders."""
+    paths = [Path(source.name).absolute() for source in sources]
+    outputs = {path.parent.parent for path in paths if path.name in ("annotated_instances.jsonl", "user_state.json")}
+    return [
+        source
+        for source, path in zip(sources, paths, strict=True)
+        if not outputs or not (path.name in _BESIDE or (path.stem == "annotated_instances" and path.parent in outputs))
+    ]
 
 
 def _text(value: Any) -> str:
@@ -64,12 +77,13 @@ def _is_flat_export(sheet: Sheet) -> bool:
     schemes = {name.partition(".")[0] for name in dotted}
     if not dotted or any(role_of(name) == "label" for name in sheet.names if name not in schemes):
         return False
-    for _, row in islice(sheet.rows(), 200):
-        for name in (name for name in dotted if row[name] is not None):
-            option = _scheme_and_input(name, row[name])[1]
-            if option in ("select-one", "slider", "_spans") or _is_own_name(option, row[name]):
-                return True
-    return False
+    for given in _by_scheme(islice(_from_table(sheet), 200)).values():
+        cells = [pair for inputs in given for pair in inputs.items()]
+        if any(option in ("select-one", "slider") or _is_own_name(option, value) for option, value in cells):
+            return True
+        if len(dict(cells)) > 1 and _are_shortcuts(given):
+            return True
+    return any(name.endswith("._spans") for name in dotted)
 
 
 def recognises(document: Document, export: Export) -> bool:
@@ -123,16 +137,27 @@ def _from_records(records: Records) -> Iterator[_Annotation]:
             yield _Annotation(place, record, record["instance_id"], record["user_id"], _inputs(labels))
 
 
-def _is_choice(values: dict[str, set[str]], is_old: bool) -> bool:
+def _by_scheme(annotations: Iterable[_Annotation]) -> dict[str, list[dict[str, str]]]:
+    """What each annotation gave for a scheme, less its free text."""
+    schemes: dict[str, list[dict[str, str]]] = {}
+    for scheme, inputs in (pair for one in annotations for pair in one.inputs.items()):
+        if given := {option: _text(value) for option, value in inputs.items() if option not in _TEXT_INPUTS}:
+            schemes.setdefault(scheme, []).append(given)
+    return schemes
+
+
+def _are_shortcuts(given: list[dict[str, str]]) -> bool:
+    """Before 2.3, a chosen option holds its own key. So may a grid's rows by chance, but they are all filled."""
+    keys = {pair for inputs in given for pair in inputs.items() if not _is_own_name(*pair)}
+    is_one_to_one = len(keys) == len(dict(keys)) == len({key for _, key in keys if len(key) == 1})
+    return is_one_to_one and min(map(len, given)) < max(2, len(set().union(*given)))
+
+
+def _is_choice(given: list[dict[str, str]]) -> bool:
     """Whether a scheme's inputs are its options, rather than fields or rows of a grid that each hold a value."""
-    if not values or any(option in _VALUE_INPUTS for option in values):
-        return False
-    pairs = [(option, value) for option, found in values.items() for value in found]
-    if all(_is_own_name(option, value) or value.lower() in _TICKED + _UNTICKED for option, value in pairs):
-        return True
-    # Version 1 stores an option's keyboard shortcut.
-    keys = [value for option, value in pairs if not _is_own_name(option, value)]
-    return is_old and len(pairs) == len(values) and len(set(keys)) == len(keys) and all(len(key) == 1 for key in keys)
+    pairs = {pair for inputs in given for pair in inputs.items()}
+    are_ticks = all(_is_own_name(option, value) or value.lower() in _TICKED + _UNTICKED for option, value in pairs)
+    return dict(pairs).keys().isdisjoint(_VALUE_INPUTS) and (are_ticks or _are_shortcuts(given))
 
 
 def _refuse_stray_values(scheme: str, annotations: list[_Annotation]) -> None:
@@ -145,19 +170,6 @@ def _refuse_stray_values(scheme: str, annotations: list[_Annotation]) -> None:
             f"{place} has {quoted(value)} for the option {quoted(option)} of {quoted(scheme)}. "
             "Write the option's name there, or nothing."
         )
-
-
-def _choice_schemes(annotations: list[_Annotation]) -> set[str]:
-    values: dict[str, dict[str, set[str]]] = {}
-    for annotation in annotations:
-        for scheme, inputs in annotation.inputs.items():
-            for option in inputs.keys() - _TEXT_INPUTS:
-                values.setdefault(scheme, {}).setdefault(option, set()).add(_text(inputs[option]))
-    is_old = any(key == "label_annotations" or _OLD_JOIN in key for one in annotations[:1] for key in one.record)
-    choices = {scheme for scheme, found in values.items() if _is_choice(found, is_old)}
-    for scheme in values.keys() - choices:
-        _refuse_stray_values(scheme, annotations)
-    return choices
 
 
 def _answers(inputs: Inputs, choices: set[str], wanted: Sequence[str]) -> dict[str, Any]:
@@ -186,7 +198,10 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     annotations = list(_from_records(document) if isinstance(document, Records) else _from_table(document))
     if not export.several_files and not any(one.inputs for one in annotations):
         raise InputError("it has no answers to a choice or rating, and spans are not classes. Export another task.")
-    choices = _choice_schemes(annotations)
+    schemes = _by_scheme(annotations)
+    choices = {scheme for scheme, found in schemes.items() if _is_choice(found)}
+    for scheme in schemes.keys() - choices:
+        _refuse_stray_values(scheme, annotations)
     answers = [_answers(one.inputs, choices, export.labels) for one in annotations]
     # Check boxes with nothing ticked are left out. Only a multiple selection shows that a scheme has boxes.
     boxes = {scheme for given in answers for scheme in choices if len(given.get(scheme, ())) > 1}

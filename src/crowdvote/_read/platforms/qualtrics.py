@@ -13,6 +13,7 @@ from crowdvote._read.platforms.questionnaire import Questionnaire, Respondent, r
 from crowdvote._read.platforms.response import Response, Ticks, Timing, is_true
 from crowdvote._read.sheet import Sheet
 from crowdvote._votes.tables.columns import plain, role_of
+from crowdvote._votes.tables.long import shared_start
 
 TITLE = "a Qualtrics export"
 MARKS = ("status", "distributionchannel", "finished", "progress")
@@ -89,32 +90,26 @@ def why_dropped(fields: Row) -> str | None:
     return "unfinished" if stopped else None
 
 
-def _questions(sheet: Sheet, header: _Header) -> dict[str, str]:
-    if header.imports:
-        names = [name for name, cell in header.imports.items() if _CHOICE_QUESTION.fullmatch(_import_id(cell))]
-    else:
-        metadata = {name for key, name in header.fields.items() if _OWN_FIELDS.fullmatch(key)}
-        names = [name for name in sheet.names if name not in metadata and not _NO_CHOICE.search(name)]
-    return {name: header.wordings.get(name) or name for name in names}
-
-
-def _split_boxes(header: _Header, questions: dict[str, str]) -> dict[str, list[str]]:
-    """The questions that "split multi-value fields into columns" gave a column per box, with those columns."""
-    boxes: dict[str, list[str]] = {}
+def _split_boxes(header: _Header, questions: dict[str, str], rows: list[Row]) -> dict[str, list[str]]:
+    """The questions that have a column per check box. Older exports show it only by cells that are ticked or blank."""
+    groups: dict[str, list[str]] = {}
     for name in questions:
-        if "choiceId" in (header.imports.get(name) or ""):
-            boxes.setdefault(name.rpartition("_")[0] or _import_id(header.imports[name]), []).append(name)
-    return boxes
+        groups.setdefault(name.rpartition("_")[0] or _import_id(header.imports.get(name)) or name, []).append(name)
+
+    def are_boxes(names: list[str]) -> bool:
+        ids = {re.sub(r"[-_]x?\d+$", "", _import_id(header.imports.get(name))) for name in names}
+        cells = {(name, (row[name] or "").strip()) for row in rows for name in names}
+        ticks = all(cell in ("", "1", "-99") or questions[name].endswith(f"-{cell}") for name, cell in cells)
+        return len(names) > 1 and len(ids) == 1 and ticks and len({cell for _, cell in cells}) > 1
+
+    marked = {name for name in questions if "choiceId" in (header.imports.get(name) or "")}
+    return {key: names for key, names in groups.items() if marked.issuperset(names) or are_boxes(names)}
 
 
-def _ticked(row: Row, names: list[str], header: _Header) -> list[str] | None:
-    cells = {name: row[name].strip() for name in names if row[name] is not None}
-    options = [
-        (header.wordings.get(name) or name).rpartition(" - ")[2] if cell == "1" else cell
-        for name, cell in cells.items()
-        if cell not in ("0", "-99")
-    ]
-    return Ticks(options) if cells else None
+def _ticked(row: Row, options: dict[str, str]) -> list[str] | None:
+    cells = {name: row[name].strip() for name in options if row[name] is not None}
+    ticks = (options[name] if cell == "1" else cell for name, cell in cells.items() if cell not in ("0", "-99"))
+    return Ticks(ticks) if cells else None
 
 
 def responses(document: Document, export: Export) -> Iterator[Response]:
@@ -122,20 +117,26 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     header = _header(sheet)
     if header.response_id is None and not header.imports:
         raise InputError("it has no ResponseId column, nor a header row of ImportIds. Export it again with all fields.")
-    questions = _questions(sheet, header)
-    boxes = _split_boxes(header, questions)
-    for question, names in boxes.items():
-        wording = questions[names[0]].rpartition(" - ")[0] or question
-        questions = {name: text for name, text in questions.items() if name not in names} | {question: wording}
+    metadata = {name for key, name in header.fields.items() if _OWN_FIELDS.fullmatch(key)}
+    others = [name for name in sheet.names if name not in metadata and not _NO_CHOICE.search(name)]
+    asked = [name for name, cell in header.imports.items() if _CHOICE_QUESTION.fullmatch(_import_id(cell))]
+    questions = {name: header.wordings.get(name) or name for name in (asked if header.imports else others)}
+    rows = list(islice(sheet.rows(), bool(header.wordings) + bool(header.imports), None))
+    boxes = {}
+    for question, names in _split_boxes(header, questions, [row for _, row in rows]).items():
+        start = shared_start([questions[name] for name in names])
+        wording, dash, _ = start.rpartition(" - " if " - " in start else "-")
+        boxes[question] = {name: questions.pop(name).removeprefix(wording + dash) for name in names}
+        questions[question] = wording or question
     prefix = f"{sheet.source.stem} " if export.several_files else ""
     respondents: list[Respondent] = []
-    for place, row in islice(sheet.rows(), bool(header.wordings) + bool(header.imports), None):
+    for place, row in rows:
         fields = {key: row[name] for key, name in header.fields.items()}
         name = row.get(header.response_id) or f"{prefix}response {len(respondents) + 1}"
         is_header = row == header.wordings or _is_import_row(row) or name == header.response_id
-        cells = row | {question: _ticked(row, names, header) for question, names in boxes.items()}
+        cells = row | {question: _ticked(row, options) for question, options in boxes.items()}
         timing = Timing(fields.get("enddate"), length=fields.get("duration") or fields.get("durationinseconds"))
         reason = "repeated header" if is_header else why_dropped(fields)
         respondents.append(Respondent(place, name, cells, reason, timing))
-    form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS)
+    form = Questionnaire(sheet.source.name, [*sheet.names, *boxes], questions, respondents, _TICKS, others)
     return read_questionnaire(form, export)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -18,6 +18,9 @@ from crowdvote._votes.tables.long import shared_start
 _ANSWER = "answer"
 _UNANSWERED = "-99"  # Qualtrics can write this in any column, so it says nothing about a scale
 _NAMES_AN_ITEM = re.compile(r"^\W*which\b|\b(item|post|image|document|sentence|sample|stimulus|clip)\b", re.I)
+_NAMES_A_CODER = re.compile(
+    r"(?<![a-z])(coder|rater|annotator|reviewer|assessor|observer|your name|initials)(?![a-z])", re.I
+)
 
 
 @dataclass
@@ -36,6 +39,7 @@ class Questionnaire:
     questions: dict[str, str]  # the wording of the columns that may hold choices
     respondents: list[Respondent]
     separator: re.Pattern[str]  # between ticked boxes
+    supplied: Sequence[str] = ()  # the columns that are not the platform's own, such as embedded data
 
     @property
     def counting(self) -> list[Respondent]:
@@ -126,20 +130,21 @@ def _offer(form: Questionnaire, block: Block, answers: dict[str, Counter[str]]) 
     return f"--label {selector!r} for {what}" if selector else f"{listed(block.columns, 3)} for {what}"
 
 
-def _require_a_row_per_respondent(form: Questionnaire, block: Block, others: list[str]) -> None:
+def _require_a_row_per_respondent(form: Questionnaire, block: Block, placed: Collection[str]) -> None:
     """A form can be sent once per item. Then a column names the item, and the rest are different questions."""
     rows = form.counting
-    people = len({one.name for one in rows})
-    for name in others:
-        cells = [str(one.cells[name]) for one in rows if one.cells[name] is not None]
-        if len(cells) < len(rows) or not 1 < len(set(cells)) < len(rows):
-            continue
-        pairs = {(one.name, cell) for one, cell in zip(rows, cells, strict=True)}
-        tells_repeats_apart = 3 * people <= 2 * len(pairs)
+    names = (name for name in form.columns if name in form.questions or name in form.supplied or role_of(name))
+    columns = {name: [str(one.cells[name]) for one in rows if one.cells[name]] for name in names if name not in placed}
+    columns = {name: cells for name, cells in columns.items() if len(cells) == len(rows) > len(set(cells))}
+    coder = next((name for name in columns if _NAMES_A_CODER.search(f"{name} {form.questions.get(name)}")), None)
+    people = columns.pop(coder) if coder else [one.name for one in rows]
+    for name, cells in sorted(columns.items(), key=lambda pair: -len(set(pair[1]))):
+        tells_repeats_apart = 3 * len(set(people)) <= 2 * len(set(zip(people, cells, strict=True)))
         is_named_so = role_of(name) == "item" or _NAMES_AN_ITEM.search(form.questions.get(name, ""))
-        if tells_repeats_apart or (is_named_so and not block.worded_alike):
+        if tells_repeats_apart or (is_named_so and len(set(cells)) > 1 and not block.worded_alike):
+            flags = f"--item {name!r}" + (f" --annotator {coder!r}" if coder else "")
             raise InputError(
-                f"each row seems to be about one item, which {quoted(name)} names. Pass --item {name!r}, and give "
+                f"each row seems to be about one item, which {quoted(name)} names. Pass {flags}, and give "
                 f"--label one of {listed(block.columns)}. If those columns are the items, list them all in --label."
             )
 
@@ -162,7 +167,7 @@ def _found_columns(form: Questionnaire) -> list[str]:
         )
     block = blocks[0]
     others = [name for name in form.columns if name not in block.columns]
-    _require_a_row_per_respondent(form, block, [name for name in others if name in form.questions or role_of(name)])
+    _require_a_row_per_respondent(form, block, block.columns)
     if len(block.columns) < 3 and not block.worded_alike:
         raise InputError(
             f"{listed(block.columns)} may be two items or two different questions. "
@@ -203,10 +208,9 @@ def _every_block(form: Questionnaire, export: Export) -> dict[str, list[str]]:
         found = {_ANSWER: _found_columns(form)}
     else:
         placed = {name for block in blocks for name in block.columns}
-        others = [name for name in form.columns if name not in placed and (name in form.questions or role_of(name))]
         found = {}
         for block in blocks:
-            _require_a_row_per_respondent(form, block, others)
+            _require_a_row_per_respondent(form, block, placed)
             if len(block.columns) > 2 or block.worded_alike:
                 found[_selector(form, block.columns) or ",".join(block.columns)] = block.columns
     taken = {name for columns in found.values() for name in columns}

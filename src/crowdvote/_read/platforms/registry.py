@@ -18,6 +18,7 @@ from crowdvote._read.platforms import (
     potato,
     prodigy,
     qualtrics,
+    rayyan,
     sagemaker,
     toloka,
     zooniverse,
@@ -25,6 +26,7 @@ from crowdvote._read.platforms import (
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.logs import deepeval, inspect_ai, lm_eval, mlflow, openai_batch, promptfoo
 from crowdvote._read.platforms.response import Response
+from crowdvote._read.source import Source
 from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 
@@ -54,12 +56,22 @@ PLATFORMS: dict[str, Platform] = {
     "labelbox": labelbox,
     "langfuse": langfuse,
     "potato": potato,
+    "rayyan": rayyan,
     "argilla": argilla,
     "label-studio": label_studio,
     "doccano": doccano,
     "google-forms": google_forms,
 }
 _TAKE_AN_ANNOTATOR: tuple[Platform, ...] = (qualtrics, google_forms, langfuse)
+
+
+def files_with_votes(sources: list[Source], collector: VoteCollector) -> list[Source]:
+    found = potato.files_with_votes(sagemaker.files_with_votes(sources))
+    if len(found) < len(sources):
+        collector.note(
+            f"Read only {len(found):,} of the {len(sources):,} files. The rest repeat their votes or hold none."
+        )
+    return found
 
 
 def find_platform(document: Document, collector: VoteCollector) -> Platform | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdvote._core.errors import InputError
-from crowdvote._read.collector import NO_ROW, VoteCollector
+from crowdvote._read.collector import NO_ROW
 from crowdvote._read.document import Document
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
@@ -25,12 +25,10 @@ class _Earlier:
     job: Path | None = None
 
 
-def votes_of_a_job(sources: list[Source], collector: VoteCollector) -> list[Source]:
+def files_with_votes(sources: list[Source]) -> list[Source]:
     """A job's folder holds the same votes twice, beside manifests that hold none."""
     for folder in ("worker-response", "consolidation-request"):
         if found := [source for source in sources if folder in Path(source.name).parts]:
-            if len(found) < len(sources):
-                collector.note(f"Read only the {len(found):,} files under {folder}, of {len(sources):,}.")
             return found
     return sources
 

@@ -36,10 +36,12 @@ def _families(wordings: Mapping[str, str]) -> list[list[str]]:
     parts = {name: [stem for part in _PARTS.split(text) if (stem := _stem(part))] for name, text in wordings.items()}
     whole_uses = Counter(whole.values())
     part_uses = Counter(part for found in parts.values() for part in set(found))
+    commonest = {name: max(parts[name], key=part_uses.__getitem__, default=stem) for name, stem in whole.items()}
+    lone = Counter(commonest[name] for name, stem in whole.items() if whole_uses[stem] == 1)
     families: dict[str, list[str]] = {}
     for name, stem in whole.items():
-        shared = stem if whole_uses[stem] > 1 else max(parts[name], key=part_uses.__getitem__, default=stem)
-        families.setdefault(shared, []).append(name)
+        # A few items with the same text stay among the many whose texts differ.
+        families.setdefault(stem if whole_uses[stem] > lone[commonest[name]] else commonest[name], []).append(name)
     return [names for names in families.values() if len(names) > 1]
 
 
