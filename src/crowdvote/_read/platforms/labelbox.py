@@ -35,7 +35,7 @@ class _Earlier:
     """What the files so far held."""
 
     labels: set[tuple[Any, ...]] = field(default_factory=set)
-    projects: dict[str | None, set[str]] = field(default_factory=dict)  # that ask each question
+    projects: dict[str, set[str]] = field(default_factory=dict)  # that ask each question
 
 
 def _rows(records: Records) -> Iterator[tuple[str, Record]]:
@@ -73,7 +73,10 @@ def _in_current_form(record: Record) -> Record:
             "created_at": record.get("Created At"),
             "updated_at": record.get("Updated At"),
             "reviews": [
-                {"action": "Reject" if review.get("score") == -1 else "Approve", "reviewed_at": review.get("createdAt")}
+                {
+                    "action": "Reject" if str(review.get("score")).startswith("-") else "Approve",
+                    "reviewed_at": review.get("createdAt"),
+                }
                 for review in record.get("Reviews") or []
             ],
         },
@@ -185,30 +188,8 @@ def _fill_empty_checklists(labels: list[_Label]) -> None:
             label.answers = checklists[label.project] | label.answers
 
 
-def _keep_projects_apart(labels: list[_Label], wanted: str | None, source: str, export: Export) -> None:
-    """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
-    is_bare = wanted is not None and any(is_named(name, [wanted]) for label in labels for name in label.answers)
-    has_project = any(wanted and wanted.startswith(f"{label.project}/") for label in labels)
-    is_qualified = not is_bare and (has_project or len({label.project for label in labels}) > 1)
-    for label in labels if is_qualified else ():
-        label.answers = {f"{label.project}/{name}": answer for name, answer in label.answers.items()}
-    asking = {one.project for one in labels if wanted is None or any(is_named(name, [wanted]) for name in one.answers)}
-    for label in labels:
-        if asking and label.project not in asking:
-            label.response.item, label.response.reason = None, "other project"
-    if not is_qualified:
-        _warn_of_joining(asking, wanted, source, export)
-
-
-def _warn_of_joining(asking: set[str], question: str | None, source: str, export: Export) -> None:
-    joined = export.state(_Earlier).projects.setdefault(question, set())
-    if len(joined) < 2 <= len(joined | asking):
-        warn(f"{source}: joined the projects {listed(sorted(joined | asking))}. For one, use --label PROJECT/QUESTION.")
-    joined.update(asking)
-
-
 def _name_by_project(labels: list[_Label], source: str, export: Export) -> None:
-    """As `_keep_projects_apart`, for several questions. A label counts only for those that its project asks."""
+    """With several projects a question is PROJECT/QUESTION. Its bare name joins the projects that ask it."""
     wanted, asks = export.labels, {label.project: dict[str, str]() for label in labels}
     for project, name in {(label.project, name): 0 for label in labels for name in label.answers}:
         qualified = f"{project}/{name}"
@@ -216,13 +197,19 @@ def _name_by_project(labels: list[_Label], source: str, export: Export) -> None:
             asks[project][qualified] = name
         if qualified not in asks[project] or is_named(name, wanted):
             asks[project][name] = name
-            _warn_of_joining({project}, name, source, export)
+            joined = export.state(_Earlier).projects.setdefault(name, set())
+            if joined and project not in joined and (not wanted or is_named(name, wanted)):
+                both = listed(sorted(joined | {project}))
+                warn(f"{source}: joined the projects {both} for {quoted(name)}. For one, use --label PROJECT/QUESTION.")
+            joined.add(project)
+    asking = {project for project, names in asks.items() if not wanted or any(is_named(one, wanted) for one in names)}
     for label in labels:
-        asked_here = asks[label.project]
-        label.answers = {
-            question: label.answers[name] for question, name in asked_here.items() if name in label.answers
-        }
-        label.response.only_for = asked_here if len(asks) > 1 else None
+        here = asks[label.project]
+        label.answers = {question: label.answers[name] for question, name in here.items() if name in label.answers}
+        if export.options.all_questions or export.options.labels:
+            label.response.only_for = here if len(asks) > 1 else None
+        elif asking and label.project not in asking:
+            label.response.item, label.response.reason = None, "other project"
 
 
 def responses(document: Document, export: Export) -> Iterator[Response]:
@@ -242,10 +229,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     if labels and options.annotator is None and not any(label.response.annotator for label in labels):
         raise InputError("its labels do not say who made them. Export it again with label details (label_details).")
     _fill_empty_checklists(labels)
-    if export.options.all_questions or export.options.labels:
-        _name_by_project(labels, document.source.name, export)
-    else:
-        _keep_projects_apart(labels, options.label, document.source.name, export)
+    _name_by_project(labels, document.source.name, export)
     for label in labels:
         response = label.response
         response.answers = label.answers

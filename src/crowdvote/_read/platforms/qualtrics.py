@@ -19,6 +19,7 @@ TITLE = "a Qualtrics export"
 MARKS = ("status", "distributionchannel", "finished", "progress")
 _IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']\s*:\s*["']([^"']*)""")
 _CHOICE_QUESTION = re.compile(r"(\w+_)?QID\d+([-_#]x?\d+)*")
+_BOX = r"[-_]x?\d+$"  # after its question's ImportId
 _NO_CHOICE = re.compile(r"_(TEXT|DO)(_|$)|_(First Click|Last Click|Page Submit|Click Count)$| - ", re.I)
 _OWN_FIELDS = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|duration(inseconds)?|finished|response(id|set)|recordid|name"
@@ -94,10 +95,11 @@ def _split_boxes(header: _Header, questions: dict[str, str], rows: list[Row]) ->
     """The questions that have a column per check box. Older exports show it only by cells that are ticked or blank."""
     groups: dict[str, list[str]] = {}
     for name in questions:
-        groups.setdefault(name.rpartition("_")[0] or _import_id(header.imports.get(name)) or name, []).append(name)
+        question = name.rpartition("_")[0] or re.sub(_BOX, "", _import_id(header.imports.get(name)))
+        groups.setdefault(question or name, []).append(name)
 
     def are_boxes(names: list[str]) -> bool:
-        ids = {re.sub(r"[-_]x?\d+$", "", _import_id(header.imports.get(name))) for name in names}
+        ids = {re.sub(_BOX, "", _import_id(header.imports.get(name))) for name in names}
         cells = {(name, (row[name] or "").strip()) for row in rows for name in names}
         ticks = all(cell in ("", "1", "-99") or questions[name].endswith(f"-{cell}") for name, cell in cells)
         return len(names) > 1 and len(ids) == 1 and ticks and len({cell for _, cell in cells}) > 1
@@ -124,9 +126,10 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     rows = list(islice(sheet.rows(), bool(header.wordings) + bool(header.imports), None))
     boxes = {}
     for question, names in _split_boxes(header, questions, [row for _, row in rows]).items():
-        start = shared_start([questions[name] for name in names])
+        texts = {name: " ".join(questions.pop(name).split()) for name in names}
+        start = shared_start(list(texts.values()))
         wording, dash, _ = start.rpartition(" - " if " - " in start else "-")
-        boxes[question] = {name: questions.pop(name).removeprefix(wording + dash) for name in names}
+        boxes[question] = {name: text.removeprefix(wording + dash) for name, text in texts.items()}
         questions[question] = wording or question
     prefix = f"{sheet.source.stem} " if export.several_files else ""
     respondents: list[Respondent] = []
