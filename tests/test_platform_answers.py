@@ -178,6 +178,8 @@ def test_label_studio_choices_per_entry_of_a_list(write):
     assert (votes_of(path, label="whole"), cv.read(path, label="whole").n_items) == (["1/0/fine"], 1)
     sheet = flat("pages q", [1, 1, ["p", "q"], ["a", "b"]], [1, 2, ["p", "q"], "a"])
     refuses(write("e.csv", sheet), "item_index", label="q=a")
+    without_list = flat("q", [1, 1, ["a", "b", "a"]], [1, 2, ["b", "a"]])
+    refuses(write("e.csv", without_list), "item_index", label="q=a")
 
 
 def boxes(*places):

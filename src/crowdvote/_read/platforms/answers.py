@@ -38,7 +38,7 @@ def _wanted(responses: Responses, export: Export) -> dict[str, Wanted]:
 
 
 def _usable(questions: list[Question], collector: VoteCollector) -> list[Question]:
-    options, usable, refusals = collector.options, [], []
+    options, usable, refusals, advice = collector.options, [], [], USUAL_REMEDY
     for question in questions:
         why = question.why_not()
         if why is None or (why is FREE_TEXT and collector.is_pairs and not options.all_questions):
@@ -46,6 +46,7 @@ def _usable(questions: list[Question], collector: VoteCollector) -> list[Questio
         elif options.all_questions:
             collector.leave_out(question.name, why.kind)
             refusals.append(f"{quoted(question.name)} ({why.kind})")
+            advice = why.remedy or advice
         else:
             remedy = ", or declare its classes with --classes" if why is FREE_TEXT else ""
             raise InputError(
@@ -54,7 +55,7 @@ def _usable(questions: list[Question], collector: VoteCollector) -> list[Questio
             )
     if not usable:
         found = f" It has {', '.join(refusals[:12])}." if refusals else ""
-        raise InputError(f"it has no answer that is a class.{found} {USUAL_REMEDY}", code="no-classes")
+        raise InputError(f"it has no answer that is a class.{found} {advice}", code="no-classes")
     return usable
 
 

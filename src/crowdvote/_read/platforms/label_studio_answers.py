@@ -87,10 +87,13 @@ def _follows_regions(answered: list[dict[str, Any]], item: str, name: str, regio
     return differ and all(marked == 1 for _, marked in counts)
 
 
-def _follows_list(answered: list[dict[str, Any]], item: str, name: str) -> bool:
+def _follows_list(answered: list[dict[str, Any]], item: str, name: str, are_paths: bool) -> bool:
     """Whether a column has several results, but never more than a list in the task's data has entries."""
     if not any(len(_entries(row[name])) > 1 for row in answered):
         return False
+    lists = ([one for one in _entries(row[name]) if isinstance(one, str)] for row in answered)
+    if any(len(set(chosen)) < len(chosen) for chosen in lists) and not are_paths:
+        return True  # one control cannot tick a box twice
     first: dict[tuple[Any, str], Any] = {}
     return any(
         all(
@@ -126,7 +129,7 @@ def _column(rows: _Rows, item: str, name: str, regions: list[str], is_asked: boo
             )
         else:
             obstacle = _MAYBE_ABOUT_REGIONS
-    elif name not in regions and _follows_list(answered, item, name):
+    elif name not in regions and _follows_list(answered, item, name, are_paths):
         obstacle = _PER_ITEM
     elif are_paths:
         export.note(f"Read the lists in {quoted(name)} as paths of nested choices.")

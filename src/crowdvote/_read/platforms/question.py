@@ -88,8 +88,9 @@ def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, 
         if question is None:
             unusable, _ = find_asked(obstacles, name)
             cause = "" if unusable is None else _refusal({unusable: obstacles[unusable]})
+            remedy = (unusable and obstacles[unusable].remedy) or f"Give --label one of {listed(usable, 40)}."
             raise InputError(
-                f"no answer to {quoted(name)} is a class.{cause} Give --label one of {listed(usable, 40)}.",
+                f"no answer to {quoted(name)} is a class.{cause} {remedy}",
                 code="no-classes",
             )
         yield question, option
