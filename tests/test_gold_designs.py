@@ -1,5 +1,6 @@
 """Gold that is not a plain random sample: how it is drawn, read and allowed for."""
 
+import json
 import warnings
 
 import guarantees as benchmark
@@ -132,13 +133,19 @@ def test_weights_may_have_decimal_commas_unless_those_could_mark_thousands(tmp_p
     assert refusal.value.code == "gold-weight"
 
 
-def test_reviews_come_back_from_label_studio_as_csv(tmp_path):
+def test_reviews_come_back_from_label_studio(tmp_path):
     (table := tmp_path / "back.csv").write_text("annotation_id,annotator,id,item,label\n1,1,900,7,fail\n")
     assert cv.aggregate(VOTES, reviewed=table, method="mv").items.row(7)[:3] == (7, "fail", 1.0)
-    (tasks := tmp_path / "back.json").write_text('[{"id": 900, "data": {"item": 7}, "annotations": [{"id": 1}]}]')
-    with pytest.raises(cv.InputError) as refusal:
-        cv.aggregate(VOTES, reviewed=tasks)
-    assert refusal.value.code == "gold-export"
+    result = [{"from_name": "verdict", "type": "choices", "value": {"choices": ["fail"]}}]
+    annotations = [{"completed_by": 1, "result": result}]
+    for task in (
+        {"id": 900, "data": {"item": 7}, "annotations": annotations},
+        {"id": 7, "data": {"text": "a"}, "annotations": annotations},
+        {"id": 7, "data": {"text": "a"}, "annotations": [annotations[0] | {"ground_truth": True}]},
+    ):
+        other = {"id": 8, "data": dict.fromkeys(task["data"], 8), "annotations": annotations}
+        (tasks := tmp_path / "back.json").write_text(json.dumps([task, other]))
+        assert cv.aggregate(VOTES, reviewed=tasks, method="mv").items.row(7)[:3] == (7, "fail", 1.0)
 
 
 @pytest.mark.parametrize("weight", [0, -1, None, float("inf")])

@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any, Literal, TypedDict, Unpack, overload
 
+import numpy as np
 import polars as pl
 
 from crowdvote._core.addresses import shown
 from crowdvote._core.coding.encoding import whole_characters
-from crowdvote._core.coding.ids import loose_spelling, text_of
+from crowdvote._core.coding.ids import MISSING, loose_spelling, text_of
 from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
 from crowdvote._core.files import PathLike
@@ -27,7 +29,7 @@ from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
 from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_label, spelled_for
 from crowdvote._votes.gold_design import weights_in
-from crowdvote._votes.job import Job
+from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.tables.columns import NamedColumns, plain, role_of
@@ -282,11 +284,11 @@ def _texts(values: Iterable[Any]) -> pl.Series:
 
 
 @contextmanager
-def _one_sheet(path: PathLike, options: ReadOptions) -> Iterator[Sheet]:
+def _one_document(path: PathLike, options: ReadOptions) -> Iterator[Document]:
     with opened([path]) as sources, located(sources[0].name):
         if len(sources) > 1:
             raise InputError("this is one of several files there. Name the one to use.")
-        yield as_sheet(open_document(sources[0], options))
+        yield open_document(sources[0], options)
 
 
 def _require_other_answers(filled: list[str]) -> None:
@@ -320,16 +322,47 @@ def _cells(table: Sheet) -> pl.DataFrame:
     return pl.DataFrame([tidy(column) for column in pick(table.whole(), table.names)])
 
 
+def _answers_in(document: Document, asked: ReadOptions) -> Sheet:
+    """An export's answers as a table, with the fields that `asked` keeps as the item."""
+    collector, source = VoteCollector(for_files(asked), several_files=False), document.source
+    read_document(document, export := Export(collector))
+    add_answers(export, source.name)
+    tables = []
+    for question, votes in questions_of(collector.finish(source.name)).items():
+        items = {name: cells.to_text() for name, cells in votes.kept.items()} or {"item": votes.item.ids.text}
+        known = np.full(votes.n_items, MISSING) if votes.gold is None else votes.gold
+        marked = np.flatnonzero(known != MISSING)  # as ground truth, which is no vote
+        rows = pl.DataFrame(items)[np.r_[votes.item.codes, marked]]
+        rows = rows.with_columns(label=votes.label.ids.text.gather(np.r_[votes.label.codes, known[marked]]))
+        tables.append(rows if question is None else rows.with_columns(question=pl.lit(question)))
+    table = pl.concat(tables).with_row_index(ROW, 1).cast({ROW: pl.Int64})
+    return Sheet(source, table.columns[1:], lambda names: iter([pick(table, [*names, ROW])]), "answer")
+
+
+def _gold_sheet(document: Document, options: ReadOptions, votes: Any) -> Sheet:
+    """Tasks that were imported for review have new ids, so the item is first looked for in their data."""
+    sheet = as_sheet(document)
+    is_table = sheet is document or any(name == "label" or role_of(name) == "gold" for name in sheet.names)
+    if is_table or not find_platform(document, VoteCollector(ReadOptions(), several_files=False)):
+        return sheet
+    is_job = isinstance(votes, Job)
+    parts = item_names(next(iter(votes.values())) if is_job else votes)
+    labels = dict.fromkeys([None if is_job else options.label, None])
+    for keep, label in product(dict.fromkeys([parts or options.item or "item", "item", None]), labels):
+        try:
+            asked = {"keep": keep, "label": label, "all_questions": is_job, "missing": options.missing}
+            return _answers_in(document, ReadOptions.of(asked))
+        except InputError as error:
+            failure = error
+    raise failure
+
+
 def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = None) -> Any:
     """The `Gold` of one question, or for a job a `GoldTable`, whose columns only its questions can explain."""
     options = options or ReadOptions()
     markers = _texts(options.missing)
-    with _one_sheet(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as table:
-        if "annotations" in table.names and any(name.startswith("data.") for name in table.names):
-            raise InputError(
-                "this is Label Studio's full JSON export. To give its answers as gold or reviews, export them as CSV.",
-                code="gold-export",
-            )
+    with _one_document(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as document:
+        table = _gold_sheet(document, options, votes)
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers), table.has_decimal_commas)
         item, parts = options.item, item_names(votes)
@@ -343,5 +376,6 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
 
 def read_table(path: PathLike) -> NamedTable:
     """A small table that goes with the votes, such as item priors or families, as text."""
-    with _one_sheet(path, ReadOptions()) as table:
+    with _one_document(path, ReadOptions()) as document:
+        table = as_sheet(document)
         return NamedTable(_cells(table), table.source.name, table.has_decimal_commas)
