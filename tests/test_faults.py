@@ -120,6 +120,19 @@ def test_empty_selections_of_a_filled_sheet_are_nothing_ticked(beside):
         assert topics(pl.read_csv(GOLD).select("item", "topics", other=beside)).equals(topics(GOLD))
 
 
+def test_a_row_may_have_nothing_ticked_in_two_selections():
+    votes = {"item": list("aabbcc"), "annotator": list("xy") * 3, "one": ["p|q"] * 6, "two": ["r|s"] * 6}
+    gold = pl.DataFrame({"item": list("abc"), "one": ["p", None, None], "two": ["r", "s", None]})
+    labels = cv.aggregate(votes, label=["one", "two"], multiple="|", gold=gold, method="mv").items
+    assert labels.filter(item="c")["label"].to_list() == ["no"] * 4
+
+
+@pytest.mark.parametrize("sheet", ["item,weight\nr0,2\n", "item,stars,weight\nr0,,2\n", "item,stars,price\nr0,,2\n"])
+def test_another_column_does_not_stand_in_for_the_answers(sheet, write):
+    with pytest.raises(cv.InputError, match="'stars'"):
+        cv.aggregate(REVIEWS, label="stars", scale="interval", gold=write("gold.csv", sheet))
+
+
 def test_gold_has_the_column_of_the_votes(run):
     estimates = table(run("estimate", REVIEWS, "--label", "stars", "--scale", "ordinal", "--gold", GOLD))
     assert set(estimates["gold_items"]) == {30}

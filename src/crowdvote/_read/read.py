@@ -15,7 +15,7 @@ from crowdvote._core.addresses import shown
 from crowdvote._core.coding.encoding import whole_characters
 from crowdvote._core.coding.ids import MISSING, loose_spelling, text_of
 from crowdvote._core.coding.keys import joined
-from crowdvote._core.errors import InputError, OptionError, located, require_choice, warn
+from crowdvote._core.errors import InputError, OptionError, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
@@ -310,6 +310,13 @@ def _items_and_labels(
     names = [name for name in table.names if rows[name].count() or not len(rows)]
     if "label" in table.names and "label" not in names:
         _require_other_answers(names)
+    if (
+        label
+        and table.column(label) not in (None, *names)
+        and not any(role_of(name) == "gold" for name in names)
+        and "label" not in names
+    ):
+        raise InputError(f"its column {quoted(label)} is empty. Fill in the right labels.")
     if names == ["1"]:  # MACE's key: a label per line of its matrix
         return rows[ROW].cast(pl.String), tidy(rows["1"]), None
     *parts, label = items_and_label(names, item, label)

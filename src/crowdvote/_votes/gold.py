@@ -140,8 +140,12 @@ def items_and_label(names: Sequence[str], item: str | None, label: str | None = 
         if parts or (found := item if item in rest else find_column(rest, "item")):
             return [*(parts or [str(found)]), *asked]
     if parts:
-        return [*parts, label_column([name for name in names if name not in parts])]
-    return list(gold_columns(names, item if item in names else None))
+        columns = [*parts, label_column([name for name in names if name not in parts])]
+    else:
+        columns = list(gold_columns(names, item if item in names else None))
+    if label and not asked and plain(columns[-1]) == WEIGHT:
+        raise InputError(f"it has weights, and no answers to {quoted(label)}. Fill in a column of that name.")
+    return columns
 
 
 def spelled_for(votes: Any, labels: pl.Series, has_decimal_commas: bool) -> pl.Series:

@@ -110,7 +110,7 @@ def _item_columns(job: Job, names: list[str]) -> list[str]:
     return [found or others[0]]
 
 
-def _not_reached(cells: pl.DataFrame, name: str, asked: list[str]) -> pl.Series:
+def _not_reached(job: Job, cells: pl.DataFrame, name: str) -> pl.Series:
     """The rows of a part-filled sheet where a selection is empty because nobody has got to them.
 
     The other answers show which: columns that are filled in beside the ticks and beside some empty selections, but
@@ -121,10 +121,11 @@ def _not_reached(cells: pl.DataFrame, name: str, asked: list[str]) -> pl.Series:
     answers = [
         rows
         for other, rows in filled.items()
-        if other in asked or (rows[ticked].sum() > _MOSTLY * ticked.sum() and rows[~ticked].any() and not rows.all())
+        if _question_called(job, other) not in job.selections
+        if rows[ticked].sum() > _MOSTLY * ticked.sum() and rows[~ticked].any() and not rows.all()
     ]
-    reached = np.any([ticked, *answers], axis=0)
-    return pl.Series(~reached & (reached & ~ticked).any())
+    asked = [rows for other, rows in filled.items() if _question_called(job, other)]
+    return pl.Series(~np.any([ticked, *answers, *asked], axis=0) & bool(answers))
 
 
 def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
@@ -156,7 +157,7 @@ def _from_table(job: Job, table: GoldTable) -> list[dict[str, Gold]]:
         found = []
         for question, name in pairs:
             rows = answers.with_columns(label=cells[name])
-            if question in job.selections and (blank := _not_reached(cells.select(rest), name, asked)).any():
+            if question in job.selections and (blank := _not_reached(job, cells.select(rest), name)).any():
                 warn(
                     f"{table.source}: left out {counted(int(blank.sum()), 'row')} with no answers yet. "
                     f"If no option of {quoted(question)} applies there, write none."

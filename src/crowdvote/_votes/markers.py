@@ -66,7 +66,7 @@ def warn_of_stray_gold(labels: pl.Series, votes: Array, source: str) -> None:
 
 def warn_of_namesake_items(names: pl.Series) -> None:
     """Quotes, a closing full stop or another mark between words make no other name. The signs of C++ and A- do."""
-    bare = loose_spelling(names.str.replace_all(r"""^["']+|["'.,;:\s]+$""", ""))
+    bare = loose_spelling(names.str.normalize("NFKC").str.replace_all(r"""^["']+|["'.,;:\s]+$""", ""))
     if len(twins := names.filter(bare.str.replace_all(r"([^\W_])[\s_-]+([^\W_])", "${1} ${2}").is_duplicated())):
         warn(f"{listed(twins, 6)} were ranked as different items. If they are one, spell them alike.")
 
