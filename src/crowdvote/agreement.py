@@ -21,7 +21,7 @@ from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, Where
 from crowdvote._votes.votes import as_votes
 
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "table"]
@@ -97,6 +97,9 @@ def table(
     sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Any:
     """Every statistic of agreement that suits the votes, with its 95% interval.
 
@@ -114,6 +117,8 @@ def table(
         What the votes are, as for `aggregate`.
     duplicates, missing, only, without, keep_case, sheet, encoding, workflow : optional
         How to read them, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
 
     Returns
     -------

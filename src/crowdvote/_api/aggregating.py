@@ -16,7 +16,7 @@ from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
 from crowdvote._model.results.consensus import Consensus
 from crowdvote._model.results.decision import Ties
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where
 
 
 def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:
@@ -77,6 +77,9 @@ def aggregate(
     gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
     **options: Any,
 ) -> Consensus:
     """Give each item one label.
@@ -151,6 +154,12 @@ def aggregate(
         The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
     workflow : str, optional
         A Zooniverse workflow, as "ID" or "ID:VERSION".
+    no_header : bool, default False
+        A file's first row is votes too. Its columns are called "1", "2", "3".
+    no_quotes : bool, default False
+        A quotation mark in a file is plain text.
+    where : mapping, str or list of str, optional
+        Keep only the rows with these values, as {"split": "test"}, {"split": ["dev", "test"]} or "split=test".
     **options
         Further options of the method, such as `prior_votes` or `base__max_iter`.
 

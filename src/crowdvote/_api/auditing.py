@@ -20,7 +20,7 @@ from crowdvote._read.read import is_path, read_table
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -77,6 +77,9 @@ def audit(
     gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Audit:
     """Score each judge against the gold, choose a small panel, and test whether a judge can replace people.
 
@@ -113,6 +116,8 @@ def audit(
         Soft votes, as for `aggregate`. The panels' fits use them, but their choice goes by the labels alone.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
 
     Returns
     -------

@@ -12,7 +12,7 @@ from crowdvote._engine.choice import Evidence
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where
 
 
 def certify(
@@ -45,6 +45,9 @@ def certify(
     gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Certificate:
     """Say which labels to accept and which to review, so that a target accuracy holds with 95% confidence.
 
@@ -72,6 +75,8 @@ def certify(
         What to read, as for `aggregate`. Each of several questions gets a promise of its own.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
     confidence, distribution : str, optional
         Soft votes: the column of each voter's probability for their label, or the columns of their probability for
         every class, as "p_*". Percentages and log probabilities are read too.

@@ -16,7 +16,7 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -147,6 +147,9 @@ def gold_sample(
     gold_design: GoldDesign | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Any:
     """Draw items at random, for an expert to label as gold.
 
@@ -171,6 +174,8 @@ def gold_sample(
         With votes: what to read, as for `aggregate`.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
     confidence, distribution : str, optional
         Soft votes: the column of each voter's probability for their label, or the columns of their probability for
         every class, as "p_*". Percentages and log probabilities are read too.

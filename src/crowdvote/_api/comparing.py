@@ -23,7 +23,7 @@ from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.tables.frames import Table, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, as_list
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, as_list
 from crowdvote._votes.votes import Votes
 
 
@@ -126,6 +126,9 @@ def compare(
     gold_design: GoldDesign | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Any:
     """Score methods, and labels from elsewhere, against gold that no fit sees.
 
@@ -158,6 +161,8 @@ def compare(
         What the votes are, as for `aggregate`.
     duplicates, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         How to read them, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
     confidence, distribution : str, optional
         Soft votes: the column of each voter's probability for their label, or the columns of their probability for
         every class, as "p_*". Percentages and log probabilities are read too.

@@ -15,7 +15,7 @@ from crowdvote._jobs.model import methods_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -91,6 +91,9 @@ def estimate(
     gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Any:
     """Estimate each class's share of the items, or their mean rating, with a 95% interval.
 
@@ -139,6 +142,8 @@ def estimate(
         What to read, as for `aggregate`.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
+    no_header, no_quotes, where : optional
+        Likewise.
     confidence, distribution : str, optional
         Soft votes: the column of each voter's probability for their label, or the columns of their probability for
         every class, as "p_*". Percentages and log probabilities are read too.

@@ -14,7 +14,7 @@ from crowdvote._kinds.pair.standings import METHODS
 from crowdvote._read.comparisons import comparisons_in, read_comparisons
 from crowdvote._read.read import are_paths
 from crowdvote._votes.comparisons import Comparisons
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Winners, as_list
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Where, Winners, as_list
 
 
 def _read(pairs: Any, options: ReadOptions) -> Comparisons:
@@ -32,6 +32,10 @@ def _read_gold(gold: Any, options: ReadOptions) -> Comparisons:
         without=(),
         format=None,
         workflow=None,
+        no_header=False,
+        no_quotes=False,
+        where=(),
+        item="item" if options.by_row else options.item,
         sheet=options.gold_sheet,
         encoding=encoding,
     )
@@ -76,6 +80,9 @@ def rank(
     gold_sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
     **others: Any,
 ) -> Ranking:
     """Rank items from votes on which of two is better, with a 95% interval for each strength.
@@ -120,6 +127,8 @@ def rank(
     format, sheet, gold_sheet, encoding, workflow : str, optional
         The platform or kind of file, the votes' and the gold's sheet of a workbook, the text encoding, and a Zooniverse
         workflow.
+    no_header, no_quotes, where : optional
+        How to read them, as for `aggregate`.
     **others
         The reading keywords that cannot apply to comparisons, such as `scale`, are refused.
 

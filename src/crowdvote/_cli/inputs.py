@@ -83,9 +83,9 @@ Reading = dict[str, Any]  # the reading flags that were given, as the keywords o
 # Each keyword's flag: its type, the name of its value, and its help.
 _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "format": (str | None, "NAME", "long, wide, survey, counts or a platform, if the content does not tell."),
-    "item": (str | None, "COLUMN", "The column of items, or A,B if several name one."),
-    "annotator": (str | None, "COLUMN", "The column of annotators; in a wide table A,B,C; or @file."),
-    "label": (list[str] | None, "COLUMN", "The column of labels, or the question. Repeat it for several."),
+    "item": (str | None, "COLUMN", "The column of items; A,B if several name one; or @row."),
+    "annotator": (str | None, "COLUMN", "The column of annotators; several as A,B; @file, @folder or @sheet."),
+    "label": (list[str] | None, "COLUMN", "The column of labels, the question, or a pattern. Repeatable."),
     "all_questions": (bool, None, "Every question that has classes."),
     "question": (str | None, "COLUMN", "The column that says which question a row answers."),
     "multiple": (str | None, "SEPARATOR", "A label cell lists the ticked options, with this between."),
@@ -99,6 +99,9 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "only": (list[str] | None, "A,B", "Use only these annotators."),
     "without": (list[str] | None, "A,B", "Leave out these annotators."),
     "keep_case": (bool, None, "Keep apart labels that differ only in case."),
+    "where": (list[str] | None, "COLUMN=VALUE", "Keep only the rows with this value. Repeatable."),
+    "no_header": (bool, None, "The first row is votes too. The columns are called 1, 2, 3."),
+    "no_quotes": (bool, None, "A quotation mark is plain text."),
     "sheet": (str | None, "NAME", "The votes' sheet in a workbook."),
     "gold_sheet": (str | None, "NAME", "The gold's sheet in a workbook."),
     "gold_design": (str | None, "DESIGN", "How the gold was drawn: random (default), by-label or by-class."),

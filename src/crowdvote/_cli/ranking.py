@@ -13,7 +13,7 @@ from crowdvote._core.options import given
 
 _LISTED = (
     "format item annotator label all_questions question duplicates missing only without "
-    "keep_case sheet gold_sheet encoding workflow"
+    "keep_case sheet gold_sheet encoding workflow no_header no_quotes where"
 )
 
 

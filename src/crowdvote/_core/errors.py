@@ -13,7 +13,7 @@ _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?<!\S)--(?P<name>[a-z][a-z-]*)"
     r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|by-class"
-    r"|A,B|ID:VERSION|@file)\b"
+    r"|A,B|ID:VERSION|@file|@folder|@sheet|@row)\b"
     r"| (?='))?=?"
 )
 _ESCAPE = re.compile(r"\\\\|\\[uU]((?<=u)[0-9a-f]{4}|[0-9a-f]{8})")
@@ -24,9 +24,8 @@ _PART_OF_WRITING = re.compile("[\u3000\u200c-\u200f\u061c\U0001f000-\U0001faff\U
 def _as_keyword(match: re.Match[str]) -> str:
     if match["name"] is None:  # the user's own text
         return match[0]
-    keyword = {"keep-case": "keep_case=True", "all-questions": "all_questions=True", "data": "folder="}.get(
-        match["name"], match["name"].replace("-", "_") + "="
-    )
+    keyword = "folder=" if match["name"] == "data" else match["name"].replace("-", "_") + "="
+    keyword += "True" if match["name"] in ("keep-case", "all-questions", "no-header", "no-quotes") else ""
     return keyword + (f'"{match["value"]}"' if match["value"] else "")
 
 

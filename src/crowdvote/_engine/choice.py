@@ -14,6 +14,7 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.export_table import with_dropped, without_marked_rows
 from crowdvote._read.read import are_paths, is_path, read_gold, read_table, read_with
+from crowdvote._read.selection import selected_frame, selected_table
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_job import from_dask_table
 from crowdvote._votes.dask_votes import DaskVotes
@@ -44,12 +45,14 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
             raise OptionError("These Votes are already read. Give the reading options where they are made.")
         return of_panel(data, options.panel)
     if library_of(data) == "dask":
-        frame, dropped = without_marked_rows(data, options)
+        frame, outside = selected_frame(data, options)
+        frame, dropped = without_marked_rows(frame, options)
         votes: Votes | DaskVotes | Job = from_dask_table(frame, options)
     else:
-        table, dropped = without_marked_rows(Table(data), options)
+        table, outside = selected_table(Table(data), options)
+        table, dropped = without_marked_rows(table, options)
         votes = as_job(table, options) if options.is_job else as_votes(table, options)
-    return with_dropped(votes, dropped)
+    return with_dropped(votes, outside + dropped)
 
 
 @dataclass(frozen=True)

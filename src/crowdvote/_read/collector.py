@@ -21,6 +21,7 @@ from crowdvote._read import spelling
 from crowdvote._read.labels import NO_ROW as NO_ROW
 from crowdvote._read.labels import REASON as REASON
 from crowdvote._read.labels import Labels, counted_reasons, typed
+from crowdvote._read.selection import Selection
 from crowdvote._read.sheet import ROW, Sheet
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
@@ -62,8 +63,9 @@ class VoteCollector:
         self.item_parts: dict[str, pl.DataType] = {}  # the columns and their types, if several name the item
         self.where = "the label column"
         self.anonymous_and_by_file: tuple[bool, bool] | None = None  # of the first plain table
-        self.annotator_files: set[str] = set()  # the stems that name an annotator
         self.decimal_commas: set[bool] = set()  # whether each table has them
+        self.annotator_places: dict[str, str] = {}  # the file, folder or sheet that each annotator is named after
+        self.selection = Selection(options)
         self.long_tables: list[tuple[Sheet, Long]] = []
         self.wide_items: dict[tuple[str, ...], set[str]] = defaultdict(set)  # by the tables' annotators
         self.named = {*options.labels, options.label or ""}  # questions that may not be left out
@@ -214,6 +216,8 @@ class VoteCollector:
         return typed(label, labels.types)
 
     def finish(self, source: str) -> Votes | Job:
+        with located(source):
+            self.dropped += self.selection.dropped()
         if not self._rows and (self.is_plain or not self._left_out):
             raise InputError(f"{source}: there are no rows of votes in it. Export it again.")
         if self.options.is_soft and not any(layout.soft for _, layout in self.long_tables):

@@ -11,11 +11,11 @@ import numpy as np
 from crowdvote._core.addresses import address_of, on_disk
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, OptionError, counted, located, quoted, require_choice, warn
+from crowdvote._core.errors import InputError, counted, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._core.threads import in_threads
 from crowdvote._read.collector import VoteCollector
-from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
+from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document, voting_sources
 from crowdvote._read.export_table import sheet_of, without_marked_rows
 from crowdvote._read.grids import without_repeated_headers
 from crowdvote._read.labels import typed
@@ -24,6 +24,7 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.registry import PLATFORMS
 from crowdvote._read.read import for_files, read_document, read_with, without_empty
 from crowdvote._read.records import Records
+from crowdvote._read.selection import selected_table
 from crowdvote._read.sheet import ROW, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import is_marker, respell, tidy
@@ -31,7 +32,7 @@ from crowdvote._votes.cleaning import describe_dropped
 from crowdvote._votes.comparisons import Comparisons, PairRows, comparisons_of, pair_rows
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.rows import marks_missing
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain, role_of
+from crowdvote._votes.tables.columns import plain, role_of
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.options import ReadOptions, names_in
 from crowdvote._votes.tables.pairwise import PairColumns, field_name, find_pair_columns, find_pair_fields, winner_column
@@ -39,7 +40,6 @@ from crowdvote._votes.tables.unnesting import flattened
 from crowdvote._votes.votes import Votes
 
 _ANSWER = "\0answer"  # no field has this name
-_NO_FILE_NAME = "A table in memory has no file name. Give annotator= a column."
 _ONLY_BY_FORMAT = ("qualtrics", "google-forms", "doccano")  # a plain table of pairs can look like these
 
 
@@ -47,9 +47,11 @@ def _tidied(column: Coded) -> Coded:
     return respell(column, tidy(column.ids.text))
 
 
-def _file_rows(document: Document, options: ReadOptions, dropped: Counter[str], notes: list[str]) -> list[PairRows]:
-    source = document.source
-    sheet = as_sheet(document).with_constants(source.keys)
+def _file_rows(document: Document, collector: VoteCollector, dropped: Counter[str], notes: list[str]) -> list[PairRows]:
+    source, options = document.source, collector.options
+    options.refuse("a plain table", "workflow")
+    if (sheet := collector.selection.of(as_sheet(document), is_long=True)) is None:
+        return []
     found = find_pair_columns(sheet.names, options)
     notes += [*sheet.notes, *found.notes]
     table = without_repeated_headers(sheet.whole(found.names), dropped, [found.left, found.right, found.labels[0][0]])
@@ -61,17 +63,15 @@ def _file_rows(document: Document, options: ReadOptions, dropped: Counter[str], 
 
     numbers = table[ROW]
     parts = pair_rows(found, coded, lambda row: f"{source.name}: {sheet.unit} {numbers[row]}")
-    if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
+    if found.annotator is None and options.by_source:
+        name, _ = source.annotator(options.annotator)
         for part in parts:
-            part.columns["annotator"] = Coded(Ids.of([source.stem]), np.zeros(len(table), np.int32))
+            part.columns["annotator"] = Coded(Ids.of([name]), np.zeros(len(table), np.int32))
     return parts
 
 
 def _table_rows(table: Table, options: ReadOptions, notes: list[str]) -> list[PairRows]:
-    options.require_none_for_files()
     found = find_pair_columns(table.names, options)
-    if found.annotator is None and options.annotator == FILE_AS_ANNOTATOR:
-        raise OptionError(_NO_FILE_NAME)
     notes += found.notes
 
     def code(name: str) -> Coded:
@@ -152,15 +152,20 @@ def read_comparisons(paths: Sequence[PathLike], options: ReadOptions) -> Compari
     parts: list[PairRows] = []
     dropped: Counter[str] = Counter()
     notes: list[str] = []
-    with opened(paths) as sources:
+    with opened(paths) as found:
+        sources = voting_sources(found, options)
+        collector = VoteCollector(options, len(sources) > 1)
         for source in without_empty(sources, len(sources) > 1):
             with located(source.name):
                 document = open_document(source, options)
                 if parts or not _is_export(document, options, len(sources) > 1):
-                    parts += _file_rows(document, options, dropped, notes)
+                    parts += _file_rows(document, collector, dropped, notes)
                     continue
             parts = _export_rows(document, partial(read_with, _to_open_again(paths, sources)), options, dropped, notes)
             break
+        else:
+            with located(sources[0].name if len(sources) == 1 else ""):
+                dropped += collector.selection.dropped()
     if not parts:
         raise InputError("all the files are empty. Export them again.")
     with located(sources[0].name if len(sources) == 1 else ""):
@@ -194,9 +199,6 @@ def _table_tasks(table: Table, options: ReadOptions) -> Votes | Job:
         annotators = (name for name in table.names if role_of(name) == "annotator")
         return replace(votes, annotator=_with_type(votes.annotator, table, annotators), kept=kept)
 
-    options.require_none_for_files()
-    if options.annotator == FILE_AS_ANNOTATOR:
-        raise OptionError(_NO_FILE_NAME)
     sheet, export = sheet_of(table), Export(VoteCollector(for_files(replace(options, keep_case=True)), False))
     read_document(sheet, export)
     add_answers(export, sheet.source.name)
@@ -212,6 +214,7 @@ def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
     """Of a table in memory."""
     if options.format is not None:
         require_choice("The format of comparisons in memory", options.format, ("long", *PLATFORMS))
+    options.require_none_for_files()
     table = Table(data)
     dropped: Counter[str] = Counter()
     notes: list[str] = []
@@ -219,6 +222,8 @@ def comparisons_in(data: Any, options: ReadOptions) -> Comparisons:
         parts = _export_rows(sheet, partial(_table_tasks, table), options, dropped, notes)
     else:
         table, dropped = without_marked_rows(table, options)
+        table, outside = selected_table(table, replace(options, format="long"))
+        dropped += outside
         parts = _table_rows(table, options, notes)
     votes = comparisons_of(parts, options, lambda text: marks_missing(text, options.missing), dropped, notes)
     return replace(votes, table_type=table.table_type)

@@ -18,9 +18,11 @@ from crowdvote._read.regular_csv import read_regular
 from crowdvote._read.sheet import MAX_CELL, ROW, Sheet, column_names, count_roles, find_header, title_note, too_long
 from crowdvote._read.source import Source
 from crowdvote._votes.tables.columns import NamedColumns
+from crowdvote._votes.tables.options import ReadOptions
 
 _SEPARATORS = ",\t;|"
 _FENCE = "```"
+_PLAIN_QUOTES = "If the votes were written without quoting, pass --no-quotes."
 _HEAD_ROWS = 200
 _CHUNK = 2**23
 _LINES_IN_A_CELL = 1000
@@ -28,10 +30,14 @@ _CELLS_PER_BATCH = 2**18
 Row = tuple[int, list[str]]
 
 
-def _parse(lines: Iterable[str], separator: str, lines_before: int, *, strict: bool = True) -> Iterator[Row]:
+def _parse(
+    lines: Iterable[str], separator: str, lines_before: int, *, strict: bool = True, quotes: bool = True
+) -> Iterator[Row]:
     """Each record's first line number and its cells."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, strict=strict, quotechar='"' if quotes else None
+    )
     line = lines_before + 1
     try:
         for cells in reader:
@@ -42,16 +48,18 @@ def _parse(lines: Iterable[str], separator: str, lines_before: int, *, strict: b
             raise too_long(f"line {line}") from None
         if "end of data" in str(error):
             raise InputError(
-                f"line {line} opens a quote that never closes: the file is probably cut short. Export it again."
+                f"line {line} opens a quote that never closes: the file is probably cut short. {_PLAIN_QUOTES}"
             ) from None
-        raise InputError(f'line {line} has text after a closing quote. Write a quote inside a cell as "".') from None
+        raise InputError(
+            f'line {line} has text after a closing quote. Write a quote inside a cell as "". {_PLAIN_QUOTES}'
+        ) from None
 
 
-def _find_separator(head: str, chosen: NamedColumns) -> str:
+def _find_separator(head: str, chosen: NamedColumns, quotes: bool) -> str:
     def fit(separator: str) -> tuple[bool, float, int]:
         rows: list[list[str]] = []
         with suppress(InputError):
-            parsed = _parse(io.StringIO(head, newline=""), separator, 0, strict=False)
+            parsed = _parse(io.StringIO(head, newline=""), separator, 0, strict=False, quotes=quotes)
             rows = [cells for _, cells in islice(parsed, _HEAD_ROWS) if cells]
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         width, count = max(widths.items(), key=lambda entry: (entry[1], entry[0]), default=(0, 0))
@@ -82,7 +90,9 @@ class _Body:
     names: list[str]
     least_width: int  # a last row that is narrower, and has no line end, was cut short
     keep_empty_rows: bool = False
+    keep_empty_lines: bool = False  # which is how a file of one column has an empty row
     fenced: bool = False  # copied from Markdown, as a language model's answer often is
+    quotes: bool = True
 
     def scan(self, wanted: list[str]) -> Iterator[pl.DataFrame]:
         places = {name: place for place, name in enumerate(self.names)}
@@ -93,13 +103,14 @@ class _Body:
                 stream.readline()
             while chunk := stream.read(_CHUNK) + stream.readline():
                 raw, lines = _with_quotes_closed(chunk, stream)
-                batch = None if self.fenced else read_regular(raw, self.separator, len(self.names), columns, line + 1)
+                is_odd = self.fenced or (not self.quotes and b'"' in raw)
+                batch = None if is_odd else read_regular(raw, self.separator, len(self.names), columns, line + 1)
                 if batch is None or (self.keep_empty_rows and len(batch) < lines):
                     rows, lines = yield from self._parse_chunk(raw.decode(), stream, line, columns)
                 else:
                     rows = len(batch)
                     yield batch
-                if rows < lines:
+                if rows < lines and self.quotes:
                     self._warn_of_swallowed_rows(raw, line)
                 line += lines
 
@@ -113,7 +124,7 @@ class _Body:
                 last = line + "".join(cells).count("\n")
                 warn(
                     f"{self.source.name}: quotes join lines {line} to {last} into one row, though each looks like a "
-                    'row of its own. If they are, put the cells that hold a quote in quotes, and write it as "".'
+                    f"row of its own. {_PLAIN_QUOTES}"
                 )
                 return
 
@@ -130,8 +141,8 @@ class _Body:
                 yield last_line
 
         def rows_of_chunk() -> Iterator[Row]:
-            for row in _parse(remembered(), self.separator, lines_before):
-                if last_line.strip(" \r\n"):
+            for row in _parse(remembered(), self.separator, lines_before, quotes=self.quotes):
+                if last_line.strip(" \r\n") or self.keep_empty_lines:
                     yield row
                 if lines.tell() == len(chunk):
                     return
@@ -162,28 +173,34 @@ class _Body:
         return n_rows, taken
 
 
-def open_delimited(source: Source, encoding: str, chosen: NamedColumns) -> Sheet:
+def open_delimited(source: Source, encoding: str, options: ReadOptions) -> Sheet:
+    chosen, quotes = NamedColumns() if options.no_header else options.columns, not options.no_quotes
     with source.text(encoding) as stream:
         head = stream.read(2**16) + stream.readline(MAX_CELL)
         stream.seek(0)
         stated = re.match(r'"?sep=(.)"?[,;\t]*(\r\n|\r|\n)', head, re.I)
         if stated and stated[1] in '"\r':
             raise InputError(f"line 1 states {stated[1]!r} as the separator, which cannot be one. Remove the line.")
-        separator, skipped = (stated[1], 1) if stated else (_find_separator(head, chosen), 0)
-        rows = list(islice(_parse(islice(stream, skipped, None), separator, skipped), _HEAD_ROWS))
+        separator, skipped = (stated[1], 1) if stated else (_find_separator(head, chosen, quotes), 0)
+        rows = list(islice(_parse(islice(stream, skipped, None), separator, skipped, quotes=quotes), _HEAD_ROWS))
     cells = [row for _, row in rows]
     at = find_header(cells, chosen)
     names = column_names(cells[at])
     below = [len(row) for row in cells[at + 1 : -1] if any(row)]
     body_starts = rows[at + 1][0] - 1 if at + 1 < len(rows) else rows[at][0] + "".join(cells[at]).count("\n")
     fenced = any(row[0].startswith(_FENCE) for row in cells[:at] if row)
-    body = _Body(source, encoding, separator, body_starts, names, min([len(names), *below]), fenced=fenced)
+    body = _Body(
+        source, encoding, separator, body_starts, names, min([len(names), *below]),
+        options.by_row, options.by_row and max(map(len, cells)) == 1, fenced, quotes,
+    )  # fmt: skip
 
-    def without_header() -> Sheet:
+    def without_header(keep_empty_rows: bool = True) -> Sheet:
         numbers = [str(place + 1) for place in range(max(map(len, cells)))]
-        bare = replace(body, lines_before=skipped, names=numbers, keep_empty_rows=True)
+        bare = replace(body, lines_before=skipped, names=numbers, keep_empty_rows=keep_empty_rows)
         return Sheet(source, numbers, bare.scan, has_decimal_commas=separator == ";")
 
+    if options.no_header:
+        return replace(without_header(options.by_row), without_header=without_header)
     notes = title_note(cells[:at], "line", rows[at][0])
     return Sheet(
         source, names, body.scan, notes=notes, without_header=without_header, has_decimal_commas=separator == ";"

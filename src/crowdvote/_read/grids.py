@@ -22,7 +22,10 @@ from crowdvote._votes.tables.shapes import Counts, Survey, Wide
 
 def number_items(collector: VoteCollector) -> None:
     if collector.several_files:
-        raise InputError("it has no item column, so its rows cannot be matched with other files. Name one with --item.")
+        raise InputError(
+            "it has no item column, so its rows cannot be matched with other files. Name one with --item, "
+            "or pass --item @row if they match by position."
+        )
     collector.note("There is no item column, so the items are numbered from 1.")
 
 
@@ -90,7 +93,7 @@ def _require_names(sheet: Sheet, columns: list[str]) -> None:
         if name.rstrip("*") in set(sheet.names) - {name} or name == f"column {sheet.names.index(name) + 1}":
             raise InputError(
                 f"column {sheet.names.index(name) + 1} holds labels, but its name is empty or repeats another. "
-                "Give each column its own name, or pass --format mace if there is no header."
+                "Give each column its own name, or pass --no-header or --format mace if there is no header."
             )
 
 
@@ -119,6 +122,8 @@ def _declare_headers(classes: list[str], collector: VoteCollector) -> None:
 
 
 def read_grid(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Wide | Survey | Counts) -> None:
+    if collector.options.no_header and isinstance(layout, Wide):
+        layout = replace(layout, certain=True)
     if isinstance(layout, Counts):
         _declare_headers(layout.classes, collector)
     elif isinstance(layout, Wide):

@@ -108,8 +108,8 @@ def find_headerless(sheet: Sheet, collector: VoteCollector) -> str | None:
             warn(f"{sheet.source.name}: read as CEKA's annotator, item, label. If that order is wrong, add a header.")
             return "ceka"
         raise InputError(
-            "it has no header, and three columns of numbers. Add a header row such as item,annotator,label, "
-            "or pass --format ceka (annotator, item, label) or --format mace (a column per annotator)."
+            "it has no header, and three columns of numbers. Pass --no-header and name them by number, "
+            "or --format ceka (annotator, item, label) or --format mace (a column per annotator)."
         )
     recurring = sum(cell in vocabulary for cell in first)
     if len(vocabulary) > _MOST_MACE_CLASSES or 2 * recurring < len(first):
@@ -118,16 +118,22 @@ def find_headerless(sheet: Sheet, collector: VoteCollector) -> str | None:
     if recurring < len(first) or could_be_names or max(varieties) > 3 * min(varieties) + 5:
         raise InputError(
             f"line 1 ({listed(first, 5)}) could be labels or annotators' names. "
-            "Pass --format mace if there is no header, and --format wide if there is."
+            "Pass --format wide if it is a header. If not, pass --no-header, or --format mace for a matrix of votes."
         )
     return "mace"
 
 
 def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None:
+    options = collector.options
+    fixed = ["label", "labels", "question", "where"]
+    fixed += [] if layout == "mace" else ["item"]
+    fixed += [] if layout == "qrels" and options.by_source else ["annotator"]
+    options.refuse(f"the fixed columns of {layout}", *fixed, remedy="Pass --no-header, and name the columns by number.")
     if layout == "qrels":
         collector.note("Read as TREC qrels: topic, iteration, document, relevance.")
         qrels = as_qrels(sheet)
         by_file = qrels.head(2000)["iteration"].n_unique() == 1  # or else that column is the assessor
+        by_file |= options.by_source
         return read_long(
             qrels, collector, Long(("topic", "document"), None if by_file else "iteration", ("relevance",), by_file)
         )
@@ -135,9 +141,10 @@ def read_headerless(layout: str, sheet: Sheet, collector: VoteCollector) -> None
     rows = bare.whole()
     if layout == "mace":
         collector.note("Read as MACE's matrix: no header, a row per item and a column per annotator.")
-        wanted = collector.options.item
-        item = _id_column(pick(rows, bare.names)) if wanted is None else named_column(bare.names, wanted, "--item")
-        if item and wanted is None and not collector.options.has_classes:
+        item = None
+        if options.item is not None and not options.by_row:
+            item = named_column(bare.names, options.item, "--item")
+        elif options.item is None and (item := _id_column(pick(rows, bare.names))) and not options.has_classes:
             item = None if is_ratings(pick(rows, bare.names), item) else item
         annotators = [name for name in bare.names if name != item]
         return add_grid(bare, collector, rows, Wide(() if item is None else (item,), annotators, certain=True))

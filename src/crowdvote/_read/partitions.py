@@ -19,7 +19,7 @@ from crowdvote._core.progress import report_progress
 from crowdvote._core.stores import Stored
 from crowdvote._read import spelling
 from crowdvote._read.collector import VoteCollector
-from crowdvote._read.document import CONTAINERS, open_document
+from crowdvote._read.document import CONTAINERS, open_document, voting_sources
 from crowdvote._read.parquet import ParquetFile
 from crowdvote._read.plain import grid_of, long_batches
 from crowdvote._read.platforms.registry import find_platform
@@ -87,7 +87,10 @@ def _slices(
     is_plain = collector.options.format in (None, "long", *CONTAINERS) and find_platform(document, collector) is None
     layout = None
     if isinstance(document, Sheet) and is_plain:
-        sheet = document.with_constants(source.keys)
+        collector.options.refuse("a plain table", "workflow")
+        if (selected := collector.selection.of(document)) is None:
+            return
+        sheet = selected
         first = cache(lambda: sheet.head(2**15))
         # A look at the rows of every stored file would fetch much of what the workers are to read.
         known = stored if source.stored else {}
@@ -108,7 +111,7 @@ def _slices(
         raise soft_error(f"its probabilities are not in {listed(first_layout.soft)}, as the first file's are.")
     if options.is_job and _answers(layout) != _answers(first_layout):
         raise InputError(f"its questions are not in {listed(_answers(first_layout))}, as the first file's are.")
-    is_as_it_is &= not (options.is_job or options.keep)
+    is_as_it_is &= not (options.is_job or options.keep or options.where)
     if source.head(4) == b"PAR1" and (source.stored or source.path == source.origin) and is_as_it_is:
         yield from _slices_of(_within_reach(source, staging, numbers), source, layout.columns, ROLES)
         return
@@ -166,12 +169,14 @@ def read_partitions(
     numbers = count(1)
     stored: dict[tuple[Any, ...], Layout] = {}  # by the files' columns
     with opened(paths, fetch_parquet=False) as found:
-        sources = [source for source in found if not source.is_among(beside)] or found
+        sources = voting_sources([source for source in found if not source.is_among(beside)] or found, options)
         collector = VoteCollector(options, several_files=len(sources) > 1)
         for source in sources:
             with located(source.name):
                 parts += _slices(source, collector, staging, numbers, stored)
     name = ", ".join(map(shown, paths[:3]))
+    with located(name):
+        collector.dropped += collector.selection.dropped()
     if not parts:
         raise InputError(f"{name}: there are no rows of votes in it. Export it again.")
     kinds = zip(parts[0].names, zip(*(part.dtypes for part in parts), strict=True), strict=True)

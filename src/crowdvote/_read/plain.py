@@ -20,6 +20,7 @@ from crowdvote._read.grids import (
     without_repeated_headers,
 )
 from crowdvote._read.sheet import ROW, Sheet, pick, require_single_values
+from crowdvote._read.source import Source
 from crowdvote._read.spelling import tidy
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.second_look import check_layout
@@ -46,6 +47,12 @@ def grid_of(sheet: Sheet, rows: Callable[[], pl.DataFrame], several_files: bool)
     return Grid(sheet.names, head, lambda: pick(rows(), sheet.names), sheet.keys, sheet.keys is not None, several_files)
 
 
+def _starts_with_data(grid: Grid) -> bool:
+    """Whether most headers are also cells of their own columns, and none is a usual name."""
+    recurring = sum((column == column.name.rstrip("*")).any() for column in grid.head(SAMPLE_ROWS))
+    return recurring >= max(2, len(grid.names) / 2) and not any(map(role_of, grid.names))
+
+
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     options = collector.options
     collector.note(*sheet.notes)
@@ -61,7 +68,16 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
         return whole
 
     grid = grid_of(sheet, rows, collector.several_files)
-    layout = find_layout(grid, options)
+    try:
+        layout = find_layout(grid, options)
+    except InputError as error:
+        if not options.no_header and _starts_with_data(grid):  # any suggested reading would lose that row
+            raise InputError(
+                f"its first row ({listed(sheet.names, 5)}) looks like votes, not a header. Pass --no-header, and name "
+                "the columns by number with --item, --annotator and --label.",
+                code="no-header",
+            ) from error
+        raise
     collector.note(*layout.notes)
     kind = layout.anonymous, isinstance(layout, Long) and layout.by_file
     if collector.anonymous_and_by_file not in (None, kind):
@@ -73,7 +89,7 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     collector.anonymous, collector.is_plain = layout.anonymous, True
     if isinstance(layout, Long):
         if layout.by_file:
-            _warn_if_not_votes(sheet)
+            _warn_if_not_votes(sheet, options.annotator)
         collector.long_tables.append((sheet, layout))
         return read_long(sheet, collector, layout, grid)
     if isinstance(layout, Wide):
@@ -82,10 +98,10 @@ def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
     return read_grid(sheet, collector, rows(), layout)
 
 
-def _warn_if_not_votes(sheet: Sheet) -> None:
+def _warn_if_not_votes(sheet: Sheet, part: str | None) -> None:
     """A folder with a file per annotator often holds the gold, or an earlier run's labels, too."""
     is_result = {"confidence", "votes", "tied"}.issubset(sheet.names)
-    if is_result or role_of(sheet.source.stem) == "gold":
+    if is_result or role_of(sheet.source.annotator(part)[0]) == "gold":
         what = "labels that crowdvote wrote" if is_result else "gold"
         warn(f"{sheet.source.name}: this looks like {what}, but counts as an annotator. Name only the files of votes.")
 
@@ -109,15 +125,21 @@ def look_again(read: Votes | Job, collector: VoteCollector) -> None:
     check_layout(votes, layout, grid_of(first, first.whole, False), first_items, collector.options)
 
 
-def annotator_of_file(stem: str, collector: VoteCollector) -> str:
-    if stem in collector.annotator_files:
+def annotator_of_file(source: Source, collector: VoteCollector) -> str:
+    options = collector.options
+    part = str(options.annotator) if options.by_source else "@file"
+    name, place = source.annotator(part)
+    if options.by_row and part != "@file" and name in collector.annotator_places:
+        raise InputError(f"{quoted(name)} has another file, and both count their rows from 1. Join the two.")
+    if collector.annotator_places.setdefault(name, place) != place:
         raise InputError(
-            f"another file is also called {quoted(stem)}, and here the name is the annotator. "
+            f"another {part[1:]} is also called {quoted(name)}, and here the name is the annotator. "
             "Rename one, or add an annotator column."
+            + " If each folder is an annotator's, pass --annotator @folder."
+            * (part == "@file")
         )
-    collector.annotator_files.add(stem)
-    collector.note("Took each file's name as its annotator.")
-    return stem
+    collector.note(f"Took each {part[1:]}'s name as its annotator.")
+    return name
 
 
 def _unnested(sheet: Sheet, layout: Long, collector: VoteCollector) -> Sheet:
@@ -143,7 +165,7 @@ def long_batches(
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """The columns under their roles' names and as they are, without the headers of files that were joined."""
     item, options = layout.item or (_RECORD,), collector.options
-    name_of_file = annotator_of_file(sheet.source.stem, collector) if layout.by_file else "anonymous"
+    name_of_file = annotator_of_file(sheet.source, collector) if layout.by_file else "anonymous"
     may_list = layout.questions or (layout.label if options.multiple is not None else ())
     for batch in sheet.batches([*item, *layout.columns, *more]):
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])

@@ -18,12 +18,13 @@ from crowdvote._core.coding.keys import joined
 from crowdvote._core.errors import InputError, OptionError, located, quoted, require_choice, warn
 from crowdvote._core.files import PathLike
 from crowdvote._read.collector import VoteCollector
-from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document
+from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document, voting_sources
 from crowdvote._read.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
 from crowdvote._read.plain import look_again, read_plain
 from crowdvote._read.platforms.answers import add_answers
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.registry import PLATFORMS, files_with_votes, find_platform, read_platform
+from crowdvote._read.selection import numbered
 from crowdvote._read.sheet import ROW, Sheet, count_roles, pick, require_single_values
 from crowdvote._read.source import Source, opened
 from crowdvote._read.spelling import tidy
@@ -32,8 +33,8 @@ from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable
 from crowdvote._votes.priors import NamedTable
-from crowdvote._votes.tables.columns import NamedColumns, plain, role_of
-from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, as_list
+from crowdvote._votes.tables.columns import ROW_AS_ITEM, NamedColumns, plain, role_of
+from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, Where, as_list
 from crowdvote._votes.votes import Votes
 
 FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
@@ -65,6 +66,9 @@ class _Reading(TypedDict, total=False):
     sheet: str | None
     encoding: str | None
     workflow: str | None
+    no_header: bool
+    no_quotes: bool
+    where: Where | None
 
 
 @overload
@@ -150,6 +154,9 @@ def read(
     sheet: str | None = None,
     encoding: str | None = None,
     workflow: str | None = None,
+    no_header: bool = False,
+    no_quotes: bool = False,
+    where: Where | None = None,
 ) -> Votes | Job:
     r"""Read votes from plain tables or a platform's export.
 
@@ -193,6 +200,12 @@ def read(
         The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
     workflow : str, optional
         A Zooniverse workflow, as "ID" or "ID:VERSION".
+    no_header : bool, default False
+        A file's first row is votes too. Its columns are called "1", "2", "3".
+    no_quotes : bool, default False
+        A quotation mark in a file is plain text.
+    where : mapping, str or list of str, optional
+        Keep only the rows with these values, as {"split": "test"}, {"split": ["dev", "test"]} or "split=test".
 
     Returns
     -------
@@ -249,7 +262,7 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
     with opened(paths) as found:
         # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
         others = [source for source in found if not source.is_among(beside)]
-        sources = others or found
+        sources = voting_sources(others or found, options)
         names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
         name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         collector = VoteCollector(options, several_files=len(sources) > 1)
@@ -267,14 +280,15 @@ def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[
 
 def read_document(document: Document, export: Export) -> None:
     """Add a table's rows to the collector, or gather a platform's responses, whose question is chosen later."""
-    collector = export.collector
-    stated = None if collector.options.format in CONTAINERS else collector.options.format
-    if platform := PLATFORMS.get(stated) if stated else find_platform(document, collector):
+    collector, options = export.collector, export.options
+    stated = None if options.format in CONTAINERS else options.format
+    is_said = stated or options.no_header
+    if platform := PLATFORMS.get(stated or "") if is_said else find_platform(document, collector):
         return read_platform(platform, document, export)
-    sheet = as_sheet(document).with_constants(document.source.keys)
-    if (layout := stated or find_headerless(as_sheet(document), collector)) in HEADERLESS:
+    options.refuse("a plain table", "workflow")
+    if (layout := stated if is_said else find_headerless(as_sheet(document), collector)) in HEADERLESS:
         read_headerless(str(layout), as_sheet(document), collector)
-    else:
+    elif sheet := collector.selection.of(as_sheet(document)):
         read_plain(sheet, collector)
 
 
@@ -364,12 +378,27 @@ def _gold_sheet(document: Document, options: ReadOptions, votes: Any) -> Sheet:
     raise failure
 
 
+def _by_position(gold: Sheet, votes: Any) -> Sheet:
+    """With the rows' numbers as the column `item`. It must have a row for each of the votes' rows."""
+    sheet, _, length = numbered(gold)
+    questions = [one for one in questions_of(votes).values() if isinstance(one, Votes)]
+    if length < (last := max((int(row) for one in questions for row in one.item.ids.text), default=0)):
+        raise InputError(
+            f"it has {length:,} rows, and the votes have {last:,}. Give the rows' numbers in a column 'item'.",
+            code="unequal-lengths",
+        )
+    sheet = sheet.with_column("item", [ROW_AS_ITEM], lambda rows: rows[ROW_AS_ITEM])
+    return replace(sheet, names=["item", *gold.names], without_header=None)
+
+
 def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = None) -> Any:
     """The `Gold` of one question, or for a job a `GoldTable`, whose columns only its questions can explain."""
     options = options or ReadOptions()
     markers = _texts(options.missing)
-    with _one_document(path, ReadOptions(sheet=options.gold_sheet, encoding=options.encoding)) as document:
+    item = ROW_AS_ITEM if options.item == ROW_AS_ITEM else None
+    with _one_document(path, ReadOptions(item=item, sheet=options.gold_sheet, encoding=options.encoding)) as document:
         table = _gold_sheet(document, options, votes)
+        table = _by_position(table, votes) if item and not table.column("item") else table
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers), table.has_decimal_commas)
         item, parts = options.item, item_names(votes)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -50,13 +50,22 @@ class Sheet:
 
     def with_constants(self, constants: dict[str, str]) -> "Sheet":
         """With further columns, such as those that a file's folders name."""
-        new = {name: value for name, value in constants.items() if name not in self.names}
+        sheet = self
+        for name, value in constants.items():
+            if name not in self.names:
+                sheet = sheet.with_column(name, self.names[:1], partial(_constant, value))
+        return sheet
+
+    def with_column(self, name: str, parts: list[str], make: Callable[[pl.DataFrame], pl.Series]) -> "Sheet":
+        """With a further column, which is made from a batch that has the `parts`."""
 
         def scan(names: list[str]) -> Iterator[pl.DataFrame]:
-            for batch in self.scan([name for name in names if name not in new] or self.names[:1]):
-                yield pick(batch.with_columns(pl.lit(value).alias(name) for name, value in new.items()), [*names, ROW])
+            if name not in names:
+                return self.scan(names)
+            batches = self.batches([*(other for other in names if other != name), *parts])
+            return (pick(batch.with_columns(make(batch).alias(name)), [*names, ROW]) for batch in batches)
 
-        return replace(self, names=[*self.names, *new], scan=scan) if new else self
+        return replace(self, names=[*self.names, name], scan=scan)
 
     def whole(self, names: Sequence[str] | None = None) -> pl.DataFrame:
         names = list(dict.fromkeys(self.names if names is None else names))
@@ -92,6 +101,10 @@ class Sheet:
     def prefixed(self, prefix: str) -> dict[str, str]:
         """The columns that start with `prefix`, by the rest of their names."""
         return {name[len(prefix) :]: name for name in self.names if name.lower().startswith(prefix.lower())}
+
+
+def _constant(value: str, rows: pl.DataFrame) -> pl.Series:
+    return pl.repeat(value, len(rows), eager=True)
 
 
 def joined_key(row: dict[str, Any], names: Sequence[str]) -> str | None:

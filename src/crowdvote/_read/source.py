@@ -3,6 +3,7 @@
 import gzip
 import json
 import lzma
+import os
 import re
 import shutil
 import sys
@@ -46,6 +47,7 @@ class Source:
     keys: dict[str, str] = field(default_factory=dict, compare=False)  # from folders called COLUMN=VALUE
     origin: PathLike | None = field(default=None, compare=False, repr=False)  # the file or address that it came from
     stored: Stored | None = field(default=None, repr=False)  # Parquet that was left in its store, and has no `path`
+    sheet: str | None = None  # of a workbook in which each is an annotator's
 
     def is_among(self, paths: Sequence[PathLike]) -> bool:
         return bool(paths) and self.origin is not None and identity(self.origin) in set(map(identity, paths))
@@ -53,6 +55,15 @@ class Source:
     @property
     def stem(self) -> str:
         return _DATA_FILE.sub("", Path(self.name).name)
+
+    def annotator(self, part: str | None) -> tuple[str, str]:
+        """The name that the file, or its @folder or @sheet, gives its annotator, and the place that has this name."""
+        if part == "@folder":
+            if self.origin is None and "/" not in self.name:
+                raise InputError("it is in no folder. Give --annotator a column.", code="unused-option")
+            folder = Path(os.path.abspath(self.name)).parent  # noqa: PTH100  # a link keeps its own name
+            return folder.name, str(folder)
+        return (self.stem, self.name) if self.sheet is None else (self.sheet, self.sheet)
 
     def head(self, size: int) -> bytes:
         if self.stored is not None:

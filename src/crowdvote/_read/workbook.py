@@ -5,6 +5,8 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +15,7 @@ from crowdvote._core.errors import InputError, OutputError, listed, quoted
 from crowdvote._read.sheet import ROW, Sheet, column_names, find_header, pick, title_note
 from crowdvote._read.source import DAMAGED_ARCHIVE, Source
 from crowdvote._read.worksheet import as_written, column_number
-from crowdvote._votes.tables.columns import NamedColumns
+from crowdvote._votes.tables.options import ReadOptions
 
 MAX_SHEET_CELLS = 100_000_000
 _CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r=["\']([A-Z]{1,3})([0-9]{1,9})["\']')
@@ -39,38 +41,63 @@ def _check_extent(source: Source) -> None:
                 )
 
 
-def _load(source: Source, wanted: str | None) -> pl.DataFrame:
+def _load(source: Source, wanted: str | None) -> dict[str, pl.DataFrame]:
+    """The wanted sheet, or else the visible ones."""
+    import fastexcel
+
+    if source.sheet is None:  # or else it has been checked
+        _check_extent(source)
+    book = fastexcel.read_excel(source.path.read_bytes())
+    if wanted is not None and wanted not in book.sheet_names:
+        raise InputError(f"there is no sheet {quoted(wanted)}. Give --sheet one of {listed(book.sheet_names)}.")
+    names = book.sheet_names if wanted is None else [wanted]
+    sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+    return {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible" or wanted is not None}
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
     import fastexcel
 
     try:
-        _check_extent(source)
-        book = fastexcel.read_excel(source.path.read_bytes())
-        if wanted is not None and wanted not in book.sheet_names:
-            raise InputError(f"there is no sheet {quoted(wanted)}. Give --sheet one of {listed(book.sheet_names)}.")
-        names = book.sheet_names if wanted is None else [wanted]
-        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
-        grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible" or wanted is not None}
-        tables = {name: grid for name, grid in grids.items() if grid.height > 1 and grid.width > 1}
-        if len(tables) > 1:
-            raise InputError(f"the workbook has several sheets: {listed(tables)}. Choose one with --sheet.")
-        name = next(iter(tables), max(grids, key=lambda name: len(grids[name]), default=None))
-        return pl.DataFrame() if name is None else as_written(grids[name], source, name)
+        yield
     except (fastexcel.FastExcelError, OSError, LookupError, SyntaxError, *DAMAGED_ARCHIVE) as error:
         raise InputError(f"the workbook is damaged ({str(error).splitlines()[0]}). Save it again.") from None
 
 
-def open_workbook(source: Source, wanted: str | None, chosen: NamedColumns) -> Sheet:
-    grid = _load(source, wanted)
+@_damage_named()
+def sheets_of(source: Source, wanted: str | None) -> list[Source]:
+    """A source for each sheet that is not empty."""
+    names = [name for name, grid in _load(source, wanted).items() if grid.height]
+    return [replace(source, name=f"{source.name}, sheet {quoted(name)}", sheet=name) for name in names] or [source]
+
+
+@_damage_named()
+def _only_table(source: Source, wanted: str | None) -> pl.DataFrame:
+    grids = _load(source, wanted)
+    tables = {name: grid for name, grid in grids.items() if grid.height > 1 and grid.width > 1}
+    if len(tables) > 1:
+        raise InputError(
+            f"the workbook has several sheets: {listed(tables)}. Choose one with --sheet, "
+            "or pass --annotator @sheet if each is an annotator's."
+        )
+    name = next(iter(tables), max(grids, key=lambda name: len(grids[name]), default=None))
+    return pl.DataFrame() if name is None else as_written(grids[name], source, name)
+
+
+def open_workbook(source: Source, options: ReadOptions) -> Sheet:
+    grid = _only_table(source, source.sheet or options.sheet)
     rows = [[cell or "" for cell in row] for row in grid.head(200).iter_rows()]
-    at = find_header(rows, chosen)
-    grid.columns = names = column_names(rows[at])
-    occupied = pl.any_horizontal(pl.exclude(ROW).str.strip_chars() != "")
+    at = find_header(rows, options.columns)
+    at, header = (-1, [str(place + 1) for place in range(grid.width)]) if options.no_header else (at, rows[at])
+    grid.columns = names = column_names(header)
+    occupied = pl.any_horizontal(pl.exclude(ROW).str.strip_chars() != "") | options.by_row
     body = grid.with_columns(pl.int_range(1, len(grid) + 1).alias(ROW)).slice(at + 1).filter(occupied)
 
     def scan(columns: list[str]) -> Iterator[pl.DataFrame]:
         yield pick(body, [*columns, ROW])
 
-    return Sheet(source, names, scan, "row", notes=title_note(rows[:at], "row", at + 1))
+    return Sheet(source, names, scan, "row", notes=title_note(rows[: max(at, 0)], "row", at + 1))
 
 
 def write_workbook(table: pl.DataFrame, path: Path, name: str) -> None:

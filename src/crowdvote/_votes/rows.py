@@ -83,8 +83,7 @@ def rows_of(view: Table, layout: Layout, options: ReadOptions) -> Rows:
 
 
 def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
-    if layout.by_file:
-        raise OptionError("A table in memory has no file name. Give annotator= a column.")
+    options.require_none_for_files()
     table = Unnested.of(view.text(), layout.steps) if layout.steps else None
 
     may_list = layout.questions or (layout.label if options.multiple is not None else ())

@@ -9,7 +9,7 @@ import polars as pl
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
 from crowdvote._read.collector import ONLY_QUESTION, REASON, SOFT, VoteCollector
 from crowdvote._read.platforms.export import IS_VOTE, Export, Responses, distinct_rows
-from crowdvote._read.platforms.item_data import add_kept, field_values
+from crowdvote._read.platforms.item_data import add_kept, field_values, selected
 from crowdvote._read.platforms.langfuse import warn_of_missing_pages
 from crowdvote._read.platforms.logs.scores import settle_logs
 from crowdvote._read.platforms.question import FEW_BLANKS, NO_ANSWERS, USUAL_REMEDY, Question, choose, total
@@ -25,7 +25,7 @@ Wanted = list[str | None]  # the options of a question that are asked for; None 
 def _wanted(responses: Responses, export: Export) -> dict[str, Wanted]:
     if not export.options.all_questions:
         wanted: dict[str, Wanted] = {}
-        for question, option in choose(responses.used, export.labels):
+        for question, option in choose(responses.used, export.labels, export.options.is_job):
             wanted.setdefault(question, []).append(option)
         return wanted
     is_data: dict[str, bool] = {}
@@ -206,6 +206,9 @@ def add_answers(export: Export, source: str) -> None:
     settle_logs(export)
     warn_of_missing_pages(export, source)
     collector, options, responses = export.collector, export.options, export.finish(source)
+    if options.where:
+        with located(source):
+            responses = selected(responses, collector)
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
         responses = responses.with_forms(with_boxes_read(responses.used, times, export.labels))

@@ -18,7 +18,6 @@ from crowdvote._read.plain import annotator_of_file
 from crowdvote._read.platforms.response import Response, TickBoxes, Timing
 from crowdvote._read.sheet import ROW, Sheet, pick
 from crowdvote._read.source import Source
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 WHOLE, HAS_PARTS, PART = range(3)  # a response's parts follow it
 SCHEMA: dict[str, Any] = {
@@ -151,10 +150,10 @@ class Export:
         self.collector, self.note = collector, collector.note
         self.options, self.several_files = collector.options, collector.several_files
         self.labels = self.options.labels if self.options.label is None else (self.options.label,)
-        self.wants_data = bool(self.options.keep) or self.options.question is not None
+        self.wants_data = bool(self.options.keep or self.options.where) or self.options.question is not None
         self.count = 0
         self._states: dict[type, Any] = {}
-        self._annotator_files: set[str] = set()
+        self._annotators: dict[int, str] = {}  # by file
         self._sources: list[Source] = []
         self._forms: list[Form] = []
         self._codes: dict[bytes, int] = {}
@@ -169,10 +168,9 @@ class Export:
 
     def file_as_annotator(self) -> str:
         source = self._sources[-1]
-        if source.name not in self._annotator_files:
-            self._annotator_files.add(source.name)
-            annotator_of_file(source.stem, self.collector)
-        return source.stem
+        if self.file not in self._annotators:
+            self._annotators[self.file] = annotator_of_file(source, self.collector)
+        return self._annotators[self.file]
 
     def start(self, source: Source) -> None:
         self._sources.append(source)
@@ -256,8 +254,8 @@ class Export:
         self._states.clear()
         rows = pl.concat(list(self._frames()))
         self._codes.clear()
-        if self.options.annotator == FILE_AS_ANNOTATOR:
-            rows = rows.with_columns(annotator=pl.Series([one.stem for one in self._sources]).gather(rows["file"]))
+        if self.options.by_source:
+            rows = rows.with_columns(annotator=rows["file"].replace_strict(self._annotators, return_dtype=pl.String))
         return Responses(rows, self._forms, self._data, [one.name for one in self._sources], source)
 
 

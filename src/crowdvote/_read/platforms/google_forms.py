@@ -11,7 +11,7 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.questionnaire import Questionnaire, Respondent, read_questionnaire
 from crowdvote._read.platforms.response import Response, Timing
 from crowdvote._read.sheet import Sheet
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain, role_of
+from crowdvote._votes.tables.columns import plain, role_of
 
 TITLE = "Google Forms responses"
 _TIMESTAMP = re.compile(
@@ -79,7 +79,11 @@ def _is_a_plain_table(names: list[str], export: Export) -> bool:
     lists_items = options.label is None and options.item not in names and re.search("[,*]", options.item or "")
     if options.item is not None and not lists_items:
         return options.annotator is not None or "annotator" in roles or export.several_files
-    if options.annotator not in (None, FILE_AS_ANNOTATOR) and plain(str(options.annotator)) not in map(plain, names):
+    if (
+        options.annotator is not None
+        and not options.by_source
+        and plain(str(options.annotator)) not in map(plain, names)
+    ):
         return "," in str(options.annotator)
     annotators = [name for name in names if role_of(re.sub(r"\d+", "", name)) == "annotator"]
     return len(roles) > 1 or len(annotators) > 1 or ("item" in roles and bool(options.label or options.annotator))

@@ -36,9 +36,9 @@ def item_data(export: Export, *records: Any, prefix: str = "") -> dict[str, Any]
 
 
 def may_be_wanted(names: Iterable[str], export: Export, prefix: str = "") -> list[str]:
-    """The fields, among some that hold no objects, for which --keep or --question may stand."""
+    """The fields, among some that hold no objects, for which --keep, --where or --question may stand."""
     options = export.options
-    wanted = [*options.keep, *([] if options.question is None else [options.question])]
+    wanted = [*options.keep, *dict(options.where), *([] if options.question is None else [options.question])]
 
     def fits(name: str) -> bool:
         return any(plain(name) == plain(one) or _ends_in(name, one) for one in wanted)
@@ -101,6 +101,16 @@ def field_values(responses: Responses, names: Sequence[str], option: str | None 
         name: pl.Series([_cell(data, path) for data in distinct], dtype=pl.String).gather(which)
         for name, path in found.items()
     }
+
+
+def selected(responses: Responses, collector: VoteCollector) -> Responses:
+    """Those that --where keeps. One that is no vote, and says nothing of its item, keeps its own reason."""
+    rows, is_bare = collector.selection.filter, pl.col("data").is_null() & pl.col("reason").is_not_null()
+    cells = field_values(responses, list(rows.values), "--where")
+    bare = responses.rows.select(is_bare).to_series()
+    rows.count({name: column.filter(~bare) for name, column in cells.items()})
+    rows.dropped()  # an absent value is named before the questions are looked for
+    return responses.where(rows.matches(cells) | bare)
 
 
 def add_kept(responses: Responses, collector: VoteCollector) -> None:

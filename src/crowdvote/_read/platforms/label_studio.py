@@ -65,7 +65,7 @@ def _person(who: Any) -> Any:
 
 def _owner(document: Document, export: Export) -> str | None:
     """Copies of a project share their ids, so an answer that one person left unchanged in theirs is no repeat."""
-    return document.source.name if export.options.annotator == FILE_AS_ANNOTATOR else None
+    return document.source.name if export.options.by_source else None
 
 
 def _is_repeat(seen: set[str], task: str, annotation: Any, time: Any, person: str | None) -> bool:
@@ -272,6 +272,6 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
         found = list(_flat(document, export))
         people = {id_text(one.annotator) for one in found} - {None}
         items = {id_text(one.item) for one in found if one.annotator is not None}
-    if export.options.annotator != FILE_AS_ANNOTATOR:
+    if not export.options.by_source:
         _warn_of_one_account(people, items, export)
     return iter(found)

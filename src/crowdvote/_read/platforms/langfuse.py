@@ -13,7 +13,7 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import FREE_TEXT, Response, decoded_answer, is_named, is_true
 from crowdvote._read.records import Records
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, plain
+from crowdvote._votes.tables.columns import plain
 
 TITLE = "Langfuse scores"
 _SOURCES = {"ANNOTATION": None, "API": "API score", "EVAL": "evaluator's score"}
@@ -157,7 +157,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     options, placed = export.options, list(_scores(document))
     scores = [score for _, score, _ in placed]
     item = _field(scores, options.item, "--item") if options.item else None
-    is_own = options.annotator in (None, FILE_AS_ANNOTATOR)
+    is_own = options.annotator is None or options.by_source
     author = None if is_own else _field(scores, str(options.annotator), "--annotator")
     seen, kinds = export.state(_Earlier).scores, export.state(_Earlier).kinds
     found, wanted = [], export.labels

@@ -10,7 +10,6 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import NOT_A_CLASS, Chosen, Response, Ticks, chosen_field
 from crowdvote._read.records import Records
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 TITLE = "a Prodigy export"
 
@@ -60,7 +59,7 @@ def _split_tasks(blocks: list[_Block]) -> bool:
 def _annotator(name: Any, place: str, export: Export) -> Any:
     if name is not None and not str(name).endswith("-default"):
         return name
-    if not export.several_files and export.options.annotator != FILE_AS_ANNOTATOR:
+    if not export.several_files and not export.options.by_source:
         raise InputError(
             f"{place} has no named session, so annotators cannot be told apart. "
             "Give one file per annotator, or annotate with ?session=NAME."

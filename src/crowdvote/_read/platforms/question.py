@@ -19,6 +19,7 @@ from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import require_few_classes
 from crowdvote._votes.questions import are_among, as_options
 from crowdvote._votes.tables.cells import options_in
+from crowdvote._votes.tables.columns import matching
 from crowdvote._votes.tables.free_text import is_free_text, writers_of
 from crowdvote._votes.tables.options import ReadOptions
 
@@ -63,7 +64,7 @@ def _refusal(obstacles: Mapping[str, NotAClass]) -> str:
     return "".join(f" The answers to {listed(group)} are {kind}." for kind, group in names.items())
 
 
-def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+def choose(forms: Iterable[Form], wanted: Sequence[str], is_job: bool) -> Iterator[tuple[str, str | None]]:
     """For each name, its question and the one option to read as yes or no. With no names, the only question."""
     answers: dict[str, list[list[Any]]] = {}
     for form in forms:
@@ -85,6 +86,14 @@ def choose(forms: Iterable[Form], wanted: Sequence[str]) -> Iterator[tuple[str, 
         yield usable[0], None
     for name in wanted:
         question, option = find_asked(usable, name)
+        if question is None and (fitting := matching(usable, name)):
+            if len(fitting) > 1 and not is_job:
+                raise InputError(
+                    f"{quoted(name)} fits several questions: {listed(fitting, 40)}. Repeat --label for each.",
+                    code="several-questions",
+                )
+            yield from ((one, None) for one in fitting)
+            continue
         if question is None:
             unusable, _ = find_asked(obstacles, name)
             cause = "" if unusable is None else _refusal({unusable: obstacles[unusable]})

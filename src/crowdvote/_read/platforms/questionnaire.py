@@ -12,7 +12,7 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import FREE_TEXT, Response, Timing
 from crowdvote._read.platforms.scales import Block, find_blocks, holds_free_text
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, named_column, plain, role_of
+from crowdvote._votes.tables.columns import named_column, plain, role_of
 from crowdvote._votes.tables.long import shared_start
 
 _ANSWER = "answer"
@@ -229,7 +229,9 @@ def _a_row_per_item(form: Questionnaire, wanted: str, export: Export) -> Iterato
             raise InputError(f"with --item, a row has one vote. Give --label one of {listed(found, 40)}.")
         columns[question] = found[0]
     if not columns:
-        no_questions = {plain(name) for name in (annotator, options.question, *options.keep) if name}
+        no_questions = {
+            plain(name) for name in (annotator, options.question, *options.keep, *dict(options.where)) if name
+        }
         columns = {name: name for name in form.questions if name != item and plain(name) not in no_questions}
     selections = {name: _selections(form, [name], export) for name in columns.values()}
     for one in form.counting:
@@ -271,7 +273,7 @@ def read_questionnaire(form: Questionnaire, export: Export) -> Iterator[Response
         reasons = Counter(one.reason for one in form.respondents)
         dropped = "".join(f"; {reason}: {count:,}" for reason, count in reasons.items())
         raise InputError(f"it has no finished responses{dropped}. Export it again when there are some.")
-    if options.annotator not in (None, FILE_AS_ANNOTATOR):
+    if options.annotator is not None and not options.by_source:
         column = named_column(form.columns, str(options.annotator), "--annotator")
         form.questions.pop(column, None)
         for one in form.respondents:

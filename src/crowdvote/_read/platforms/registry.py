@@ -1,5 +1,6 @@
 """Finding the platform that wrote a file, and running its reader."""
 
+import re
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -27,7 +28,6 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.logs import deepeval, inspect_ai, lm_eval, mlflow, openai_batch, promptfoo
 from crowdvote._read.platforms.response import Response
 from crowdvote._read.source import Source
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 
 class Platform(Protocol):
@@ -63,6 +63,10 @@ PLATFORMS: dict[str, Platform] = {
     "google-forms": google_forms,
 }
 _TAKE_AN_ANNOTATOR: tuple[Platform, ...] = (qualtrics, google_forms, langfuse)
+# Naming the field that the reader takes anyway is harmless.
+_OWN_ANNOTATOR = re.compile(
+    r"(.*[.:])?_?((worker|annotator|user|session)[ _]?(id|name)?|(completed|created)_by)$", re.I
+)
 
 
 def files_with_votes(sources: list[Source], collector: VoteCollector) -> list[Source]:
@@ -80,6 +84,14 @@ def find_platform(document: Document, collector: VoteCollector) -> Platform | No
 
 
 def read_platform(platform: Platform, document: Document, export: Export) -> None:
+    options = export.options
+    options.refuse(
+        platform.TITLE, "no_header", *["item"] * options.by_row, *["workflow"] * (platform is not zooniverse)
+    )
+    is_honoured = options.by_source or platform in _TAKE_AN_ANNOTATOR or _OWN_ANNOTATOR.match(options.annotator or "")
+    if not is_honoured:
+        remedy = "Leave it out, or pass --annotator @file or, for a plain table, --format long."
+        options.refuse(f"{platform.TITLE}, which names its own annotators", "annotator", remedy=remedy)
     export.note(f"Read as {platform.TITLE}.")
     export.start(document.source)
     before = export.count
@@ -93,8 +105,5 @@ def read_platform(platform: Platform, document: Document, export: Export) -> Non
             f"at or before {document.unit} {document.position}, it is not laid out as {platform.TITLE}: {cause}. "
             "Export it again, or pass --format long if it is a plain table."
         ) from None
-    annotator = export.options.annotator
-    if annotator not in (None, FILE_AS_ANNOTATOR) and platform not in _TAKE_AN_ANNOTATOR:
-        export.note(f"Did not use --annotator, as the export names its own. {FILE_AS_ANNOTATOR} takes the file's name.")
-    if annotator == FILE_AS_ANNOTATOR and export.count > before:
+    if options.by_source and export.count > before:
         export.file_as_annotator()

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from crowdvote._core.errors import InputError, listed, quoted
 
@@ -42,6 +43,8 @@ TALLIES = ("n", "count", "counts", "freq", "frequency", "nvotes", "numvotes")
 QUESTION_WORDS = {"question", "criterion", "criteria", "aspect", "dimension", "metric", "attribute"}
 ID_AND_SYSTEM = ("id", "system")  # the parts of an item in the log of an evaluation
 FILE_AS_ANNOTATOR = "@file"
+SOURCE_AS_ANNOTATOR = (FILE_AS_ANNOTATOR, "@folder", "@sheet")
+ROW_AS_ITEM = "@row"
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,17 @@ def hints_at(name: str, role: str) -> bool:
     return any(role in (role_of(word), role_of(word.removesuffix("s"))) for word in words_of(name))
 
 
+def matching(names: Iterable[str], pattern: str) -> list[str]:
+    """The names that a pattern with * or ? stands for. One that is really called that wins."""
+    names = list(names)
+    return [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern.replace("[", "[[]"))]
+
+
+def label_columns(names: Sequence[str], wanted: str) -> list[str]:
+    """The columns of --label: one, a list or a pattern."""
+    return matching(names, wanted) or named_columns(names, wanted, "--label")
+
+
 def named_columns(names: Sequence[str], wanted: str, option: str) -> list[str]:
     """The columns of "A,B". One that is really called that wins."""
     if wanted in names or "," not in wanted:
@@ -89,6 +103,8 @@ def named_column(names: Sequence[str], wanted: str, option: str | None = None) -
         return wanted
     alike = [name for name in names if plain(name) == plain(wanted)]
     alike = alike or [name for name in names if name.endswith(f".{wanted}")]  # a nested field
+    if not alike and len(alike := matching(names, wanted)) > 1:
+        raise InputError(f"{quoted(wanted)} fits {listed(alike, 40)}, and here it must name one column.")
     if len(alike) != 1:
         remedy = "Choose" if option is None else f"Give {option}"
         raise InputError(f"the header has no column {quoted(wanted)}. {remedy} one of {listed(names, 40)}.")

@@ -8,7 +8,7 @@ import polars as pl
 from crowdvote._core.coding.ids import text_of
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import as_counts, as_floats, is_unique
-from crowdvote._votes.tables.columns import TALLIES, TOTALS, find_column, named_columns, plain, role_of
+from crowdvote._votes.tables.columns import TALLIES, TOTALS, find_column, label_columns, named_columns, plain, role_of
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Counts, Grid
 
@@ -64,6 +64,8 @@ def find_counts(grid: Grid, options: ReadOptions) -> Counts:
     classes = list(map(text_of, options.classes or ()))
     declared = [name for name in grid.names if name in classes]
     declared = declared if len(declared) == len(classes) or len(declared) > 1 else []
+    options.refuse("a table of counts, which does not say who voted", "annotator")
+    declared = declared if options.label is None else label_columns(grid.names, options.label)
     rest = [name for name in grid.names if name not in declared]
     found = (
         named_columns(grid.names, wanted, "--item") if wanted is not None else [find_column(rest, "item") or grid.index]

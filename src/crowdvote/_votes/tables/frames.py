@@ -114,6 +114,15 @@ class Table:
         vars(part)["_frame"] = self._frame.iloc[rows] if self.table_type == "pandas" else self._frame[rows]
         return part
 
+    def with_column(self, name: str, cells: pl.Series) -> "Table":
+        table = copy.copy(self)
+        if self.table_type == "pandas":
+            frame = self._frame.assign(**{name: cells.to_numpy()})
+        else:
+            frame = self._frame.with_columns(cells.alias(name))
+        vars(table).update(_frame=frame, headers=list(frame.columns), names=list(map(str, frame.columns)))
+        return table
+
     @whole_characters()
     def text(self) -> pl.DataFrame:
         """Every column as text, for telling what it holds. Lists and records become JSON."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from crowdvote._core.errors import InputError, listed
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, NamedColumns, find_column, role_of
+from crowdvote._votes.tables.columns import NamedColumns, find_column, role_of
 from crowdvote._votes.tables.counts import find_counts
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.long import propose_long
@@ -48,6 +48,8 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
         raise soft_error(NEEDS_LONG)
     if options.labels and (is_wide or stated in ("counts", "survey")):
         raise InputError("several label columns need a table with a row per vote. For this one, use --question.")
+    if options.by_source and (is_wide or stated == "counts"):
+        raise InputError(f"its columns ({listed(grid.names, 6)}) hold everyone's votes. Leave out --annotator.")
     if stated == "counts":
         if options.question is not None or options.multiple is not None:
             raise InputError("a table of counts holds one single-choice question. Leave out --question and --multiple.")
@@ -55,8 +57,6 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
     if stated == "survey":
         return find_survey(grid, replace(options, question=question_column(grid.head(FIRST_ROWS), options, ())))
     if is_wide:
-        if options.annotator == FILE_AS_ANNOTATOR:
-            raise InputError(f"a wide table's columns ({listed(grid.names, 6)}) are its annotators, not its file.")
         return _wide(grid, options, certain=True)
     if options.columns == NamedColumns() and stated is None and is_cross_table(grid.head(FIRST_ROWS)):
         raise InputError(

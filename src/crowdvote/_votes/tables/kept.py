@@ -9,8 +9,8 @@ import polars as pl
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._votes.tables.cells import containers_in, pick
-from crowdvote._votes.tables.columns import find_column, named_column, plain
-from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.columns import find_column, matching, named_column, plain, role_of
+from crowdvote._votes.tables.options import ReadOptions, names_in
 from crowdvote._votes.tables.shapes import Grid, Step
 from crowdvote._votes.tables.unnesting import Unnested
 
@@ -47,7 +47,7 @@ def kept_cells(sources: pl.DataFrame, keep: tuple[str, ...]) -> pl.DataFrame:
 
 
 def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
-    """The kept columns that play no part in the layout. The item's own may be kept too."""
+    """The kept and spent columns, which play no part in the layout. The item's own may be kept too."""
     kept = []
     for wanted in _wanted(grid.names, options.keep):
         with suppress(InputError):  # it may be a nested field, which is looked for later
@@ -63,7 +63,17 @@ def only_kept(grid: Grid, options: ReadOptions) -> list[str]:
         with suppress(InputError):
             others = [name for name in grid.names if name != options.question]
             items = [find_column(others, "item") or grid.index or ""]
-    return [name for name in kept if plain(name) not in filter(None, map(plain, items))]
+    return [name for name in kept if plain(name) not in filter(None, map(plain, items))] + _spent(grid.names, options)
+
+
+def _spent(names: Sequence[str], options: ReadOptions) -> list[str]:
+    """The columns that have done their work, in --where or as a part of the annotator's name."""
+    is_joined = options.annotator in names and "," in str(options.annotator)
+    parts = names_in(options.annotator) if is_joined else ()
+    spent = [*parts, *(column for column, _ in options.where if role_of(column) is None)]
+    said = [options.item, options.label, options.question, *options.labels, None if is_joined else options.annotator]
+    named = [name for one in said for part in names_in(one) for name in (part, *matching(names, part))]
+    return [name for name in names if plain(name) in set(map(plain, spent)) - set(map(plain, named))]
 
 
 def kept_by_item(

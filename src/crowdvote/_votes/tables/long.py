@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,8 @@ from crowdvote._votes.tables.cells import (
     pick,
 )
 from crowdvote._votes.tables.columns import (
-    FILE_AS_ANNOTATOR,
     find_column,
+    label_columns,
     named_column,
     named_columns,
     plain,
@@ -36,11 +35,6 @@ def _by_leaf(names: Sequence[str], role: str) -> str | None:
     return by_leaf.get(find_column(list(by_leaf), role) or "")
 
 
-def _label_columns(names: Sequence[str], wanted: str) -> list[str]:
-    matches = [name for name in names if fnmatchcase(name, wanted.replace("[", "[[]"))]
-    return matches if len(matches) > 1 and wanted not in names else named_columns(names, wanted, "--label")
-
-
 def shared_start(names: Sequence[str]) -> str:
     return os.path.commonprefix(list(names))  # noqa: RUF071  # of names, not of paths
 
@@ -55,7 +49,10 @@ def one_hot_classes(columns: Sequence[str]) -> list[str]:
 def ticked_labels(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     ticks = [as_ticks(rows[name]) for name in columns]
     if odd := [name for name, marks in zip(columns, ticks, strict=True) if marks is None]:
-        raise InputError(f"{listed(odd)} holds more than 0 and 1, so {listed(columns)} are not one label.")
+        raise InputError(
+            f"{listed(odd)} holds more than 0 and 1, so {listed(columns)} are not one label. Pass --format wide if "
+            "each is an annotator, --format survey if each is an item, and --format counts if each is a class."
+        )
     table = np.column_stack([marks for marks in ticks if marks is not None])
     if len(several := np.flatnonzero(table.sum(axis=1) > 1)):
         both = [name for name, tick in zip(columns, table[several[0]], strict=True) if tick]
@@ -91,7 +88,7 @@ def propose_long(
     cells = table.cells
     inner, outer = ([name for name in cells.columns if (name in table.inner) == side] for side in (True, False))
     exploded = next((step.columns for step in reversed(steps) if step.action != "open"), ())
-    by_file = options.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in cells.columns
+    by_file = options.by_source and options.annotator not in cells.columns
 
     def nearest(wanted: str) -> list[str]:
         return inner if any(name == wanted or name.endswith(f".{wanted}") for name in inner) else cells.columns
@@ -108,7 +105,7 @@ def propose_long(
     is_whole = options.label is None or (
         bool(exploded) and exploded[0] not in inner and leaf(exploded[0]) == leaf(options.label)
     )
-    labels = [] if is_whole else _label_columns(nearest(str(options.label)), str(options.label))
+    labels = [] if is_whole else label_columns(nearest(str(options.label)), str(options.label))
     if len({*item, annotator, *labels}) < len(item) + 1 + len(labels):
         raise InputError("--item, --annotator and --label name the same column twice. Give each its own.")
     inner, outer = ([name for name in side if name not in (*item, annotator, *labels)] for side in (inner, outer))
@@ -135,7 +132,8 @@ def propose_long(
         role for role, has in (("item", item or table.inner), ("label", labels or not needs_label)) if not has
     ]:
         raise InputError(
-            f"the header has no {' or '.join(absent)} column, only {listed(cells.columns, 40)}.",
+            f"the header has no {' or '.join(absent)} column, only {listed(cells.columns, 40)}."
+            + (" If the files' rows match by position, pass --item @row." * (grid.several_files and "item" in absent)),
             code="no-label-column" if absent == ["label"] else "no-column",
         )
     if annotator is not None and not cells[annotator].count() and (not labels or cells[labels[0]].count()):

@@ -8,12 +8,13 @@ from crowdvote._core.coding.ids import text_of
 from crowdvote._core.errors import OptionError, require_choice
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.panel import Panel
-from crowdvote._votes.tables.columns import NamedColumns
+from crowdvote._votes.tables.columns import ROW_AS_ITEM, SOURCE_AS_ANNOTATOR, NamedColumns
 
 LAYOUTS = ("long", "wide", "survey", "counts")
 Scale = Literal["ordinal", "interval"]
 Duplicates = Literal["last", "first", "keep", "error"]
 Winners = Literal["ids", "sides"]
+Where = Mapping[str, Any] | str | Iterable[str]
 GoldDesign = Literal["random", "by-label", "by-class"]
 
 
@@ -42,6 +43,9 @@ class ReadOptions:
     gold_design: GoldDesign | None = None
     encoding: str | None = None
     workflow: str | None = None
+    no_header: bool = False
+    no_quotes: bool = False
+    where: tuple[tuple[str, str], ...] = ()  # columns and values
     left: str | None = None
     right: str | None = None
     winners: Winners | None = None
@@ -67,6 +71,7 @@ class ReadOptions:
             if name == "only" and given is not None and not values[name]:
                 raise OptionError("--only is empty. List the annotators to use, or leave it out.", code="panel")
         values["keep"] = names_in(values.get("keep"))
+        values["where"] = _conditions(values.get("where"))
         return cls(**values)
 
     def __post_init__(self) -> None:
@@ -102,6 +107,15 @@ class ReadOptions:
         return NamedColumns(self.item, self.annotator, self.label)
 
     @property
+    def by_source(self) -> bool:
+        """Whether the file, its folder or the sheet names the annotator."""
+        return self.annotator in SOURCE_AS_ANNOTATOR
+
+    @property
+    def by_row(self) -> bool:
+        return ROW_AS_ITEM in names_in(self.item)
+
+    @property
     def panel(self) -> Panel:
         return Panel(self.only, self.without)
 
@@ -127,9 +141,28 @@ class ReadOptions:
         return "keep" if anonymous else self.duplicates or "last"
 
     def require_none_for_files(self) -> None:
-        for name in ("sheet", "encoding", "workflow"):
-            if getattr(self, name) is not None:
-                raise OptionError(f"{name}= is for files, and these votes are in memory. Leave it out.")
+        self.refuse("a table in memory", "sheet", "encoding", "workflow", "no_header", "no_quotes")
+        if self.by_source:
+            raise OptionError("A table in memory has no file name. Give annotator= a column.", code="unused-option")
+
+    def refuse(self, what: str, *names: str, remedy: str = "Leave it out.") -> None:
+        """An option that cannot be honoured is an error, or it would seem to have been."""
+        for name in names:
+            if getattr(self, name) not in (None, False, ()):
+                flag = "label" if name == "labels" else name.replace("_", "-")
+                raise OptionError(f"--{flag} does not apply to {what}. {remedy}", code="unused-option")
+
+
+def _conditions(where: Where | None) -> tuple[tuple[str, str], ...]:
+    if isinstance(where, Mapping):
+        values = {str(column): as_list(value) for column, value in where.items()}
+        if all(values.values()):
+            return tuple((name, "" if one is None else text_of(one)) for name in values for one in values[name])
+        raise OptionError("--where has a column with no values. List some, or leave it out.")
+    parts = [str(condition).partition("=") for condition in ([] if where is None else as_list(where))]
+    if not all(column.strip() and sign for column, sign, _ in parts):
+        raise OptionError("--where takes COLUMN=VALUE, such as split=test.")
+    return tuple((column.strip(), value) for column, _, value in parts)
 
 
 def _is_list(values: Any) -> bool:

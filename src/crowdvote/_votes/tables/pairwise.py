@@ -7,8 +7,8 @@ from itertools import chain
 
 from crowdvote._core.errors import InputError, OptionError, listed, with_flags
 from crowdvote._votes.tables.columns import (
-    FILE_AS_ANNOTATOR,
     find_column,
+    matching,
     named_column,
     named_columns,
     plain,
@@ -88,7 +88,7 @@ def _named(names: Sequence[str], wanted: object, flag: str) -> str:
 def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns:
     if options.duplicates not in (None, "keep") and options.item is None:
         raise OptionError("--duplicates needs --item, the column that says what the two were compared on.")
-    by_file = options.annotator == FILE_AS_ANNOTATOR and FILE_AS_ANNOTATOR not in names
+    by_file = options.by_source and options.annotator not in names
     wanted = {
         "left": options.left,
         "right": options.right,
@@ -96,7 +96,8 @@ def find_pair_columns(names: Sequence[str], options: ReadOptions) -> PairColumns
         "question": options.question,
     }
     taken = {role: _named(names, name, f"--{role}") for role, name in wanted.items() if name is not None}
-    asked = [_named(names, name, "--label") for name in (options.label, *options.labels) if name is not None]
+    labelled = [name for pattern in options.labels for name in matching(names, pattern) or [pattern]]
+    asked = [_named(names, name, "--label") for name in (options.label, *labelled) if name is not None]
     item = () if options.item is None else tuple(named_columns(names, options.item, "--item"))
     others = [*taken.values(), *item]
     if len(set(others)) < len(others):

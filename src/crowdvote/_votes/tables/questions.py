@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import is_saved_index, is_wordy, key_of
-from crowdvote._votes.tables.columns import QUESTION_WORDS, named_column, plain, role_of, words_of
+from crowdvote._votes.tables.columns import QUESTION_WORDS, matching, named_column, plain, role_of, words_of
 from crowdvote._votes.tables.long import propose_long
 from crowdvote._votes.tables.nested import leaf
 from crowdvote._votes.tables.options import ReadOptions
@@ -62,7 +62,8 @@ def propose_questions(grid: Grid, options: ReadOptions, steps: tuple[Step, ...],
     if question in (*(options.item or "").split(","), options.annotator or "", options.label or "", *options.labels):
         raise InputError(f"--question names {quoted(question)}, which has another role. Give each its own column.")
     if options.labels:
-        names = tuple(dict.fromkeys(named_column(cells.columns, name, "--label") for name in options.labels))
+        wanted = (name for pattern in options.labels for name in matching(cells.columns, pattern) or [pattern])
+        names = tuple(dict.fromkeys(named_column(cells.columns, name, "--label") for name in wanted))
         first = replace(options, label=names[0])
         layout = propose_long(grid, first, steps, table.without([question, *names[1:]]))
         return replace(layout, question=question, questions=names)

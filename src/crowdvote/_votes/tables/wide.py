@@ -27,6 +27,7 @@ from crowdvote._votes.tables.columns import (
     TALLIES,
     find_column,
     hints_at,
+    label_columns,
     named_column,
     named_columns,
     plain,
@@ -282,7 +283,10 @@ def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
 def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
     """Unless the user is `certain` that the table is wide, anything that suggests another shape is an error."""
     cells, annotators = grid.cells(), None
-    if options.annotator is not None:
+    if options.label is not None:
+        options.refuse("a wide table whose annotators --label names", "annotator")
+        annotators = label_columns(grid.names, options.label)
+    elif options.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
     question, ratings = options.question, not options.has_classes
     rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
@@ -319,6 +323,11 @@ def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
 def find_survey(grid: Grid, options: ReadOptions) -> Survey:
     cells = grid.cells()
     listed_items = None if options.item is None else named_columns(grid.names, options.item, "--item")
+    if options.by_row:
+        options.refuse("a survey's rows, which are its annotators", "item")
+    if options.label is not None:
+        options.refuse("a survey whose items --label names", "item")
+        listed_items = label_columns(grid.names, options.label)
     rest = pick(cells, [name for name in grid.names if name not in (*(listed_items or ()), options.question)])
     if options.annotator is not None:
         annotator: str | None = named_column(grid.names, options.annotator, "--annotator")
