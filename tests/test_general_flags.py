@@ -30,6 +30,7 @@ FILES = {
     "groups.csv": "item,lang,ann,bob\n1,en,cat,cat\n2,en,dog,dog\n3,en,cat,dog\n1,de,fox,fox\n",
     "survey.csv": "name,1,why,2,why,3\nann,cat,a,dog,b,cat\nbob,cat,c,dog,d,dog\n",
     "counts.csv": "item,n_cat,n_dog,age\n1,2,0,7\n2,0,2,9\n",
+    "quoted.csv": '"item","annotator","label"\n"1","ann","cat"\n',
     "mace.csv": "cat,cat\ndog,dog\ncat,dog\n",
     "mturk.csv": MTURK,
     "pairs.csv": "left,right,label,model,prompt,split\nx,y,left,m,a,test\nx,y,left,m,b,test\ny,z,left,m,a,dev\n",
@@ -108,6 +109,9 @@ def test_the_flags_read_the_same_votes(arguments):
         ("long.csv --sheet ann", "--sheet"),
         ("long.csv --annotator @sheet", "no workbook"),
         ("long.csv --workflow 7", "--workflow"),
+        ("quoted.csv --no-quotes", "--no-quotes"),
+        ("wide.csv --format wide --label label", "--label"),
+        ("survey.csv --format survey --item 1,why*", "--label"),
         ("long.json --no-header", "--no-header"),
         ("long.json --no-quotes", "--no-quotes"),
         ("sheets.xlsx --sheet ann --no-quotes", "--no-quotes"),
@@ -202,6 +206,11 @@ def test_a_table_in_memory_refuses_what_is_for_files(source, option):
     with pytest.raises(cv.OptionError) as caught:
         cv.aggregate(SOURCES[source](JUDGED), **option)
     assert caught.value.code == "unused-option"
+
+
+def test_another_spelling_of_a_wanted_value_draws_a_warning():
+    with pytest.warns(cv.CrowdvoteWarning, match="'EN'"):
+        cv.aggregate(SAID | {"lang": ["EN", "en", "en"]}, item="@row", where="lang=en", method="mv")
 
 
 def test_files_on_dask():

@@ -186,6 +186,8 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions) -> Sheet
     cells = [row for _, row in rows]
     at = find_header(cells, chosen)
     names = column_names(cells[at])
+    if not quotes and all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells[at]):
+        raise InputError(f"every cell of line {rows[at][0]} is in quotes. Leave out --no-quotes.", code="unused-option")
     below = [len(row) for row in cells[at + 1 : -1] if any(row)]
     body_starts = rows[at + 1][0] - 1 if at + 1 < len(rows) else rows[at][0] + "".join(cells[at]).count("\n")
     fenced = any(row[0].startswith(_FENCE) for row in cells[:at] if row)

@@ -93,7 +93,8 @@ def _require_names(sheet: Sheet, columns: list[str]) -> None:
         if name.rstrip("*") in set(sheet.names) - {name} or name == f"column {sheet.names.index(name) + 1}":
             raise InputError(
                 f"column {sheet.names.index(name) + 1} holds labels, but its name is empty or repeats another. "
-                "Give each column its own name, or pass --no-header or --format mace if there is no header."
+                "Give each column its own name, or choose the columns with --label, which takes a pattern. "
+                "If there is no header, pass --no-header or --format mace."
             )
 
 

@@ -109,7 +109,8 @@ def selected(responses: Responses, collector: VoteCollector) -> Responses:
     cells = field_values(responses, list(rows.values), "--where")
     bare = responses.rows.select(is_bare).to_series()
     rows.count({name: column.filter(~bare) for name, column in cells.items()})
-    rows.dropped()  # an absent value is named before the questions are looked for
+    if not rows.kept:
+        rows.dropped()  # raises, before the questions are looked for
     return responses.where(rows.matches(cells) | bare)
 
 

@@ -11,7 +11,6 @@ from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import Response, chosen_field
 from crowdvote._read.sheet import Sheet
-from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR
 
 TITLE = "a Rayyan export"
 _MARK = "RAYYAN-INCLUSION:"
@@ -21,7 +20,7 @@ _DECISION = re.compile(r'"+((?:[^"\\]|\\.)+)"+\s*=>\s*"+(\w+)"+')
 def recognises(document: Document, export: Export) -> bool:
     if not isinstance(document, Sheet) or not (document.has("notes") or document.has("note")):
         return False
-    if export.options.annotator not in (None, FILE_AS_ANNOTATOR):
+    if export.options.annotator is not None and not export.options.by_source:
         return False  # the user has split the notes into columns
     cells = (cell or "" for _, row in islice(document.rows(), 200) for cell in row.values())
     return any(_MARK in cell or re.fullmatch(r"rayyan-\d+", cell) for cell in cells)

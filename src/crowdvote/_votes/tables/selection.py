@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import polars as pl
 
-from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._core.coding.ids import loose_spelling
+from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._votes.tables.cells import vocabulary
 from crowdvote._votes.tables.columns import named_column, named_columns, role_of
 from crowdvote._votes.tables.options import ReadOptions
@@ -43,15 +44,20 @@ class RowFilter:
 
     def dropped(self) -> Counter[str]:
         """The rows left out, once all have been counted."""
+        if not self._rows:  # which the reader reports
+            return Counter()
         for column, values in self.values.items():
+            others = pl.Series(sorted(self._seen[column].difference(values)), dtype=pl.String)
             if absent := [value for value in values if value not in self._seen[column]]:
                 raise InputError(
                     f"no row has {quoted(absent[0])} in {quoted(column)}. "
                     f"Give --where one of {listed(sorted(self._seen[column]), 40)}.",
                     code="no-rows",
                 )
+            if len(alike := others.filter(loose_spelling(others).is_in(loose_spelling(pl.Series(values)).implode()))):
+                warn(f"Left out the rows with {listed(alike)} in {quoted(column)}. To keep them, add them to --where.")
         wanted = " and ".join(f"{column}={' or '.join(values)}" for column, values in self.values.items())
-        if self.values and not self.kept:
+        if not self.kept:
             raise InputError(f"no row has {quoted(wanted)}. Leave out one --where condition.", code="no-rows")
         return +Counter({f"outside {wanted}": self._rows - self.kept})
 

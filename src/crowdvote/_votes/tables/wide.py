@@ -285,7 +285,8 @@ def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
     cells, annotators = grid.cells(), None
     if options.label is not None:
         options.refuse("a wide table whose annotators --label names", "annotator")
-        annotators = label_columns(grid.names, options.label)
+        if len(annotators := label_columns(grid.names, options.label)) < 2:
+            options.refuse("one column of a wide table", "label", remedy="List the annotators, or give a pattern.")
     elif options.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
     question, ratings = options.question, not options.has_classes
