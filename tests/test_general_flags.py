@@ -1,6 +1,7 @@
 """The flags that say what a table is, against each layout and source: they are honoured, or refused by name."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -31,6 +32,7 @@ FILES = {
     "survey.csv": "name,1,why,2,why,3\nann,cat,a,dog,b,cat\nbob,cat,c,dog,d,dog\n",
     "counts.csv": "item,n_cat,n_dog,age\n1,2,0,7\n2,0,2,9\n",
     "quoted.csv": '"item","annotator","label"\n"1","ann","cat"\n',
+    "qrels.txt": "1 0 a 1\n1 0 b 0\n",
     "mace.csv": "cat,cat\ndog,dog\ncat,dog\n",
     "mturk.csv": MTURK,
     "pairs.csv": "left,right,label,model,prompt,split\nx,y,left,m,a,test\nx,y,left,m,b,test\ny,z,left,m,a,dev\n",
@@ -133,6 +135,26 @@ def test_the_flags_read_the_same_votes(arguments):
 def test_a_refusal_names_the_flag(arguments, named):
     result = run(f"convert {arguments} -o out.csv")
     assert (result.exit_code, named in result.stderr) == (2, True), result.output
+
+
+NAMING = "item annotator label question confidence distribution keep only without sheet gold_sheet workflow"
+LAYOUTS = [("long.csv", "long"), ("wide.csv", "wide"), ("groups.csv", "survey"), ("counts.csv", "counts")]
+FIXED = [("mace.csv", "mace"), ("bare.csv", "ceka"), ("qrels.txt", "qrels"), ("mturk.csv", "mturk")]
+
+
+@pytest.mark.parametrize(
+    ("load", "path", "layout"),
+    [(str, *case) for case in LAYOUTS + FIXED]
+    + [(pl.read_csv, *case) for case in LAYOUTS]
+    + [(dd.read_csv, "long.csv", "long"), (str, "pairs.csv", None), (pl.read_csv, "pairs.csv", None)],
+)
+def test_no_layout_ignores_a_flag_that_names_something_absent(load, path, layout):
+    data = load(path)
+    read = partial(cv.aggregate, method="mv", format=layout) if layout else partial(cv.rank, method="win-rate")
+    read(data)
+    for name, value in (dict.fromkeys(NAMING.split(), "absent") | {"where": "absent=1"}).items():
+        with pytest.raises((cv.InputError, cv.OptionError)):
+            read(data, **{name: value})
 
 
 def test_a_pattern_chooses_classes_or_questions():

@@ -77,6 +77,8 @@ class Evidence:
 
     def read(self, options: ReadOptions, votes: Any) -> "Evidence":
         """The same, with each file's contents in place of its path."""
+        if not (are_paths(self.gold) or are_paths(self.reviewed)):
+            options.refuse("a run with no file of gold", "gold_sheet")
         gold, reviewed = (gold_from(source, options, votes) for source in (self.gold, self.reviewed))
         if options.gold_design is not None:
             if gold is None:
