@@ -103,6 +103,7 @@ def test_the_flags_read_the_same_votes(arguments):
         ("sheets.xlsx", "--annotator @sheet"),
         ("bare.csv", "--no-header"),
         ("quotes", "--no-quotes"),
+        ("survey.csv", "--label"),
         ("splits --where split=tset", "'dev', 'test'"),
         ("mturk.csv --where split=tset", "'dev', 'test'"),
         ("splits --where split=dev --where item=1", "--where"),

@@ -222,6 +222,7 @@ def _likeliest_group(cells: pl.DataFrame, names: list[str]) -> list[str]:
     rest = [name for name in names if name not in groups[0]]
     raise InputError(
         f"{listed(groups[0])} look like annotators, but {listed(rest)} share no label with them.{_question_hint(rest)}"
+        " Choose the columns with --label, and pass --format wide if they are annotators or --format survey if items."
     )
 
 
