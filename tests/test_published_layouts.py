@@ -44,3 +44,19 @@ def test_every_case_has_its_right_outcome(share, data, run):
     cases = json.loads((folder / "cases.json").read_text())[share::4]
     assert len(cases) > 10
     assert {case["path"]: faults for case in cases if (faults := faults_of(case, folder, run))} == {}
+
+
+def test_every_further_case_has_its_right_outcome_and_so_has_its_first_suggestion(data, run):
+    folder = data.parent / "inputs-new"
+    cases, faults = json.loads((folder / "cases.json").read_text()), {}
+    assert len(cases) > 20
+    for case in cases:
+        faults[case["path"]] = faults_of(case, folder, run)
+        offered = run("convert", folder / case["path"], *case["args"], code=None).stderr.split("\n  crowdvote ")[1:]
+        if offered and "votes" in case:
+            flags = shlex.split(offered[0], comments=True)[2:]
+            faults[case["path"]] += faults_of(
+                {"path": case["path"], "args": flags, "votes": case["votes"]}, folder, run
+            )
+        run("inspect", folder / case["path"], *case["args"])
+    assert {path: found for path, found in faults.items() if found} == {}

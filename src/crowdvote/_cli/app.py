@@ -11,7 +11,18 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import crowdvote
-from crowdvote._cli import agreeing, auditing, certifying, choosing, comparing, estimating, labelling, ranking, studying
+from crowdvote._cli import (
+    agreeing,
+    auditing,
+    certifying,
+    choosing,
+    comparing,
+    estimating,
+    inspecting,
+    labelling,
+    ranking,
+    studying,
+)
 from crowdvote._cli.inputs import as_command
 from crowdvote._cli.outputs import GateNotPassed
 from crowdvote._cli.signals import stop_as_on_ctrl_c
@@ -130,6 +141,7 @@ for _command in (
     agreeing.agreement,
     comparing.report,
     choosing.next_command,
+    inspecting.inspect,
     labelling.convert,
     studying.plan,
     studying.simulate,

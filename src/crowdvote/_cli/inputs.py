@@ -110,7 +110,7 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
+def command_for(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
     """The command that was run, with a suggested layout in place of its own."""
     carried = [name for name in _READING_FLAGS if name not in ("format", "item", "annotator", "label")]
     carried += ["label"] if len(arguments.get("label") or ()) > 1 else []
@@ -121,7 +121,11 @@ def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> 
         flag = flag_of(name)
         for one in value if isinstance(value, list | tuple) else [value] if value else []:
             words += [flag] if one is True else [f"{flag}={one}"] if one.startswith("-") else [flag, one]
-    return f"  {shlex.join(words)}  # {reading.counts}"
+    return shlex.join(words)
+
+
+def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> str:
+    return f"  {command_for(command, arguments, reading)}  # {reading.counts}"
 
 
 def _parameter(keyword: str, hidden: bool) -> inspect.Parameter:

@@ -37,12 +37,12 @@ def hide_secrets_of(arguments: Iterable[object]) -> None:
     _secret_addresses[:] = [value for value in values if isinstance(value, str) and shown(value) != value]
 
 
-def say(*lines: str) -> None:
+def say(*lines: str, is_output: bool = False) -> None:
     _clear_progress()
     for line in lines:
         for address in _secret_addresses:
             line = line.replace(address, shown(address))
-        print(harmless(line), file=sys.stderr)
+        print(harmless(line), file=sys.stdout if is_output else sys.stderr)
 
 
 def _cell(value: object) -> str:

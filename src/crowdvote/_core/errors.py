@@ -19,6 +19,7 @@ _QUOTED_OR_FLAG = re.compile(
 _ESCAPE = re.compile(r"\\\\|\\[uU]((?<=u)[0-9a-f]{4}|[0-9a-f]{8})")
 # Python calls these unprintable: the ideographic space, joiners, direction marks, new emoji, and the tags in flags.
 _PART_OF_WRITING = re.compile("[\u3000\u200c-\u200f\u061c\U0001f000-\U0001faff\U000e0020-\U000e007f]")
+SEE_INSPECT = "To see its columns, run `crowdvote inspect`."
 
 
 def _as_keyword(match: re.Match[str]) -> str:
@@ -35,6 +36,7 @@ class Suggestion:
 
     options: dict[str, str]
     counts: str
+    first_votes: str = ""
 
     def keywords(self) -> str:
         values = {name: value.split(",") if name == "classes" else value for name, value in self.options.items()}
@@ -230,6 +232,14 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 def counted(number: int, noun: str) -> str:
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def in_words(votes: Iterable[tuple[object, ...]]) -> str:
+    """Rows of item, annotator and label."""
+    return "; ".join(
+        f"{'someone' if who is None else quoted(who)} gave {quoted(label)} to item {quoted(item)}"
+        for item, who, label in votes
+    )
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

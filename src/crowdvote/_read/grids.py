@@ -17,7 +17,7 @@ from crowdvote._votes.tables.columns import TOTALS, plain, role_of
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_cells, kept_sources
 from crowdvote._votes.tables.melting import melt, one_per_row, tallied_rows
-from crowdvote._votes.tables.shapes import Counts, Survey, Wide
+from crowdvote._votes.tables.shapes import Counts, Long, Survey, Wide
 
 
 def number_items(collector: VoteCollector) -> None:
@@ -67,12 +67,24 @@ def without_repeated_headers(rows: pl.DataFrame, dropped: Counter[str], names: S
     return rows.filter(~is_header)
 
 
-def _without_total(rows: pl.DataFrame, item: tuple[str, ...], collector: VoteCollector) -> pl.DataFrame:
-    """A spreadsheet's last row of sums is no item."""
+def _without_total(rows: pl.DataFrame, layout: Wide | Survey | Counts, collector: VoteCollector) -> pl.DataFrame:
+    """A spreadsheet's last row of sums is no item, and no annotator."""
+    item = list(filter(None, [layout.annotator]) if isinstance(layout, Survey) else layout.item)
     if not item or len(rows) < 3 or plain(rows[item[0]][-1] or "") not in TOTALS:
         return rows
     collector.dropped[f"closing row {quoted(rows[item[0]][-1])}"] += 1
     return rows[:-1]
+
+
+def without_totals(rows: pl.DataFrame, layout: Long, collector: VoteCollector) -> pl.DataFrame:
+    """Among rows of votes, a row of sums has a word such as Total for its item, and no annotator."""
+    if layout.annotator is None or not layout.item or not rows[layout.annotator].has_nulls():
+        return rows
+    items, is_nobody = rows[layout.item[0]], rows[layout.annotator].is_null()
+    words = [word for word in items.filter(is_nobody).drop_nulls().unique() if plain(word) in TOTALS]
+    is_total = is_nobody & items.is_in(words).fill_null(False)
+    collector.dropped += Counter(f"closing row {quoted(word)}" for word in items.filter(is_total))
+    return rows.filter(~is_total)
 
 
 def require_new_votes(rows: pl.DataFrame, layout: Wide, collector: VoteCollector) -> None:
@@ -136,9 +148,7 @@ def read_grid(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout
         require_single_values(sheet, rows, layout.vote_columns)
     if isinstance(layout, Wide) and layout.tally is not None:
         rows = rows[tallied_rows(Table(rows), layout.tally)]
-    add_grid(
-        sheet, collector, rows if isinstance(layout, Survey) else _without_total(rows, layout.item, collector), layout
-    )
+    add_grid(sheet, collector, _without_total(rows, layout, collector), layout)
 
 
 def _row_ids(sheet: Sheet, collector: VoteCollector, rows: pl.DataFrame, layout: Wide | Survey | Counts) -> pl.Series:

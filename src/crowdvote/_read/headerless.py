@@ -79,8 +79,8 @@ def find_headerless(sheet: Sheet, collector: VoteCollector) -> str | None:
         return None
     if is_qrels(sheet):
         return "qrels"
-    bare = sheet.without_header()
-    cells = pl.DataFrame([tidy(column) for column in pick(next(bare.batches(bare.names)), bare.names)])
+    names = (bare := sheet.without_header()).names[:60]  # these show whether there is a header
+    cells = pl.DataFrame([tidy(column) for column in pick(next(bare.batches(names)), names)])
     cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
     cells = pl.DataFrame([column for column in cells if column.count()])
     if cells.is_empty():

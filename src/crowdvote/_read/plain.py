@@ -18,6 +18,7 @@ from crowdvote._read.grids import (
     require_new_votes,
     with_questions,
     without_repeated_headers,
+    without_totals,
 )
 from crowdvote._read.sheet import ROW, Sheet, pick, require_single_values
 from crowdvote._read.source import Source
@@ -171,7 +172,7 @@ def long_batches(
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
         if sheet.unit != "record":
             batch = without_repeated_headers(batch, collector.dropped, layout.columns)
-        batch = with_questions(batch, layout.question, collector)
+        batch = with_questions(without_totals(batch, layout, collector), layout.question, collector)
         annotator = (
             pl.repeat(name_of_file, len(batch), eager=True) if layout.annotator is None else batch[layout.annotator]
         )

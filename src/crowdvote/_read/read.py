@@ -260,21 +260,27 @@ def without_empty(sources: Iterable[Source], several_files: bool) -> Iterator[So
 def read_with(paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()) -> Votes | Job:
     options = for_files(options)
     with opened(paths) as found:
-        # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
-        others = [source for source in found if not source.is_among(beside)]
-        sources = voting_sources(others or found, options)
-        names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
-        name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-        collector = VoteCollector(options, several_files=len(sources) > 1)
-        export = Export(collector)
-        with _without_cycle_search():
-            for source in without_empty(files_with_votes(sources, collector), collector.several_files):
-                with located(source.name):
-                    read_document(open_document(source, options), export)
-            add_answers(export, name)
-        votes = collector.finish(name)
-        with located(name):
-            look_again(votes, collector)
+        return read_sources(found, paths, options, beside)
+
+
+def read_sources(
+    found: list[Source], paths: Sequence[PathLike], options: ReadOptions, beside: Sequence[PathLike] = ()
+) -> Votes | Job:
+    # A folder may hold the gold too, which must not vote. A file that is named twice holds both.
+    others = [source for source in found if not source.is_among(beside)]
+    sources = voting_sources(others or found, options)
+    names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
+    name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+    collector = VoteCollector(options, several_files=len(sources) > 1)
+    export = Export(collector)
+    with _without_cycle_search():
+        for source in without_empty(files_with_votes(sources, collector), collector.several_files):
+            with located(source.name):
+                read_document(open_document(source, options), export)
+        add_answers(export, name)
+    votes = collector.finish(name)
+    with located(name):
+        look_again(votes, collector)
     return votes
 
 

@@ -37,7 +37,7 @@ class Sheet:
         """Text columns and ROW, with null for a blank cell."""
         names = list(dict.fromkeys(names))
         for batch in self.scan(names):
-            for name in names:
+            for name in names if batch.estimated_size() > MAX_CELL else ():
                 if batch[name].str.len_bytes().gt(MAX_CELL).any():
                     raise too_long(f"{self.unit} {batch[ROW][batch[name].str.len_bytes().arg_max() or 0]}")
             cells = pl.nth(range(len(names)))

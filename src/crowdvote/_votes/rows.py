@@ -179,7 +179,8 @@ def _grid(view: Table, layout: Wide | Survey | Counts, options: ReadOptions) -> 
 
 
 def _as_text(view: Table) -> Grid:
-    return Grid(view.names, cache(lambda rows: view.at(slice(rows)).text()), cache(view.text), view.index_name)
+    head = cache(lambda rows: view.at(slice(rows)).text())
+    return Grid(view.names, head, cache(view.text), view.index_name, in_memory=True)
 
 
 def layout_of(view: Table, options: ReadOptions) -> Layout:

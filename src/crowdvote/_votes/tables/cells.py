@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from crowdvote._core.errors import InputError, quoted
 from crowdvote._votes.tables.columns import plain
 
 MAX_NESTING = 64
+BRACKETED = r"^\s*[\[{]"
 _SAVED_INDEX = re.compile(r"(unnamed\d*|column1|index|level0|indexlevel0|row|no|nr|)")
 _ARRAY = re.compile(r"\[\s*(?:(?:'[^'\\]*'|-?[\d.]+|nan|None)\s+)+(?:'[^'\\]*'|-?[\d.]+|nan|None)\s*\]")
 _TRUE, _FALSE = ["1", "true", "yes", "x"], ["0", "false", "no"]
@@ -61,7 +62,7 @@ def _depth(text: str) -> int:
 
 def containers_in(column: pl.Series, most: int = 200) -> list[Any]:
     """The first lists or records of a column that mostly holds them. A list of one may stand as its value."""
-    if not (is_bracketed := column.str.contains(r"^\s*[\[{]")).any():
+    if not (is_bracketed := column.str.contains(BRACKETED)).any():
         return []
     values = [parsed(cell) for cell in column.filter(is_bracketed).head(most)]
     found = [value for value in values if isinstance(value, list | dict)]
@@ -107,6 +108,11 @@ def is_unique(column: pl.Series) -> bool:
     return column.drop_nulls().n_unique() == len(column)
 
 
+def stacked(cells: pl.DataFrame) -> pl.Series:
+    """The columns one after another. A call on each of thousands would take seconds."""
+    return pl.concat([column.rename("") for column in cells])
+
+
 def vocabulary(column: pl.Series) -> set[str]:
     return set(loose_spelling(column.drop_nulls().unique()))
 
@@ -132,23 +138,58 @@ def as_ticks(column: pl.Series) -> Array | None:
     )
 
 
+def coarse(labels: pl.Series) -> pl.Series:
+    """Numbers on a fine scale are seldom equal, so they are compared by the third of the ranks that they lie in."""
+    if labels.n_unique() <= 7 or (numbers := as_floats(labels)).count() < 0.9 * labels.count():
+        return labels
+    return (numbers.rank() * 3 // (numbers.count() + 1)).cast(pl.Int8)
+
+
+def repeats_in(keys: Sequence[pl.Series]) -> int:
+    """How many rows have the same keys as an earlier one."""
+    return len(keys[0]) - pl.DataFrame({str(place): key for place, key in enumerate(keys)}).hash_rows().n_unique()
+
+
+def distinguishing(cells: pl.DataFrame, keys: list[pl.Series], candidates: list[str]) -> list[str]:
+    """The fewest columns that tell apart most rows with the same `keys`. A row's own id or time does not count."""
+    recurring = [name for name in candidates[:60] if 1 < cells[name].n_unique() <= 0.75 * len(cells)]
+    found: list[str] = []
+    repeats = first = repeats_in(keys)
+    while recurring and repeats > 0.1 * first and len(found) < 3:
+        left = {name: repeats_in([*keys, *(cells[column] for column in (*found, name))]) for name in recurring}
+        if left[best := min(left, key=left.__getitem__)] >= repeats:
+            break
+        repeats = left[best]
+        found.append(recurring.pop(recurring.index(best)))
+    return sorted(found, key=cells.columns.index) if repeats <= 0.1 * first else []
+
+
+def _pairs(groups: pl.Series, labels: pl.Series) -> tuple[float, float]:
+    """Of two labels in one group: how many pairs agree, and how many there are."""
+    rows = pl.DataFrame({"group": groups, "label": labels}).drop_nulls()
+    same, sizes = (key.unique_counts().to_numpy().astype(float) for key in (rows.hash_rows(), rows["group"]))
+    return (same * (same - 1)).sum() / 2, (sizes * (sizes - 1)).sum() / 2
+
+
 def agreement_within(groups: pl.Series, labels: pl.Series) -> float:
     """The chance that two labels of one group agree, or NaN if no group has two."""
-    rows = pl.DataFrame({"group": groups, "label": labels}).drop_nulls()
-    same, sizes = (rows.group_by(by).len()["len"].cast(pl.Float64) for by in (rows.columns, "group"))
-    return float(ratio((same * (same - 1)).sum(), (sizes * (sizes - 1)).sum(), np.nan))
+    return float(ratio(*_pairs(groups, labels), np.nan))
 
 
 def chance_agreement(labels: pl.Series) -> float:
     return agreement_within(pl.zeros(len(labels), eager=True), labels)
 
 
-def grid_agreement(cells: pl.DataFrame) -> tuple[float, float, float]:
-    """Within the rows, within the columns, and by chance."""
-    labels = loose_spelling(pl.concat([column.rename("") for column in cells]))
+def above_chance(groups: pl.Series, labels: pl.Series) -> float:
+    """By how many standard errors the labels of a group agree more than chance."""
+    (same, pairs), chance = _pairs(groups, labels), chance_agreement(labels)
+    return float(ratio(same - pairs * chance, np.sqrt(pairs * chance * (1 - chance)), 0))
+
+
+def grid_agreement(
+    cells: pl.DataFrame, spelled: Callable[[pl.Series], pl.Series] = pl.Series.clone
+) -> tuple[float, float]:
+    """Within the rows, and within the columns."""
+    labels = spelled(loose_spelling(stacked(cells)))
     columns, rows = np.divmod(np.arange(len(labels)), max(len(cells), 1))
-    return (
-        agreement_within(pl.Series(rows), labels),
-        agreement_within(pl.Series(columns), labels),
-        chance_agreement(labels),
-    )
+    return agreement_within(pl.Series(rows), labels), agreement_within(pl.Series(columns), labels)

@@ -36,6 +36,10 @@ _NAMES: dict[str, list[set[str]]] = {
     ],
 }
 
+_BOOKKEEPING = {
+    "year", "month", "week", "weekday", "day", "hour", "minute", "second", "date", "time", "timestamp", "duration",
+    "batch", "split", "confidence", "age", "gender",
+}  # fmt: skip
 
 ROLES = ("item", "annotator", "label")
 TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
@@ -85,6 +89,21 @@ def matching(names: Iterable[str], pattern: str) -> list[str]:
 def label_columns(names: Sequence[str], wanted: str) -> list[str]:
     """The columns of --label: one, a list or a pattern."""
     return matching(names, wanted) or named_columns(names, wanted, "--label")
+
+
+def name_fit(name: str, role: str) -> float:
+    """From 1 for a usual name of the role, to -1 for another role's, or for a date's part or the like."""
+    name = name.rpartition(".")[2]
+    words = [word if role_of(word) else word.removesuffix("s") for word in words_of(name)]
+    if role == "annotator" and not {"subject", "respondent"}.isdisjoint(words):  # as studies call their people
+        return 0.5
+    if own := role_of(name):
+        return 1 if own == role else -1
+    if role != "item" and not _BOOKKEEPING.isdisjoint(words):
+        return -1
+    if roles := {role_of(word) for word in words if word != "id"} - {None, "label" if "id" in words else None}:
+        return 0.75 if role in roles else -1
+    return 0.25 * ("id" in words and role != "label")
 
 
 def named_columns(names: Sequence[str], wanted: str, option: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A table with a column of counts per class, perhaps beside others."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -39,6 +40,24 @@ def _without_summaries(cells: pl.DataFrame, names: list[str]) -> list[str]:
                 f"{quoted(name)} is not the sum of {listed(classes)}, so it is unclear which columns are classes."
             )
     return classes
+
+
+def parts_of_a_total(cells: pl.DataFrame, names: list[str]) -> list[str]:
+    """The neighbouring columns of counts whose sum is another column, whatever their names."""
+    counts = {name: column for name in names[:60] if (column := as_counts(cells[name].head(1000))) is not None}
+    if len(cells) < 5 or len(counts) < 3:
+        return []
+    names, table = list(counts), np.array(list(counts.values()))
+    sums = np.vstack([np.zeros(table.shape[1]), table.cumsum(axis=0)])
+    totals = {column.tobytes(): place for place, column in enumerate(table)}
+    runs = [
+        names[start:end]
+        for start, end in combinations(range(len(sums)), 2)
+        if not start <= totals.get((sums[end] - sums[start]).tobytes(), start) < end
+        and ((table[start:end] > 0).sum(axis=0) > 1).sum() >= 3  # rows with something to add
+    ]
+    longest = max(runs, key=len, default=[])
+    return longest if all(set(run) <= set(longest) for run in runs) else []
 
 
 def _first_as_item(cells: pl.DataFrame, names: list[str], declared: bool) -> str | None:
@@ -80,7 +99,8 @@ def find_counts(grid: Grid, options: ReadOptions) -> Counts:
         and (first := _first_as_item(cells, rest, bool(declared)))
     ):
         item, rest = [first], rest[1:]
-    classes = declared or _without_summaries(cells, [name for name in rest if not _is_text(cells[name])])
+    numeric = [name for name in rest if not _is_text(cells[name])]
+    classes = declared or parts_of_a_total(cells, numeric) or _without_summaries(cells, numeric)
     if (
         not declared
         and (odd := [name for name in classes if role_of(name) == "gold" or plain(name) in ("class", "label")])

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crowdvote._core.errors import InputError, listed, with_flags
+from crowdvote._core.errors import SEE_INSPECT, InputError, listed, with_flags
+from crowdvote._votes.tables.doubts import check_reading
 from crowdvote._votes.tables.guess import FIRST_ROWS, guess_layout
+from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.pairwise import compared_columns, require_not_pairwise
-from crowdvote._votes.tables.shapes import Grid, Layout
+from crowdvote._votes.tables.shapes import Grid, Layout, Long
 from crowdvote._votes.tables.suggestions import suggest
+from crowdvote._votes.tables.unnesting import Unnested
 
 
 @contextmanager
@@ -17,7 +20,7 @@ def suggesting(grid: Grid, options: ReadOptions) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        advice = []
+        advice = [] if grid.in_memory else [SEE_INSPECT]
         if sides := compared_columns(grid.names):
             advice.append(f"To rank what {listed(sides)} compare, use `crowdvote rank`.")
         names_questions = options.labels or options.question
@@ -46,4 +49,10 @@ def find_layout(grid: Grid, options: ReadOptions) -> Layout:
     if options.item is None and options.layout in (None, "long") and "," not in (options.annotator or ""):
         require_not_pairwise(grid.names)
     with suggesting(grid, options):
-        return guess_layout(grid, options)
+        layout = guess_layout(grid, options)
+        shown = grid.without(only_kept(grid, options))
+        if isinstance(layout, Long):  # a flat table gets a second look, which does the warning
+            check_reading(Unnested.of(shown.head(FIRST_ROWS), layout.steps), layout, options, warns=bool(layout.steps))
+        else:
+            check_reading(Unnested.of(shown.cells()), layout, options)
+        return layout

@@ -9,6 +9,7 @@ import polars as pl
 from crowdvote._core.errors import InputError, listed
 from crowdvote._votes.tables.cells import (
     as_ticks,
+    is_saved_index,
     is_unique,
     key_of,
     pick,
@@ -66,6 +67,14 @@ def labels_of(rows: pl.DataFrame, layout: Long) -> pl.Series:
     if layout.label[0] in layout.soft:
         return likeliest(soft_cells(rows, layout.soft))
     return rows[layout.label[0]] if len(layout.label) == 1 else ticked_labels(rows, layout.label)
+
+
+def unused_columns(cells: pl.DataFrame, layout: Long) -> list[str]:
+    return [
+        name
+        for name in cells.columns
+        if name not in layout.columns and cells[name].count() and not is_saved_index(name)
+    ]
 
 
 def items_of(table: Unnested, layout: Long) -> pl.Series:

@@ -11,55 +11,25 @@ from crowdvote._votes.tables.cells import (
     agreement_within,
     as_counts,
     chance_agreement,
-    is_saved_index,
+    distinguishing,
     is_wordy,
+    repeats_in,
     require_one_label_per_cell,
     vocabulary,
 )
 from crowdvote._votes.tables.columns import (
-    QUESTION_WORDS,
     TALLIES,
     TOTALS,
     hints_at,
     plain,
     words_of,
 )
-from crowdvote._votes.tables.long import items_of, labels_of
+from crowdvote._votes.tables.long import items_of, labels_of, unused_columns
 from crowdvote._votes.tables.nested import leaf
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Long
 from crowdvote._votes.tables.soft_columns import unused_confidences
 from crowdvote._votes.tables.unnesting import Unnested
-
-_QUESTIONS = {*QUESTION_WORDS, "system"}
-
-
-def unused_columns(cells: pl.DataFrame, layout: Long) -> list[str]:
-    return [
-        name
-        for name in cells.columns
-        if name not in layout.columns and cells[name].count() and not is_saved_index(name)
-    ]
-
-
-def _distinct(*columns: pl.Series) -> int:
-    return pl.DataFrame({str(place): column for place, column in enumerate(columns)}).n_unique()
-
-
-def distinguishing(cells: pl.DataFrame, keys: list[pl.Series], candidates: list[str]) -> list[str]:
-    """The fewest columns that tell apart most rows with the same `keys`. A row's own id or time does not count."""
-    recurring = [name for name in candidates if 1 < cells[name].n_unique() <= 0.75 * len(cells)]
-    found: list[str] = []
-    repeats = first = len(cells) - _distinct(*keys)
-    while recurring and repeats > 0.1 * first and len(found) < 3:
-        left = {
-            name: len(cells) - _distinct(*keys, *(cells[column] for column in (*found, name))) for name in recurring
-        }
-        if left[best := min(left, key=left.__getitem__)] >= repeats:
-            break
-        repeats = left[best]
-        found.append(recurring.pop(recurring.index(best)))
-    return sorted(found, key=cells.columns.index) if repeats <= 0.1 * first else []
 
 
 def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, options: ReadOptions) -> None:
@@ -75,7 +45,7 @@ def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, options: R
     overlapping = int((items.value_counts().to_series(1) > 1).sum())
     if overlapping < 3 or agreement_within(items, labels) < 1:
         return
-    for other in unused_columns(cells, layout):
+    for other in unused_columns(cells, layout)[:100]:
         column, agreement = cells[other], agreement_within(items, cells[other])
         is_like_votes = (
             overlapping >= 5
@@ -122,34 +92,21 @@ def _check_map(table: Unnested, layout: Long, is_guess: bool) -> None:
             raise InputError(f"the numbers in {quoted(layout.label[0])} agree no better than chance, as counts would.")
 
 
-def _check_repeats(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
+def _check_nameless(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
+    """Votes with no annotator column may have one under an unusual name."""
     others = unused_columns(cells, layout)
-    keys = [items] if layout.annotator is None else [items, cells[layout.annotator]]
-    repeats = len(cells) - _distinct(*keys)
-    names = distinguishing(cells, keys, others) if repeats else []
     if layout.by_file:
-        if repeats > 0.4 * len(cells) and others:
+        if repeats_in([items]) > 0.4 * len(cells) and others:
             raise InputError("its items repeat, so it is not one annotator's file, and no --annotator is named.")
-    elif layout.annotator is None:
-        if tallies := [
-            name for name in others if plain(name) in (*TALLIES, *TOTALS) and as_counts(cells[name]) is not None
-        ]:
-            raise InputError(
-                f"there is no annotator column, and {listed(tallies)} may say how many votes a row stands for. "
-                "Give a row per vote, or a column of counts per class."
-            )
-        if names:
-            raise InputError(f"there is no annotator column, and {listed(names)} tells an item's rows apart.")
-    elif names and repeats >= (0.1 if any(_QUESTIONS.intersection(words_of(name)) for name in names) else 0.5) * len(
-        cells
-    ):
-        asks = max(names, key=lambda name: not QUESTION_WORDS.isdisjoint(words_of(name)))
+    elif tallies := [
+        name for name in others if plain(name) in (*TALLIES, *TOTALS) and as_counts(cells[name]) is not None
+    ]:
         raise InputError(
-            f"{repeats / len(cells):.0%} of its rows would be dropped as an annotator's repeated answers, but "
-            f"{listed(names)} tells them apart. If they are repeated samples, use them all with --duplicates keep, "
-            "or only the last with --duplicates last."
-            + (f" If they answer several questions, pass --question {quoted(asks)}." if layout.question is None else "")
+            f"there is no annotator column, and {listed(tallies)} may say how many votes a row stands for. "
+            "Give a row per vote, or a column of counts per class."
         )
+    elif names := distinguishing(cells, [items], others):
+        raise InputError(f"there is no annotator column, and {listed(names)} tells an item's rows apart.")
 
 
 def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
@@ -169,14 +126,14 @@ def checked_long(table: Unnested, layout: Long, options: ReadOptions) -> Long:
         if table.inner and layout.anonymous:
             if (
                 options.item is None
-                and _distinct(items, pl.Series(table.records)) > items.n_unique()
+                and repeats_in([items, pl.Series(table.records)]) < repeats_in([items])
                 and layout.item[0] not in table.inner
             ):
                 raise InputError(
                     f"several records have the same {quoted(layout.item[0])}, so their votes would be pooled."
                 )
-        elif others and not (layout.anonymous and layout.questions):
-            _check_repeats(cells.filter(voted), items.filter(voted), layout)
+        elif others and layout.annotator is None and not (layout.anonymous and layout.questions):
+            _check_nameless(cells.filter(voted), items.filter(voted), layout)
     tallies = [name for name in others if plain(name) in (*TALLIES, *TOTALS)]
     notes = [f"Did not use column {listed(tallies)}."] if tallies else []
     return replace(layout, notes=(*layout.notes, *notes, *unused_confidences(cells, others, options)))

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted
-from crowdvote._votes.tables.cells import containers_in, is_wordy, vocabulary
+from crowdvote._votes.tables.cells import BRACKETED, containers_in, is_wordy, stacked, vocabulary
 from crowdvote._votes.tables.columns import NamedColumns, hints_at, plain, role_of, words_of
 from crowdvote._votes.tables.shapes import Step
 from crowdvote._votes.tables.unnesting import Unnested, elements, map_members
@@ -176,7 +176,8 @@ def _has_role_inside(values: list[Any], *roles: str) -> bool:
 
 def _next_step(table: Unnested, named: NamedColumns, lists_options: bool) -> Step | None:
     cells = table.cells
-    containers = {column.name: found for column in cells if (found := containers_in(column))}
+    has_any = cells.width and stacked(cells).str.contains(BRACKETED).any()
+    containers = {column.name: found for column in cells if has_any and (found := containers_in(column))}
     lists = {name: values for name, values in containers.items() if any(isinstance(value, list) for value in values)}
 
     def has_plain(role: str, wanted: str | None) -> bool:

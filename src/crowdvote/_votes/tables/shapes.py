@@ -19,6 +19,8 @@ class Grid:
     index_is_unclear: bool = False  # those keys may be items or annotators
     several_files: bool = False
     is_one_annotators: bool = False  # another file has the same items and columns
+    is_part: bool = False  # of a longer table
+    in_memory: bool = False
 
     @classmethod
     def of(cls, cells: pl.DataFrame, index: str | None = None, several_files: bool = False) -> "Grid":

@@ -11,16 +11,16 @@ import polars as pl
 from crowdvote._core.coding.ids import loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._votes.tables.cells import (
+    BRACKETED,
     as_counts,
     as_floats,
     grid_agreement,
     is_saved_index,
     is_unique,
-    key_of,
     options_in,
     pick,
     require_one_label_per_cell,
-    vocabulary,
+    stacked,
 )
 from crowdvote._votes.tables.columns import (
     QUESTION_WORDS,
@@ -34,6 +34,7 @@ from crowdvote._votes.tables.columns import (
     role_of,
     words_of,
 )
+from crowdvote._votes.tables.counts import parts_of_a_total
 from crowdvote._votes.tables.free_text import by_anyone, is_free_text
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.shapes import Grid, Survey, Wide
@@ -43,21 +44,14 @@ _NOT_VOTES = re.compile(
     r"notes?|comments?|remarks?|text|split|batch|source|date|time(stamp)?|confidence|difficulty)"
 )
 _NOT_PEOPLE = {
-    "gold",
-    "truth",
-    "majority",
-    "consensus",
-    "adjudicated",
-    "aggregated",
-    "confidence",
-    "comment",
-    "comments",
-    "notes",
-    "explanation",
-    "reason",
-    "rationale",
-}
-_SAMPLE = 2000
+    "gold", "truth", "majority", "consensus", "adjudicated", "aggregated", "confidence", "comment", "comments", "notes",
+    "explanation", "reason", "rationale",
+}  # fmt: skip
+_RESULTS = {  # in an annotator's header. An item's may well have these words.
+    "final", "agreed", "resolved", "reconciled", "plurality", "aggregate", "agg", "mv", "maj", "mode", "mean",
+    "average", "avg", "median", "total", "sum", "true", "correct", "gt",
+}  # fmt: skip
+_SAMPLE, _CELLS = 2000, 60_000
 
 
 def _numbers(column: pl.Series) -> pl.Series:
@@ -119,9 +113,11 @@ def _raters(cells: pl.DataFrame, names: list[str]) -> list[str]:
 
 
 def _is_ids(cells: pl.DataFrame, name: str) -> bool:
+    if not is_unique(cells[name]):
+        return False
     column, others = cells[name].drop_nulls(), [other.rename("") for other in cells if other.name != name]
     is_elsewhere = column.is_in(pl.concat(others or [column.clear()]).implode())
-    return is_unique(cells[name]) and not (is_elsewhere.any() if len(others) == 1 else is_elsewhere.all())
+    return not (is_elsewhere.any() if len(others) == 1 else is_elsewhere.all())
 
 
 def _row_names(cells: pl.DataFrame, role: str, index: str | None) -> str | None:
@@ -134,8 +130,14 @@ def _row_names(cells: pl.DataFrame, role: str, index: str | None) -> str | None:
     return first if _is_ids(cells, first) else None
 
 
-def _answers(column: pl.Series) -> Counter[str]:
-    return Counter(dict(loose_spelling(column.drop_nulls()).rename("answer").value_counts().iter_rows()))
+def _answers(cells: pl.DataFrame, names: list[str]) -> dict[str, Counter[str]]:
+    """How often each column has each label. Of a large table, some cells stand for all."""
+    most = max(_CELLS // max(len(names), 1), 30)
+    filled = {name: cells[name].drop_nulls() for name in names}
+    samples = {name: column.gather_every(len(column) // most + 1).to_list() for name, column in filled.items()}
+    values = pl.Series(list(set().union(*samples.values())), dtype=pl.String)
+    spelled = dict(zip(values, loose_spelling(values), strict=True))
+    return {name: Counter(map(spelled.__getitem__, sample)) for name, sample in samples.items()}
 
 
 def _is_unlike_the_others(answers: Counter[str], spread: Counter[str], usual_variety: int) -> bool:
@@ -156,10 +158,11 @@ def vote_columns(
         for name in cells.columns
         if name not in taken and cells[name].count() and role_of(name) not in roles
         if not _NOT_VOTES.fullmatch(plain(name)) and not is_saved_index(name) and _NOT_PEOPLE.isdisjoint(words_of(name))
+        if "item" not in roles or _RESULTS.isdisjoint(words_of(name))
     ]
     if ratings and (numeric := [name for name in candidates if _numbers(cells[name]).len() > cells[name].count() / 2]):
         return numeric
-    answers = {name: _answers(cells[name]) for name in candidates}
+    answers = _answers(cells, candidates)
     spread = Counter(value for counts in answers.values() for value in counts)
     fewest = int(np.median([len(counts) for counts in answers.values()] or [0]))
     return [name for name in candidates if not _is_unlike_the_others(answers[name], spread, fewest)]
@@ -168,13 +171,15 @@ def vote_columns(
 def sharing_labels(cells: pl.DataFrame, names: list[str]) -> list[list[str]]:
     """Groups of columns that are linked by a label, the largest first."""
     groups: list[tuple[list[str], set[str]]] = []
-    for name in names:
-        labels = vocabulary(cells[name])
-        linked = [group for group in groups if not group[1].isdisjoint(labels)]
+    for name, labels in _answers(cells, names).items():
+        linked = [group for group in groups if not group[1].isdisjoint(labels)] or [([], set())]
         groups = [group for group in groups if group[1].isdisjoint(labels)]
-        members = [member for group in linked for member in group[0]]
-        groups.append(([*members, name], labels.union(*(group[1] for group in linked))))
-    return sorted((sorted(members, key=names.index) for members, _ in groups), key=len, reverse=True)
+        members, seen = linked[0]
+        members += [*(member for group in linked[1:] for member in group[0]), name]
+        seen.update(labels, *(group[1] for group in linked[1:]))
+        groups.append((members, seen))
+    places = {name: place for place, name in enumerate(names)}
+    return sorted((sorted(members, key=places.__getitem__) for members, _ in groups), key=len, reverse=True)
 
 
 def by_question(names: list[str]) -> list[list[str]]:
@@ -190,20 +195,24 @@ def by_question(names: list[str]) -> list[list[str]]:
 
 
 def is_cross_table(cells: pl.DataFrame) -> bool:
-    if cells.width < 3 or len(cells) > cells.width or any(as_counts(column) is None for column in cells[:, 1:]):
+    if cells.width < 3 or len(cells) > cells.width:
         return False
     names = {plain(name) for name in cells.columns[1:]} - {"total", "all", "sum"}
-    return names == {plain(name or "") for name in cells.to_series()} - {"total", "all", "sum"} and not all(
-        map(str.isdecimal, names)
-    )
+    is_square = names == {plain(name or "") for name in cells.to_series()} - {"total", "all", "sum"}
+    return is_square and not all(map(str.isdecimal, names)) and as_counts(stacked(cells[:, 1:])) is not None
 
 
 def trades_off(cells: pl.DataFrame) -> bool:
     """Annotators rise and fall together, while the counts of rival classes trade off."""
-    columns = [as_counts(column) if not column.has_nulls() else None for column in cells]
-    if len(cells) < 3 or any(column is None for column in columns):
+    cells = cells.head(max(5 * _CELLS // max(cells.width, 1), 30))
+    if (
+        len(cells) < 3
+        or not cells.width
+        or (column := stacked(cells)).has_nulls()
+        or (flat := as_counts(column)) is None
+    ):
         return False
-    counts = np.column_stack([column for column in columns if column is not None])
+    counts = flat.reshape(cells.width, -1).T
     return bool(counts.sum(axis=1).var() < counts.var(axis=0).sum() * (0.7 if len(cells) >= 10 else 1e-9))
 
 
@@ -237,20 +246,16 @@ def _paired_labels(names: list[str], people: list[str]) -> list[str]:
     return [labels[mark(name)] for name in people] if is_paired else []
 
 
-def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str], grid: Grid, ratings: bool) -> None:
+def _check_wide(cells: pl.DataFrame, annotators: list[str], grid: Grid, ratings: bool) -> None:
     votes = pick(cells, annotators)
     if grid.index_is_unclear:
         raise InputError("it is an object of objects, and nothing says which keys are items.")
-    if trades_off(votes):
+    parts = parts_of_a_total(cells, cells.columns)
+    if trades_off(votes) or (set(parts) & set(annotators) and parts != annotators):
         raise InputError(f"columns {listed(annotators)} could be counts of votes per class, or annotators.")
-    if item and (key := key_of(cells, item)).drop_nulls().n_unique() < 0.75 * key.count():
-        raise InputError(
-            f"the items in column {listed(item)} repeat, as in a table with a row per vote."
-            + _question_hint(name for name in cells.columns if name not in item)
-        )
     if by_question(annotators):
         raise InputError(f"{listed(annotators, 6)} answer several questions, which are never pooled.")
-    in_rows, in_columns, _ = grid_agreement(votes.head(_SAMPLE))
+    in_rows, in_columns = grid_agreement(votes.head(_SAMPLE)[:, :50])
     if in_rows == 0 and (answers := _paired_labels(cells.columns, annotators)):
         raise InputError(
             f"{listed(annotators, 6)} seem to name who gave the votes in {listed(answers, 6)}. "
@@ -258,16 +263,17 @@ def _check_wide(cells: pl.DataFrame, item: tuple[str, ...], annotators: list[str
         )
     if not ratings and in_rows == 0 and len(cells) >= 8 and in_columns > 0:
         raise InputError(f"{listed(annotators, 6)} never agree, so they do not look like votes.")
-    if (
-        in_columns > in_rows + 0.15
-        and len(annotators) >= 4
-        and len(cells) > 2
-        and (len(annotators) >= 2 * len(cells) or not any(role_of(name) == "item" for name in item))
-        and not any(hints_at(name, "annotator") for name in annotators)
-    ):
-        raise InputError(
-            "its labels agree down the columns more than along the rows, as if each row were an annotator."
-        )
+
+
+def _summary_of_the_others(votes: pl.DataFrame) -> list[str]:
+    """The one column that sides with the others' commonest label in every one of many disputed rows."""
+    if not 4 <= votes.width <= 30:
+        return []
+    codes = stacked(votes).rank("dense").to_numpy().reshape(votes.width, -1)
+    support = (codes[:, None] == codes).sum(axis=0)  # an empty cell is NaN, which equals nothing
+    is_disputed = support.max(axis=0) < (support > 0).sum(axis=0)
+    sides = (support == support.max(axis=0))[:, is_disputed].all(axis=1)
+    return [votes.columns[sides.argmax()]] if is_disputed.sum() >= 30 and sides.sum() == 1 else []
 
 
 def _tally(cells: pl.DataFrame, annotators: list[str]) -> str | None:
@@ -309,16 +315,19 @@ def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
         annotators = vote_columns(cells, ids, ratings=ratings)
         if not certain:
             annotators = (_raters if ratings else _likeliest_group)(cells, annotators)
-            _check_wide(cells, ids, annotators, grid, ratings)
+            _check_wide(cells, annotators, grid, ratings)
         if not annotators:
             raise InputError(f"none of {listed(cells.columns)} holds labels.")
         notes = [name for name in cells.columns if name not in (*ids, *annotators) and cells[name].count()]
-    for name in annotators if options.classes is None else ():
-        require_one_label_per_cell(cells[name])
+    if options.classes is None and stacked(pick(cells, annotators)).str.contains(BRACKETED).any():
+        for name in annotators:
+            require_one_label_per_cell(cells[name])
     tally = None if item else _tally(cells, annotators)
     ignored = [name for name in notes if name != tally]
     said = [f"Not read as annotators: {listed(ignored)}. To choose, pass --annotator A,B."] if ignored else []
     said += [f"Took {quoted(tally)} as the number of items that each row stands for."] if tally else []
+    if options.annotator is None and (summary := _summary_of_the_others(pick(cells.head(_SAMPLE), annotators))):
+        said.append(f"{listed(summary)} always sides with the majority. If it is their result, use --without.")
     return Wide(item, annotators, certain, tally, tuple(said), question)
 
 
