@@ -5,8 +5,10 @@ import shlex
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import crowdvote as cv
+from crowdvote._cli.app import app
 
 pytestmark = pytest.mark.filterwarnings("error::crowdvote.CrowdvoteWarning")
 PEOPLE = ["ann", "bob", "cy", "dee", "eve"]
@@ -160,3 +162,9 @@ def test_inspect_shows_control_codes_and_markup_as_text(run, write):
     shown = run("inspect", write("v.jsonl", table.write_ndjson())).stdout
     assert not {"\x1b", "\x07"} & set(shown)
     assert "[red]" in shown
+
+
+def test_inspect_escapes_what_the_terminal_cannot_encode(saved):
+    path = saved(long("item", "annotator", "label").with_columns(pl.col("label") + "é"))
+    result = CliRunner(charset="ascii").invoke(app, ["inspect", str(path)])
+    assert (result.exit_code, "a\\xe9" in result.stdout) == (0, True)

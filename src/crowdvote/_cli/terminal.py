@@ -39,10 +39,12 @@ def hide_secrets_of(arguments: Iterable[object]) -> None:
 
 def say(*lines: str, is_output: bool = False) -> None:
     _clear_progress()
+    stream = sys.stdout if is_output else sys.stderr
+    encoding = stream.encoding or "utf-8"
     for line in lines:
         for address in _secret_addresses:
             line = line.replace(address, shown(address))
-        print(harmless(line), file=sys.stdout if is_output else sys.stderr)
+        print(harmless(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 def _cell(value: object) -> str:
