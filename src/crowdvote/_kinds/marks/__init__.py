@@ -1,0 +1,1 @@
+"""Spans and boxes, which share one method."""
