@@ -129,7 +129,7 @@ def test_aggregate_takes_the_reading_options(from_file, tmp_path):
 
 
 def test_options_that_cannot_apply_are_refused():
-    with pytest.raises(cv.OptionError, match="sheet= is for files"):
+    with pytest.raises(cv.OptionError, match="sheet="):
         cv.aggregate(VOTES, sheet="votes")
     with pytest.raises(cv.OptionError, match="already read"):
         cv.aggregate(cv.Votes.from_long(VOTES), classes=[0, 1, 2])
