@@ -138,17 +138,19 @@ def table(
     loaded = as_votes(votes) if library_of(votes) == "dask" else coded_votes(votes, options)  # which refuses Dask
     assert not isinstance(loaded, DaskVotes)
     questions = questions_of(loaded)
-    if by_class and not any(kind_of(one).has_classes for one in questions.values()):
+    studies = {name: Study(one, draws) for name, one in questions.items()}
+    each = {name: kind_of(study.votes).agreement_by_class(study) for name, study in studies.items() if by_class}
+    if by_class and not any(each.values()):
         raise OptionError("--by-class needs classes. For a few ordered values, use --scale ordinal.")
     if any(one.repeats and not one.anonymous for one in questions.values()):
         warn("An annotator's repeated answers count as different annotators', which usually raises the agreement.")
     names, labels, rows = [], [], []
     for name, one in questions.items():
-        study, kind = Study(one, draws), kind_of(one)
-        blocks = [kind.agreement(study), *(study.by_class() if by_class and kind.has_classes else ())]
+        ids, of_classes = each.get(name) or (one.label.ids, ())
+        blocks = [kind_of(one).agreement(studies[name]), *of_classes]
         codes = np.repeat([MISSING, *range(len(blocks) - 1)], list(map(len, blocks)))
         names += [name] * len(codes)
-        labels.append(Coded(one.label.ids, codes))
+        labels.append(Coded(ids, codes))
         rows += [row for block in blocks for row in block]
     columns: dict[str, Any] = {QUESTION: encode_values(names)} if isinstance(loaded, Job) else {}
     if by_class:

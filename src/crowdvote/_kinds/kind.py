@@ -1,7 +1,7 @@
 """What every kind of vote supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import CrowdvoteError, UnavailableError, counted
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._kinds.display import Display
 from crowdvote._model.algorithm import Algorithm, class_decider
 from crowdvote._model.results.decision import Decider
 from crowdvote._model.results.outcome import Outcome
@@ -156,6 +157,14 @@ class Kind(ABC):
     def findings(self, outcome: Outcome) -> list[str]:
         """For the report, in place of a diagnosis."""
         return []
+
+    def display(self, outcome: Outcome) -> Display | None:
+        """For the report, if the answers are neither classes nor numbers."""
+        return None
+
+    def agreement_by_class(self, study: Study) -> tuple[Ids, Iterable[list[Statistic]]] | None:
+        """The classes, and each one's rows of the table of agreement."""
+        return (study.votes.label.ids, study.by_class()) if self.has_classes else None
 
     def contest_over_units(
         self, units: Mapping[Name, Votes], answers: Mapping[Name, Mapping[str, Answers]]

@@ -48,7 +48,7 @@ def _rankings(tables: list[Table], subject: str) -> list[tuple[Ids, Array, int]]
         if table.subject == subject and table.ids is not None:
             rankings.append((table.ids, table.codes, 1 if len(table) == len(table.ids) else _SIDE_LIST))
             # A few bad votes earn no flag, and the busiest shape the most labels.
-            for score in {"accuracy", "correlation"} & set(table.frame.columns):
+            for score in {"accuracy", "correlation", "f1"} & set(table.frame.columns):
                 for name, stride, descending in ((score, 2, False), ("votes", _SIDE_LIST, True)):
                     order = table.frame[name].arg_sort(descending=descending, nulls_last=True).to_numpy()
                     rankings.append((table.ids, table.codes[order], stride))
@@ -133,6 +133,7 @@ class Contents:
                 is_held
             )
             question: dict[str, Any] = {"name": name, "hasClasses": kind_of(votes).has_classes}
+            question["isFreeForm"] = section.display is not None
             if votes.anonymous:
                 held = held.group_by("item", "label").len().sort("item", "label")
                 question["times"] = held["len"].to_numpy()

@@ -6,8 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdvote._analysis.diagnostics.diagnosis import Diagnosis, analysis_of
+from crowdvote._analysis.report.exhibits import MOST_EXHIBITS
 from crowdvote._analysis.report.sections import Report, Section
 
 _MOST_PLANNED = 20  # classes, each of which has a column
@@ -30,6 +32,15 @@ def _of_classes(diagnosis: Diagnosis) -> dict[str, Any]:
     }
 
 
+def _of_display(section: Section) -> dict[str, Any]:
+    items, names = section.tables["items"], {"estimate_low": "low", "estimate_high": "high"}
+    named = items.frame.with_columns(item=section.votes.item.ids.text.gather(items.codes))
+    return {
+        "agreement": section.tables["statistics"].frame.rename(names).to_dicts(),
+        "most_disputed": named.filter(pl.col("disagreement") > 0).head(MOST_EXHIBITS).to_dicts(),
+    }
+
+
 def _of_question(name: str, section: Section) -> dict[str, Any]:
     votes, people = section.votes, section.tables.get("annotators")
     return {
@@ -39,6 +50,7 @@ def _of_question(name: str, section: Section) -> dict[str, Any]:
         "votes": len(votes),
         "alpha": asdict(section.alpha) | {"level": section.level},
         **({} if section.diagnosis is None else _of_classes(section.diagnosis)),
+        **({} if section.display is None else _of_display(section)),
         **{
             command: check.figures if (check := section.checks.get(command)) else None
             for command in ("certify", "audit")

@@ -9,6 +9,7 @@ import jinja2
 import polars as pl
 
 from crowdvote._analysis.report.contents import Contents, Packed
+from crowdvote._analysis.report.exhibits import tones_of
 from crowdvote._analysis.report.sections import MOST_PAIRED, MOST_RECALLS, Report, Section, overall_annotators
 from crowdvote._analysis.report.tables import Table
 from crowdvote._model.results.outcomes import Outcomes
@@ -54,6 +55,7 @@ def render(report: Report, source: str) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["split_at_quotes"] = _split_at_quotes
+    environment.filters["tones"] = tones_of
     template = environment.from_string((files / "report.html").read_text("utf-8"))
     values = {
         "title": source.replace("\\", "/").rpartition("/")[2],

@@ -9,15 +9,19 @@ import numpy as np
 import polars as pl
 
 from crowdvote import agreement
+from crowdvote._agreement.statistic import Draws
+from crowdvote._agreement.study import Study
 from crowdvote._analysis.diagnostics.diagnosis import Diagnosis, analysis_of
 from crowdvote._analysis.report.checks import Check, checks_of
+from crowdvote._analysis.report.exhibits import Exhibit, exhibits_of
 from crowdvote._analysis.report.tables import Table
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids, as_text
 from crowdvote._core.drawing import image_of
-from crowdvote._core.errors import noted_warnings, noting_warnings, quoted
+from crowdvote._core.errors import OptionError, noted_warnings, noting_warnings, quoted
 from crowdvote._core.progress import report_progress
 from crowdvote._engine.local import LocalCrowd
+from crowdvote._kinds.display import Display
 from crowdvote._kinds.rating import RATING_COLUMNS
 from crowdvote._model.annotators.confusions import Confusions
 from crowdvote._model.annotators.flags import ENOUGH_VOTES, TOO_FEW
@@ -31,6 +35,7 @@ MOST_RECALLS, MOST_PAIRED = 10, 30
 _MOST_IN_FULL = 8  # questions that get charts and checks
 _ACCURACY = ("accuracy", "accuracy_low", "accuracy_high")
 _LEADING = ("flag", "flag_class", "votes", "rests_on", "correlation", "gold_correlation", *_ACCURACY)
+_SCORES = ("correlation", "accuracy", "f1")  # the first that a table has says who is worst
 _TIMES = ("changed_at", "accuracy_before", "accuracy_after", "seconds")
 
 
@@ -47,6 +52,8 @@ class Section:
     charts: dict[str, str] = field(default_factory=dict)
     diagnosis: Diagnosis | None = None
     checks: dict[str, Check] = field(default_factory=dict)
+    display: Display | None = None  # if the answers are neither classes nor numbers
+    exhibits: list[Exhibit] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,9 @@ def annotator_table(table: pl.DataFrame) -> Table:
     keys = [-pl.col("noise")] if "noise" in table and table["noise"].count() else [-pl.col("votes")]
     if "flag" in table:
         urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
-        keys = [urgency, pl.col("correlation" if "correlation" in table else "accuracy")]
+        keys = [urgency, *[pl.col(name) for name in _SCORES if name in table][:1]]
+    elif "error" in table:
+        keys = [-pl.col("error")]
     elif "gold_correlation" in table:
         keys = [pl.when(pl.col("gold_votes") >= ENOUGH_VOTES).then(pl.col("gold_correlation").fill_null(0)), *keys]
     leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]
@@ -164,8 +173,30 @@ def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
     return Section(votes, None, kind_of(votes).findings(outcome), level, alpha, tables)
 
 
+def _displayed(result: Consensus, display: Display, has_exhibits: bool) -> Section:
+    outcome, votes = outcome_of(result), result.votes
+    sizes, kind = np.bincount(votes.item.codes, minlength=votes.n_items), kind_of(votes)
+    is_fixed = np.zeros(votes.n_items, bool) if votes.gold is None else votes.gold >= 0
+    rows = np.lexsort((votes.item.ids.keys, -sizes, -np.nan_to_num(display.disagreement, nan=-1).round(9), is_fixed))
+    figures = pl.DataFrame({"disagreement": display.disagreement, "votes": sizes, **display.columns}, nan_to_null=True)
+    items = pl.DataFrame({"item": rows}).with_columns(*figures[rows], _fixed_by(votes, rows))
+    statistics = agreement.table(votes, by_class=kind.agreement_by_class(Study(votes, Draws(0, 0))) is not None)
+    statistics = statistics.drop("level").rename({"low": "estimate_low", "high": "estimate_high"})
+    tables = {"items": _item_table(items, votes), "statistics": Table(statistics)}
+    if not votes.anonymous:
+        tables["annotators"] = annotator_table(result.annotators)
+    exhibits = exhibits_of(votes, display, rows) if has_exhibits else []
+    return Section(
+        votes, None, kind.findings(outcome), "", agreement.Agreement(None), tables, display=display, exhibits=exhibits
+    )
+
+
 def section_of(outcome: Outcome, level: agreement.Level | None, has_charts: bool = True) -> Section:
     votes = (result := _in_text(outcome)).votes
+    if (display := kind_of(votes).display(outcome_of(result))) is not None:
+        if level is not None:
+            raise OptionError("--level is for classes and ratings. Leave it out.")
+        return _displayed(result, display, has_charts)
     level = level or cast(agreement.Level, kind_of(votes).level)
     if not kind_of(votes).can("diagnosis"):
         return _without_diagnosis(result, level)
@@ -208,10 +239,11 @@ def report_of(result: Consensus, level: agreement.Level | None, further: Sequenc
         for done, (name, outcome) in enumerate(outcomes.units.items()):
             report_progress("Describing questions", done, len(outcomes.units))
             section = section_of(outcome, level, has_charts and not is_brief)
-            sections[name or ""] = replace(section, checks=checks_of(outcome, votes, is_brief))
+            checks = {} if section.display else checks_of(outcome, votes, is_brief)
+            sections[name or ""] = replace(section, checks=checks)
         warnings = list(dict.fromkeys([*outcomes.warnings, *noted_warnings()]))
     if outcomes.job is None:
         findings = sections[""].findings
     else:
-        findings = [f"{quoted(name)}: {section.findings[0]}" for name, section in sections.items()]
+        findings = [f"{quoted(name)}: {first}" for name, section in sections.items() for first in section.findings[:1]]
     return Report(outcomes, sections, [*findings, *further], warnings, outcomes.summary_lines())

@@ -10,9 +10,9 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids
 
 _RECALL = "recall_"
-_SHARES = ("share", "accuracy", "chance_right", "rate", "low", "high", "pull", "agreement")
+_SHARES = ("share", "accuracy", "chance_right", "rate", "low", "high", "pull", "agreement", "disagreement")
 _PAIR = ("first", "second")
-_TITLES = {"accuracy_low": "low", "accuracy_high": "high"}
+_TITLES = {"accuracy_low": "low", "accuracy_high": "high", "estimate_low": "low", "estimate_high": "high"}
 _MEANINGS = {
     "chance_right": "the model's probability that the label is right",
     "agreeing": "the votes for the label",
@@ -25,6 +25,7 @@ _MEANINGS = {
     "correlation": "how closely their votes follow the gold or the consensus, where 1 is perfect and 0 is not at all",
     "accuracy": "the share of right votes: counted on gold, or estimated from the consensus",
     "accuracy_low": "with high, its 95% interval",
+    "estimate_low": "with high, its 95% interval over items",
     "low": "with high, the rate's 95% interval",
     "rate": "the share of a class's votes that go to the other class",
     "flag_class": "the class that the flag is about",

@@ -58,6 +58,11 @@ function annotatorOn(question, annotator) {
   const parts = [rowFacts(question.annotators, annotator)];
   const total = lookUp(question.annotators, "votes", () => annotator)?.value() ?? null;
   const partial = total !== all.length && note(`This covers only the ${counted(all.length, "vote")} of theirs that the page holds.`);
+  if (question.isFreeForm) {
+    all.sort((a, b) => question.items.rowOf[a.item] - question.items.rowOf[b.item]);
+    const disagreement = lookUp(question.items, "disagreement", place);
+    return [...parts, make("h3", {}, "Votes, the most disputed item first"), partial, list(all, [disagreement])];
+  }
   if (!question.hasClasses) {
     const gap = (vote) => Number((vote.said - vote.meant).toFixed(label.decimals));
     votes.sort((a, b) => Math.abs(gap(b)) - Math.abs(gap(a)));

@@ -32,7 +32,7 @@ function lookUp(table, name, place) {
   return { ...own, value: (row) => (table.rowOf[place(row)] >= 0 ? own.value(table.rowOf[place(row)]) : null) };
 }
 
-const labelOf = (question, place) => lookUp(question.items, question.hasClasses ? "label" : "rating", place);
+const labelOf = (question, place) => lookUp(question.items, question.hasClasses || question.isFreeForm ? "label" : "rating", place);
 const holdsVotes = (item) => item < crowd.questions[0].sizes.length;
 
 // Votes are stored item by item, so those on one item are a run of positions.
