@@ -9,7 +9,7 @@ import polars as pl
 from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import InputError, listed
 from crowdvote._votes.cleaning import count_opinions
-from crowdvote._votes.tables.doubts import check_reading
+from crowdvote._votes.tables.checks import check_reading
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.layout import suggesting
 from crowdvote._votes.tables.long_checks import checked_long

@@ -42,4 +42,4 @@ def batch_findings(outcomes: Outcomes, families: Any) -> list[str]:
     with quietly():
         study = Study.of(loaded, {}, families, Request(), models)
     found = [_sentence(name, estimates) for name, estimates in study.questions.items()]
-    return [*study.doubts, *found, assumption(study.questions)]
+    return [*study.mismatches, *found, assumption(study.questions)]

@@ -81,7 +81,7 @@ class Request:
     seed: int = 0
 
 
-def _doubt(warning: str, code: str, request: Request) -> None:
+def _warn_or_refuse(warning: str, code: str, request: Request) -> None:
     if request.gate.is_set:
         raise InputError(f"No verdict can be given. {warning}", code=code)
     warn(warning)
@@ -100,7 +100,7 @@ def _joined(name: Name, votes: Votes, model: Method) -> Joined:
         return Joined.of(votes, model.fitted_)
 
 
-def _doubts_of_model(model: Method, votes: Votes, drift: str | None) -> list[tuple[str, bool]]:
+def _model_mismatches(model: Method, votes: Votes, drift: str | None) -> list[tuple[str, bool]]:
     """Each with whether it rules out a verdict."""
     found = [(new.sentence, new.is_alarming) for new in novelties(model, LocalCrowd(votes))]
     return found if drift is None else [*found, (drift, True)]
@@ -143,7 +143,7 @@ class Study:
     questions: dict[Name, Estimates]
     verdicts: dict[Name, Verdicts]  # if there is a gate
     table_type: TableType
-    doubts: list[str]  # that a model's gold fits these votes. They have been given as warnings.
+    mismatches: list[str]  # between a model and these votes. They have been given as warnings.
 
     @classmethod
     def of(
@@ -167,19 +167,19 @@ class Study:
         }
         fitted: dict[Any, Votes] = {**asked, **{name: both.votes for name, both in joined.items()}}
         whole = replace(loaded, questions=fitted) if isinstance(loaded, Job) else fitted[None]
-        blind, questions, doubts = blind_outcomes(whole, families, request.seed), {}, []
+        blind, questions, mismatches = blind_outcomes(whole, families, request.seed), {}, []
         for name, votes in asked.items():
             if models and name in joined:
                 predictions = joined[name].predictions(blind[name].decisions)
-                found = _doubts_of_model(models[name], votes, warning_about_drift(joined[name], predictions))
+                found = _model_mismatches(models[name], votes, warning_about_drift(joined[name], predictions))
                 for sentence, is_alarming in found:
-                    doubts.append(": ".join(filter(None, [_about(name), sentence])))
-                    _doubt(doubts[-1], "judges-changed", request if is_alarming else Request())
+                    mismatches.append(": ".join(filter(None, [_about(name), sentence])))
+                    _warn_or_refuse(mismatches[-1], "judges-changed", request if is_alarming else Request())
             else:
                 predictions = Predictions.of(votes, blind[name].decisions)
                 crowd = cast(LocalCrowd, blind[name].crowd).with_votes(votes)
                 if warning := _warning_within_groups(crowd, groups[name].items):
-                    _doubt(warning, "gold-not-random", request)
+                    _warn_or_refuse(warning, "gold-not-random", request)
             questions[name] = _estimates(votes, predictions, groups[name], reviewed.get(name), request)
         if any(estimates.is_order_unknown for estimates in questions.values()):
             warn(
@@ -187,7 +187,7 @@ class Study:
                 "Say which with --gold-drawn for narrower ones."
             )
         verdicts = {name: judge(one, request.gate) for name, one in questions.items() if request.gate.is_set}
-        return cls(questions, verdicts, next(iter(asked.values())).kind, doubts)
+        return cls(questions, verdicts, next(iter(asked.values())).kind, mismatches)
 
     def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
         tables = {name: estimates.table(width) for name, estimates in self.questions.items()}

@@ -138,7 +138,7 @@ class Forecast:
 
     def in_words(self) -> str:
         """The one answer of the report, `plan` and `next`."""
-        draw = "Draw gold next, with `crowdvote next --gold-sample 100`."
+        draw = "Draw gold next, with `crowdvote next VOTES --gold-sample 100`."
         if self.votes == 1:
             unknown = "Most items have one vote, which cannot show what more would bring. Get three on some of them."
             return unknown if self.is_measured else f"{unknown} {draw}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crowdvote._core.errors import SEE_INSPECT, InputError, listed, with_flags
-from crowdvote._votes.tables.doubts import check_reading
+from crowdvote._votes.tables.checks import check_reading
 from crowdvote._votes.tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.options import ReadOptions

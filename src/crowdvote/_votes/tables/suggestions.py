@@ -24,9 +24,9 @@ from crowdvote._votes.tables.cells import (
     pick,
     repeats_in,
 )
+from crowdvote._votes.tables.checks import problems_with
 from crowdvote._votes.tables.columns import ROLES, SOURCE_AS_ANNOTATOR, NamedColumns, hints_at, name_fit, plain, role_of
 from crowdvote._votes.tables.counts import find_counts
-from crowdvote._votes.tables.doubts import doubts_about
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._votes.tables.long import items_of, labels_of, shared_start
@@ -101,13 +101,13 @@ def _are_votes(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout, options
 
 
 def _run(grid: Grid, stated: ReadOptions, options: Options) -> pl.DataFrame | None:
-    """The votes that the options give, if nothing casts doubt on them."""
+    """The votes that the options give, if that reading passes the check."""
     classes = options["classes"].split(",") if "classes" in options else stated.classes
     tried = ReadOptions.of(options, classes=classes, keep=stated.keep, multiple=stated.multiple, scale=stated.scale)
     with suppress(InputError):
         layout = guess_layout(grid, tried)
         table = Unnested.of(grid.cells(), layout.steps if isinstance(layout, Long) else ())
-        if not any(doubts_about(table, layout, tried, is_trial=True)):
+        if not any(problems_with(table, layout, tried, is_trial=True)):
             votes = _votes(table, layout)
             return votes if _are_votes(votes, table.cells, layout, tried) else None
     return None

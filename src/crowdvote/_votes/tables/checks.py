@@ -16,12 +16,12 @@ from crowdvote._votes.tables.unnesting import Unnested
 _LARGE_SHARE, _FEW = 1 / 3, 5  # of the rows; a few repeats in a tiny table show nothing
 
 
-class Doubt(NamedTuple):
+class Problem(NamedTuple):
     reason: str
     is_stated: bool  # the user's own flag or header asks for this reading
 
 
-def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Doubt]:
+def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Problem]:
     cells, items, is_stated = table.cells, items_of(table, layout), options.item is not None
     voted = (labels_of(cells, layout).is_not_null() | (options.multiple is not None)) & items.is_not_null()
     cells, items = cells.filter(voted), items.filter(voted)
@@ -33,7 +33,7 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Do
     if is_guess and layout.item and items.n_unique() == 1 and len(cells) >= _FEW:
         rivals = [name for name in others if name_fit(name, "item") > 0 and 1 < cells[name].n_unique() < len(cells)]
         if rivals or is_many:
-            yield Doubt(
+            yield Problem(
                 f"{listed(layout.item)} is {quoted(items[0])} in every row, so there is a single item. "
                 "If another column names the items, give it to --item.",
                 is_stated,
@@ -45,7 +45,7 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Do
     is_clear = asks or (names and repeats >= len(cells) / 2)
     if is_clear or (is_many and (names or is_guess)):
         question = max(names, key=lambda name: not QUESTION_WORDS.isdisjoint(words_of(name)), default=None)
-        yield Doubt(
+        yield Problem(
             f"{repeats / len(cells):.0%} of its rows count as an annotator's repeated answers, which are dropped"
             + (f", but {listed(names)} tells them apart." if names else ", so --item may need another column.")
             + " If they are repeated samples, use them all with --duplicates keep, or only the last with "
@@ -59,7 +59,7 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Do
         )
 
 
-def _of_repeated_rows(cells: pl.DataFrame, layout: Wide | Survey | Counts, options: ReadOptions) -> Iterator[Doubt]:
+def _of_repeated_rows(cells: pl.DataFrame, layout: Wide | Survey | Counts, options: ReadOptions) -> Iterator[Problem]:
     names = list(filter(None, [layout.annotator]) if isinstance(layout, Survey) else layout.item)
     if not names or options.duplicates is not None:
         return
@@ -67,14 +67,14 @@ def _of_repeated_rows(cells: pl.DataFrame, layout: Wide | Survey | Counts, optio
     repeats = repeats_in([key])
     if isinstance(layout, Counts):
         if repeats:
-            yield Doubt(
+            yield Problem(
                 f"the items in {listed(names)} repeat, so the counts of several rows are summed. "
                 "Give --item the columns that name an item.",
                 options.item is not None or names == ["item"],
             )
     elif repeats > len(key) / 4 and (repeats >= _FEW or not (options.layout or options.annotator)):
         asks = [name for name in cells.columns if plain(name) in QUESTION_WORDS - {layout.question, *names}]
-        yield Doubt(
+        yield Problem(
             f"the values in column {listed(names)} repeat, as in a table with a row per vote, "
             f"so {repeats / len(key):.0%} of its rows are dropped."
             + (f" If the rows answer several questions, pass --question {quoted(asks[0])}." if asks else ""),
@@ -82,7 +82,9 @@ def _of_repeated_rows(cells: pl.DataFrame, layout: Wide | Survey | Counts, optio
         )
 
 
-def _of_direction(cells: pl.DataFrame, layout: Wide | Survey, options: ReadOptions, is_trial: bool) -> Iterator[Doubt]:
+def _of_direction(
+    cells: pl.DataFrame, layout: Wide | Survey, options: ReadOptions, is_trial: bool
+) -> Iterator[Problem]:
     """Votes on one item agree more than the votes of one annotator, unless a name says which is which."""
     is_wide, votes = isinstance(layout, Wide), pick(cells.head(500), layout.vote_columns[:100])
     rows = layout.item if isinstance(layout, Wide) else (layout.annotator or "",)
@@ -99,7 +101,7 @@ def _of_direction(cells: pl.DataFrame, layout: Wide | Survey, options: ReadOptio
     is_clear = by_annotators < 0.8 * on_items and (filled >= 60 or (votes.width > 3 and not is_stated))
     is_open = by_annotators <= on_items > 0 and (is_trial or (filled >= 60 and not (named or is_stated)))
     if is_clear or is_open:
-        yield Doubt(
+        yield Problem(
             f"its labels agree {'down the columns' if is_wide else 'along the rows'} no less than the other way, as if "
             f"each row were an {across}. It is --format wide if the rows are items, and --format survey if they are "
             "annotators.",
@@ -107,7 +109,9 @@ def _of_direction(cells: pl.DataFrame, layout: Wide | Survey, options: ReadOptio
         )
 
 
-def doubts_about(table: Unnested, layout: Layout, options: ReadOptions, *, is_trial: bool = False) -> Iterator[Doubt]:
+def problems_with(
+    table: Unnested, layout: Layout, options: ReadOptions, *, is_trial: bool = False
+) -> Iterator[Problem]:
     """A single item, many rows dropped as repeats, summed rows, or a grid that reads as well transposed."""
     if isinstance(layout, Long):
         yield from () if layout.by_file else _of_long(table, layout, options)
@@ -118,8 +122,8 @@ def doubts_about(table: Unnested, layout: Layout, options: ReadOptions, *, is_tr
 
 
 def check_reading(table: Unnested, layout: Layout, options: ReadOptions, *, warns: bool = True) -> None:
-    if doubt := next(doubts_about(table, layout, options), None):
-        if not doubt.is_stated:
-            raise InputError(doubt.reason, code="doubtful-reading")
+    if problem := next(problems_with(table, layout, options), None):
+        if not problem.is_stated:
+            raise InputError(problem.reason, code="doubtful-reading")
         if warns:
-            warn(f"Read as asked, although {doubt.reason}")
+            warn(f"Read as asked, although {problem.reason}")
