@@ -21,7 +21,7 @@ from crowdvote._votes.dask_votes import DaskVotes
 from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, Where
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind, Where
 from crowdvote._votes.votes import as_votes
 
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "table"]
@@ -88,6 +88,7 @@ def table(
     all_questions: bool = False,
     multiple: str | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     classes: Iterable[Any] | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
@@ -113,7 +114,7 @@ def table(
         The bootstrap draws of the items behind the intervals. With 0 only the ICC has one.
     seed : int, default 0
         Seeds those draws.
-    format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
+    format, item, annotator, label, question, all_questions, multiple, scale, kind, classes : optional
         What the votes are, as for `aggregate`.
     duplicates, missing, only, without, keep_case, sheet, encoding, workflow : optional
         How to read them, as for `aggregate`.

@@ -16,7 +16,7 @@ from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
 from crowdvote._model.results.consensus import Consensus
 from crowdvote._model.results.decision import Ties
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where
 
 
 def _require_keywords(method: str | Method, options: dict[str, Any]) -> None:
@@ -64,6 +64,7 @@ def aggregate(
     question: str | None = None,
     multiple: str | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     keep: str | Iterable[str] = (),
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
@@ -132,6 +133,8 @@ def aggregate(
         What separates the chosen options in a label cell. Each option becomes a question, with "yes" or "no".
     scale : {"ordinal", "interval"}, optional
         The labels are ordered classes, or any numbers. The result gains `rating`, `rating_low` and `rating_high`.
+    kind : {"spans", "boxes", "text"}, optional
+        What a vote is, where it is no class or rating.
     keep : str or list of str, optional
         Columns that describe the item, such as its text, to carry to the result.
     duplicates : {"last", "first", "keep", "error"}, optional

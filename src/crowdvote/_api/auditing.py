@@ -20,7 +20,7 @@ from crowdvote._read.read import is_path, read_table
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -64,6 +64,7 @@ def audit(
     question: str | None = None,
     multiple: str | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     keep: str | Iterable[str] = (),
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
@@ -108,7 +109,7 @@ def audit(
         Each annotator's family, for those who share their mistakes.
     seed : int, default 0
         Decides the folds and the ties.
-    format, item, annotator, label, all_questions, question, multiple, scale, keep : optional
+    format, item, annotator, label, all_questions, question, multiple, scale, kind, keep : optional
         What to read, as for `aggregate`. Each of several questions gets an audit of its own.
     only, without : list or str, optional
         Use only these annotators, or leave these out. A list of ids, or "ann,bob".
@@ -137,7 +138,7 @@ def audit(
     if library_of(votes) == "dask":
         raise InputError("audit works on one machine. Call .compute() on the Dask table first.")
     price_table = read_table(prices) if is_path(prices) else prices
-    loaded, evidence = load_with_gold(votes, options, Evidence(gold, families=families), prices)
+    loaded, evidence = load_with_gold(votes, options, Evidence(gold, families=families), prices, purpose="audit")
     questions, people = questions_of(loaded), tuple(dict.fromkeys(names_in(humans)))
     _check_voters(list(questions.values()), people)
     if (families := as_families(evidence.families)) is not None:

@@ -12,7 +12,7 @@ from crowdvote._engine.choice import Evidence
 from crowdvote._votes.job import questions_of
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where
 
 
 def certify(
@@ -32,6 +32,7 @@ def certify(
     question: str | None = None,
     multiple: str | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     keep: str | Iterable[str] = (),
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
@@ -71,7 +72,7 @@ def certify(
         Each annotator's family, for those who share their mistakes, such as samples of one model.
     seed : int, default 0
         Orders equally confident items. Trying several seeds for a shorter list voids the promise.
-    format, item, annotator, label, all_questions, question, multiple, scale, keep : optional
+    format, item, annotator, label, all_questions, question, multiple, scale, kind, keep : optional
         What to read, as for `aggregate`. Each of several questions gets a promise of its own.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, encoding, workflow : optional
         How to read it, as for `aggregate`.
@@ -102,7 +103,7 @@ def certify(
     require_number("--accuracy", accuracy, 0, 1)
     if library_of(votes) == "dask":
         raise InputError("certify works on one machine. Call .compute() on the Dask table first.")
-    loaded, evidence = load_with_gold(votes, options, Evidence(gold, reviewed, families))
+    loaded, evidence = load_with_gold(votes, options, Evidence(gold, reviewed, families), purpose="certify")
     questions = questions_of(loaded)
     if not all(kind_of(one).has_classes for one in questions.values()):
         raise OptionError(

@@ -16,7 +16,7 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -108,7 +108,7 @@ def sample_gold(
     data: Any, options: ReadOptions, evidence: Evidence, n: int, by: Sequence[str], focused: bool, seed: int
 ) -> tuple[Votes | Job, Columns]:
     """The votes as they were read, and the sheet to fill in."""
-    votes, evidence = load_with_gold(data, options, evidence, by=by)
+    votes, evidence = load_with_gold(data, options, evidence, by=by, purpose="focus" if focused else None)
     for name, one in questions_of(votes).items():  # the sample is to be joined with this gold
         if not by and (warning := warning_about_gold(LocalCrowd(one))):
             warn(warning if name is None else f"Question {quoted(name)}: {warning}")
@@ -127,6 +127,7 @@ def gold_sample(
     reviewed: Any = None,
     keep: str | Iterable[str] = (),
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     format: str | None = None,
     item: str | None = None,
     annotator: str | None = None,
@@ -170,7 +171,7 @@ def gold_sample(
         Decides the order.
     gold, reviewed : mapping, pandas Series, table, path or list of paths, optional
         With votes: the answers already known, whose items are passed over. A result brings its own.
-    keep, scale, format, item, annotator, label, all_questions, question, multiple : optional
+    keep, scale, kind, format, item, annotator, label, all_questions, question, multiple : optional
         With votes: what to read, as for `aggregate`.
     duplicates, classes, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         With votes: how to read it, as for `aggregate`.

@@ -23,7 +23,7 @@ from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.tables.frames import Table, build_table, library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, as_list
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, as_list
 from crowdvote._votes.votes import Votes
 
 
@@ -113,6 +113,7 @@ def compare(
     all_questions: bool = False,
     multiple: str | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     classes: Iterable[Any] | None = None,
     duplicates: Duplicates | None = None,
     missing: Iterable[Any] = (),
@@ -157,7 +158,7 @@ def compare(
         Seeds the bootstrap, and the methods given by name.
     resamples : int, default 2000
         The number of bootstrap draws.
-    format, item, annotator, label, question, all_questions, multiple, scale, classes : optional
+    format, item, annotator, label, question, all_questions, multiple, scale, kind, classes : optional
         What the votes are, as for `aggregate`.
     duplicates, missing, keep_case, sheet, gold_sheet, gold_design, encoding, workflow : optional
         How to read them, as for `aggregate`.

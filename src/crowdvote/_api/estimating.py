@@ -15,7 +15,7 @@ from crowdvote._jobs.model import methods_of
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.tables.frames import library_of
-from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, Where, names_in
+from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
@@ -47,7 +47,7 @@ def study_of(
 ) -> tuple[Votes | Job, Study]:
     """The votes as they were read, and their estimates."""
     fitted = None if model is None else fitted_model(model)
-    votes, evidence = load_with_gold(data, options, evidence, model, by=request.by, model=fitted)
+    votes, evidence = load_with_gold(data, options, evidence, model, by=request.by, model=fitted, purpose="estimate")
     models = None if fitted is None else methods_of(fitted)
     return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), evidence.families, request, models)
 
@@ -60,6 +60,7 @@ def estimate(
     model: Any = None,
     by: str | Iterable[str] | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     differences: bool = False,
     width: float | None = None,
     population: bool = False,
@@ -114,6 +115,8 @@ def estimate(
         Columns that describe the item, such as its system. Each combination of their values gets its own estimates.
     scale : {"ordinal", "interval"}, optional
         The labels are ordered classes, or any numbers. The mean rating is estimated in place of shares.
+    kind : {"spans", "boxes", "text"}, optional
+        What a vote is, where it is no class or rating.
     differences : bool, default False
         Return the difference between every two groups instead.
     width : float, optional

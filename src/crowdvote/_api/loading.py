@@ -8,6 +8,7 @@ from crowdvote._core.errors import OptionError
 from crowdvote._engine.choice import Evidence, load_votes
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._jobs.model import JobModel, as_for_model, load_model, scale_to_read
+from crowdvote._kinds.kind import Ability
 from crowdvote._model.method import Method
 from crowdvote._read.read import is_path
 from crowdvote._votes.job import Job, questions_of
@@ -40,6 +41,7 @@ def load_with_gold(
     *beside: Any,
     by: Sequence[str] = (),
     model: Method | JobModel | None = None,
+    purpose: Ability | None = None,
 ) -> tuple[Votes | Job, Evidence]:
     """The votes with the gold and the reviews attached, and the evidence with its files read. `by` is kept too."""
     if library_of(data) == "dask":
@@ -47,6 +49,9 @@ def load_with_gold(
     if by and not isinstance(data, Votes | Job):
         options = replace(options, keep=names_in([*options.keep, *by]))
     votes, evidence = load_votes(data, reading_for(model, data, options) if model else options, evidence, *beside)
+    if purpose is not None:
+        for one in questions_of(votes).values():
+            kind_of(one).require(purpose)
     votes = as_for_model(model, votes) if model else votes
     return job_with_gold(job_with_gold(votes, evidence.gold), evidence.reviewed, reviewed=True), evidence
 

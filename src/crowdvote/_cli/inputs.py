@@ -93,6 +93,7 @@ _READING_FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "distribution": (str | None, "PATTERN", "The columns of their probability for every class, such as 'p_*'."),
     "keep": (str | None, "A,B", "Columns about the item, to carry to the output."),
     "scale": (str | None, "SCALE", "ordinal for ordered classes, or interval for any numbers."),
+    "kind": (str | None, "KIND", "spans, boxes or text, where a vote is no class or rating."),
     "duplicates": (str | None, "RULE", "An annotator's repeats: last (default), first, keep or error."),
     "classes": (str | None, "A,B,C", "The only classes, in order."),
     "missing": (list[str] | None, "VALUE", "A marker of no answer, such as NA. Repeatable."),

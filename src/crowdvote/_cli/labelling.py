@@ -99,10 +99,12 @@ def aggregate(
     ] = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
+    from crowdvote._api.loading import reading_for
     from crowdvote._engine.choice import Evidence, load_votes
-    from crowdvote._jobs.model import label_votes, predict_votes, scale_to_read
+    from crowdvote._jobs.model import label_votes, predict_votes
     from crowdvote._model.results.consensus import outcomes_of
     from crowdvote._read.write import write_draft
+    from crowdvote._votes.kind import kind_of
     from crowdvote._votes.tables.options import ReadOptions
 
     if annotators == "-":
@@ -115,11 +117,10 @@ def aggregate(
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
     project = label_studio_project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
-    if model is not None and (scale := scale_to_read(chosen)):
-        reading = {"scale": scale} | reading
-    options = ReadOptions.of(reading)
+    options = ReadOptions.of(reading) if model is None else reading_for(chosen, paths, ReadOptions.of(reading))
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
+            kind_of(options).require("dask")
             evidence.require_files()
             folder = cluster.check_output(output, sources)
             scratch, beside = stack.enter_context(scratch_beside(folder)), list(filter(None, sources[len(paths) :]))

@@ -12,7 +12,7 @@ from numbers import Integral, Real
 _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
     r"|(?<!\S)--(?P<name>[a-z][a-z-]*)"
-    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|last|keep|by-class"
+    r"(?:[ =](?P<value>long|wide|counts|mace|ceka|survey|qrels|ordinal|interval|spans|boxes|text|last|keep|by-class"
     r"|A,B|ID:VERSION|@file|@folder|@sheet|@row)\b"
     r"| (?='))?=?"
 )

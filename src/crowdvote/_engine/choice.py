@@ -13,6 +13,7 @@ from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.export_table import with_dropped, without_marked_rows
+from crowdvote._read.parts import gold_in_parts, table_in_parts, with_context
 from crowdvote._read.read import are_paths, is_path, read_gold, read_table, read_with
 from crowdvote._read.selection import selected_frame, selected_table
 from crowdvote._votes.classes import LabelSpace
@@ -45,12 +46,15 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
             raise OptionError("These Votes are already read. Give the reading options where they are made.")
         return of_panel(data, options.panel)
     if library_of(data) == "dask":
+        kind_of(options).require("dask")
         frame, outside = selected_frame(data, options)
         frame, dropped = without_marked_rows(frame, options)
         votes: Votes | DaskVotes | Job = from_dask_table(frame, options)
     else:
         table, outside = selected_table(Table(data), options)
         table, dropped = without_marked_rows(table, options)
+        options = with_context(options, table)
+        table = table_in_parts(table, [options], options.label)
         votes = as_job(table, options) if options.is_job else as_votes(table, options)
     return with_dropped(votes, outside + dropped)
 
@@ -91,6 +95,7 @@ class Evidence:
 def gold_from(source: Any, options: ReadOptions, votes: Any) -> Any:
     """Known labels: read and joined if they are paths, and otherwise as they are."""
     if not are_paths(source):
+        source = gold_in_parts(source, votes, options.label)
         has_question = options.label is not None and options.label in getattr(source, "columns", ())
         is_lone = has_question and not isinstance(votes, Job)
         return as_gold(source, item=item_names(votes), label=options.label) if is_lone else source
@@ -141,5 +146,7 @@ def crowd_of(data: Any, evidence: Evidence, fitted_classes: LabelSpace | None = 
         votes = votes if fitted_classes is None else in_space(votes, fitted_classes)
     if families is not None and votes.anonymous:
         raise InputError("These votes do not say who gave them, so it can have no families.")
+    if item_priors is not None:
+        kind_of(votes).require("priors")
     priors = None if item_priors is None else match_priors(item_priors, votes)
     return LocalCrowd(votes, priors, None if families is None else families.numbers(votes.annotator.ids))

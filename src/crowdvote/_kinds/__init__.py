@@ -3,6 +3,7 @@
 from crowdvote._kinds.classes import Classes
 from crowdvote._kinds.interval import Interval
 from crowdvote._kinds.kind import Kind
+from crowdvote._kinds.marks.kind import Boxes, Spans
 from crowdvote._kinds.ordinal import Ordinal
 from crowdvote._kinds.pair.kind import Pair
 from crowdvote._kinds.selection import Selection
@@ -15,4 +16,6 @@ KINDS: dict[str | None, Kind] = {
     "interval": Interval(),
     "selection": Selection(),
     "pair": Pair(),
+    "spans": Spans(),
+    "boxes": Boxes(),
 }

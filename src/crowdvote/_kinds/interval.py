@@ -130,6 +130,7 @@ class Interval(Rating):
     }
     has_classes = False
     control = "number"
+    review_advice = "On an interval scale, the ratings with the widest intervals come first."
     level = "interval"
     value_needed = "a number, as --scale interval needs. Correct it"
     if_words = "For ordered words, use --scale ordinal."

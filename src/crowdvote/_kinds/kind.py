@@ -1,7 +1,8 @@
 """What every kind of vote supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -12,11 +13,12 @@ from crowdvote._agreement.statistic import Statistic
 from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import CrowdvoteError, UnavailableError, counted
+from crowdvote._core.errors import CrowdvoteError, OptionError, UnavailableError, counted, quoted
 from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._kinds.display import Display
 from crowdvote._model.algorithm import Algorithm, class_decider
-from crowdvote._model.results.decision import Decider
+from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold import Gold
@@ -25,7 +27,34 @@ from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
-Ability = Literal["probabilities", "priors", "costs", "diagnosis", "plan"]
+Ability = Literal[
+    "probabilities", "priors", "costs", "diagnosis", "plan", "certify", "estimate", "audit", "dask", "families",
+    "classes", "more_votes", "focus", "labels_by_item",
+]  # fmt: skip
+_ASKED_FOR: dict[Ability, str] = {
+    "probabilities": "A table by class, as of probabilities or confusions,",
+    "priors": "--item-priors",
+    "costs": "--costs",
+    "diagnosis": "A diagnosis",
+    "plan": "A plan",
+    "certify": "A certificate",
+    "estimate": "An estimate",
+    "audit": "An audit",
+    "dask": "Dask",
+    "families": "--families",
+    "classes": "--classes",
+    "more_votes": "Choosing items for more votes",
+    "focus": "A focused gold sample",
+    "labels_by_item": "One label for each item",
+}
+CLASSES_AND_NUMBERS = tuple(ability for ability in _ASKED_FOR if ability != "labels_by_item")  # what only they have
+
+
+def refusals(what: str, *abilities: Ability) -> dict[Ability, tuple[Callable[[str], CrowdvoteError], str]]:
+    """For `Kind.cannot`."""
+    instead = "Use aggregate and its table of items, agreement, compare or report, and next for reviews or plain gold."
+    error = partial(OptionError, code="kind")
+    return {ability: (error, f"{_ASKED_FOR[ability]} is not available for {what}. {instead}") for ability in abilities}
 
 
 class Column(NamedTuple):
@@ -57,8 +86,11 @@ class Kind(ABC):
     """
 
     columns: ClassVar[Mapping[str, Column]]  # of a result. An item may have several rows.
-    cannot: ClassVar[Mapping[Ability, tuple[type[CrowdvoteError], str]]] = {}  # the error for each
+    cannot: ClassVar[Mapping[Ability, tuple[Callable[[str], CrowdvoteError], str]]] = {}  # the error for each
     has_classes: ClassVar[bool] = True  # if not, the votes' codes only number their different values
+    edges: ClassVar[tuple[str, ...]] = ()  # the numbers that place a mark, if a vote is a JSON list of marks
+    context: ClassVar[tuple[str, ...]] = ()  # columns about the item that are kept unasked
+    review_advice: ClassVar[str] = ""  # on a sheet for reviewers, where there are no classes
     has_order: ClassVar[bool] = False  # that its values bring with them, whatever is declared
     baseline: ClassVar[str] = "mv"  # the method that the others are compared with
     control: ClassVar[str] = "choices"  # the type of Label Studio's control for it
@@ -97,6 +129,27 @@ class Kind(ABC):
     def is_unreadable(self, labels: Ids) -> Array:
         return np.zeros(len(labels), bool)
 
+    def why_unreadable(self, label: str) -> str:
+        """To follow "line 7 has"."""
+        return f"the label {quoted(label)}, which is not {self.value_needed}, or name it with --missing."
+
+    def part_columns(self, names: Sequence[str]) -> dict[str, str]:
+        """If a vote may take several rows: the columns, beside the label, that `parts` takes, by its names for them."""
+        return {}
+
+    def parts(self, rows: pl.DataFrame, are_numbers: bool) -> pl.Series:
+        """Each row's cell for `joined_parts`. The rows are text, though the labels may have been numbers."""
+        raise NotImplementedError
+
+    def describes_item(self, name: str, rows: pl.DataFrame, item: Sequence[str]) -> bool:
+        """Whether a column of the `context` does, by a table's first rows."""
+        cells = rows.select(list(dict.fromkeys([*item, name]))).drop_nulls()
+        return cells.n_unique() == cells.n_unique(item)
+
+    def vote_columns(self, votes: Votes) -> dict[str, Coded]:
+        """The votes as a plain table."""
+        return votes.columns()
+
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         """The classes that the user or the input declares, in this kind's order."""
         return classes
@@ -129,6 +182,18 @@ class Kind(ABC):
     def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
         """How the fitted method gives this crowd's items their labels."""
         return class_decider(method, crowd, costs)
+
+    def restore(self, method: Algorithm, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
+        """What `fit` learned, from a saved model's arrays."""
+        return method.restore(variant, arrays)
+
+    def answers(self, decisions: Decisions, classes: Ids) -> Coded | Array:
+        """Per item: the result as one cell."""
+        return self.columns["label"].values(decisions, classes)
+
+    def for_reviewer(self, outcome: Outcome) -> dict[str, Coded]:
+        """Per item: what a reviewer is shown beside that."""
+        return {}
 
     def check_fitted(self, method: Algorithm) -> None:
         """Fail now if a loaded model would fail at its first prediction."""
@@ -214,5 +279,5 @@ class Kind(ABC):
         self._refuse("Choosing the next votes")
 
     def worth_of_review(self, outcome: Outcome) -> Array:
-        """Per item: the expected loss of the label as it stands."""
+        """Per item: the expected loss of the label as it stands, or NaN if there is nothing to review."""
         self._refuse("Choosing items to review")

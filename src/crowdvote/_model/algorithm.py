@@ -48,6 +48,7 @@ class Algorithm(Estimator, ABC):
     takes_priors: ClassVar[bool] = False
     takes_families: ClassVar[bool] = False
     takes_interval: ClassVar[bool] = False  # then it overrides rater
+    takes_any_kind: ClassVar[bool] = False  # it leaves the fit to the kind
     needs_scale: ClassVar[bool] = False
     models_annotators: ClassVar[bool] = False  # then it overrides _class_shares and _confusion_rates
 
@@ -258,13 +259,13 @@ def crowd_for(method: Algorithm, data: Any, evidence: Evidence, space: LabelSpac
     if evidence.families is not None and not method.takes_families:
         raise OptionError(f"{title} counts every vote in full, and cannot use families. Use auto.")
     crowd = crowd_of(data, evidence, space)
-    if crowd.has_priors:
-        kind_of(crowd).require("priors")
-        if crowd.is_soft:
-            raise OptionError(
-                "Item priors cannot be weighed beside soft votes. Add the classifier as one more annotator.",
-                code="soft-votes",
-            )
+    if evidence.families is not None:
+        kind_of(crowd).require("families")
+    if crowd.has_priors and crowd.is_soft:
+        raise OptionError(
+            "Item priors cannot be weighed beside soft votes. Add the classifier as one more annotator.",
+            code="soft-votes",
+        )
     return crowd
 
 

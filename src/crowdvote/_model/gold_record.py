@@ -9,6 +9,7 @@ from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.parameters import ArrayGroup
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._votes.gold_design import BY_CLASS
+from crowdvote._votes.kind import kind_of
 
 _MOST_ITEMS = 2000  # each group of a batch works on all of them
 
@@ -36,6 +37,8 @@ def _sampled(block: Block) -> tuple[Array, Array, sparse.csr_array]:
 def record_gold(crowd: Crowd) -> GoldRecord | None:
     """None unless the gold shows how the votes fall given the truth. Gold that was chosen by its votes does not."""
     draw, pairs = crowd.gold_draw, crowd.pairs
+    if not kind_of(crowd).can("estimate"):
+        return None
     if not crowd.gold_items or (draw is not None and draw.design != BY_CLASS) or warning_about_gold(crowd):
         return None
     keys, truth, matrices = zip(*crowd.in_whole_blocks().each(_sampled), strict=True)

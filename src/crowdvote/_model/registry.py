@@ -76,7 +76,7 @@ def _from_recipe(recipe: dict[str, Any], path: PathLike) -> Method:
 
 
 def _fitted(method: Method, saved: Saved) -> FittedModel:
-    learned, space = method.restore(saved.variant, saved.group("learned")), saved.space
+    learned, space = kind_of(saved.space).restore(method, saved.variant, saved.group("learned")), saved.space
     pairs = Pairs.of_cells(saved.cells, len(saved.annotators), len(space.classes))
     pairs = replace(pairs, values=space.numbers)
     tally = partial(Tally.from_arrays, saved.group("tally")) if saved.group("tally") else None

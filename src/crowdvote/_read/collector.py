@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -30,7 +30,7 @@ from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_suspect_votes
 from crowdvote._votes.scale import is_of_numbers
 from crowdvote._votes.tables.kept import kept_by_item
-from crowdvote._votes.tables.options import ReadOptions, Scale
+from crowdvote._votes.tables.options import ReadOptions, Scale, VoteKind
 from crowdvote._votes.tables.shapes import Long
 from crowdvote._votes.tables.soft_columns import NEEDS_LONG, soft_error
 from crowdvote._votes.tables.soft_columns import SOFT as SOFT
@@ -75,6 +75,7 @@ class VoteCollector:
         self._labels: dict[str, Labels] = defaultdict(Labels)
         self._positions: dict[str | None, list[Array]] = defaultdict(list)  # each question's rows
         self._selections: dict[str, tuple[str, ...]] = {}
+        self._kinds: dict[str, Scale | None] = {}
         self._left_out: dict[str, str] = {}
         self._gold: dict[str | None, list[pl.DataFrame]] = defaultdict(list)
         self._kept: list[pl.DataFrame] = []
@@ -162,6 +163,16 @@ class VoteCollector:
         """Record that these yes-or-no questions are the options of one."""
         self._selections[question] = tuple(dict.fromkeys([*self._selections.get(question, ()), *names]))
 
+    def state_kind(self, kind: VoteKind, question: str | None = None) -> None:
+        """Say what an export's answers are, before adding them. Only a job needs the `question`."""
+        stated = replace(self.options, kind=kind, scale=None, multiple=None, classes=None)
+        if self.options.is_job:
+            self._kinds[question or ONLY_QUESTION] = stated.scale
+        elif self.options.kind not in (None, kind):
+            raise InputError(f"it holds {kind}, and not {self.options.kind}. Check --kind and --label.", code="kind")
+        else:
+            self.options = replace(self.options, kind=kind)
+
     def leave_out(self, question: str, why: str) -> None:
         self._left_out.setdefault(question, why)
 
@@ -208,6 +219,8 @@ class VoteCollector:
         return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
 
     def _respelled(self, labels: Labels, label: Coded, classes: list[Any] | None, scale: Scale | None) -> Coded:
+        if scale in get_args(VoteKind):  # those kinds read their own cells
+            return label
         if is_of_numbers(scale, classes):
             label = spelling.respell(label, with_decimal_points(label.ids.text, self.decimal_commas == {True}))
         is_numbers = scale is not None and classes is None
@@ -239,7 +252,7 @@ class VoteCollector:
                 times=Times.of(self._rows, self._stamps), panel=options.panel, soft=labels.soft(),
             )  # fmt: skip
             votes = replace(votes, kept=self._kept_columns(item))
-        if classes is None:
+        if classes is None and not options.kind:
             warn_of_suspect_classes(votes.label.ids.text, source)
         if not self.is_pairs and np.bincount(votes.item.codes).max() == 1:
             warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
@@ -262,7 +275,7 @@ class VoteCollector:
         return Answers(
             None if len(rows) == self._rows else rows, label, candidates, self.dropped + labels.dropped,
             labels.place, partial(self._respelled, labels), is_guess=name in self.guessed, is_vetted=not self.is_plain,
-            order=classes, soft=soft,
+            order=classes, soft=soft, kind=self._kinds.get(name),
         )  # fmt: skip
 
     def _job(self, source: str) -> Job:

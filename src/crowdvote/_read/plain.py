@@ -20,6 +20,7 @@ from crowdvote._read.grids import (
     without_repeated_headers,
     without_totals,
 )
+from crowdvote._read.parts import sheet_in_parts, with_context
 from crowdvote._read.sheet import ROW, Sheet, pick, require_single_values
 from crowdvote._read.source import Source
 from crowdvote._read.spelling import tidy
@@ -55,7 +56,8 @@ def _starts_with_data(grid: Grid) -> bool:
 
 
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
-    options = collector.options
+    options = collector.options = with_context(collector.options, sheet)
+    sheet = sheet_in_parts(sheet, [options], options.label)
     collector.note(*sheet.notes)
     collector.decimal_commas.add(sheet.has_decimal_commas)
 
@@ -167,7 +169,7 @@ def long_batches(
     """The columns under their roles' names and as they are, without the headers of files that were joined."""
     item, options = layout.item or (_RECORD,), collector.options
     name_of_file = annotator_of_file(sheet.source, collector) if layout.by_file else "anonymous"
-    may_list = layout.questions or (layout.label if options.multiple is not None else ())
+    may_list = layout.questions or (layout.label if options.may_list else ())
     for batch in sheet.batches([*item, *layout.columns, *more]):
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
         if sheet.unit != "record":

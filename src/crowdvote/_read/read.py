@@ -20,6 +20,7 @@ from crowdvote._core.files import PathLike
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.document import CONTAINERS, Document, as_sheet, open_document, voting_sources
 from crowdvote._read.headerless import HEADERLESS, as_qrels, find_headerless, is_qrels, read_headerless
+from crowdvote._read.parts import sheet_in_parts
 from crowdvote._read.plain import look_again, read_plain
 from crowdvote._read.platforms.answers import add_answers
 from crowdvote._read.platforms.export import Export
@@ -32,9 +33,10 @@ from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_labe
 from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.tables.columns import ROW_AS_ITEM, NamedColumns, plain, role_of
-from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, Where, as_list
+from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, VoteKind, Where, as_list
 from crowdvote._votes.votes import Votes
 
 FORMATS = (*LAYOUTS, *PLATFORMS, *HEADERLESS, *CONTAINERS)
@@ -58,6 +60,7 @@ class _Reading(TypedDict, total=False):
     missing: Iterable[Any]
     keep: str | Sequence[str] | None
     scale: Scale | None
+    kind: VoteKind | None
     confidence: str | None
     distribution: str | None
     only: str | Iterable[Any] | None
@@ -143,6 +146,7 @@ def read(
     multiple: str | None = None,
     keep: str | Sequence[str] | None = None,
     scale: Scale | None = None,
+    kind: VoteKind | None = None,
     duplicates: Duplicates | None = None,
     classes: Iterable[Any] | None = None,
     missing: Iterable[Any] = (),
@@ -180,6 +184,8 @@ def read(
         Columns that describe the item, as "text,source" or a list. They are carried to the results.
     scale : {"ordinal", "interval"}, optional
         The labels are ordered classes, or any numbers.
+    kind : {"spans", "boxes", "text"}, optional
+        What a vote is, where it is no class or rating.
     duplicates : {"last", "first", "keep", "error"}, optional
         Which of an annotator's repeated answers to an item counts. By default it is the last, but a table
         in which another column tells most of the repeats apart is refused.
@@ -405,6 +411,10 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
     with _one_document(path, ReadOptions(item=item, sheet=options.gold_sheet, encoding=options.encoding)) as document:
         table = _gold_sheet(document, options, votes)
         table = _by_position(table, votes) if item and not table.column("item") else table
+        kinds = [] if votes is None else questions_of(votes).values()
+        table = sheet_in_parts(table, kinds, options.label, "gold")
+        if any(kind_of(one).edges for one in kinds):
+            table = replace(table, nested=set())
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers), table.has_decimal_commas)
         item, parts = options.item, item_names(votes)

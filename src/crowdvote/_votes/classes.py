@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -58,6 +58,7 @@ class LabelSpace:
 
     def for_batch(self, batch: "LabelSpace", used: Array) -> "LabelSpace":
         if batch.scale not in (None, self.scale):
-            fitted = f"with --scale {self.scale}" if self.scale else "without --scale"
+            flag = "--scale" if (self.scale or batch.scale) in get_args(Scale) else "--kind"
+            fitted = f"with {flag} {self.scale}" if self.scale else f"without {flag}"
             raise InputError(f"the model was fitted {fitted}. Read these votes alike, or fit again.")
         return kind_of(self).for_batch(self, batch, used)

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from crowdvote._core.arrays import Array, distinct
+from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.options import Duplicates, Scale
+from crowdvote._votes.tables.parts import PART, joined_parts
 
 MAX_CLASSES = 10_000
 
@@ -44,6 +47,17 @@ def complete_rows(columns: Mapping[str, Coded], candidates: Array | None, droppe
             dropped[f"no {role}"] += count
             kept &= ~empty
     return kept
+
+
+def with_parts_joined(item: Coded, annotator: Coded, label: Coded, complete: Array) -> tuple[Coded, Array]:
+    """Each vote that takes several of the `complete` rows is put in its first, and the others leave `complete`."""
+    if not label.ids.text.str.starts_with(PART).any():
+        return label, complete
+    rows = {"row": np.arange(len(complete)), "item": item.codes, "annotator": annotator.codes, "label": label.to_text()}
+    votes = joined_parts(pl.DataFrame(rows).filter(complete), ["item", "annotator"])
+    whole, codes = encode(votes["label"]), np.full(len(complete), MISSING, np.int32)
+    codes[votes["row"].to_numpy()] = whole.codes
+    return Coded(whole.ids, codes), codes != MISSING
 
 
 def require_votes(count: int, dropped: Counter[str], what: str = "votes") -> None:
@@ -160,7 +174,7 @@ def refuse_label(place: str, label: str, declared: Ids | None, scale: Scale | No
             f"{lead} among {listed(declared.text)}. Add it to --classes, or name it with --missing.",
             code="unknown-label",
         )
-    return InputError(f"{lead} {kind_named(scale).value_needed}, or name it with --missing.", code="unknown-label")
+    return InputError(f"{place} has {kind_named(scale).why_unreadable(label)}", code="unknown-label")
 
 
 def require_readable(label: Coded, is_vote: Array, declared: Ids | None, scale: Scale | None, place: Place) -> None:
@@ -179,9 +193,10 @@ def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = ""
 
 
 def describe_votes(votes: int, annotators: int | None, items: int, classes: int, scale: Scale | None) -> str:
-    noun = "class" if kind_named(scale).has_classes else "value"
+    kind = kind_named(scale)
+    values = f", in {counted(classes, 'class' if kind.has_classes else 'value')}" * (kind.has_classes or kind.has_order)
     who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
-    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, noun)}"
+    return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}{values}"
 
 
 def describe_dropped(dropped: dict[str, int], lead: str = "") -> str:

@@ -20,6 +20,7 @@ from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import is_of_numbers
 from crowdvote._votes.tables.columns import ID_AND_SYSTEM, find_column, named_columns, plain, role_of
 from crowdvote._votes.tables.frames import Table, library_of
+from crowdvote._votes.tables.parts import joined_parts
 from crowdvote._votes.verdicts import as_verdicts
 from crowdvote._votes.votes import Votes
 
@@ -40,7 +41,8 @@ class Gold:
     @classmethod
     def of(cls, items: pl.Series, labels: pl.Series, source: str, weights: pl.Series | None = None) -> "Gold":
         rows = pl.DataFrame({"item": items, "label": labels}).with_columns(weight=weights)
-        rows = rows.drop_nulls(["item", "label"]).unique(["item", "label"], keep="last", maintain_order=True)
+        rows = joined_parts(rows.drop_nulls(["item", "label"]), ["item"])
+        rows = rows.unique(["item", "label"], keep="last", maintain_order=True)
         clashes = rows.filter(pl.col("item").is_duplicated()).sort("item")
         if len(clashes):
             raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from crowdvote._votes.scale import numbers_of
 from crowdvote._votes.tables.cells import containers_in, options_in, ticks_of
 from crowdvote._votes.tables.columns import hints_at
 from crowdvote._votes.tables.free_text import is_free_text, writers_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
 
@@ -48,6 +48,7 @@ class Answers:
     is_guess: bool = False  # a column that nobody named, and that may describe the item
     is_vetted: bool = False  # a platform's reader has found that it is no free text
     soft: pl.Series | None = None  # a SOFT column
+    kind: Scale | None = None  # that its export states
 
 
 @contextmanager
@@ -79,6 +80,8 @@ def why_left_out(
     answered = answers.candidates & (answers.label.codes >= 0) & (item.codes >= 0)
     if not answered.any():
         return "no answers"
+    if answers.kind or (kind_of(options).edges and _on_scale(answers, options).any()):
+        return None
     item, label, text = item.at(answered), answers.label.at(answered), answers.label.ids.text
     votes, items = len(label.codes), int(np.count_nonzero(np.bincount(item.codes)))
     lists = containers_in(text)
@@ -147,7 +150,13 @@ def readings(
     off = [name for name, answers in questions.items() if not _fits(answers, options, name in several)]
     off = off if len(off) < len(questions) or (has_others and options.classes is not None) else []
     if plain := [name for name in off if options.classes is not None or name not in several]:
-        what = "on the scale" if options.classes is None else "among the declared classes"
+        what = (
+            f"of --kind {options.kind}"
+            if options.kind
+            else "on the scale"
+            if options.classes is None
+            else "among the declared classes"
+        )
         notes.append(f"Read as plain classes, as no label is {what}: {listed(plain)}.")
     return {
         name: Reading(name in several, *((None, None) if name in off else (options.classes, options.scale)))
@@ -229,13 +238,15 @@ class JobBuilder:
         questions = {name: answers for name, answers in questions.items() if name not in self.left_out}
         self.selections = selections_among(self.selections, questions)
         require_questions(questions, self.left_out)
-        rest = {name: answers for name, answers in questions.items() if name not in ticks}
+        rest = {name: answers for name, answers in questions.items() if name not in ticks and not answers.kind}
         ways = readings(rest, self.options, self.notes, has_others=bool(ticks))
         votes: dict[str, Votes] = {}
         for name, answers in questions.items():
             with about(name):
                 if name in ticks:
                     found = {name: self._single(replace(answers, respell=Answers.respell), [NO, YES], None)}
+                elif answers.kind:
+                    found = {name: self._single(answers, None, answers.kind)}
                 elif ways[name].is_selection:
                     found = self._selection(name, answers, ways[name].classes)
                 else:
@@ -265,7 +276,8 @@ class JobBuilder:
     def _single(self, answers: Answers, classes: list[Any] | None, scale: Scale | None) -> Votes:
         item, annotator, kept, times = self._rows_of(answers)
         classes = answers.order if classes is None else classes
-        if several := [cell for cell in containers_in(answers.label.ids.text) if len(cell) > 1 and classes is None]:
+        lists = [] if classes is not None or scale in get_args(VoteKind) else containers_in(answers.label.ids.text)
+        if several := [cell for cell in lists if len(cell) > 1]:
             raise InputError(
                 f"a cell has several values, such as {quoted(several[0])}. Read them with --multiple.",
                 code="several-labels",
@@ -299,7 +311,9 @@ class JobBuilder:
 def warn_of_suspect_votes(job: Job) -> None:
     """Once for the job, what would be said of a single question."""
     open_ended = [
-        votes.label.ids for votes in job.values() if not votes.ordered and votes.label.ids.values.dtype == pl.String
+        votes.label.ids
+        for votes in job.values()
+        if not votes.ordered and votes.scale not in get_args(VoteKind) and votes.label.ids.values.dtype == pl.String
     ]
     for classes in {tuple(ids.text): ids.text for ids in open_ended}.values():
         warn_of_suspect_classes(classes, job.source or "the table")

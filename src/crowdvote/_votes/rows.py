@@ -16,7 +16,6 @@ from crowdvote._core.errors import InputError, OptionError, counted, quoted, war
 from crowdvote._core.threads import in_background
 from crowdvote._votes.classes import declared_classes
 from crowdvote._votes.cleaning import Place
-from crowdvote._votes.kind import kind_of
 from crowdvote._votes.second_look import Cleaned, check_layout
 from crowdvote._votes.tables.columns import NamedColumns
 from crowdvote._votes.tables.frames import Table
@@ -86,7 +85,7 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
     options.require_none_for_files()
     table = Unnested.of(view.text(), layout.steps) if layout.steps else None
 
-    may_list = layout.questions or (layout.label if options.multiple is not None else ())
+    may_list = layout.questions or (layout.label if options.may_list else ())
 
     def coded(name: str, as_json: bool = False) -> Coded:
         if table is None or name not in table.types:
@@ -101,7 +100,7 @@ def _long(view: Table, layout: Long, options: ReadOptions) -> Rows:
     def annotators_and_labels() -> tuple[Coded, Coded]:
         if len(layout.label) == 1:
             label = coded(layout.label[0])
-            label = label if kind_of(options).has_order or options.is_job else label.sorted()
+            label = label if options.scale or options.is_job else label.sorted()
         else:
             label = encode(labels_of(text(layout.label), layout))
         return nobody(len(label.codes)) if layout.annotator is None else coded(layout.annotator).sorted(), label
@@ -155,9 +154,7 @@ def _grid(view: Table, layout: Wide | Survey | Counts, options: ReadOptions) -> 
         view = view.at(tallied := tallied_rows(view, layout.tally))
     ids = row_ids(view, layout)
     every_row = isinstance(layout, Wide) and layout.question is not None  # an item with no votes is in its question
-    item, annotator, label, rows = melt(
-        view, layout, ids, is_selection=options.multiple is not None, every_row=every_row
-    )
+    item, annotator, label, rows = melt(view, layout, ids, is_selection=options.may_list, every_row=every_row)
     if not isinstance(layout, Counts):
         classes = classes_of(view.order_of(*layout.vote_columns), options)
     elif (classes := options.classes) is None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Ids
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.tables.options import Scale
 
 _MOST_STEPS = 11  # as from 0 to 10
@@ -14,7 +15,7 @@ _MOST_STEPS = 11  # as from 0 to 10
 
 def is_of_numbers(scale: Scale | None, classes: Iterable[object] | None) -> bool:
     """Whether a comma in a label can only be a decimal one."""
-    return scale is not None and not any("," in str(name) for name in classes or ())
+    return kind_named(scale).has_order and not any("," in str(name) for name in classes or ())
 
 
 def numbers_in(text: pl.Series) -> Array:

@@ -23,7 +23,7 @@ from crowdvote._votes.rows import layout_of, look_again, rows_of
 from crowdvote._votes.soft import Soft, classes_with_soft, read_soft
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Table, TableType, build_table
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind
 from crowdvote._votes.tables.shapes import Layout, Wide
 from crowdvote._votes.times import Times
 
@@ -99,6 +99,7 @@ class Votes:
         without: str | Iterable[Any] | None = None,
         keep: str | Sequence[str] | None = None,
         scale: Scale | None = None,
+        kind: VoteKind | None = None,
     ) -> "Votes":
         """Make votes from a row per vote.
 
@@ -125,6 +126,8 @@ class Votes:
             Columns that describe the item, as "text,source" or a list. They are carried to the results.
         scale : {"ordinal", "interval"}, optional
             The labels are ordered classes, or any numbers.
+        kind : {"spans", "boxes", "text"}, optional
+            What a vote is, where it is no class or rating.
 
         Returns
         -------
@@ -154,6 +157,7 @@ class Votes:
         without: str | Iterable[Any] | None = None,
         keep: str | Sequence[str] | None = None,
         scale: Scale | None = None,
+        kind: VoteKind | None = None,
     ) -> "Votes":
         """Make votes from a row per item and a column per annotator.
 
@@ -179,6 +183,8 @@ class Votes:
             Columns that describe the item, as "text,source" or a list. They are carried to the results.
         scale : {"ordinal", "interval"}, optional
             The labels are ordered classes, or any numbers.
+        kind : {"spans", "boxes", "text"}, optional
+            What a vote is, where it is no class or rating.
 
         Returns
         -------
@@ -399,6 +405,8 @@ def assemble(
     complete = cleaning.complete_rows({"item": item, "label": label, "annotator": annotator}, candidates, dropped)
     complete = panel.rows(annotator, complete, dropped)
     cleaning.require_readable(label, complete, declared, scale, place)
+    if kind.edges:
+        label, complete = cleaning.with_parts_joined(item, annotator, label, complete)
     votes = counting_votes(
         item, annotator, label, complete, duplicates, dropped, times, soft if kind.has_classes else None
     )
@@ -438,7 +446,7 @@ def _from_table(view: Table, options: ReadOptions, layout: Layout | None = None)
         panel=options.panel, soft=rows.soft,
     )  # fmt: skip
     look_again(view, layout, rows, votes, options)
-    if rows.classes is None and votes.label.ids.values.dtype == pl.String:
+    if rows.classes is None and not options.kind and votes.label.ids.values.dtype == pl.String:
         warn_of_suspect_classes(votes.label.ids.text, rows.where)
     return replace(
         votes, kind=view.table_type, anonymous=anonymous, notes=() if anonymous else votes.notes, kept=rows.kept

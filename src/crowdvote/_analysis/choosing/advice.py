@@ -26,7 +26,7 @@ def _about(number: float) -> str:
 def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
     votes = np.concatenate([share.outcome.decisions.votes[share.items] for share in choice.shares])
     if not len(votes):
-        return ["Gold and reviews fix every item, so there is nothing to choose."]
+        return ["Every item is settled, or fixed by gold or a review, so there is nothing to choose."]
     short = f", not {n:,}: an item is listed once, and never if gold or a review fixes it" if len(votes) < n else ""
     unvoted = np.count_nonzero(votes == 0)
     first = f" The list starts with {counted(int(unvoted), 'item')} that had no votes." if unvoted else ""
@@ -79,8 +79,7 @@ def advice_on_reviews(choice: Choice, n: int) -> list[str]:
     if labelled:
         unseen = "Mistakes that the crowd agrees on are not counted."
         lines += [f"{_expected(labelled, 'review')} {unseen}", _verdict(labelled, "review")]
-    if rated:
-        lines.append("On an interval scale, the ratings with the widest intervals come first.")
+    lines += filter(None, dict.fromkeys(kind_of(share.outcome.crowd).review_advice for share in rated))
     return lines + (["Have the label column filled in, and pass the file as --reviewed."] if labelled or rated else [])
 
 

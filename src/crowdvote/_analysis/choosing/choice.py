@@ -63,7 +63,8 @@ class _Question:
     @classmethod
     def of(cls, outcome: Outcome, priority: Array, gain: Array) -> "_Question":
         priority = np.where(outcome.decisions.votes == 0, np.inf, priority)
-        return cls(outcome, open_items(outcome.crowd.votes), priority, gain)
+        items = open_items(outcome.crowd.votes)
+        return cls(outcome, items[~np.isnan(priority[items])], priority, gain)
 
     def sort_keys(self) -> tuple[Array, Array, Array]:
         """The last counts most. Among equals, the item with fewer votes comes first, and then one drawn by lot."""
@@ -112,6 +113,8 @@ def _for_a_vote(outcome: Outcome, forecast: Forecast | None, priority: Array, ga
 
 def choose_votes(result: Consensus, n: int) -> Choice:
     units = outcomes_of(result).units
+    for unit in units.values():
+        kind_of(unit.crowd).require("more_votes")
     forecasts = {name: Analysis(unit).forecast for name, unit in units.items() if kind_of(unit.crowd).has_classes}
     asked = {
         title: [_for_a_vote(units[name], forecasts.get(name), *kind.worth_of_vote(units[name])) for name in names]
@@ -153,7 +156,9 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
 
 
 def review_sheet(outcome: Outcome, items: Array, in_job: bool, **added: Array) -> Columns:
-    return blank_sheet(outcome.crowd.votes, items, in_job, {"crowd_label": _at_rows(outcome.labels, items), **added})
+    shown = {"crowd_label": outcome.labels, **kind_of(outcome.crowd).for_reviewer(outcome)}
+    shown = {name: _at_rows(column, items) for name, column in shown.items()}
+    return blank_sheet(outcome.crowd.votes, items, in_job, {**shown, **added})
 
 
 def blank_sheet(votes: Votes, items: Array, in_job: bool, added: Columns) -> Columns:

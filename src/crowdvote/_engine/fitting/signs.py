@@ -10,6 +10,7 @@ from crowdvote._core.errors import quoted
 from crowdvote._engine.blocks import Block
 from crowdvote._engine.crowd import Crowd, Statistics, once_per_crowd
 from crowdvote._engine.fitting.alike import busiest, count_meetings
+from crowdvote._votes.kind import kind_of
 
 LIKE_CHANCE = "The votes agree no better than chance, so nothing in them shows that the labels are right."
 _LEAST_ITEMS = 20
@@ -118,7 +119,7 @@ def _plainest_gap(gold: Array, rest: Array, per_draw: float) -> tuple[int, float
 @once_per_crowd
 def warning_about_gold(crowd: Crowd) -> str | None:
     """A warning, if the gold has no design and its items' votes plainly differ from the other items'."""
-    if crowd.gold_items < LEAST_GOLD or crowd.gold_draw is not None:
+    if crowd.gold_items < LEAST_GOLD or crowd.gold_draw is not None or not kind_of(crowd).can("estimate"):
         return None
     total = crowd.in_whole_blocks().total(_count_sides)
     # The gold may have been drawn before the reviews, or from the items that they left.

@@ -70,6 +70,7 @@ class Auto(IterativeMethod):
 
     goal: Goal = "accuracy"
 
+    takes_any_kind = True
     takes_interval = True
     takes_families = True
     models_annotators = True
@@ -132,7 +133,7 @@ class Auto(IterativeMethod):
 
     def _remarks(self, crowd: Crowd) -> list[str]:
         learned, remarks = main_fit(self._fitted.learned), super()._remarks(crowd)
-        if isinstance(learned, legacy.Blend):
+        if isinstance(learned, legacy.Blend) or not kind_of(crowd).can("families"):
             return remarks
         names = self._fitted.annotators.text
         if len(members := np.flatnonzero(learned.family)):

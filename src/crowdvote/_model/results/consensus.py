@@ -101,6 +101,7 @@ class Consensus:
         >>> result.labels_by_item()
         {'a': 'cat', 'b': 'dog'}
         """
+        kind_of(self._outcomes.first.crowd).require("labels_by_item")
         items, labels = self._outcomes.first.decisions.items, self._outcomes.first.labels
         if self.votes.kind == "pandas":
             table = self.to_table()

@@ -72,6 +72,10 @@ class Decisions:
         self.confidence[items] = np.where(label == MISSING, np.nan, probabilities.take(cells))
         self.overruled[items] = (counts.take(cells) < row_max(counts)) & (label != MISSING)
 
+    def tallies(self) -> dict[str, Array]:
+        """A kind's further counts, for its summary."""
+        return {}
+
     @property
     def rating(self) -> Array | None:
         return None if self.ratings is None else self.ratings[0]

@@ -33,7 +33,7 @@ def result_columns(decisions: Decisions, classes: Ids, scale: str | None, probab
 
 
 def count_labels(decisions: Decisions, n_classes: int) -> Statistics:
-    return {
+    return decisions.tallies() | {
         "wins": np.bincount(decisions.label + 1, minlength=n_classes + 1)[1:],
         "items": np.array(len(decisions.label)),
         "rated": np.array(0 if decisions.rating is None else np.count_nonzero(~np.isnan(decisions.rating))),
@@ -62,7 +62,7 @@ class Outcome:
 
     @property
     def labels(self) -> Coded | Array:
-        return kind_of(self.crowd).columns["label"].values(self.decisions, self.crowd.classes)
+        return kind_of(self.crowd).answers(self.decisions, self.crowd.classes)
 
     def columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
         if probabilities:

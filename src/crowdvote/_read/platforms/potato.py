@@ -95,7 +95,7 @@ def recognises(document: Document, export: Export) -> bool:
         or any(
             {"instance_id", "user_id"} <= record.keys()
             and isinstance(labels := record.get("labels"), dict)
-            and ("spans" in record or (labels and all(isinstance(inputs, dict) for inputs in labels.values())))
+            and (record.keys() & {"spans"} or (labels and all(isinstance(one, dict) for one in labels.values())))
             for record in document.first
         )
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed, quoted, warn
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.cells import coarse, distinguishing, grid_agreement, key_of, pick, repeats_in
 from crowdvote._votes.tables.columns import QUESTION_WORDS, hints_at, name_fit, plain, words_of
 from crowdvote._votes.tables.long import items_of, labels_of, unused_columns
@@ -26,6 +27,8 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Pr
     voted = (labels_of(cells, layout).is_not_null() | (options.multiple is not None)) & items.is_not_null()
     cells, items = cells.filter(voted), items.filter(voted)
     keys = [items, *(cells[name] for name in (layout.annotator, layout.question) if name is not None)]
+    if kind_of(options).edges:  # a vote may have a row for each mark
+        keys.append(cells[layout.label[0]])
     others = unused_columns(cells, layout)
     repeats = 0 if layout.anonymous or options.duplicates is not None else repeats_in(keys)
     is_many = repeats >= max(_LARGE_SHARE * len(cells), _FEW)

@@ -116,11 +116,17 @@ class Table:
 
     def with_column(self, name: str, cells: pl.Series) -> "Table":
         table = copy.copy(self)
+        vars(table)["_arrow_types"] = {other: dtype for other, dtype in self._arrow_types.items() if other != name}
         if self.table_type == "pandas":
             frame = self._frame.assign(**{name: cells.to_numpy()})
         else:
             frame = self._frame.with_columns(cells.alias(name))
         vars(table).update(_frame=frame, headers=list(frame.columns), names=list(map(str, frame.columns)))
+        return table
+
+    def only(self, names: Sequence[str]) -> "Table":
+        table, headers = copy.copy(self), [self.headers[self.names.index(name)] for name in names]
+        vars(table).update(_frame=self._frame[headers], headers=headers, names=list(names))
         return table
 
     @whole_characters()
@@ -144,7 +150,7 @@ class Table:
             return self.coded(*names)
         except InputError:
             cells = (cell for name in names for cell in self._column(name).to_list())
-            return encode(pl.Series(list(map(_as_json, cells)), dtype=pl.String))
+            return encode(pl.Series(list(map(as_json, cells)), dtype=pl.String))
 
     @whole_characters()
     def uncoded(self, name: str) -> pl.Series:
@@ -185,7 +191,7 @@ def _from_hugging_face(data: Any) -> Any:
     return data.with_format("arrow")[:]
 
 
-def _as_json(value: Any) -> str | None:
+def as_json(value: Any) -> str | None:
     value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
     if isinstance(value, list | tuple | dict | np.ndarray):
         return json.dumps(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from crowdvote._core.errors import InputError, listed
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.columns import NamedColumns, find_column, role_of
 from crowdvote._votes.tables.counts import find_counts
 from crowdvote._votes.tables.kept import only_kept
@@ -63,7 +64,11 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
             "it is a cross-table of two annotators' labels, which does not say what each item got. Give a row per item."
         )
     first_label = replace(options.columns, label=options.labels[0]) if options.labels else options.columns
-    steps, table = find_steps(grid.head(FIRST_ROWS), first_label, options.multiple is not None)
+    steps: tuple[Step, ...]
+    if kind_of(options).edges:  # a list is then one vote
+        steps, table = (), Unnested.of(grid.head(FIRST_ROWS))
+    else:
+        steps, table = find_steps(grid.head(FIRST_ROWS), first_label, options.multiple is not None)
     roles = {role_of(name) for name in grid.names if name not in (*(options.item or "").split(","), options.question)}
     is_long = stated or options.annotator or first_label.label or options.is_soft
     if not (steps or is_long or roles & {"annotator", "label"}):

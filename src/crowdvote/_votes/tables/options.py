@@ -12,6 +12,7 @@ from crowdvote._votes.tables.columns import ROW_AS_ITEM, SOURCE_AS_ANNOTATOR, Na
 
 LAYOUTS = ("long", "wide", "survey", "counts")
 Scale = Literal["ordinal", "interval"]
+VoteKind = Literal["spans", "boxes"]
 Duplicates = Literal["last", "first", "keep", "error"]
 Winners = Literal["ids", "sides"]
 Where = Mapping[str, Any] | str | Iterable[str]
@@ -31,7 +32,8 @@ class ReadOptions:
     confidence: str | None = None  # the column of each voter's probability for their own label
     distribution: str | None = None  # the columns of their probability for each class, as "p_*" or "cat,dog"
     keep: tuple[str, ...] = ()
-    scale: Scale | None = None
+    scale: Scale | None = None  # the name of the kind, whichever of the two options gave it
+    kind: VoteKind | None = None
     duplicates: Duplicates | None = None
     classes: list[Any] | None = None
     missing: tuple[Any, ...] = ()
@@ -70,14 +72,18 @@ class ReadOptions:
             values[name] = names_in(given if given is None or isinstance(given, str) else map(text_of, as_list(given)))
             if name == "only" and given is not None and not values[name]:
                 raise OptionError("--only is empty. List the annotators to use, or leave it out.", code="panel")
+        if values.get("scale") not in (None, values.get("kind")):
+            require_choice("--scale", values["scale"], get_args(Scale))
         values["keep"] = names_in(values.get("keep"))
         values["where"] = _conditions(values.get("where"))
         return cls(**values)
 
     def __post_init__(self) -> None:
-        for name, choices in (("scale", Scale), ("duplicates", Duplicates), ("winners", Winners)):
+        for name, choices in (("kind", VoteKind), ("duplicates", Duplicates), ("winners", Winners)):
             if (value := getattr(self, name)) is not None:
-                require_choice(f"--{name}" if name == "scale" else name, value, get_args(choices))
+                require_choice(f"--{name}" if name == "kind" else name, value, get_args(choices))
+        if self.kind is not None or self.scale in get_args(VoteKind):
+            self._take_kind()
         if self.gold_design is not None:
             require_choice("--gold-design", self.gold_design, get_args(GoldDesign))
         if self.multiple is not None and not (isinstance(self.multiple, str) and self.multiple):
@@ -86,6 +92,19 @@ class ReadOptions:
             self._check_soft()
         if self.all_questions and self.labels:
             raise OptionError("--all-questions takes every question. Leave out either it or --label.")
+
+    def _take_kind(self) -> None:
+        name = self.kind or self.scale
+        if self.scale not in (None, name):
+            raise OptionError(f"--scale is for ratings, and these votes are {name}. Leave it out.", code="kind")
+        vars(self).update(kind=name, scale=name)
+        self.refuse(f"--kind {name}", "multiple")
+        if self.classes is not None:
+            kind_of(self).require("classes")
+        if self.format == "counts":
+            raise OptionError(
+                f"A table of counts holds classes, not {name}. Leave out --format or --kind.", code="kind"
+            )
 
     def _check_soft(self) -> None:
         if not all(isinstance(name, str | None) for name in (self.confidence, self.distribution)):
@@ -128,6 +147,11 @@ class ReadOptions:
         return kind_of(self).has_classes
 
     @property
+    def may_list(self) -> bool:
+        """Whether a label cell may hold a list."""
+        return self.multiple is not None or bool(kind_of(self).edges)
+
+    @property
     def declares_labels(self) -> bool:
         return self.classes is not None or self.scale is not None
 
@@ -150,6 +174,7 @@ class ReadOptions:
         for name in names:
             if getattr(self, name) not in (None, False, ()):
                 flag = "label" if name == "labels" else name.replace("_", "-")
+                flag = "kind" if name == "scale" and self.kind else flag
                 raise OptionError(f"--{flag} does not apply to {what}. {remedy}", code="unused-option")
 
 

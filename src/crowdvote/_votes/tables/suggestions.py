@@ -103,7 +103,9 @@ def _are_votes(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout, options
 def _run(grid: Grid, stated: ReadOptions, options: Options) -> pl.DataFrame | None:
     """The votes that the options give, if that reading passes the check."""
     classes = options["classes"].split(",") if "classes" in options else stated.classes
-    tried = ReadOptions.of(options, classes=classes, keep=stated.keep, multiple=stated.multiple, scale=stated.scale)
+    tried = ReadOptions.of(
+        options, classes=classes, keep=stated.keep, multiple=stated.multiple, scale=stated.scale, kind=stated.kind
+    )
     with suppress(InputError):
         layout = guess_layout(grid, tried)
         table = Unnested.of(grid.cells(), layout.steps if isinstance(layout, Long) else ())

@@ -1,0 +1,298 @@
+"""Spans and boxes. A vote is all that one annotator marked on one item, and a result has a row per merged mark."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from crowdvote._agreement.patterns import Distance, mismatches
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import encode
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.errors import InputError, counted, listed, quoted, warn
+from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._engine.fitting.parameters import Parameters
+from crowdvote._kinds.kind import CLASSES_AND_NUMBERS, Answers, Column, Kind, refusals
+from crowdvote._kinds.marks import cells
+from crowdvote._kinds.marks.arrays import Marks
+from crowdvote._kinds.marks.merging import Learned, Merged, learn, merge
+from crowdvote._kinds.marks.reading import Marked, marked, table_of
+from crowdvote._model.algorithm import Algorithm
+from crowdvote._model.results.decision import Decider, Decisions
+from crowdvote._model.results.outcome import Outcome
+from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.tables.frames import Columns
+from crowdvote._votes.tables.parts import PART
+from crowdvote._votes.votes import Votes
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkDecisions(Decisions):
+    merged: Merged  # every cluster, kept or not. An item with gold or a review has those marks instead.
+    labels: Ids
+    rows: Columns  # of the result
+
+    def tallies(self) -> Statistics:
+        merged = self.merged
+        return {
+            "marks": np.array(np.count_nonzero(merged.kept)),
+            "disputed": np.array(len(np.unique(merged.item[merged.disputed]))),
+            "unmarked": np.array(len(np.setdiff1d(np.flatnonzero(self.votes), merged.item[merged.kept]))),
+        }
+
+
+def _with_known(merged: Merged, found: Marked) -> Merged:
+    """The marks of gold and reviews, in place of the crowd's. Their votes are those for just the same mark."""
+    if (known := found.known) is None:
+        return merged
+
+    def keys(marks: Marks) -> pl.DataFrame:
+        return pl.DataFrame(np.column_stack([marks.item[marks.vote], marks.edges, marks.label]), orient="row")
+
+    right, given = keys(known), keys(found.marks.of_votes(np.isin(found.marks.item, known.item)))
+    votes = right.join(given.group_by(given.columns).len(), right.columns, "left", maintain_order="left")["len"]
+    sure = np.ones(len(known.vote), bool)
+    fixed = Merged(
+        item=known.item[known.vote], edges=known.edges, label=known.label, confidence=sure * 1.0,
+        votes=votes.fill_null(0).to_numpy(), kept=sure, disputed=~sure,
+    )  # fmt: skip
+    stays = ~np.isin(merged.item, known.item)
+    both = {name: np.concatenate([getattr(merged, name)[stays], values]) for name, values in vars(fixed).items()}
+    order = np.argsort(both["item"], kind="stable")
+    return Merged(**{name: values[order] for name, values in both.items()})
+
+
+def _columns(*edges: str) -> dict[str, Column]:
+    types = {"item": None, **dict.fromkeys(edges), "label": None, "confidence": "float64", "votes": "int64"}
+    return {name: Column(dtype, partial(_column, name)) for name, dtype in types.items()}
+
+
+def _column(name: str, decisions: MarkDecisions, classes: Ids) -> Any:
+    return decisions.rows[name]
+
+
+class Marking(Kind):
+    has_classes = False
+    baseline = "auto"
+    example: ClassVar[str]
+    _rule: ClassVar[str]  # that a reversed mark breaks
+
+    # Reading
+
+    def part_columns(self, names: Sequence[str]) -> dict[str, str]:
+        found = cells.named(names, self.edges)
+        return found if len(found) == len(self.edges) else {}
+
+    def parts(self, rows: pl.DataFrame, are_numbers: bool) -> pl.Series:
+        return cells.parts_of(rows, self.edges, are_numbers)
+
+    def is_unreadable(self, labels: Ids) -> Array:
+        marks, is_unread = cells.parsed(labels, self.edges)
+        return is_unread | np.isin(np.arange(len(labels)), marks.filter(self._is_reversed())["cell"].to_numpy())
+
+    def why_unreadable(self, label: str) -> str:
+        marks, _ = cells.parsed(Ids.of([label]), self.edges)
+        if len(wrong := marks.filter(self._is_reversed())):
+            where = ", ".join(f"{name} {wrong[name][0]:.15g}" for name in self.edges)
+            return f"a mark with {where}. {self._rule} Correct it."
+        shown = quoted(label.removeprefix(PART))
+        if re.search(r"""(?i)["'](rotation|angle)["']\s*:\s*"?-?[0.]*[1-9]""", label):
+            return f"a rotated box, {shown}. Only upright boxes can be merged: correct it, or remove it."
+        if label.startswith(PART):
+            return f"the mark {shown}. Give a number for each of {listed(self.edges)}, or leave them all empty."
+        return (
+            f"the label {shown}, which is not a list of marks such as {self.example}. Give that, or a row per mark "
+            f"with numbers in the columns {listed(self.edges)}. Name a marker of no answer with --missing."
+        )
+
+    @abstractmethod
+    def _is_reversed(self) -> pl.Expr: ...
+
+    def _respelled(self, labels: Ids) -> pl.Series:
+        return cells.written(cells.parsed(labels, self.edges)[0], self.edges, len(labels))
+
+    def parse(self, cells: Coded, column: LabelColumn) -> Coded:
+        used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
+        text = self._respelled(used.ids)
+        distinct = Ids(text.unique().sort())
+        return used.recoded(distinct, distinct.find(text))
+
+    def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
+        if len(wrong := labels.filter(self.is_unreadable(given := Ids(labels)))):
+            raise InputError(f"{source}: it has {self.why_unreadable(wrong[0])}", code="unknown-label")
+        theirs, ours = (cells.parsed(ids, self.edges)[0]["label"].unique().sort() for ids in (given, space.classes))
+        if len(ours) and len(unseen := theirs.filter(~theirs.is_in(ours.implode(), nulls_equal=True))):
+            what = f"has the label {listed(unseen.drop_nulls())}" if unseen.count() else "is without a label"
+            warn(f"{source}: no annotator's mark {what}, as some here do. Check the spelling and the columns.")
+        return pl.concat([space.classes.text, self._respelled(given)]).unique(maintain_order=True)
+
+    def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
+        given = Ids(labels.fill_null(""))
+        return Answers(np.where(self.is_unreadable(given), MISSING, space.classes.find(self._respelled(given))))
+
+    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
+        if batch.scale != fitted.scale:
+            raise InputError(
+                f"the model merges {fitted.scale}. Read these votes with --kind {fitted.scale}.", code="kind"
+            )
+        return batch
+
+    def marked(self, votes: Votes) -> Marked:
+        """The votes' marks, and those of any gold and reviews."""
+        return marked(votes, self.edges)
+
+    def vote_columns(self, votes: Votes) -> dict[str, Coded]:
+        found = self.marked(votes)
+        marks = found.marks
+        vote, columns = table_of(marks.vote, len(votes), marks.edges, Coded(found.labels, marks.label), self.edges)
+        whole = {name: column.at(vote) for name, column in votes.columns().items() if name not in columns}
+        return {"item": whole["item"], "annotator": whole["annotator"]} | columns | whole
+
+    # Merging
+
+    def objection_to(self, method: type[Algorithm]) -> str | None:
+        return None if method.takes_any_kind else f"cannot merge {self.size([])}. Use auto."
+
+    def fit(self, crowd: Crowd, method: Any) -> Learned:
+        found = self.marked(crowd.votes)
+        return learn(found.marks, found.known)
+
+    def restore(self, method: Algorithm, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
+        return Learned.from_arrays(arrays)
+
+    def check_fitted(self, method: Algorithm) -> None:
+        one = Marks(np.zeros(1, int), np.ones((1, len(self.edges))), *np.zeros((3, 1), int))
+        merge(one, self._aligned(method, np.array([MISSING])))
+
+    def _aligned(self, method: Algorithm, who: Array) -> Learned:
+        learned = method.fitted_.learned.aligned({"annotator": who})
+        assert isinstance(learned, Learned)
+        return learned
+
+    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+        return partial(
+            self._decide, crowd.votes, self._aligned(method, method.fitted_.annotators.find(crowd.annotators.text))
+        )
+
+    def _decide(self, votes: Votes, learned: Learned, part: Part) -> MarkDecisions:
+        found, n = self.marked(votes), votes.n_items
+        merged, seen = _with_known(merge(found.marks, learned), found), np.bincount(votes.item.codes, minlength=n)
+        kept = np.flatnonzero(merged.kept)
+        item, rows = table_of(
+            merged.item[kept], n, merged.edges[kept], Coded(found.labels, merged.label[kept]), self.edges
+        )
+        # An item without marks is right if every mark that was left out is wrong.
+        nothing = np.ones(n)
+        np.multiply.at(nothing, merged.item[~merged.kept], 1 - merged.confidence[~merged.kept])
+        nothing[(seen == 0) & (True if votes.gold is None else votes.gold == MISSING)] = np.nan
+        silent = np.bincount(votes.item.codes, np.bincount(found.marks.vote, minlength=len(votes)) == 0, n)
+        confidence, backers, is_mark = nothing[item], silent[item].astype(np.int64), rows[self.edges[0]].codes >= 0
+        confidence[is_mark], backers[is_mark] = merged.confidence[kept], merged.votes[kept]
+        plain = replace(Decisions.without_votes(part, lambda _: np.empty((n, 0))), votes=seen)
+        columns: Columns = {"item": Coded(part.items, item), **rows, "confidence": confidence, "votes": backers}
+        return MarkDecisions(**vars(plain), merged=merged, labels=found.labels, rows=columns)
+
+    # Describing
+
+    def cells_of(self, decisions: Decisions, chosen: Array) -> Coded:
+        """Per item: a list of the `chosen` among the decisions' clusters."""
+        assert isinstance(decisions, MarkDecisions)
+        merged, labels = decisions.merged, decisions.labels
+        _, columns = table_of(
+            np.arange(chosen.sum()), chosen.sum(), merged.edges[chosen], Coded(labels, merged.label[chosen]), self.edges
+        )
+        rows = pl.DataFrame({name: column.to_series() for name, column in columns.items()})
+        rows = rows.with_columns(
+            pl.col("label").cast(pl.String), cell=merged.item[chosen], is_text=labels.values.dtype == pl.String
+        )
+        return encode(cells.written(rows, self.edges, len(decisions.items)))
+
+    def answers(self, decisions: Decisions, classes: Ids) -> Coded:
+        assert isinstance(decisions, MarkDecisions)
+        return self.cells_of(decisions, decisions.merged.kept)
+
+    def no_labels(self, classes: Ids, count: int) -> Coded:
+        return Coded(classes, np.full(count, MISSING))
+
+    def size(self, outcomes: list[Outcome]) -> str:
+        return type(self).__name__.lower()
+
+    def done(self, counts: Statistics, method: str) -> str:
+        items = counted(int(counts["items"]), "item")
+        return f"Merged the {self.size([])} of {items}: {', '.join(self.remarks(counts))}."
+
+    def remarks(self, counts: Statistics) -> list[str]:
+        return [
+            f"{int(counts['marks']):,} kept",
+            f"{counted(int(counts['disputed']), 'item')} with disputed marks",
+            f"{int(counts['unmarked']):,} with nothing marked",
+        ]
+
+    def distance(self, votes: Votes) -> Distance:
+        return mismatches
+
+    def worth_of_review(self, outcome: Outcome) -> Array:
+        """The expected number of wrong or missing marks among the disputed. Settled items need no review."""
+        decisions = outcome.decisions
+        assert isinstance(decisions, MarkDecisions)
+        merged, n = decisions.merged, len(decisions.items)
+        risks = np.where(merged.kept, 1 - merged.confidence, merged.confidence) * merged.disputed
+        is_open = (np.bincount(merged.item, merged.disputed, n) > 0) | (decisions.votes == 0)
+        return np.where(is_open, np.bincount(merged.item, risks, n), np.nan)
+
+    def for_reviewer(self, outcome: Outcome) -> dict[str, Coded]:
+        decisions = outcome.decisions
+        assert isinstance(decisions, MarkDecisions)
+        settled = decisions.merged.kept & ~decisions.merged.disputed
+        return {
+            "settled": self.cells_of(decisions, settled),
+            "disputed": self.cells_of(decisions, decisions.merged.disputed),
+        }
+
+    review_advice = (
+        "Only items with disputed marks are listed. In the label column, list all of an item's right marks, the "
+        "settled ones too, or [] for none. If crowd_label is right, copy it."
+    )
+
+
+class Spans(Marking):
+    edges = ("start", "end")
+    columns = _columns(*edges)
+    cannot = refusals("spans", *CLASSES_AND_NUMBERS, "labels_by_item")
+    context = ("text",)
+    control = "labels"
+    example = '[[0, 5, "person"]]'
+    _rule = "A span starts at 0 or later, and does not end before its start."
+
+    def _is_reversed(self) -> pl.Expr:
+        return (pl.col("start") < 0) | (pl.col("end") < pl.col("start"))
+
+    def describes_item(self, name: str, rows: pl.DataFrame, item: Sequence[str]) -> bool:
+        """Not if it holds each span's own words."""
+        if found := self.part_columns(rows.columns):
+            start, end = (rows[column].cast(pl.Float64, strict=False) for column in found.values())
+            if ((end - start == rows[name].str.len_chars()) & (start > 0)).any():
+                return False
+        return super().describes_item(name, rows, item)
+
+
+class Boxes(Marking):
+    edges = ("x", "y", "width", "height")
+    columns = _columns(*edges)
+    cannot = refusals("boxes", *CLASSES_AND_NUMBERS, "labels_by_item")
+    context = ("image_width", "image_height")
+    control = "rectanglelabels"
+    example = '[[10, 20, 64, 48, "cat"]]'
+    _rule = "A box's width and height cannot be negative."
+
+    def _is_reversed(self) -> pl.Expr:
+        return (pl.col("width") < 0) | (pl.col("height") < 0)
+
+    def part_columns(self, names: Sequence[str]) -> dict[str, str]:
+        return (found := super().part_columns(names)) and found | cells.named(names, ["rotation"])

@@ -1,0 +1,85 @@
+"""Tables with a row per mark, in files and in memory, as tables with a column of labels."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from crowdvote._core.errors import InputError
+from crowdvote._read.sheet import ROW, Sheet, pick
+from crowdvote._votes.gold import Gold
+from crowdvote._votes.gold_design import DrawnGold
+from crowdvote._votes.job import questions_of
+from crowdvote._votes.job_gold import GoldFiles, GoldTable
+from crowdvote._votes.kind import OfAKind, kind_of
+from crowdvote._votes.tables.columns import find_column, named_columns, role_of
+from crowdvote._votes.tables.frames import Table, as_json, library_of
+from crowdvote._votes.tables.guess import FIRST_ROWS
+from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.parts import PartColumns
+
+
+def sheet_in_parts(sheet: Sheet, kinds: Iterable[OfAKind], label: str | None, role: str = "label") -> Sheet:
+    if (found := PartColumns.find(sheet.names, kinds, label, role)) is None:
+        return sheet
+    are_numbers = sheet.types.get(found.label, pl.String()).is_numeric()
+
+    def with_parts(batch: pl.DataFrame) -> pl.DataFrame:
+        cells = pick(batch, found.sources)
+        if sheet.has_decimal_commas:
+            cells = cells.with_columns(pl.exclude(found.label).str.replace(",", ".", literal=True))
+        is_header = batch[found.sources[0]].eq_missing(found.sources[0])  # of files that were joined
+        parts = found.make(cells, are_numbers).set(is_header, found.label)
+        return batch.with_columns(parts.alias(found.label))
+
+    def scan(names: list[str]) -> Iterator[pl.DataFrame]:
+        if found.label not in names:
+            return sheet.scan(names)
+        batches = sheet.batches([*(name for name in names if name != found.label), *found.sources])
+        return (pick(with_parts(batch), [*names, ROW]) for batch in batches)
+
+    types = {name: dtype for name, dtype in sheet.types.items() if name != found.label}
+    return replace(sheet, names=found.rest, scan=scan, types=types, without_header=None)
+
+
+def table_in_parts(table: Table, kinds: Iterable[OfAKind], label: str | None, role: str = "label") -> Table:
+    if (found := PartColumns.find(table.names, kinds, label, role)) is None:
+        return table
+    columns = {name: table.coded_or_json(name) for name in found.sources}
+    are_numbers = found.label in columns and columns[found.label].ids.values.dtype.is_numeric()
+    parts = found.make(pl.DataFrame({name: column.to_text() for name, column in columns.items()}), are_numbers)
+    return table.with_column(found.label, parts).only(found.rest)
+
+
+def with_context(options: ReadOptions, table: Sheet | Table) -> ReadOptions:
+    """Also keep the columns that the kind reads its votes against, such as the text that spans lie in."""
+    if not (wanted := [name for name in kind_of(options).context if name in table.names and name not in options.keep]):
+        return options
+    rows = table.head(FIRST_ROWS) if isinstance(table, Sheet) else table.at(slice(FIRST_ROWS)).text()
+    item: Sequence[str | None] = []
+    with suppress(InputError):  # the layout's own search says what is wrong
+        item = (
+            named_columns(table.names, options.item, "--item") if options.item else [find_column(table.names, "item")]
+        )
+    if not item or None in item:
+        return options
+    keys = list(map(str, item))
+    wanted = [name for name in wanted if kind_of(options).describes_item(name, rows, keys)]
+    return replace(options, keep=(*options.keep, *wanted))
+
+
+def gold_in_parts(gold: Any, votes: Any, label: str | None) -> Any:
+    """Gold in memory for votes that are lists: a table with a row per mark or per item, or each item's list."""
+    kinds = [one for one in questions_of(votes).values() if kind_of(one).edges]
+    if not kinds or gold is None or isinstance(gold, Gold | GoldFiles | GoldTable | DrawnGold):
+        return gold
+    if library_of(gold) == "pandas" and gold.ndim == 1:
+        gold = gold.to_dict()
+    if not isinstance(gold, Mapping) or any(role_of(name) == "item" for name in map(str, gold)):
+        return table_in_parts(Table(gold), kinds, label, "gold").text()
+    return {
+        key: gold_in_parts(cell, votes, label) if key in questions_of(votes) else as_json(cell)
+        for key, cell in gold.items()
+    }
