@@ -177,6 +177,8 @@ def compare(
         `rmse` and `spearman`, and if it is ordinal also the labels' `accuracy` and `class_error` (in classes).
         Each score also has `_gain`, `_gain_low` and `_gain_high`: its gain over the baseline, with a 95% interval from
         a paired bootstrap over the gold items. A positive gain is always better.
+        Spans and boxes have `f1_`, `precision_` and `recall_`, each `exact` and by `overlap`. Their baseline is "auto",
+        and by default "majority" and "one annotator" follow it.
         The last columns, `brier` and `log_loss`, score a method's probabilities, and are empty if it has none.
         A job has a first column, `question`, and these rows for each question with gold. A multiple selection also has
         rows under its own name, with `micro_f1`. A score is empty on the questions that it does not apply to.

@@ -45,9 +45,13 @@ _TITLES = {
     "class_error": "class error",
     "a_mean": "a-mean",
     "f1": "macro F1",
+    "f1_exact": "exact F1",
+    "f1_overlap": "overlap F1",
+    "precision_overlap": "precision",
+    "recall_overlap": "recall",
 }
 _BASELINES = {"mv": "majority vote", "mean": "the mean"}
-_MOST_RANGES = 3  # beside more scores than this, only one range fits in 80 columns
+_MOST_RANGES = 3  # beside more scores than this, only the leading ones' ranges fit in 80 columns
 
 
 def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
@@ -55,7 +59,8 @@ def _readable(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     metrics = [metric for metric in _TITLES if metric in table.columns and table[metric].count()]
-    ranged = metrics if len(metrics) <= _MOST_RANGES else ["cost" if "cost" in metrics else "rmse"]
+    leading = ["cost"] if "cost" in metrics else ["rmse", "f1_exact", "f1_overlap"]
+    ranged = metrics if len(metrics) <= _MOST_RANGES else leading
 
     def cell(row: dict[str, Any], metric: str) -> str:
         if metric not in ranged or row["method"] == table["method"][0]:

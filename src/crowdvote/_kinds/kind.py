@@ -91,6 +91,7 @@ class Kind(ABC):
     edges: ClassVar[tuple[str, ...]] = ()  # the numbers that place a mark, if a vote is a JSON list of marks
     context: ClassVar[tuple[str, ...]] = ()  # columns about the item that are kept unasked
     review_advice: ClassVar[str] = ""  # on a sheet for reviewers, where there are no classes
+    is_free_form: ClassVar[bool] = False  # a result need not be any vote's value, so `contest` scores it
     has_order: ClassVar[bool] = False  # that its values bring with them, whatever is declared
     baseline: ClassVar[str] = "mv"  # the method that the others are compared with
     control: ClassVar[str] = "choices"  # the type of Label Studio's control for it
@@ -264,6 +265,10 @@ class Kind(ABC):
 
     def scores(self, truth: Array, answers: Array, weights: Array, votes: Votes) -> dict[str, Array]:
         """Against gold, for each row of `weights`, which says how often each item was drawn."""
+        self._refuse("Scoring against gold")
+
+    def contest(self, votes: Votes, cells: Mapping[str, pl.Series], with_plain: bool) -> Contest:
+        """If free in form. Each method has a cell, or a null, per gold item. `with_plain` asks for plain baselines."""
         self._refuse("Scoring against gold")
 
     def agreement(self, study: Study) -> list[Statistic]:

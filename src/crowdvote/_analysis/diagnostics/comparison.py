@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights
 from crowdvote._core.arrays import TOLERANCE, Array, normalised
-from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
 from crowdvote._engine.fitting.signs import warning_about_gold
@@ -43,6 +43,7 @@ _MOST_WEIGHTS = 2**20  # at a time
 class Entry(NamedTuple):
     answers: Answers
     losses: Array | None = None  # of the probabilities, if there are any: gold items x `LOSSES`
+    cells: pl.Series | None = None  # the answers as text, where they are free in form
 
 
 ByQuestion = dict[Name, dict[str, Entry]]  # and then by method
@@ -135,6 +136,9 @@ def _losses(of_truth: Array, squares: Array | float) -> Array:
 def _entry_of(result: Consensus, votes: Votes) -> Entry:
     decisions = outcome_of(result).decisions
     answers = _at_gold(votes, decisions.label, decisions.rating)
+    if kind_of(votes).is_free_form:
+        cells = cast(Coded, outcome_of(result).labels).to_text()
+        return Entry(answers, cells=cells.filter(has_gold(votes)))
     try:
         chances = result.probabilities[has_gold(votes)]
     except OptionError:  # this kind has none, or they do not fit in memory
@@ -145,6 +149,8 @@ def _entry_of(result: Consensus, votes: Votes) -> Entry:
 
 def _constant(votes: Votes, weights: Array) -> dict[str, Entry]:
     """The same answer to every item: the gold's commonest class, its mean, and its shares as the probabilities."""
+    if kind_of(votes).is_free_form:
+        return {}
     truth, count = _true_answers(votes), len(weights)
     shares = np.bincount(truth.labels, weights) / weights.sum()
     losses = _losses(shares[truth.labels], shares @ shares) if kind_of(votes).can("probabilities") else None
@@ -159,7 +165,7 @@ def _rows(given: Gold, votes: Votes) -> Array:
     return Ids(given.items).find(votes.item.ids.text.filter(has_gold(votes)))
 
 
-def _predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
+def _predicted(name: str, given: Predictions, votes: Votes) -> Entry:
     labels, rows = given.labels.labels, _rows(given.labels, votes)
     if (rows == MISSING).all():
         raise InputError(
@@ -169,16 +175,20 @@ def _predicted_answers(name: str, given: Predictions, votes: Votes) -> Answers:
     codes, fate = np.append(codes, MISSING)[rows], kind_of(votes).if_unanswered
     if absent := int(np.count_nonzero(rows == MISSING)):
         warn(f"{name}: no label for {counted(absent, 'gold item')}, which are {fate}.")
+    if kind_of(votes).is_free_form:
+        if len(wrong := labels.filter(kind_of(votes).is_unreadable(Ids(labels)))):
+            raise InputError(f"{name}: it has {kind_of(votes).why_unreadable(wrong[0])}", code="unknown-label")
+        return Entry(Answers(codes), cells=Coded(Ids(labels), rows).to_text())
     if len(strange := labels.gather(rows[(rows != MISSING) & (codes == MISSING)]).unique(maintain_order=True)):
         where = "among the classes" if numbers is None else "on the scale"
         warn(f"{name}: {listed(strange, 5)} is not {where} ({listed(votes.label.ids.text, 5)}), so is {fate}.")
     if numbers is None:
-        return Answers(codes)
+        return Entry(Answers(codes))
     numbers = np.append(numbers, np.nan)[rows]
     if given.ratings is not None:
         ratings = np.append(numbers_in(given.ratings.labels), np.nan)[_rows(given.ratings, votes)]
         numbers = np.where(np.isnan(ratings), numbers, ratings)
-    return Answers(codes, numbers)
+    return Entry(Answers(codes, numbers))
 
 
 def labels_of(method: Method, crowd: LocalCrowd) -> Array:
@@ -262,6 +272,10 @@ class Comparison:
         return {question: fitted | ready_made[question] for question, fitted in answers.items()}
 
     def _rows(self, question: Name, votes: Votes, entries: dict[str, Entry], weights: Array) -> list[Row]:
+        if kind_of(votes).is_free_form:
+            cells = {name: cast(pl.Series, entry.cells) for name, entry in entries.items()}
+            rows = self.bootstrap.rows(*kind_of(votes).contest(votes, cells, self.has_constant), weights)
+            return [row | dict.fromkeys(LOSSES) for row in rows]
         measure: Measure = partial(kind_of(votes).scores, votes=votes)
         if (costs := self.costs.get(question)) is not None:
             measure = partial(_with_cost, measure=measure, costs=costs.matrix(votes.label.ids))
@@ -290,7 +304,7 @@ def _ready_made(
 ) -> dict[str, Entry]:
     """Predictions that say nothing of a question have no row on it."""
     return {
-        name: Entry(_predicted_answers(f"{name}, on {question}" if question else name, given[question], votes))
+        name: _predicted(f"{name}, on {question}" if question else name, given[question], votes)
         for name, given in predictions.items()
         if question in given
     }

@@ -11,6 +11,7 @@ from crowdvote._core.coding.ids import Coded, Ids
 
 _RECALL = "recall_"
 _SHARES = ("share", "accuracy", "chance_right", "rate", "low", "high", "pull", "agreement", "disagreement")
+_OF_MARKS = ("f1", "gold_f1", "missed", "invented", "mislabelled", "iou")
 _PAIR = ("first", "second")
 _TITLES = {"accuracy_low": "low", "accuracy_high": "high", "estimate_low": "low", "estimate_high": "high"}
 _MEANINGS = {
@@ -32,6 +33,13 @@ _MEANINGS = {
     "gold_accuracy": "the share of right votes on gold items alone",
     "gold_error": "the mean distance of their votes from the gold",
     "gold_correlation": "how closely their votes follow the gold, where 1 is perfect and 0 is not at all",
+    "f1": "how well their marks match the merged or gold ones. A match has the same label and overlaps by half",
+    "missed": "the share of the merged or gold marks that they have nothing near",
+    "invented": "the share of their marks that are near no merged or gold one",
+    "mislabelled": "of their other marks, the share with another label",
+    "iou": "how closely those follow the edges: their mean intersection over union",
+    "gold_f1": "their F1 on gold items alone",
+    "marks_disputed": "the marks, kept or not, on which the annotators differ",
     "changed_at": "when their accuracy changed",
     "seconds": "their median working time for a vote",
     "echoes": "others in the same family, or whose votes are nearly the same",
@@ -46,12 +54,18 @@ _MEANINGS = {
     "alpha": "Krippendorff's measure of agreement, where 1 is perfect and 0 is chance",
     "kappa": "Cohen's measure of agreement, where 1 is perfect and 0 is chance",
 }
-_FLAGS = {
+_VALUES = {  # of the columns `flag` and `statistic`
     "guesses": "their votes are little better than chance",
     "always the same answer": "one class takes 95% of their votes",
     "biased": "one class takes far more of their mistakes than of the others'",
     "changed": "their accuracy changed during the job",
     "rushes": "they are far faster than the rest, and less accurate",
+    "misses": "they miss clearly more than the others",
+    "invents": "they invent clearly more than the others",
+    "mislabels": "they give clearly more wrong labels than the others",
+    "loose edges": "their IoU is clearly below the others'",
+    "f1_exact": "the share of one annotator's marks that another has too, with the same label and edges",
+    "f1_overlap": "the same, where the edges need only give an intersection over union of a half",
 }
 _LONGEST_PREVIEW = 160
 
@@ -90,13 +104,13 @@ def _heading_of(column: pl.Series) -> Heading:
         return Heading(name, title, "annotator")
     if not column.dtype.is_float():
         return Heading(name, title, "count" if column.dtype.is_integer() else "text")
-    if name in _SHARES or not set(name.split("_")).isdisjoint(_SHARES[:2]):
+    if name in _SHARES or name in _OF_MARKS or not set(name.split("_")).isdisjoint(_SHARES[:2]):
         return Heading(name, title, "share", 4 if name == "chance_right" else 3)
     return Heading(name, title, "number", _decimals(column))
 
 
 def _terms_of(headings: list[Heading], flags: list[str]) -> dict[str, str]:
-    terms = {flag: meaning for flag, meaning in _FLAGS.items() if flag in flags}
+    terms = {flag: meaning for flag, meaning in _VALUES.items() if flag in flags}
     terms |= {heading.title: _MEANINGS[heading.name] for heading in headings if heading.name in _MEANINGS}
     if any(heading.name.startswith(_RECALL) for heading in headings):
         terms["recall of a class"] = "of their votes on items of that class, the share that name it"
@@ -142,7 +156,9 @@ class Table:
 
     @property
     def terms(self) -> dict[str, str]:
-        flags = self.figures["flag"].unique().to_list() if "flag" in self.figures else []
+        flags = [
+            value for name in ("flag", "statistic") if name in self.figures for value in self.figures[name].unique()
+        ]
         return _terms_of(self.figure_headings, flags)
 
     def first_rows(self, count: int) -> list[list[tuple[Heading, str]]]:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -11,22 +11,26 @@ import numpy as np
 import polars as pl
 
 from crowdvote._agreement.patterns import Distance, mismatches
+from crowdvote._agreement.statistic import Statistic
+from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._engine.fitting.parameters import Parameters
-from crowdvote._kinds.kind import CLASSES_AND_NUMBERS, Answers, Column, Kind, refusals
-from crowdvote._kinds.marks import cells
+from crowdvote._kinds.display import Display, Picture
+from crowdvote._kinds.kind import CLASSES_AND_NUMBERS, Answers, Column, Contest, Kind, refusals
+from crowdvote._kinds.marks import annotators, cells, pictures, scoring
 from crowdvote._kinds.marks.arrays import Marks
 from crowdvote._kinds.marks.merging import Learned, Merged, learn, merge
-from crowdvote._kinds.marks.reading import Marked, marked, table_of
+from crowdvote._kinds.marks.reading import Marked, marked, table_of, with_answers
 from crowdvote._model.algorithm import Algorithm
 from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.tables.parts import PART
 from crowdvote._votes.votes import Votes
@@ -79,7 +83,10 @@ def _column(name: str, decisions: MarkDecisions, classes: Ids) -> Any:
 
 class Marking(Kind):
     has_classes = False
+    is_free_form = True
     baseline = "auto"
+    if_unanswered = "taken to have no marks"
+    _way: ClassVar[str]  # of matching marks, by which an item counts as disputed
     example: ClassVar[str]
     _rule: ClassVar[str]  # that a reversed mark breaks
 
@@ -237,6 +244,57 @@ class Marking(Kind):
     def distance(self, votes: Votes) -> Distance:
         return mismatches
 
+    def agreement(self, study: Study) -> list[Statistic]:
+        return self.marked(study.votes).pairwise.statistics(study.draws)
+
+    def agreement_by_class(self, study: Study) -> tuple[Ids, Iterable[list[Statistic]]]:
+        found = self.marked(study.votes)
+        used = np.intersect1d(found.marks.label, found.labels.values.is_not_null().arg_true().to_numpy())
+        return found.labels.take(used), (found.pairwise.statistics(study.draws, label) for label in used)
+
+    def contest(self, votes: Votes, cells: Mapping[str, pl.Series], with_plain: bool) -> Contest:
+        found = with_answers(votes, self.edges, cells)
+        assert found.known is not None
+        return scoring.contest(found.known, found.answers, found.marks if with_plain else None)
+
+    def annotator_columns(self, outcome: Outcome) -> Columns:
+        decisions, votes = outcome.decisions, outcome.crowd.votes
+        assert isinstance(decisions, MarkDecisions)
+        merged, kept, items = decisions.merged, decisions.merged.kept, np.arange(votes.n_items)
+        result = Marks(merged.item[kept], merged.edges[kept], merged.label[kept], items, items * 0)
+        return annotators.columns(outcome.crowd, self.marked(votes).marks, result)
+
+    def findings(self, outcome: Outcome) -> list[str]:
+        agreed = self.marked(outcome.crowd.votes).pairwise.finding(self.size([]))
+        return [agreed, *([] if outcome.crowd.anonymous else annotators.findings(outcome.annotator_columns))]
+
+    @abstractmethod
+    def _pictures(self, answers: Sequence[pictures.Answer], about: Mapping[str, str | None]) -> list[Picture]:
+        """`about` is the item's cell in each kept column."""
+
+    def display(self, outcome: Outcome) -> Display:
+        votes, decisions = outcome.crowd.votes, outcome.decisions
+        assert isinstance(decisions, MarkDecisions)
+        found, merged, n = self.marked(votes), decisions.merged, votes.n_items
+        marks, names = found.marks, np.array(found.labels.text.fill_null("").to_list(), object)
+
+        def drawn(item: int, chosen: Array) -> list[Picture]:
+            parts: list[tuple[Merged | Marks, Array]] = [(merged, merged.kept & (merged.item == item))]
+            parts += [(marks, marks.vote == vote) for vote in chosen]
+            about = {name: column.at(np.array([item])).to_text()[0] for name, column in votes.kept.items()}
+            return self._pictures([(own.edges[at], names[own.label[at]].tolist()) for own, at in parts], about)
+
+        columns: dict[str, Array | pl.Series] = {
+            "marks_kept": np.bincount(merged.item[merged.kept], minlength=n),
+            "marks_disputed": np.bincount(merged.item[merged.disputed], minlength=n),
+            "label": self.answers(decisions, votes.label.ids).to_text(),
+        }
+        meaning = (
+            f"An item's disagreement is 1 less the mean {self._way} F1 of its pairs of annotators. "
+            "Two who both mark nothing agree."
+        )
+        return Display(found.pairwise.disagreement(self._way, n), meaning, columns, drawn, annotators.JUDGED)
+
     def worth_of_review(self, outcome: Outcome) -> Array:
         """The expected number of wrong or missing marks among the disputed. Settled items need no review."""
         decisions = outcome.decisions
@@ -267,11 +325,15 @@ class Spans(Marking):
     cannot = refusals("spans", *CLASSES_AND_NUMBERS, "labels_by_item")
     context = ("text",)
     control = "labels"
+    _way = "exact"
     example = '[[0, 5, "person"]]'
     _rule = "A span starts at 0 or later, and does not end before its start."
 
     def _is_reversed(self) -> pl.Expr:
         return (pl.col("start") < 0) | (pl.col("end") < pl.col("start"))
+
+    def _pictures(self, answers: Sequence[pictures.Answer], about: Mapping[str, str | None]) -> list[Picture]:
+        return pictures.spans(answers, about.get("text"))
 
     def describes_item(self, name: str, rows: pl.DataFrame, item: Sequence[str]) -> bool:
         """Not if it holds each span's own words."""
@@ -288,11 +350,16 @@ class Boxes(Marking):
     cannot = refusals("boxes", *CLASSES_AND_NUMBERS, "labels_by_item")
     context = ("image_width", "image_height")
     control = "rectanglelabels"
+    _way = "overlap"
     example = '[[10, 20, 64, 48, "cat"]]'
     _rule = "A box's width and height cannot be negative."
 
     def _is_reversed(self) -> pl.Expr:
         return (pl.col("width") < 0) | (pl.col("height") < 0)
+
+    def _pictures(self, answers: Sequence[pictures.Answer], about: Mapping[str, str | None]) -> list[Picture]:
+        size = pl.Series([about.get("image_width"), about.get("image_height")], dtype=pl.String)
+        return pictures.boxes(answers, numbers_in(size))
 
     def part_columns(self, names: Sequence[str]) -> dict[str, str]:
         return (found := super().part_columns(names)) and found | cells.named(names, ["rotation"])

@@ -1,6 +1,8 @@
 """From votes to arrays of marks, checked against their items, and from arrays back to columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,6 +12,7 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, from_text
 from crowdvote._core.errors import InputError, counted, located, quoted
+from crowdvote._kinds.marks.agreement import Pairwise
 from crowdvote._kinds.marks.arrays import Marks, ranges
 from crowdvote._kinds.marks.cells import parsed
 from crowdvote._votes.votes import Votes
@@ -23,6 +26,11 @@ class Marked:
     marks: Marks  # its votes are those of the `Votes`, in their order
     known: Marks | None  # a vote for each item with gold or a review
     labels: Ids  # of both. A mark without a label has the one that is null.
+    answers: Mapping[str, Marks]  # to be scored, with a vote for each item with gold
+
+    @cached_property
+    def pairwise(self) -> Pairwise:
+        return Pairwise(self.marks)
 
 
 _MARKED: WeakKeyDictionary[Votes, Marked] = WeakKeyDictionary()
@@ -74,12 +82,16 @@ def _require_few(marks: Marks, items: Ids) -> None:
         )
 
 
-def _marked(votes: Votes, names: tuple[str, ...]) -> Marked:
-    rows, _ = parsed(votes.label.ids, names)
+def _marked(votes: Votes, names: tuple[str, ...], answers: Mapping[str, pl.Series]) -> Marked:
+    cells = votes.label.ids
+    if answers:
+        given = (column.fill_null("[]") for column in answers.values())
+        cells = Ids(pl.concat([cells.text, *given]).unique(maintain_order=True))
+    rows, _ = parsed(cells, names)
     label, edges = _labels(rows, votes.label.codes), rows.select(names).to_numpy(order="c", writable=True)
     if len(names) == 4:
         edges[:, 2:] += edges[:, :2]
-    sizes = np.bincount(rows["cell"].to_numpy(), minlength=votes.n_classes)
+    sizes = np.bincount(rows["cell"].to_numpy(), minlength=len(cells))
 
     def of(cell: Array, item: Array, annotator: Array, whose: str) -> Marks:
         vote, row = ranges((np.cumsum(sizes) - sizes)[cell], sizes[cell])
@@ -93,14 +105,23 @@ def _marked(votes: Votes, names: tuple[str, ...]) -> Marked:
     marks, known = of(votes.label.codes, votes.item.codes, votes.annotator.codes, "a span"), None
     if votes.gold is not None and len(items := np.flatnonzero(votes.gold != MISSING)):
         known = of(votes.gold[items], items, np.zeros(len(items), int), "a span of the gold or the reviews")
-    return Marked(marks, known, label.ids)
+    others = (
+        of(cells.find(column.fill_null("[]")), items, items * 0, f"a span of {quoted(name)}")
+        for name, column in answers.items()
+    )
+    return Marked(marks, known, label.ids, dict(zip(answers, others, strict=True)))
 
 
 def marked(votes: Votes, names: tuple[str, ...]) -> Marked:
     if votes not in _MARKED:
         with located(votes.source):
-            _MARKED[votes] = _marked(votes, names)
+            _MARKED[votes] = _marked(votes, names, {})
     return _MARKED[votes]
+
+
+def with_answers(votes: Votes, names: tuple[str, ...], answers: Mapping[str, pl.Series]) -> Marked:
+    """Each of the `answers` has a cell for each item with gold. They are read as the votes are."""
+    return _marked(votes, names, answers)
 
 
 def table_of(
