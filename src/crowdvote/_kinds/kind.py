@@ -130,6 +130,10 @@ class Kind(ABC):
     def is_unreadable(self, labels: Ids) -> Array:
         return np.zeros(len(labels), bool)
 
+    def recognises(self, cells: pl.Series) -> bool:
+        """Whether cells, for which nobody named a kind, are plainly votes of this one."""
+        return False
+
     def why_unreadable(self, label: str) -> str:
         """To follow "line 7 has"."""
         return f"the label {quoted(label)}, which is not {self.value_needed}, or name it with --missing."

@@ -1,22 +1,26 @@
 """What a file holds, and the ways to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from crowdvote._core.errors import InputError, Suggestion, in_words, located, with_flags
+from crowdvote._core.errors import CrowdvoteError, InputError, Suggestion, in_words, located, with_flags
 from crowdvote._core.files import PathLike
 from crowdvote._read.collector import VoteCollector
 from crowdvote._read.document import as_sheet, open_document, voting_sources
 from crowdvote._read.plain import grid_of
 from crowdvote._read.platforms.registry import find_platform
 from crowdvote._read.read import for_files, read_sources
-from crowdvote._read.source import opened
+from crowdvote._read.source import Source, opened
 from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.kind import kind_of
+from crowdvote._votes.tables.guess import FIRST_ROWS
 from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.parts import kinds_like
+from crowdvote._votes.tables.shapes import Grid
 from crowdvote._votes.tables.suggestions import suggest
 from crowdvote._votes.votes import Votes
 
@@ -40,6 +44,15 @@ def _as_read(read: Votes | Job, options: ReadOptions) -> Suggestion:
     return Suggestion(stated, read.describe(), in_words(first))
 
 
+def _as_other_kinds(
+    sources: list[Source], paths: Sequence[PathLike], grid: Grid, options: ReadOptions
+) -> Iterator[Suggestion]:
+    for kind in () if options.scale else kinds_like(grid.head(FIRST_ROWS)):
+        with suppress(CrowdvoteError):
+            reading = _as_read(read_sources(sources, paths, replace(options, kind=kind)), options)
+            yield replace(reading, options=reading.options | {"kind": kind})
+
+
 def inspect_files(paths: Sequence[PathLike], options: ReadOptions) -> Inspection:
     options, refusal, code = for_files(options), None, None
     with opened(paths) as sources:
@@ -57,7 +70,8 @@ def inspect_files(paths: Sequence[PathLike], options: ReadOptions) -> Inspection
                 with suppress(InputError):  # the refusal already says why
                     sheet = collector.selection.of(sheet) or sheet
             grid = grid_of(sheet, sheet.whole, several)
-            if is_plain and code != "no-header":
+            readings += _as_other_kinds(sources, paths, grid, options)
+            if is_plain and code != "no-header" and not kind_of(options).edges:
                 others = suggest(grid, options, only_best=False)
                 same = None if refusal else readings[0].first_votes
                 readings += [one for one in others if one not in readings and one.first_votes != same]

@@ -15,7 +15,7 @@ from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import selection_hint
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.options import Duplicates, Scale
-from crowdvote._votes.tables.parts import PART, joined_parts
+from crowdvote._votes.tables.parts import PART, joined_parts, kinds_like
 
 MAX_CLASSES = 10_000
 
@@ -142,6 +142,12 @@ def are_not_classes(labels: Ids, votes: int, items: int, opinions_of: Callable[[
 
 def require_classes(labels: Ids, column: LabelColumn) -> None:
     """Refuse a label column that is really free text or an id, or only warn a user who could not overrule that."""
+    if column.can_declare and (kinds := kinds_like(labels.text.to_frame("label"))):
+        raise InputError(
+            f"{column.where} holds {kinds[0]}, such as {quoted(max(labels.text.head(5), key=len))}, and not classes. "
+            f"Pass --kind {kinds[0]}, or declare the classes with --classes.",
+            code="kind",
+        )
     if not are_not_classes(labels, column.votes, column.items, column.opinions_of):
         return
     finding = (

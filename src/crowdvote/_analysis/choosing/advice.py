@@ -27,7 +27,11 @@ def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
     votes = np.concatenate([share.outcome.decisions.votes[share.items] for share in choice.shares])
     if not len(votes):
         return ["Every item is settled, or fixed by gold or a review, so there is nothing to choose."]
-    short = f", not {n:,}: an item is listed once, and never if gold or a review fixes it" if len(votes) < n else ""
+    short = (
+        f", not {n:,}: an item is listed once, and never once it is settled, or fixed by gold or a review"
+        if len(votes) < n
+        else ""
+    )
     unvoted = np.count_nonzero(votes == 0)
     first = f" The list starts with {counted(int(unvoted), 'item')} that had no votes." if unvoted else ""
     return [f"Chose {counted(len(votes), noun)}{short}.{first}"]
@@ -96,7 +100,7 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
     low, high = wilson_interval(np.array(0.5), np.array(total))
     each = " for each question" if len(questions) > 1 else ""
     lines = [f"Drew {drawn:,} at random of {counted(unknown, 'item')} without gold or a review{each}."]
-    if drawn < unknown:
+    if drawn < unknown and all(kind_of(one).can("estimate") for one in questions.values()):
         lines.append(
             f"{counted(total, 'gold item')} will measure accuracy or a class's share to about {50 * (high - low):.0f} "
             "points either way, or better. Halving that takes four times as many."

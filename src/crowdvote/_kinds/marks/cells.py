@@ -19,6 +19,7 @@ _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u00[0-9a-fA-F]{2})*"'
 _EMPTY = ("", "na", "n/a", "nan", "null", "none", "<na>", "\\n")
 _LARGEST = 2.0**53
+_LOOKED_AT = 200
 _NAMES = {
     "start": ("start", "startoffset", "startchar", "begin"),
     "end": ("end", "endoffset", "endchar"),
@@ -51,10 +52,11 @@ def _as_list(mark: Any, edges: tuple[str, ...]) -> Any:
 
 
 def _in_plain_form(cell: str, edges: tuple[str, ...]) -> str | None:
-    """From objects, or from lists as Python prints them."""
+    """From objects, from lists as Python prints them, or from a lone mark."""
     for load in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(marks := load(cell), list | tuple):
+            if isinstance(marks := load(cell), list | tuple | dict):
+                marks = [marks] if isinstance(marks, dict) or (marks and isinstance(marks[0], int | float)) else marks
                 return json.dumps([_as_list(mark, edges) for mark in marks], ensure_ascii=False).encode().decode()
     return None
 
@@ -68,7 +70,7 @@ def _parse(text: pl.Series, edges: tuple[str, ...]) -> tuple[pl.DataFrame, Array
     whole = rf"^\s*\[\s*(?:{bare}\s*(?:,\s*{bare}\s*)*)?\]\s*$"
     text = ("[" + text.str.slice(1) + "]").zip_with(text.str.starts_with(PART), text)
     is_read = text.str.contains(whole)
-    if len(odd := (~is_read & text.str.contains(r"^\s*[\[(]")).arg_true()):
+    if len(odd := (~is_read & text.str.contains(r"^\s*[\[({]")).arg_true()):
         text = text.scatter(odd, pl.Series([_in_plain_form(cell, edges) for cell in text.gather(odd)], dtype=pl.String))
         is_read = text.str.contains(whole).fill_null(False)
     cells = text.to_frame("mark").with_row_index("cell").filter(is_read)
@@ -93,6 +95,16 @@ def parsed(cells: Ids, edges: tuple[str, ...]) -> tuple[pl.DataFrame, Array]:
     if edges not in known:
         known[edges] = _parse(cells.text, edges)
     return known[edges]
+
+
+def are_marks(cells: pl.Series, edges: tuple[str, ...]) -> bool:
+    """Whether most of the first cells are. Bare numbers such as "[0, 5]" may as well name a range."""
+    cells = cells.drop_nulls().head(_LOOKED_AT)
+    likely = cells.filter(cells.str.contains(r"^\s*[\[({]") & ~cells.str.contains(r"^\s*.[-\d\s.,]+.\s*$"))
+    if 2 * len(likely) <= len(cells):
+        return False
+    marks, is_unread = _parse(likely, edges)
+    return len(marks) > 0 and 2 * np.count_nonzero(~is_unread) > len(cells)
 
 
 def _quoted(label: pl.Expr) -> pl.Expr:

@@ -103,6 +103,9 @@ class Marking(Kind):
         marks, is_unread = cells.parsed(labels, self.edges)
         return is_unread | np.isin(np.arange(len(labels)), marks.filter(self._is_reversed())["cell"].to_numpy())
 
+    def recognises(self, labels: pl.Series) -> bool:
+        return cells.are_marks(labels, self.edges)
+
     def why_unreadable(self, label: str) -> str:
         marks, _ = cells.parsed(Ids.of([label]), self.edges)
         if len(wrong := marks.filter(self._is_reversed())):

@@ -11,6 +11,7 @@ from crowdvote._votes.tables.cells import coarse, distinguishing, grid_agreement
 from crowdvote._votes.tables.columns import QUESTION_WORDS, hints_at, name_fit, plain, words_of
 from crowdvote._votes.tables.long import items_of, labels_of, unused_columns
 from crowdvote._votes.tables.options import ReadOptions
+from crowdvote._votes.tables.parts import kind_hint
 from crowdvote._votes.tables.shapes import Counts, Layout, Long, Survey, Wide
 from crowdvote._votes.tables.unnesting import Unnested
 
@@ -46,11 +47,14 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Pr
     names = distinguishing(cells, keys, others)
     asks = [name for name in names if not {*QUESTION_WORDS, "system"}.isdisjoint(words_of(name))]
     is_clear = asks or (names and repeats >= len(cells) / 2)
-    if is_clear or (is_many and (names or is_guess)):
+    is_doubtful = is_clear or (is_many and (names or is_guess))
+    hint = "" if options.scale else kind_hint(pick(cells, others))
+    if is_doubtful or hint:
         question = max(names, key=lambda name: not QUESTION_WORDS.isdisjoint(words_of(name)), default=None)
         yield Problem(
             f"{repeats / len(cells):.0%} of its rows count as an annotator's repeated answers, which are dropped"
             + (f", but {listed(names)} tells them apart." if names else ", so --item may need another column.")
+            + f" {hint}".rstrip()
             + " If they are repeated samples, use them all with --duplicates keep, or only the last with "
             "--duplicates last."
             + (
@@ -58,7 +62,7 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Pr
                 if question and layout.question is None
                 else ""
             ),
-            is_stated or not (is_clear or is_guess),
+            is_stated or not is_doubtful or not (is_clear or is_guess),
         )
 
 

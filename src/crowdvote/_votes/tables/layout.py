@@ -9,6 +9,7 @@ from crowdvote._votes.tables.guess import FIRST_ROWS, guess_layout
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.pairwise import compared_columns, require_not_pairwise
+from crowdvote._votes.tables.parts import kind_hint
 from crowdvote._votes.tables.shapes import Grid, Layout, Long
 from crowdvote._votes.tables.suggestions import suggest
 from crowdvote._votes.tables.unnesting import Unnested
@@ -21,6 +22,8 @@ def suggesting(grid: Grid, options: ReadOptions) -> Iterator[None]:
         yield
     except InputError as error:
         advice = [] if grid.in_memory else [SEE_INSPECT]
+        if options.scale is None and error.code != "doubtful-reading" and (hint := kind_hint(grid.head(FIRST_ROWS))):
+            advice.insert(0, hint)
         if sides := compared_columns(grid.names):
             advice.append(f"To rank what {listed(sides)} compare, use `crowdvote rank`.")
         names_questions = options.labels or options.question

@@ -35,7 +35,7 @@ from crowdvote._votes.tables.unnesting import Unnested
 def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, options: ReadOptions) -> None:
     name = layout.label[0]
     labels, is_guess = cells[name], options.label is None
-    if options.classes is not None or options.multiple is not None or layout.questions:
+    if options.classes is not None or options.may_list or layout.questions:
         return
     require_one_label_per_cell(labels)
     if not is_guess:

@@ -112,7 +112,9 @@ class ReadOptions:
         elif self.confidence is not None and self.distribution is not None:
             problem = "--distribution already holds each vote's confidence. Leave out either it or --confidence."
         elif self.multiple is not None or not self.has_classes:
-            problem = "--confidence and --distribution are for a choice of one class, not for selections or numbers."
+            problem = (
+                "--confidence and --distribution are for a choice of one class, not for selections, numbers or --kind."
+            )
         else:
             return
         raise OptionError(problem, code="soft-votes")

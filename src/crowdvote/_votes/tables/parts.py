@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import get_args
 
 import polars as pl
 
 from crowdvote._core.errors import InputError, listed
-from crowdvote._votes.kind import OfAKind, kind_of
+from crowdvote._votes.kind import OfAKind, kind_named, kind_of
 from crowdvote._votes.tables.columns import find_column, plain
+from crowdvote._votes.tables.options import VoteKind
 
 PART = "\x02"  # starts a cell that is one element of a JSON list, or none
+_COLUMNS = 30  # whose cells are looked at
 
 
 def joined_parts(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
@@ -23,6 +26,19 @@ def joined_parts(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     lists = parts.group_by(keys).agg(pl.exclude("label").first(), label.sort().str.join(","))
     lists = lists.with_columns(("[" + label + "]").alias("label")).select(rows.columns)
     return pl.concat([lists, rows.filter(~pl.col("is_part"))]).sort("place").drop("place", "is_part")
+
+
+def kinds_like(cells: pl.DataFrame) -> list[VoteKind]:
+    """The values of --kind that a table's columns, or the cells of one, look like."""
+    return [
+        name
+        for name in get_args(VoteKind)
+        if kind_named(name).part_columns(cells.columns) or any(map(kind_named(name).recognises, cells[:, :_COLUMNS]))
+    ]
+
+
+def kind_hint(cells: pl.DataFrame) -> str:
+    return " ".join(f"If it holds {name}, pass --kind {name}." for name in kinds_like(cells))
 
 
 @dataclass(frozen=True)

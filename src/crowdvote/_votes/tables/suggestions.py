@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from crowdvote._core.coding.ids import loose_spelling
-from crowdvote._core.errors import InputError, Suggestion, counted, in_words
+from crowdvote._core.errors import InputError, Suggestion, in_words
+from crowdvote._votes.cleaning import describe_votes
 from crowdvote._votes.tables.cells import (
     above_chance,
     agreement_within,
@@ -102,6 +103,8 @@ def _are_votes(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout, options
 
 def _run(grid: Grid, stated: ReadOptions, options: Options) -> pl.DataFrame | None:
     """The votes that the options give, if that reading passes the check."""
+    if stated.kind and options.get("format") == "counts":
+        return None
     classes = options["classes"].split(",") if "classes" in options else stated.classes
     tried = ReadOptions.of(
         options, classes=classes, keep=stated.keep, multiple=stated.multiple, scale=stated.scale, kind=stated.kind
@@ -237,13 +240,12 @@ def _sample(grid: Grid) -> Grid:
     return replace(grid, names=names, head=cells.head, cells=lambda: cells, index_is_unclear=False, is_part=is_part)
 
 
-def _suggestion(options: Options, votes: pl.DataFrame, scope: str) -> Suggestion:
+def _suggestion(options: Options, votes: pl.DataFrame, stated: ReadOptions, scope: str) -> Suggestion:
     if votes["annotator"].count():
         votes = votes.unique(["item", "annotator"], keep="last", maintain_order=True)
     votes, words = votes.with_columns(label=loose_spelling(votes["label"])), in_words(votes.head(3).rows())
     items, people, classes = (column.drop_nulls().n_unique() for column in votes)
-    who = f" by {counted(people, 'annotator')}" if people else ""
-    counts = f"{counted(len(votes), 'vote')}{who} on {counted(items, 'item')}, in {counted(classes, 'class')}"
+    counts = describe_votes(len(votes), people or None, items, classes, stated.scale)
     return Suggestion(options, counts + scope, words)
 
 
@@ -267,7 +269,7 @@ def suggest(grid: Grid, stated: ReadOptions, *, only_best: bool = True) -> tuple
         for fit, options in sorted(candidates, key=lambda candidate: -candidate[0])[: 3 * _TRIES]:
             if fit >= least and len(found) < _SHOWN and (votes := _run(sample, stated, options)) is not None:
                 same = votes.hash_rows().sum() if options.get("annotator") not in SOURCE_AS_ANNOTATOR else str(options)
-                found.setdefault(same, _suggestion(options, votes, scope))
+                found.setdefault(same, _suggestion(options, votes, stated, scope))
                 least = fit if only_best else min(fit, 0)
         if found:
             break
