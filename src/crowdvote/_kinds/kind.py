@@ -151,10 +151,6 @@ class Kind(ABC):
         cells = rows.select(list(dict.fromkeys([*item, name]))).drop_nulls()
         return cells.n_unique() == cells.n_unique(item)
 
-    def vote_columns(self, votes: Votes) -> dict[str, Coded]:
-        """The votes as a plain table."""
-        return votes.columns()
-
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         """The classes that the user or the input declares, in this kind's order."""
         return classes

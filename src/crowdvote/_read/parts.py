@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from crowdvote._core.errors import InputError
-from crowdvote._read.sheet import ROW, Sheet, pick
+from crowdvote._read.sheet import EMPTY_LIST, ROW, Sheet, pick
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.gold_design import DrawnGold
 from crowdvote._votes.job import questions_of
@@ -21,9 +21,18 @@ from crowdvote._votes.tables.options import ReadOptions
 from crowdvote._votes.tables.parts import PartColumns
 
 
+def _with_whole_lists(sheet: Sheet) -> Sheet:
+    """A list in a cell is one vote, even if it is empty."""
+
+    def scan(names: list[str]) -> Iterator[pl.DataFrame]:
+        return (batch.with_columns(pl.col(pl.String).replace(EMPTY_LIST, "[]")) for batch in sheet.scan(names))
+
+    return replace(sheet, scan=scan, nested=set())
+
+
 def sheet_in_parts(sheet: Sheet, kinds: Iterable[OfAKind], label: str | None, role: str = "label") -> Sheet:
     if (found := PartColumns.find(sheet.names, kinds, label, role)) is None:
-        return sheet
+        return _with_whole_lists(sheet) if any(kind_of(one).edges for one in kinds) else sheet
     are_numbers = sheet.types.get(found.label, pl.String()).is_numeric()
 
     def with_parts(batch: pl.DataFrame) -> pl.DataFrame:
@@ -53,21 +62,26 @@ def table_in_parts(table: Table, kinds: Iterable[OfAKind], label: str | None, ro
     return table.with_column(found.label, parts).only(found.rest)
 
 
-def with_context(options: ReadOptions, table: Sheet | Table) -> ReadOptions:
-    """Also keep the columns that the kind reads its votes against, such as the text that spans lie in."""
-    if not (wanted := [name for name in kind_of(options).context if name in table.names and name not in options.keep]):
-        return options
-    rows = table.head(FIRST_ROWS) if isinstance(table, Sheet) else table.at(slice(FIRST_ROWS)).text()
-    item: Sequence[str | None] = []
+def _item_among(names: Sequence[str], options: ReadOptions) -> list[str]:
     with suppress(InputError):  # the layout's own search says what is wrong
-        item = (
-            named_columns(table.names, options.item, "--item") if options.item else [find_column(table.names, "item")]
-        )
-    if not item or None in item:
+        if options.item:
+            return named_columns(names, options.item, "--item")
+        rest = [name for name in names if name not in kind_of(options).context]
+        return list(filter(None, [find_column(rest, "item") or find_column(names, "item")]))
+    return []
+
+
+def with_context(options: ReadOptions, table: Sheet | Table) -> ReadOptions:
+    """Keep the columns that the kind reads its votes against, such as the text, and find its votes by their looks."""
+    if not (kind := kind_of(options)).context:
         return options
-    keys = list(map(str, item))
-    wanted = [name for name in wanted if kind_of(options).describes_item(name, rows, keys)]
-    return replace(options, keep=(*options.keep, *wanted))
+    rows = pick(table.head(FIRST_ROWS), table.names) if isinstance(table, Sheet) else table.at(slice(FIRST_ROWS)).text()
+    is_named = options.label or options.is_job or "label" in map(role_of, table.names) or kind.part_columns(table.names)
+    if not is_named and len(found := [column.name for column in rows if kind.recognises(column)]) == 1:
+        options = replace(options, label=found[0])
+    item = _item_among(table.names, options)
+    wanted = [name for name in kind.context if item and name in table.names and name not in (*options.keep, *item)]
+    return replace(options, keep=(*options.keep, *(name for name in wanted if kind.describes_item(name, rows, item))))
 
 
 def gold_in_parts(gold: Any, votes: Any, label: str | None) -> Any:

@@ -169,7 +169,7 @@ def long_batches(
     """The columns under their roles' names and as they are, without the headers of files that were joined."""
     item, options = layout.item or (_RECORD,), collector.options
     name_of_file = annotator_of_file(sheet.source, collector) if layout.by_file else "anonymous"
-    may_list = layout.questions or (layout.label if options.may_list else ())
+    may_list = layout.questions or (layout.label if options.multiple is not None else ())
     for batch in sheet.batches([*item, *layout.columns, *more]):
         require_single_values(sheet, batch, [name for name in layout.columns if name not in may_list])
         if sheet.unit != "record":

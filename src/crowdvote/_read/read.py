@@ -33,7 +33,6 @@ from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_labe
 from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable
-from crowdvote._votes.kind import kind_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.tables.columns import ROW_AS_ITEM, NamedColumns, plain, role_of
 from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, VoteKind, Where, as_list
@@ -413,8 +412,6 @@ def read_gold(path: PathLike, options: ReadOptions | None = None, votes: Any = N
         table = _by_position(table, votes) if item and not table.column("item") else table
         kinds = [] if votes is None else questions_of(votes).values()
         table = sheet_in_parts(table, kinds, options.label, "gold")
-        if any(kind_of(one).edges for one in kinds):
-            table = replace(table, nested=set())
         if isinstance(votes, Job):
             return GoldTable(_cells(table), table.source.name, tuple(markers), table.has_decimal_commas)
         item, parts = options.item, item_names(votes)

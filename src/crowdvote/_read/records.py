@@ -14,7 +14,7 @@ from crowdvote._core.errors import InputError
 from crowdvote._core.progress import report_progress
 from crowdvote._read.json_text import elements, is_long_list
 from crowdvote._read.json_text import parse_json as parse_json
-from crowdvote._read.sheet import ROW, Sheet, pick
+from crowdvote._read.sheet import EMPTY_LIST, ROW, Sheet, pick
 from crowdvote._read.source import Source
 from crowdvote._votes.tables.columns import role_of
 from crowdvote._votes.tables.unnesting import KEY, type_of
@@ -90,7 +90,7 @@ def frame_of_cells(cells: Mapping[str, list[Any]], nested: set[str]) -> pl.DataF
 
     def text(name: str, value: Any) -> str | None:
         if isinstance(value, list) and len(value) < 2 and not any(isinstance(one, list | dict) for one in value):
-            return text(name, value[0]) if value else None
+            return text(name, value[0]) if value else EMPTY_LIST
         if isinstance(value, list | dict):
             nested.add(name)
             return json.dumps(value, ensure_ascii=False, default=str)

@@ -17,6 +17,7 @@ from crowdvote._votes.tables.columns import NamedColumns, named_column, plain, r
 ROW = "\0row"  # where each row is in its file; no text file's header can hold this name
 MAX_CELL = 2**24  # characters
 _TITLE_ROWS = 30
+EMPTY_LIST = " \t "  # a cell that is blank, unless a vote is a list
 
 
 @dataclass

@@ -154,7 +154,9 @@ def _grid(view: Table, layout: Wide | Survey | Counts, options: ReadOptions) -> 
         view = view.at(tallied := tallied_rows(view, layout.tally))
     ids = row_ids(view, layout)
     every_row = isinstance(layout, Wide) and layout.question is not None  # an item with no votes is in its question
-    item, annotator, label, rows = melt(view, layout, ids, is_selection=options.may_list, every_row=every_row)
+    item, annotator, label, rows = melt(
+        view, layout, ids, is_selection=options.multiple is not None, may_list=options.may_list, every_row=every_row
+    )
     if not isinstance(layout, Counts):
         classes = classes_of(view.order_of(*layout.vote_columns), options)
     elif (classes := options.classes) is None:

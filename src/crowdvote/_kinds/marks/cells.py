@@ -104,7 +104,7 @@ def are_marks(cells: pl.Series, edges: tuple[str, ...]) -> bool:
     if 2 * len(likely) <= len(cells):
         return False
     marks, is_unread = _parse(likely, edges)
-    return len(marks) > 0 and 2 * np.count_nonzero(~is_unread) > len(cells)
+    return len(marks) > 0 and 2 * int(np.count_nonzero(~is_unread)) > len(cells)
 
 
 def _quoted(label: pl.Expr) -> pl.Expr:

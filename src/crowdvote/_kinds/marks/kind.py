@@ -157,13 +157,6 @@ class Marking(Kind):
         """The votes' marks, and those of any gold and reviews."""
         return marked(votes, self.edges)
 
-    def vote_columns(self, votes: Votes) -> dict[str, Coded]:
-        found = self.marked(votes)
-        marks = found.marks
-        vote, columns = table_of(marks.vote, len(votes), marks.edges, Coded(found.labels, marks.label), self.edges)
-        whole = {name: column.at(vote) for name, column in votes.columns().items() if name not in columns}
-        return {"item": whole["item"], "annotator": whole["annotator"]} | columns | whole
-
     # Merging
 
     def objection_to(self, method: type[Algorithm]) -> str | None:
@@ -351,7 +344,7 @@ class Boxes(Marking):
     edges = ("x", "y", "width", "height")
     columns = _columns(*edges)
     cannot = refusals("boxes", *CLASSES_AND_NUMBERS, "labels_by_item")
-    context = ("image_width", "image_height")
+    context = ("image", "image_width", "image_height")
     control = "rectanglelabels"
     _way = "overlap"
     example = '[[10, 20, 64, 48, "cat"]]'

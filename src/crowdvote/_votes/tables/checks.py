@@ -98,7 +98,7 @@ def _of_direction(
     down, across = ("item", "annotator") if is_wide else ("annotator", "item")
     named = [name for name in rows if name_fit(name, down) > 0]
     is_named = any(plain(name) not in ("id", "subject", "subjectid") for name in named)  # as respondents are, too
-    if len(votes) < 3 or votes.width < 3 or options.multiple is not None:
+    if len(votes) < 3 or votes.width < 3 or options.may_list:
         return
     if any(hints_at(name, across) for name in votes.columns) or (is_named and votes.width < 2 * len(cells)):
         return

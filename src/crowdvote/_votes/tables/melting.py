@@ -75,7 +75,13 @@ def _headers(view: Table, names: list[str]) -> Ids:
 
 
 def melt(
-    view: Table, layout: Wide | Survey | Counts, ids: Coded, *, is_selection: bool = False, every_row: bool = False
+    view: Table,
+    layout: Wide | Survey | Counts,
+    ids: Coded,
+    *,
+    is_selection: bool = False,
+    may_list: bool = False,
+    every_row: bool = False,
 ) -> Melted:
     """Row by row, each filled cell. In a selection, an empty cell is an answer too.
 
@@ -89,7 +95,7 @@ def melt(
         counts = _counts(view, names)
         labels, cells = headers, np.where(counts > 0, np.arange(len(names), dtype=np.int32), MISSING)
     else:
-        stacked = (view.coded_or_json if is_selection else view.coded)(*names)
+        stacked = (view.coded_or_json if is_selection or may_list else view.coded)(*names)
         labels, cells = stacked.ids, stacked.codes.reshape(len(names), len(view)).T
     is_taken = (cells != MISSING) | is_selection
     if every_row:

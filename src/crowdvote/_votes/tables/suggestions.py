@@ -9,9 +9,9 @@ from itertools import islice, product
 import numpy as np
 import polars as pl
 
-from crowdvote._core.coding.ids import loose_spelling
-from crowdvote._core.errors import InputError, Suggestion, in_words
-from crowdvote._votes.cleaning import describe_votes
+from crowdvote._core.coding.ids import Ids, loose_spelling
+from crowdvote._core.errors import InputError, Suggestion, counted, in_words
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.cells import (
     above_chance,
     agreement_within,
@@ -114,6 +114,8 @@ def _run(grid: Grid, stated: ReadOptions, options: Options) -> pl.DataFrame | No
         table = Unnested.of(grid.cells(), layout.steps if isinstance(layout, Long) else ())
         if not any(problems_with(table, layout, tried, is_trial=True)):
             votes = _votes(table, layout)
+            if stated.kind and kind_of(stated).is_unreadable(Ids(votes["label"].unique())).any():
+                return None
             return votes if _are_votes(votes, table.cells, layout, tried) else None
     return None
 
@@ -245,7 +247,9 @@ def _suggestion(options: Options, votes: pl.DataFrame, stated: ReadOptions, scop
         votes = votes.unique(["item", "annotator"], keep="last", maintain_order=True)
     votes, words = votes.with_columns(label=loose_spelling(votes["label"])), in_words(votes.head(3).rows())
     items, people, classes = (column.drop_nulls().n_unique() for column in votes)
-    counts = describe_votes(len(votes), people or None, items, classes, stated.scale)
+    who = f" by {counted(people, 'annotator')}" if people else ""
+    among = "" if stated.kind else f", in {counted(classes, 'class')}"
+    counts = f"{counted(len(votes), 'vote')}{who} on {counted(items, 'item')}{among}"
     return Suggestion(options, counts + scope, words)
 
 

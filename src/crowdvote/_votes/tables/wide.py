@@ -10,6 +10,7 @@ import polars as pl
 
 from crowdvote._core.coding.ids import loose_spelling
 from crowdvote._core.errors import InputError, listed, quoted
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.cells import (
     BRACKETED,
     as_counts,
@@ -80,7 +81,9 @@ def is_ratings(cells: pl.DataFrame, name: str) -> bool:
 
 
 def _comparable(cells: pl.DataFrame, ids: tuple[str | None, ...], options: ReadOptions) -> pl.DataFrame:
-    """Two selections are seldom the same, so the first option of each stands for it."""
+    """Two selections are seldom the same, so the first option of each stands for it. All lists of marks are alike."""
+    if kind_of(options).edges:
+        return pl.DataFrame([one if one.name in ids else one.str.replace(r"(?s)^\s*\[.*", "marks") for one in cells])
     if options.multiple is None:
         return cells
 
@@ -296,7 +299,7 @@ def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
             options.refuse("one column of a wide table", "label", remedy="List the annotators, or give a pattern.")
     elif options.annotator is not None:
         annotators = [named_column(grid.names, name.strip(), "--annotator") for name in options.annotator.split(",")]
-    question, ratings = options.question, not options.has_classes
+    question, ratings = options.question, not (options.has_classes or options.may_list)
     rest = [name for name in grid.names if name not in (*(annotators or ()), question)]
     if options.item is not None:
         item = tuple(named_columns(grid.names, options.item, "--item"))
