@@ -179,6 +179,7 @@ def compare(
         a paired bootstrap over the gold items. A positive gain is always better.
         Spans and boxes have `f1_`, `precision_` and `recall_`, each `exact` and by `overlap`. Their baseline is "auto",
         and by default "majority" and "one annotator" follow it.
+        Texts have `word_error_rate`, and as `accuracy` the share of them with no wrong word.
         The last columns, `brier` and `log_loss`, score a method's probabilities, and are empty if it has none.
         A job has a first column, `question`, and these rows for each question with gold. A multiple selection also has
         rows under its own name, with `micro_f1`. A score is empty on the questions that it does not apply to.

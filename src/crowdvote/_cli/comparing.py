@@ -41,6 +41,7 @@ _TITLES = {
     "mae": "MAE",
     "rmse": "RMSE",
     "spearman": "Spearman",
+    "word_error_rate": "word error rate",
     "accuracy": "accuracy",
     "class_error": "class error",
     "a_mean": "a-mean",

@@ -7,6 +7,7 @@ from crowdvote._kinds.marks.kind import Boxes, Spans
 from crowdvote._kinds.ordinal import Ordinal
 from crowdvote._kinds.pair.kind import Pair
 from crowdvote._kinds.selection import Selection
+from crowdvote._kinds.text.kind import Text
 
 __all__ = ["KINDS", "Kind"]
 
@@ -18,4 +19,5 @@ KINDS: dict[str | None, Kind] = {
     "pair": Pair(),
     "spans": Spans(),
     "boxes": Boxes(),
+    "text": Text(),
 }

@@ -92,6 +92,7 @@ class Kind(ABC):
     context: ClassVar[tuple[str, ...]] = ()  # columns about the item that are kept unasked
     review_advice: ClassVar[str] = ""  # on a sheet for reviewers, where there are no classes
     is_free_form: ClassVar[bool] = False  # a result need not be any vote's value, so `contest` scores it
+    is_typed: ClassVar[bool] = False  # readers then take free text, and do not leave it out
     has_order: ClassVar[bool] = False  # that its values bring with them, whatever is declared
     baseline: ClassVar[str] = "mv"  # the method that the others are compared with
     control: ClassVar[str] = "choices"  # the type of Label Studio's control for it

@@ -156,9 +156,9 @@ def require_classes(labels: Ids, column: LabelColumn) -> None:
     )
     if column.can_declare:
         hint = " If they are ratings, pass --scale interval." if not np.isnan(numbers_in(labels.text)).any() else ""
+        hint = hint or selection_hint(labels.text) or " To merge typed answers, pass --kind text."
         raise InputError(
-            f"{finding} Choose another with --label, or declare the classes with --classes."
-            f"{hint or selection_hint(labels.text)}",
+            f"{finding} Choose another with --label, or declare the classes with --classes.{hint}",
             code="free-text",
         )
     warn(f"Labelled as asked, but {finding}")

@@ -33,7 +33,7 @@ from crowdvote._votes.votes import Votes
 
 Row = dict[str, object]
 
-ERRORS = ("mae", "rmse", "class_error", "cost")  # less is better
+ERRORS = ("mae", "rmse", "class_error", "cost", "word_error_rate")  # less is better
 LOSSES = ("brier", "log_loss")
 CONSTANTS = _COMMONEST, _MEAN = "commonest", "overall mean"
 _SMOOTH = ("mae", "rmse", "spearman")  # in which two methods differ on nearly every item

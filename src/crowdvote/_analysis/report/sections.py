@@ -85,7 +85,7 @@ def annotator_table(table: pl.DataFrame) -> Table:
         urgency = pl.when(pl.col("flag") == TOO_FEW).then(2).when(pl.col("flag").is_null()).then(1).otherwise(0)
         keys = [urgency, *[pl.col(name) for name in _SCORES if name in table][:1]]
     elif "error" in table:
-        keys = [-pl.col("error")]
+        keys = [pl.col("votes") < ENOUGH_VOTES, -pl.col("error")]
     elif "gold_correlation" in table:
         keys = [pl.when(pl.col("gold_votes") >= ENOUGH_VOTES).then(pl.col("gold_correlation").fill_null(0)), *keys]
     leading = ["annotator", *(name for name in (*_LEADING, *_TIMES) if name in table)]

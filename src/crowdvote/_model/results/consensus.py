@@ -107,7 +107,7 @@ class Consensus:
             table = self.to_table()
             return table.set_index(list(table.columns[: table.columns.get_loc("label")]))["label"]
         if isinstance(labels, Coded):
-            classes = [*self.classes, None]
+            classes = [*labels.ids.to_list(), None]
             return dict(zip(items.to_list(), (classes[code] for code in labels.codes.tolist()), strict=True))
         return dict(zip(items.to_list(), pl.Series(labels, nan_to_null=True).to_list(), strict=True))
 

@@ -15,6 +15,7 @@ from crowdvote._read.platforms.item_data import item_data, may_be_wanted
 from crowdvote._read.platforms.label_studio_answers import (
     answers_of_columns,
     answers_of_results,
+    as_texts,
     holds_regions,
     is_region,
 )
@@ -139,7 +140,7 @@ def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
     unwanted = set(_BULKY).difference(may_be_wanted(_BULKY, export)) if export.wants_data else None
     known: dict[bytes, int] = {}  # the forms of ordinary annotations, by their gist
     cells: Cells = []
-    people, items = set(), set()
+    people, items, is_typed = set(), set(), export.options.is_typed
     names = _FIELDS + _MARKS
     fields_of, keeps_annotations = attrgetter(*names), unwanted is not None and "annotations" not in unwanted
     for place, record in records.rows(None if keeps_annotations else _usual_task(records.first)):
@@ -170,6 +171,7 @@ def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
                 fields_of(annotation) if isinstance(annotation, msgspec.Struct) else map(annotation.get, names)
             )
             results, time = results or [], time or created
+            results = as_texts(results, export) if is_typed else results
             person = str(who) if type(who) is int else id_text(who := _person(who))
             is_marked = reviews or cancelled or skipped or is_truth
             reason = _reason(reviews, cancelled, skipped, is_truth) if is_marked else None

@@ -18,6 +18,7 @@ from crowdvote._read.platforms.response import (
 
 _Rows = list[tuple[str, dict[str, Any]]]
 _PLACE_KEYS = {"start", "x", "points", "rle", "sequence", "ranges"}
+_TEXT_AREA_KEYS = {"text"}
 _ABOUT_REGIONS = NotAClass("regions, such as spans or drawings, or choices about them")
 _MAYBE_ABOUT_REGIONS = NotAClass(
     "one per region, and this export does not say whether they are about the region or the task",
@@ -44,7 +45,7 @@ def _answer(value: Any) -> Any:
         return _ABOUT_REGIONS
     if "ranker" in value:
         return RANKING
-    other = FREE_TEXT if value.keys() == {"text"} else NOT_A_CLASS
+    other = FREE_TEXT if value.keys() == _TEXT_AREA_KEYS else NOT_A_CLASS
     chosen = next(
         (value[key] for key in ("taxonomy", "choices", "rating", "number", "selected") if key in value), other
     )
@@ -64,6 +65,21 @@ def answers_of_results(results: list[dict[str, Any]]) -> dict[str, Any]:
                 _ABOUT_REGIONS if result.get("id") in regions else result["value"]
             )
     return {question: _answer(values) for question, values in answers.items()}
+
+
+def _lines_joined(value: Any) -> Any:
+    """A text area holds a list of the entries that were submitted in it."""
+    return "\n".join(map(str, value["text"])) if _is_text_area(value) else value
+
+
+def _is_text_area(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == _TEXT_AREA_KEYS and isinstance(value["text"], list)
+
+
+def as_texts(results: list[dict[str, Any]], export: Export) -> list[dict[str, Any]]:
+    """Unless the user names a control, only the text areas count."""
+    kept = [one for one in results if export.labels or one.get("type") == "textarea"]
+    return [one | {"value": _lines_joined(one.get("value"))} for one in kept]
 
 
 def _entries(cell: Any) -> list[Any]:
@@ -119,6 +135,9 @@ def _are_paths(values: list[Any]) -> bool:
 
 def _column(rows: _Rows, item: str, name: str, regions: list[str], is_asked: bool, export: Export) -> list[Any]:
     answered = [row for _, row in rows if row.get(name) is not None]
+    if export.options.is_typed and name not in regions:
+        cells = [row.get(name) for _, row in rows]  # what only looks like JSON was typed so
+        return [_lines_joined(value) if _is_text_area(value := decoded_answer(cell)) else cell for cell in cells]
     values = [decoded(row.get(name), place) if is_asked else decoded_answer(row.get(name)) for place, row in rows]
     are_paths = _are_paths([value for value in values if value is not None])
     obstacle = None

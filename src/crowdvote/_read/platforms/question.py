@@ -170,7 +170,7 @@ class Question:
             return NO_ANSWERS
         if obstacle := _obstacle([answer.labels for answer in self.answers if answer.labels or answer.value == []]):
             return obstacle
-        if self.labels.isdisjoint(self.options.classes or ()) and self._is_typed():
+        if not self.options.is_typed and self.labels.isdisjoint(self.options.classes or ()) and self._is_typed():
             return FREE_TEXT
         labels = (label for answer in self.answers for label in answer.labels)
         return next((NotAClass(f"in part {one.kind}") for one in labels if isinstance(one, NotAClass)), None)

@@ -12,7 +12,7 @@ from crowdvote._votes.tables.columns import ROW_AS_ITEM, SOURCE_AS_ANNOTATOR, Na
 
 LAYOUTS = ("long", "wide", "survey", "counts")
 Scale = Literal["ordinal", "interval"]
-VoteKind = Literal["spans", "boxes"]
+VoteKind = Literal["spans", "boxes", "text"]
 Duplicates = Literal["last", "first", "keep", "error"]
 Winners = Literal["ids", "sides"]
 Where = Mapping[str, Any] | str | Iterable[str]
@@ -147,6 +147,11 @@ class ReadOptions:
     @property
     def has_classes(self) -> bool:
         return kind_of(self).has_classes
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether free text is the answer that is wanted."""
+        return kind_of(self).is_typed
 
     @property
     def may_list(self) -> bool:

@@ -1,0 +1,1 @@
+"""Typed answers, such as transcripts, merged word by word."""
