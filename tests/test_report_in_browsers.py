@@ -417,3 +417,27 @@ def test_in_other_browsers(awkward, tmp_path, browser):
         run("history.back()")
         find("#card:not([open])")
         assert run("document.querySelector('#annotators thead').offsetHeight") < 80
+
+
+def test_disputed_spans_and_boxes_are_drawn_and_their_text_stays_text(visit, tmp_path):
+    text, tag = "👩\u200d👩\u200d👧 <img src=missing.png> بنك القاهرة & " + "x" * 70, "<i>place"
+    bank, city = text.index("بنك"), text.index("القاهرة")
+    marks = {"start": [bank, city, 6], "end": [city + 7, city + 7, 10], "label": ["bank", tag, "bank"]}
+    spans = pl.DataFrame({"item": "a", "annotator": ["<b>ann", "<b>ann", "bob"], **marks, "text": text})
+    page = visit(report_on(tmp_path, spans, kind="spans")[1])
+    answers = page.locator(".exhibit dl > div:not(.result)")
+    assert answers.locator("dt").all_text_contents() == ["<b>ann", "bob"]
+    assert answers.locator("mark").all_text_contents() == ["بنك ", "القاهرة", "<img"]
+    assert answers.locator(".nested").all_text_contents() == ["القاهرة"]
+    assert answers.locator(".tag").all_text_contents() == [tag, "bank", "bank"]
+    without_tags = "all => all.map(p => [...p.childNodes].filter(n => !n.matches?.('.tag')).map(n => n.textContent))"
+    assert list(map("".join, page.locator(".passage").evaluate_all(without_tags))) == [text] * 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert [row[0] for row in rows_of(search(page, "bob"))] == ["a"]
+
+    marks = {"x": [0, 100], "y": 50, "width": 100, "height": 50, "label": tag, "image_width": 400, "image_height": 100}
+    boxes = pl.DataFrame({"item": "a", "annotator": ["ann", "bob"], **marks, "image": "missing.png"})
+    frame = visit(report_on(tmp_path, boxes, kind="boxes")[1]).locator(".exhibit svg").last
+    whole, box = frame.bounding_box(), frame.locator("rect").bounding_box()
+    assert frame.locator("title").text_content() == f"{tag} at 100, 50: 100 by 50"
+    assert [box["x"] - whole["x"], box["width"]] == pytest.approx([whole["width"] / 4] * 2, abs=4)
