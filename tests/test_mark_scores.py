@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import crowdvote as cv
+from crowdvote._kinds.marks import matching
 
 LEAST = {"exact": 1, "overlap": 0.5}
 EDGES = {"spans": ["start", "end"], "boxes": ["x", "y", "width", "height"]}
@@ -77,14 +78,16 @@ def test_agreement_equals_a_count_over_all_pairs_and_matchings(kind):
 def test_a_few_items_in_full_agreement_leave_room_for_doubt():
     votes = table({(item, who): [(0, 3, "a")] for item in range(5) for who in "pq"})
     found = cv.agreement.table(votes, kind="spans")
-    assert found["estimate"].to_list() == [1, 1] and found["low"].max() < 0.75
+    assert found["estimate"].to_list() == [1, 1]
+    assert found["low"].max() < 0.75
 
 
 @pytest.mark.parametrize("second", [(2, "q"), (1, "q")])
 def test_with_nothing_to_match_every_view_says_so(second, tmp_path):
     votes = table({(0, "p"): [(0, 3, "a")], (1, "p"): [], second: []})
     found = cv.agreement.table(votes, kind="spans", by_class=True)
-    assert found["estimate"].count() == 0 and found["note"].null_count() == 0
+    assert found["estimate"].count() == 0
+    assert found["note"].null_count() == 0
     assert "cannot be measured" in cv.report(votes, tmp_path / "report.html", kind="spans")[0]
     assert cv.aggregate(votes, kind="spans").annotators["f1"].count() == 0
 
@@ -179,3 +182,19 @@ def test_the_report_lists_the_most_disputed_items_and_no_figure_of_classes(kind,
     page = (tmp_path / "report.html").read_text("utf-8").split("<main>")[1].split("</main>")[0]
     assert page.count("<article") == 20
     assert not [word for word in ("alpha", "kappa", "accuracy", "confusion", "<img", "<image") if word in page.lower()]
+
+
+@pytest.mark.parametrize(("start", "end", "shown"), [(3, 3, "\u2038</mark>"), (0.25, 1.5, "a 0.25 to 1.5")])
+def test_the_report_draws_empty_spans_and_offsets_in_seconds(start, end, shown, tmp_path):
+    votes = table({(0, "p"): [(start, end, "a")], (0, "q"): []}).with_columns(text=pl.lit("one"))
+    cv.report(votes, tmp_path / "report.html", kind="spans")
+    assert shown in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_too_many_pairs_are_refused_on_one_item_but_not_over_many(monkeypatch):
+    monkeypatch.setattr(matching, "MOST_PAIRS", 6)
+    votes = {(item, who): [(0, 3, "a")] for item in range(5) for who in "pqrs"}
+    assert cv.agreement.table(table(votes), kind="spans")["estimate"].to_list() == [1, 1]
+    with pytest.raises(cv.InputError) as error:
+        cv.agreement.table(table(votes | {(2, "t"): [(0, 3, "a")]}), kind="spans")
+    assert error.value.code == "limit"

@@ -67,6 +67,6 @@ class Pairwise:
         if exact.estimate is None:
             return f"No item with two votes has any {what}, so agreement cannot be measured."
         return (
-            f"Of one annotator's {what}, another on the same item has {overlap.estimate:.0%} with the same label "
-            f"and at least half overlap, and {exact.estimate:.0%} exactly."
+            f"Two annotators of the same item agree on {overlap.estimate:.0%} of their {what} if the edges may differ, "
+            f"and on {exact.estimate:.0%} exactly."
         )

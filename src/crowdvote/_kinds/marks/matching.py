@@ -4,9 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._core.arrays import Array
+from crowdvote._core.errors import InputError
 from crowdvote._kinds.marks.arrays import Marks, overlaps_in_batches, ranges
 
 LEAST_IOU = {"exact": 1.0, "overlap": 0.5}
+MOST_PAIRS = 5_000_000  # of close marks on one item, each of which takes memory
 _ROUNDING = 1e-9
 
 
@@ -19,10 +21,17 @@ def matches(marks: Marks) -> dict[str, tuple[Array, Array]]:
 
     group = marks.item[marks.vote].astype(np.int64) * (marks.label.max(initial=0) + 1) + marks.label
     n_votes, found = np.int64(len(marks.item)), {}
-    parts = []
+    parts, pairs = [], np.zeros(marks.item.max(initial=0) + 1, np.int64)
     for first, second, share in overlaps_in_batches(group, marks.edges):
         is_close = (share >= LEAST_IOU["overlap"] - _ROUNDING) & (marks.vote[first] != marks.vote[second])
         parts.append((first[is_close], second[is_close], share[is_close]))
+        np.add.at(pairs, items := marks.item[marks.vote[first[is_close]]], 1)
+        if pairs[items].max(initial=0) > MOST_PAIRS:
+            raise InputError(
+                f"an item has {np.count_nonzero(marks.item == pairs.argmax()):,} votes, with more than {MOST_PAIRS:,} "
+                "pairs of matching marks, which is the limit for agreement. Leave it out, or use fewer annotators.",
+                code="limit",
+            )
     first, second, share = map(np.concatenate, zip(*parts, strict=True))
     first, second = np.where(marks.vote[first] < marks.vote[second], (first, second), (second, first))
     # A mark is a node of its own against each other vote, so one graph holds every pair of votes.

@@ -19,7 +19,8 @@ function written(own, row) {
   return formats.get(digits).format(value);
 }
 
-const shownText = (own, row) => (own.kind === "kept" ? shortened(written(own, row), LONGEST_PREVIEW) : written(own, row));
+const mayBeLong = (own) => own.kind === "kept" || own.name === "label"; // the item's card has it whole
+const shownText = (own, row) => (mayBeLong(own) ? shortened(written(own, row), LONGEST_PREVIEW) : written(own, row));
 const cellClass = (own, row) => `${isNumeric(own) ? "number" : own.kind} ${own.isMarked?.(row) ? "marked" : ""}`;
 
 // The column that "<60" is about when none is chosen: the first percentage, or else the first figure.
