@@ -198,3 +198,32 @@ def test_too_many_pairs_are_refused_on_one_item_but_not_over_many(monkeypatch):
     with pytest.raises(cv.InputError) as error:
         cv.agreement.table(table(votes | {(2, "t"): [(0, 3, "a")]}), kind="spans")
     assert error.value.code == "limit"
+
+
+def test_compare_weighs_gold_by_its_column_of_weights():
+    votes = table({(item, who): [(0, 3, "a")] for item in range(2) for who in "pq"})
+    gold = gold_table({0: [(0, 3, "a")], 1: [(5, 8, "a")]}).with_columns(weight=pl.Series([3, 1]))
+    assert cv.compare(votes, kind="spans", gold=gold)["f1_exact"].to_list() == pytest.approx([0.75] * 3)
+
+
+def test_a_jobs_overall_rows_carry_the_figures_of_marks():
+    votes = simulated(["misses", *"pq"])[0]
+    job = pl.concat(votes.with_columns(question=pl.lit(name)) for name in "ab")
+    with pytest.warns(UserWarning, match="column of questions"):
+        found = cv.aggregate(job, kind="spans", all_questions=True).annotators
+    overall, first = found.filter(pl.col("question").is_null()), found.filter(question="a")
+    assert overall["missed"].to_list() == pytest.approx(first["missed"].to_list())
+    assert overall["marks"].equals(2 * first["marks"], check_dtypes=False)
+
+
+def test_a_report_with_a_saved_model_says_nothing_of_estimates(tmp_path):
+    votes = simulated("pqr")[0]
+    model = cv.aggregate(votes, kind="spans").model
+    assert cv.report(votes, tmp_path / "a.json", model=model) == cv.report(votes, tmp_path / "b.json", kind="spans")
+
+
+@pytest.mark.parametrize("name", ["krippendorff_alpha", "fleiss_kappa", "cohen_kappa", "by_class"])
+def test_coefficients_of_classes_are_refused(name):
+    with pytest.raises(cv.OptionError) as error:
+        getattr(cv.agreement, name)(cv.aggregate(simulated("pq", items=2)[0], kind="spans").votes)
+    assert error.value.code == "kind"

@@ -22,7 +22,7 @@ from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import Columns, build_table, library_of
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind, Where
-from crowdvote._votes.votes import as_votes
+from crowdvote._votes.votes import Votes, as_votes
 
 __all__ = ["Agreement", "by_class", "cohen_kappa", "fleiss_kappa", "krippendorff_alpha", "table"]
 
@@ -67,6 +67,11 @@ class Agreement:
     def __str__(self) -> str:
         interval = "" if self.low is None else f" (95% interval {self.low:.3f} to {self.high:.3f})"
         return str(self.note) if self.value is None else f"{self.value:.3f}{interval}"
+
+
+def _comparable(data: Any) -> Votes:
+    kind_of(votes := as_votes(data)).require("coefficients")
+    return votes
 
 
 def _alone(rows: list[Statistic]) -> Agreement:
@@ -190,7 +195,7 @@ def krippendorff_alpha(votes: Any, *, level: Level = _UNSTATED, resamples: int =
     0.79
     """
     require_choice("level", level, _LEVELS)
-    votes = as_votes(votes)
+    votes = _comparable(votes)
     if level is _UNSTATED and (own := kind_of(votes).level) != level:
         warn(f"These votes are {own}, and this alpha is nominal: it gives a near miss no credit. Pass level={own!r}.")
     return _alone(Study(votes, Draws(resamples, seed)).alpha(_LEVELS[level].distance(votes), level))
@@ -220,7 +225,7 @@ def fleiss_kappa(votes: Any, *, resamples: int = 1000, seed: int = 0) -> Agreeme
     >>> round(cv.agreement.fleiss_kappa(votes).value, 2)
     0.62
     """
-    return _alone(Study(as_votes(votes), Draws(resamples, seed)).fleiss())
+    return _alone(Study(_comparable(votes), Draws(resamples, seed)).fleiss())
 
 
 def _notes(undefined: Array, reasons: Any) -> Coded:
@@ -248,7 +253,7 @@ def by_class(votes: Any) -> Any:
     >>> cv.agreement.by_class(votes)["agreement"].round(2).to_list()
     [1.0, 0.67, 0.67]
     """
-    votes = as_votes(votes)
+    votes = _comparable(votes)
     patterns = Patterns.of(votes).shared
     totals = patterns.items @ patterns.counts
     agreement, alpha = specific_agreement(patterns, patterns.items), class_alphas(patterns, patterns.items)
@@ -288,7 +293,7 @@ def cohen_kappa(votes: Any, *, min_items: int = 1, annotators: int | None = None
     >>> round(cv.agreement.cohen_kappa(votes)["kappa"][0], 2)
     0.64
     """
-    votes = as_votes(votes)
+    votes = _comparable(votes)
     require_number("min_items", min_items, 1, whole=True)
     if votes.anonymous:
         raise InputError("These votes do not say who gave them, so there are no pairs of annotators.")

@@ -29,7 +29,7 @@ from crowdvote._votes.votes import Votes
 
 Ability = Literal[
     "probabilities", "priors", "costs", "diagnosis", "plan", "certify", "estimate", "audit", "dask", "families",
-    "classes", "more_votes", "focus", "labels_by_item",
+    "classes", "more_votes", "focus", "coefficients", "labels_by_item",
 ]  # fmt: skip
 _ASKED_FOR: dict[Ability, str] = {
     "probabilities": "A table by class, as of probabilities or confusions,",
@@ -45,6 +45,7 @@ _ASKED_FOR: dict[Ability, str] = {
     "classes": "--classes",
     "more_votes": "Choosing items for more votes",
     "focus": "A focused gold sample",
+    "coefficients": "A coefficient of agreement on classes",
     "labels_by_item": "One label for each item",
 }
 CLASSES_AND_NUMBERS = tuple(ability for ability in _ASKED_FOR if ability != "labels_by_item")  # what only they have

@@ -241,6 +241,8 @@ class Comparison:
             warn(where + warning)
         if votes.gold_draw is None:
             return np.ones(np.count_nonzero(has_gold(votes)))
+        if kind_of(votes).is_free_form:  # it has no classes, so the only design is a column of weights
+            return votes.gold_draw.weights_of(votes.item.ids.keys[has_gold(votes)])
         weights, is_represented = gold_weights(votes, blind_outcome(crowd), f"{where}The gold cannot be weighted")
         if left_out := int(np.count_nonzero(~is_represented)):
             warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")

@@ -9,7 +9,7 @@ from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._analysis.estimating.study import Request, Study, assumption, highest_first, needs_earlier_gold
 from crowdvote._core.errors import quietly, quoted
 from crowdvote._model.results.outcomes import Outcomes
-from crowdvote._votes.kind import Name
+from crowdvote._votes.kind import Name, kind_of
 
 _MOST_CLASSES = 5
 
@@ -32,7 +32,9 @@ def batch_findings(outcomes: Outcomes, families: Any) -> list[str]:
     """Of the questions that an earlier fit labelled, and that have too little gold of their own."""
     units = {name: outcome for name, outcome in outcomes.units.items() if not outcome.fitted_here}
     units = {
-        name: one for name, one in units.items() if needs_earlier_gold(one.crowd.votes, groups_of(one.crowd.votes, ()))
+        name: one
+        for name, one in units.items()
+        if kind_of(one.crowd).can("estimate") and needs_earlier_gold(one.crowd.votes, groups_of(one.crowd.votes, ()))
     }
     models = {name: outcome.model for name, outcome in units.items() if has_gold(outcome.model.fitted_)}
     if not models:

@@ -29,8 +29,9 @@ class _Cases:
         return type(self)(self.counts[rows], self.items[rows])
 
     def padded(self) -> Self:
-        """With two more items: one whose two marks match, and one whose two do not."""
-        return type(self)(np.vstack([self.counts, [2, 2, 2], [2, 0, 0]]), np.append(self.items, [1, 1]))
+        """With two more items: one whose marks all match and one where none does, both of the mean size."""
+        size = np.average(self.counts[:, 0], weights=self.items)
+        return type(self)(np.vstack([self.counts, [size] * 3, [size, 0, 0]]), np.append(self.items, [1, 1]))
 
 
 def _f1(cases: _Cases, items: Array, column: int) -> Array:

@@ -23,7 +23,9 @@ from crowdvote._votes.kind import Name, Question, as_asked, kind_of
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
 
 _MOST_LINES = 12
-_AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity", "seconds")
+_OF_MARKS = ("f1", "missed", "invented", "mislabelled", "iou")
+_AVERAGED = ("accuracy", "accuracy_low", "accuracy_high", "severity", "seconds", *_OF_MARKS)
+_ON_GOLD = ("gold_accuracy", "gold_correlation", "gold_f1")
 
 
 def _in_common(decisions: Decisions, name: Name, of: Callable[[Decisions], Columns], types: dict[str, str]) -> Columns:
@@ -158,11 +160,12 @@ def _overall(each: Columns, weights: Mapping[Name, float]) -> Columns:
     ).with_row_index("row")
     share = pl.col(QUESTION).replace_strict(dict(weights), return_dtype=pl.Float64)
     figures = [pl.col("row").first(), pl.col("votes").sum()]
-    figures += [_weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table]
-    if "gold_accuracy" in table:
-        figures += [pl.col("gold_votes").sum(), _weighted_mean("gold_accuracy", pl.col("gold_votes") * share)]
-    if "gold_correlation" in table:
-        figures.append(_weighted_mean("gold_correlation", pl.col("gold_votes") * share))
+    figures += [
+        _weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table
+    ]
+    if "gold_accuracy" in table or "gold_f1" in table:
+        figures += [pl.col(name).sum() for name in ("gold_votes", "marks") if name in table]
+    figures += [_weighted_mean(name, pl.col("gold_votes") * share) for name in _ON_GOLD if name in table]
     if "flag" in table:
         is_judged = pl.col("flag").ne_missing(TOO_FEW)
         flagged = (share * (pl.col("flag").is_not_null() & is_judged)).sum() / (share * is_judged).sum()
