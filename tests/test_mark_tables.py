@@ -143,6 +143,40 @@ def test_a_column_of_each_spans_own_words_is_not_the_items_text():
     assert merged(table) == {"a": [[21, 25, "org"]]}
 
 
+def test_the_columns_may_have_other_usual_names():
+    table = in_rows({"a": {"ann": [[0, 4, "x"]], "bob": [[0, 3, "x"]]}}).with_columns(Text=pl.lit("Ada won"))
+    table = table.rename({"item": "doc", "start": "start_offset", "end": "end_offset", "label": "entity"})
+    assert cv.aggregate(table, kind="spans").items.select("end", "label", "Text").rows() == [(3, "x", "Ada won")]
+
+
+def test_a_text_that_differs_within_an_item_draws_a_warning():
+    table = in_rows({"c": VOTES["spans"]["c"]}).with_columns(text=pl.Series(["Paris won", "Paris lost"]))
+    with pytest.warns(cv.CrowdvoteWarning, match="'text'"):
+        assert merged(table) == {"c": [[0, 5, "place"]]}
+
+
+def test_offsets_that_count_tokens_draw_a_warning():
+    table = in_rows({f"i{number}": {"ann": [[0, 2, "x"]], "bob": [[0, 2, "x"]]} for number in range(10)})
+    with pytest.warns(cv.CrowdvoteWarning, match="tokens"):
+        merged(table.with_columns(text=pl.lit("Ada Lovelace won")))
+    for text in ("Al won", "東京は大きい"):
+        assert merged(table.with_columns(text=pl.lit(text)))["i0"] == [[0, 2, "x"]]
+
+
+def test_labels_that_differ_only_in_case_draw_a_warning():
+    with pytest.warns(cv.CrowdvoteWarning, match="'PER', 'per'"):
+        merged(in_rows({"a": {"ann": [[0, 3, "PER"]], "bob": [[0, 3, "per"]]}}))
+
+
+def test_the_marks_of_several_questions_are_not_pooled():
+    table = in_rows(VOTES["spans"])
+    both = pl.concat([table.with_columns(question=pl.lit(name)) for name in "pq"])
+    assert refusal(merged, both).code == "doubtful-reading"
+    assert merged(both.filter(question="p")) == MERGED["spans"]
+    items = cv.aggregate(both, kind="spans", question="question").items
+    assert marks_in(items.filter(question="q").drop("question")) == MERGED["spans"]
+
+
 @pytest.mark.parametrize(("item", "kept"), [("item", ["image", "image_width"]), ("image", ["image_width"])])
 def test_the_image_is_kept_unless_it_names_the_item(item, kept):
     table = in_rows(VOTES["boxes"], "boxes").with_columns(image=pl.col("item"), image_width=640)
@@ -238,7 +272,7 @@ def test_a_bad_mark_is_refused_with_its_place(kind, rows, says, run, write):
 
 @pytest.mark.parametrize(("mark", "code"), [([5, 2, "org"], "unknown-label"), ([0, 99, "org"], "offset")])
 def test_a_bad_mark_in_the_gold_is_refused(mark, code):
-    votes = in_rows(VOTES["spans"]).with_columns(text=pl.lit("x" * 40))
+    votes = in_rows(VOTES["spans"]).with_columns(text=pl.lit("x " * 20))
     assert refusal(merged, votes, gold={"a": [mark]}).code == code
 
 

@@ -148,10 +148,9 @@ class Kind(ABC):
         """Each row's cell for `joined_parts`. The rows are text, though the labels may have been numbers."""
         raise NotImplementedError
 
-    def describes_item(self, name: str, rows: pl.DataFrame, item: Sequence[str]) -> bool:
+    def describes_item(self, name: str, rows: pl.DataFrame) -> bool:
         """Whether a column of the `context` does, by a table's first rows."""
-        cells = rows.select(list(dict.fromkeys([*item, name]))).drop_nulls()
-        return cells.n_unique() == cells.n_unique(item)
+        return True
 
     def declared(self, classes: Ids, is_in_order: bool) -> Ids:
         """The classes that the user or the input declares, in this kind's order."""

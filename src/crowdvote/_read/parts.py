@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdvote._core.errors import InputError
+from crowdvote._core.errors import InputError, quoted, warn
 from crowdvote._read.sheet import EMPTY_LIST, ROW, Sheet, pick
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.gold_design import DrawnGold
@@ -66,22 +66,35 @@ def _item_among(names: Sequence[str], options: ReadOptions) -> list[str]:
     with suppress(InputError):  # the layout's own search says what is wrong
         if options.item:
             return named_columns(names, options.item, "--item")
-        rest = [name for name in names if name not in kind_of(options).context]
+        rest = [name for name in names if name.lower() not in kind_of(options).context]
         return list(filter(None, [find_column(rest, "item") or find_column(names, "item")]))
     return []
 
 
+def _label_in(rows: pl.DataFrame, options: ReadOptions) -> str | None:
+    """The column of marks, or of their labels, under a name that is not usual for a class."""
+    if options.is_job or "label" in map(role_of, rows.columns):
+        return None
+    if parts := PartColumns.find(rows.columns, [options], None, "label"):
+        return parts.label if parts.label in rows else None
+    found = [column.name for column in rows if kind_of(options).recognises(column)]
+    return found[0] if len(found) == 1 else None
+
+
 def with_context(options: ReadOptions, table: Sheet | Table) -> ReadOptions:
-    """Keep the columns that the kind reads its votes against, such as the text, and find its votes by their looks."""
+    """Also keep the columns that the kind reads its votes against, such as the text that spans lie in."""
     if not (kind := kind_of(options)).context:
         return options
     rows = pick(table.head(FIRST_ROWS), table.names) if isinstance(table, Sheet) else table.at(slice(FIRST_ROWS)).text()
-    is_named = options.label or options.is_job or "label" in map(role_of, table.names) or kind.part_columns(table.names)
-    if not is_named and len(found := [column.name for column in rows if kind.recognises(column)]) == 1:
-        options = replace(options, label=found[0])
-    item = _item_among(table.names, options)
-    wanted = [name for name in kind.context if item and name in table.names and name not in (*options.keep, *item)]
-    return replace(options, keep=(*options.keep, *(name for name in wanted if kind.describes_item(name, rows, item))))
+    item, keep = _item_among(table.names, options), list(options.keep)
+    for name in table.names if item else ():
+        if name.lower() in kind.context and name not in (*keep, *item) and kind.describes_item(name, rows):
+            cells = pick(rows, [*item, name]).drop_nulls()
+            if cells.n_unique() == cells.n_unique(item):
+                keep.append(name)
+            else:
+                warn(f"Did not use column {quoted(name)}, as it differs between the rows of one item.")
+    return replace(options, keep=tuple(keep), label=options.label or _label_in(rows, options))
 
 
 def gold_in_parts(gold: Any, votes: Any, label: str | None) -> Any:

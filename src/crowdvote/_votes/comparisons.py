@@ -21,7 +21,7 @@ from crowdvote._votes.cleaning import (
     without_markers,
 )
 from crowdvote._votes.kind import kind_named
-from crowdvote._votes.markers import warn_of_namesake_items
+from crowdvote._votes.markers import warn_of_near_twins
 from crowdvote._votes.tables.frames import TableType
 from crowdvote._votes.tables.options import Duplicates, ReadOptions
 from crowdvote._votes.tables.pairwise import PairColumns
@@ -190,7 +190,7 @@ def comparisons_of(
             notes.append(f"Left out {counted(lost, 'item')} whose rows were all dropped.")
 
     if not options.keep_case:
-        warn_of_namesake_items(votes.items.text)
+        warn_of_near_twins(votes.items.text, "ranked as different items")
 
     def place(row: int) -> str:
         return rows.place(int(np.flatnonzero(kept)[row]))

@@ -64,11 +64,11 @@ def warn_of_stray_gold(labels: pl.Series, votes: Array, source: str) -> None:
         )
 
 
-def warn_of_namesake_items(names: pl.Series) -> None:
+def warn_of_near_twins(names: pl.Series, taken_as: str) -> None:
     """Quotes, a closing full stop or another mark between words make no other name. The signs of C++ and A- do."""
     bare = loose_spelling(names.str.normalize("NFKC").str.replace_all(r"""^["']+|["'.,;:\s]+$""", ""))
     if len(twins := names.filter(bare.str.replace_all(r"([^\W_])[\s_-]+([^\W_])", "${1} ${2}").is_duplicated())):
-        warn(f"{listed(twins, 6)} were ranked as different items. If they are one, spell them alike.")
+        warn(f"{listed(twins, 6)} were {taken_as}. If they are one, spell them alike.")
 
 
 def warn_of_stray_number(classes: pl.Series, source: str) -> None:

@@ -30,6 +30,7 @@ from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.markers import warn_of_near_twins
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.tables.parts import PART
@@ -124,19 +125,23 @@ class Marking(Kind):
     @abstractmethod
     def _is_reversed(self) -> pl.Expr: ...
 
+    def _labels_in(self, lists: Ids) -> pl.Series:
+        return cells.parsed(lists, self.edges)[0]["label"].unique().sort()
+
     def _respelled(self, labels: Ids) -> pl.Series:
         return cells.written(cells.parsed(labels, self.edges)[0], self.edges, len(labels))
 
     def parse(self, cells: Coded, column: LabelColumn) -> Coded:
         used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
         text = self._respelled(used.ids)
+        warn_of_near_twins(self._labels_in(used.ids).drop_nulls(), "counted as different labels")
         distinct = Ids(text.unique().sort())
         return used.recoded(distinct, distinct.find(text))
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
         if len(wrong := labels.filter(self.is_unreadable(given := Ids(labels)))):
             raise InputError(f"{source}: it has {self.why_unreadable(wrong[0])}", code="unknown-label")
-        theirs, ours = (cells.parsed(ids, self.edges)[0]["label"].unique().sort() for ids in (given, space.classes))
+        theirs, ours = self._labels_in(given), self._labels_in(space.classes)
         if len(ours) and len(unseen := theirs.filter(~theirs.is_in(ours.implode(), nulls_equal=True))):
             what = f"has the label {listed(unseen.drop_nulls())}" if unseen.count() else "is without a label"
             warn(f"{source}: no annotator's mark {what}, as some here do. Check the spelling and the columns.")
@@ -331,13 +336,13 @@ class Spans(Marking):
     def _pictures(self, answers: Sequence[pictures.Answer], about: Mapping[str, str | None]) -> list[Picture]:
         return pictures.spans(answers, about.get("text"))
 
-    def describes_item(self, name: str, rows: pl.DataFrame, item: Sequence[str]) -> bool:
+    def describes_item(self, name: str, rows: pl.DataFrame) -> bool:
         """Not if it holds each span's own words."""
         if found := self.part_columns(rows.columns):
             start, end = (rows[column].cast(pl.Float64, strict=False) for column in found.values())
             if ((end - start == rows[name].str.len_chars()) & (start > 0)).any():
                 return False
-        return super().describes_item(name, rows, item)
+        return True
 
 
 class Boxes(Marking):

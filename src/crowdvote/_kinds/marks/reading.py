@@ -11,13 +11,14 @@ import polars as pl
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, from_text
-from crowdvote._core.errors import InputError, counted, located, quoted
+from crowdvote._core.errors import InputError, counted, located, quoted, warn
 from crowdvote._kinds.marks.agreement import Pairwise
 from crowdvote._kinds.marks.arrays import Marks, ranges
 from crowdvote._kinds.marks.cells import parsed
 from crowdvote._votes.votes import Votes
 
 MOST_MARKS = 20_000  # on one item, from all of its annotators
+_FEW = 10
 _DIGITS = 9  # a box's far edge is a sum, which must give back the width that was written
 
 
@@ -48,9 +49,20 @@ def _labels(rows: pl.DataFrame, voted: Array) -> Coded:
     return Coded(Ids(values), label.codes)
 
 
+def _warn_of_cut_words(text: Array, ends: Array) -> None:
+    """Only in scripts that have letter case, as the others may not put spaces between words."""
+    before, after = (np.strings.islower(text[at]) | np.strings.isupper(text[at]) for at in (ends - 1, ends))
+    if (cut := np.count_nonzero(before & after)) > max(len(ends) / 3, _FEW):
+        warn(
+            f"{cut:,} of {len(ends):,} spans end inside a word of the column 'text'. If their offsets count tokens, "
+            "or include the end, correct them or rename that column: spaces are trimmed by characters."
+        )
+
+
 def _trimmed(edges: Array, item: Array, votes: Votes, whose: str) -> Array:
     """Without the spaces at the ends of each span whose text is known. A span of spaces alone stays."""
-    if (text := votes.kept.get("text")) is None or edges.shape[1] != 2 or (edges % 1).any():
+    text = next((column for name, column in votes.kept.items() if name.lower() == "text"), None)
+    if text is None or edges.shape[1] != 2 or (edges % 1).any():
         return edges
     known = np.flatnonzero(text.codes[item] != MISSING)
     which, (start, end) = text.codes[item[known]], edges[known].astype(np.int64).T
@@ -64,8 +76,9 @@ def _trimmed(edges: Array, item: Array, votes: Votes, whose: str) -> Array:
             "they count, rename it.",
             code="offset",
         )
-    is_space = np.strings.isspace(np.frombuffer(text.ids.text.str.join("").item().encode("utf-32-le"), "<U1"))
-    filled, origin = np.flatnonzero(~is_space), (np.cumsum(lengths) - lengths)[which]
+    joined = np.frombuffer((text.ids.text + " ").str.join("").item().encode("utf-32-le"), "<U1")
+    filled, origin = np.flatnonzero(~np.strings.isspace(joined)), (np.cumsum(lengths + 1) - lengths - 1)[which]
+    _warn_of_cut_words(joined, origin + end)
     first, stop = np.searchsorted(filled, origin + start), np.searchsorted(filled, origin + end)
     some, edges = first < stop, edges.copy()
     edges[known[some]] = np.column_stack([filled[first[some]], filled[stop[some] - 1] + 1]) - origin[some, None]

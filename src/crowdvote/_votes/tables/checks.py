@@ -28,9 +28,12 @@ def _of_long(table: Unnested, layout: Long, options: ReadOptions) -> Iterator[Pr
     voted = (labels_of(cells, layout).is_not_null() | (options.multiple is not None)) & items.is_not_null()
     cells, items = cells.filter(voted), items.filter(voted)
     keys = [items, *(cells[name] for name in (layout.annotator, layout.question) if name is not None)]
-    if kind_of(options).edges:  # a vote may have a row for each mark
-        keys.append(cells[layout.label[0]])
     others = unused_columns(cells, layout)
+    if kind_of(options).edges:  # a vote may have a row for each mark
+        for name in others:
+            if plain(name) == "question" and repeats_in([*keys, cells[name]]) < repeats_in(keys):
+                yield Problem(f"it pools the marks of several questions. Pass --question {quoted(name)}.", is_stated)
+        keys.append(cells[layout.label[0]])
     repeats = 0 if layout.anonymous or options.duplicates is not None else repeats_in(keys)
     is_many = repeats >= max(_LARGE_SHARE * len(cells), _FEW)
     is_guess = layout.item != ("item",)
