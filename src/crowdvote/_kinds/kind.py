@@ -113,6 +113,11 @@ class Kind(ABC):
     def distance(self, votes: Any) -> Distance:
         """For Krippendorff's alpha."""
 
+    @property
+    def takes_labels(self) -> bool:
+        """Whether a vote is a class or a number, whose spelling the readers tidy and check."""
+        return self.has_classes or self.has_order
+
     def table(self, fitted: Any, ids: Ids) -> dict[str, Any]:
         return {name: column.values(fitted, ids) for name, column in self.columns.items()}
 

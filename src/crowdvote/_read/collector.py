@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ from crowdvote._read.sheet import ROW, Sheet
 from crowdvote._votes.cleaning import MAX_CLASSES, require_few_classes, warn_of_lone_votes
 from crowdvote._votes.gold import Gold, with_gold
 from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.kind import kind_named
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.questions import Answers, JobBuilder, by_question, warn_of_suspect_votes
 from crowdvote._votes.scale import is_of_numbers
@@ -219,7 +220,7 @@ class VoteCollector:
         return kept_by_item(items, columns, lambda row: rows[ROW][row] or "")
 
     def _respelled(self, labels: Labels, label: Coded, classes: list[Any] | None, scale: Scale | None) -> Coded:
-        if scale in get_args(VoteKind):  # those kinds read their own cells
+        if not kind_named(scale).takes_labels:
             return label
         if is_of_numbers(scale, classes):
             label = spelling.respell(label, with_decimal_points(label.ids.text, self.decimal_commas == {True}))

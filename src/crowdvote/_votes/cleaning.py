@@ -200,7 +200,7 @@ def warn_of_lone_votes(votes: int, items: int, annotators: int, source: str = ""
 
 def describe_votes(votes: int, annotators: int | None, items: int, classes: int, scale: Scale | None) -> str:
     kind = kind_named(scale)
-    values = f", in {counted(classes, 'class' if kind.has_classes else 'value')}" * (kind.has_classes or kind.has_order)
+    values = f", in {counted(classes, 'class' if kind.has_classes else 'value')}" * kind.takes_labels
     who = "" if annotators is None else f" by {counted(annotators, 'annotator')}"
     return f"{counted(votes, 'vote')}{who} on {counted(items, 'item')}{values}"
 

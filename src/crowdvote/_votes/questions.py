@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,14 +18,14 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import declared_classes, find_classes
 from crowdvote._votes.cleaning import Place, refuse_label
 from crowdvote._votes.job import NO, YES, Job, option_question, selections_among
-from crowdvote._votes.kind import kind_of
+from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.panel import UNANSWERED
 from crowdvote._votes.scale import numbers_of
 from crowdvote._votes.tables.cells import containers_in, options_in, ticks_of
 from crowdvote._votes.tables.columns import hints_at
 from crowdvote._votes.tables.free_text import is_free_text, writers_of
-from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind
+from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale
 from crowdvote._votes.times import Times
 from crowdvote._votes.votes import Votes, assemble, counting_votes
 
@@ -276,7 +276,7 @@ class JobBuilder:
     def _single(self, answers: Answers, classes: list[Any] | None, scale: Scale | None) -> Votes:
         item, annotator, kept, times = self._rows_of(answers)
         classes = answers.order if classes is None else classes
-        lists = [] if classes is not None or scale in get_args(VoteKind) else containers_in(answers.label.ids.text)
+        lists = containers_in(answers.label.ids.text) if classes is None and kind_named(scale).takes_labels else []
         if several := [cell for cell in lists if len(cell) > 1]:
             raise InputError(
                 f"a cell has several values, such as {quoted(several[0])}. Read them with --multiple.",
@@ -313,7 +313,7 @@ def warn_of_suspect_votes(job: Job) -> None:
     open_ended = [
         votes.label.ids
         for votes in job.values()
-        if not votes.ordered and votes.scale not in get_args(VoteKind) and votes.label.ids.values.dtype == pl.String
+        if not votes.ordered and kind_of(votes).takes_labels and votes.label.ids.values.dtype == pl.String
     ]
     for classes in {tuple(ids.text): ids.text for ids in open_ended}.values():
         warn_of_suspect_classes(classes, job.source or "the table")
