@@ -108,6 +108,12 @@ def test_lists_of_objects_are_read_and_an_empty_one_is_a_vote(kind, form, tmp_pa
     assert list(items["votes"][-2:]) == [3, 2]
 
 
+@both_kinds
+def test_votes_are_made_from_a_row_per_mark(kind):
+    votes = cv.Votes.from_long(in_rows(VOTES[kind], kind), kind=kind)
+    assert (len(votes), marks_in(cv.aggregate(votes).items)) == (8, MERGED[kind])
+
+
 def test_an_empty_list_is_still_no_vote_for_a_class(write):
     rows = records({"a": {"ann": ["cat"], "bob": [], "cy": ["cat"]}})
     votes = cv.read(write("votes.jsonl", "\n".join(map(json.dumps, rows))))

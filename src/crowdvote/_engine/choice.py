@@ -13,7 +13,7 @@ from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.export_table import with_dropped, without_marked_rows
-from crowdvote._read.parts import gold_in_parts, table_in_parts, with_context
+from crowdvote._read.parts import gold_in_parts
 from crowdvote._read.read import are_paths, is_path, read_gold, read_table, read_with
 from crowdvote._read.selection import selected_frame, selected_table
 from crowdvote._votes.classes import LabelSpace
@@ -29,6 +29,7 @@ from crowdvote._votes.kind import kind_of
 from crowdvote._votes.priors import match_priors
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.tables.options import LAYOUTS, ReadOptions, as_list
+from crowdvote._votes.tables.parts import as_kind_reads
 from crowdvote._votes.votes import Votes, as_votes
 
 
@@ -53,8 +54,7 @@ def coded_votes(data: Any, options: ReadOptions, beside: Sequence[PathLike] = ()
     else:
         table, outside = selected_table(Table(data), options)
         table, dropped = without_marked_rows(table, options)
-        options = with_context(options, table)
-        table = table_in_parts(table, [options], options.label)
+        table, options = as_kind_reads(table, options)
         votes = as_job(table, options) if options.is_job else as_votes(table, options)
     return with_dropped(votes, outside + dropped)
 

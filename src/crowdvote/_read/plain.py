@@ -20,7 +20,7 @@ from crowdvote._read.grids import (
     without_repeated_headers,
     without_totals,
 )
-from crowdvote._read.parts import sheet_in_parts, with_context
+from crowdvote._read.parts import sheet_in_parts
 from crowdvote._read.sheet import ROW, Sheet, pick, require_single_values
 from crowdvote._read.source import Source
 from crowdvote._read.spelling import tidy
@@ -30,6 +30,7 @@ from crowdvote._votes.tables.columns import ROLES, role_of
 from crowdvote._votes.tables.kept import kept_sources
 from crowdvote._votes.tables.layout import find_layout, suggesting
 from crowdvote._votes.tables.long import labels_of
+from crowdvote._votes.tables.parts import with_context
 from crowdvote._votes.tables.shapes import Grid, Long, Wide
 from crowdvote._votes.tables.soft_columns import soft_cells
 from crowdvote._votes.tables.time_columns import SAMPLE_ROWS, find_time_columns
@@ -56,7 +57,7 @@ def _starts_with_data(grid: Grid) -> bool:
 
 
 def read_plain(sheet: Sheet, collector: VoteCollector) -> None:
-    options = collector.options = with_context(collector.options, sheet)
+    options = collector.options = with_context(collector.options, lambda count: pick(sheet.head(count), sheet.names))
     sheet = sheet_in_parts(sheet, [options], options.label)
     collector.note(*sheet.notes)
     collector.decimal_commas.add(sheet.has_decimal_commas)

@@ -24,6 +24,7 @@ from crowdvote._votes.soft import Soft, classes_with_soft, read_soft
 from crowdvote._votes.tables.columns import find_column, named_column, named_columns
 from crowdvote._votes.tables.frames import Table, TableType, build_table
 from crowdvote._votes.tables.options import Duplicates, ReadOptions, Scale, VoteKind
+from crowdvote._votes.tables.parts import as_kind_reads
 from crowdvote._votes.tables.shapes import Layout, Wide
 from crowdvote._votes.times import Times
 
@@ -141,7 +142,7 @@ class Votes:
         >>> cv.Votes.from_long(table, item="photo").to_table().rows()
         [(1, 'ann', 'cat'), (1, 'bob', 'cat')]
         """
-        return _from_table(Table(table), ReadOptions.of(locals(), format="long"))
+        return _from_table(*as_kind_reads(Table(table), ReadOptions.of(locals(), format="long")))
 
     @classmethod
     def from_wide(

@@ -160,9 +160,7 @@ def _overall(each: Columns, weights: Mapping[Name, float]) -> Columns:
     ).with_row_index("row")
     share = pl.col(QUESTION).replace_strict(dict(weights), return_dtype=pl.Float64)
     figures = [pl.col("row").first(), pl.col("votes").sum()]
-    figures += [
-        _weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table
-    ]
+    figures += [_weighted_mean(name, pl.col("votes") * share) for name in _AVERAGED if name in table]
     if "gold_accuracy" in table or "gold_f1" in table:
         figures += [pl.col(name).sum() for name in ("gold_votes", "marks") if name in table]
     figures += [_weighted_mean(name, pl.col("gold_votes") * share) for name in _ON_GOLD if name in table]

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import polars as pl
 
-from crowdvote._core.errors import InputError, listed
+from crowdvote._core.errors import InputError, listed, quoted, warn
 from crowdvote._votes.kind import OfAKind, kind_named, kind_of
-from crowdvote._votes.tables.columns import find_column, plain
-from crowdvote._votes.tables.options import VoteKind
+from crowdvote._votes.tables.cells import pick
+from crowdvote._votes.tables.columns import find_column, named_columns, plain, role_of
+from crowdvote._votes.tables.frames import Table
+from crowdvote._votes.tables.guess import FIRST_ROWS
+from crowdvote._votes.tables.options import ReadOptions, VoteKind
 
 PART = "\x02"  # starts a cell that is one element of a JSON list, or none
 _COLUMNS = 30  # whose cells are looked at
@@ -76,3 +79,52 @@ def _label_among(names: Sequence[str], wanted: str | None, role: str) -> str | N
             raise InputError(f"each of {listed(likely)} could be the label. Choose one with --label.")
         return likely[0]
     return found
+
+
+def table_in_parts(table: Table, kinds: Iterable[OfAKind], label: str | None, role: str = "label") -> Table:
+    if (found := PartColumns.find(table.names, kinds, label, role)) is None:
+        return table
+    columns = {name: table.coded_or_json(name) for name in found.sources}
+    are_numbers = found.label in columns and columns[found.label].ids.values.dtype.is_numeric()
+    parts = found.make(pl.DataFrame({name: column.to_text() for name, column in columns.items()}), are_numbers)
+    return table.with_column(found.label, parts).only(found.rest)
+
+
+def _item_among(names: Sequence[str], options: ReadOptions) -> list[str]:
+    with suppress(InputError):  # the layout's own search says what is wrong
+        if options.item:
+            return named_columns(names, options.item, "--item")
+        rest = [name for name in names if name.lower() not in kind_of(options).context]
+        return list(filter(None, [find_column(rest, "item") or find_column(names, "item")]))
+    return []
+
+
+def _label_in(rows: pl.DataFrame, options: ReadOptions) -> str | None:
+    """The column of marks, or of their labels, under a name that is not usual for a class."""
+    if options.is_job or "label" in map(role_of, rows.columns):
+        return None
+    if parts := PartColumns.find(rows.columns, [options], None, "label"):
+        return parts.label if parts.label in rows else None
+    found = [column.name for column in rows if kind_of(options).recognises(column)]
+    return found[0] if len(found) == 1 else None
+
+
+def with_context(options: ReadOptions, head: Callable[[int], pl.DataFrame]) -> ReadOptions:
+    """Also keep the columns that the kind reads its votes against, such as the text that spans lie in."""
+    if not (kind := kind_of(options)).context:
+        return options
+    rows = head(FIRST_ROWS)
+    item, keep = _item_among(rows.columns, options), list(options.keep)
+    for name in rows.columns if item else ():
+        if name.lower() in kind.context and name not in (*keep, *item) and kind.describes_item(name, rows):
+            cells = pick(rows, [*item, name]).drop_nulls()
+            if cells.n_unique() == cells.n_unique(item):
+                keep.append(name)
+            else:
+                warn(f"Did not use column {quoted(name)}, as it differs between the rows of one item.")
+    return replace(options, keep=tuple(keep), label=options.label or _label_in(rows, options))
+
+
+def as_kind_reads(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
+    options = with_context(options, lambda count: table.at(slice(count)).text())
+    return table_in_parts(table, [options], options.label), options
