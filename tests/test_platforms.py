@@ -345,7 +345,6 @@ def test_doccano(write, tmp_path):
     old = {"id": 1, "data": "t", "annotations": [{"label": 7, "user": 1}, {"label": 8, "user": 2}]}
     assert votes_of(write("old.jsonl", lines(old))) == ["1/1/7", "1/2/8"]
     refuses(write("all.jsonl", lines(example(1, ["a"]))), "shared annotation")
-    refuses(write("di.jsonl", lines(example(1, [[0, 2, "PER"]]))), "spans")
     refuses(write("ed.jsonl", lines(example(1, ["a"]), example(1, ["b"]))), "overwritten")
 
 

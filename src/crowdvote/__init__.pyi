@@ -20,6 +20,7 @@ from ._api.comparing import compare as compare
 from ._api.diagnosing import diagnose as diagnose
 from ._api.diagnosing import report as report
 from ._api.estimating import estimate as estimate
+from ._api.exporting import write_dataset as write_dataset
 from ._api.exporting import write_label_studio as write_label_studio
 from ._api.planning import plan as plan
 from ._api.ranking import rank as rank

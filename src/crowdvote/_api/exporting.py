@@ -1,4 +1,4 @@
-"""Sending the labels back to an annotation platform."""
+"""Sending the labels back to an annotation platform, or on to training."""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from crowdvote._analysis.certifying.certificate import Certificate, contents_of
 from crowdvote._analysis.exporting.label_studio import Project, tasks_with_predictions
+from crowdvote._analysis.exporting.marks import dataset_lines
 from crowdvote._core.addresses import shown
 from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
@@ -89,3 +90,47 @@ def write_label_studio(
             write_review_tasks(result, draft, project, label)
         else:
             write_tasks(outcomes_of(result), draft, project, label)
+
+
+def is_coco(path: PathLike) -> bool:
+    """Or else JSON Lines."""
+    if not str(path).lower().endswith((".json", ".jsonl")):
+        raise OutputError(f"{shown(path)}: end a data set's name with .jsonl, or with .json for COCO.", code="dataset")
+    return str(path).lower().endswith(".json")
+
+
+def write_marks(outcomes: Outcomes, draft: Path, as_coco: bool) -> None:
+    if len(outcomes.units) > 1:
+        raise OptionError("A data set holds one question. Choose it with --label.", code="dataset")
+    with draft.open("w", encoding="utf-8", newline="\n") as stream:
+        stream.writelines(dataset_lines(outcomes.first, as_coco))
+
+
+def write_dataset(result: Consensus, path: PathLike) -> None:
+    """Write merged spans or boxes to train on: as JSON Lines for spaCy and Hugging Face, or as COCO.
+
+    Parameters
+    ----------
+    result : Consensus
+        The spans or boxes of one question. Spans need the kept column `text`. Items that nobody saw are left out.
+    path : str or path
+        The file to write. It ends in .jsonl for a line per item, or in .json for COCO, which holds only boxes.
+
+    Examples
+    --------
+    >>> import json
+    >>> from pathlib import Path
+    >>> import crowdvote as cv
+    >>> marks = {"item": [1, 1], "annotator": ["ann", "bob"], "start": [3, 3], "end": [7, 7], "label": ["LOC", "LOC"]}
+    >>> result = cv.aggregate(marks | {"text": ["To Oslo", "To Oslo"]}, kind="spans")
+    >>> cv.write_dataset(result, "train.jsonl")
+    >>> line = json.loads(Path("train.jsonl").read_text())
+    >>> [line["text"][span["start"] : span["end"]] for span in line["spans"]]
+    ['Oslo']
+    """
+    if not isinstance(result, Consensus):
+        raise OptionError("write_dataset takes a result. Call aggregate first.")
+    as_coco = is_coco(path)
+    check_outputs([path], [])
+    with whole_file(path) as draft:
+        write_marks(outcomes_of(result), draft, as_coco)

@@ -89,6 +89,10 @@ def aggregate(
         str | None, option("--label-studio", metavar="FILE", help="Also write tasks with predictions, to import there.")
     ] = None,
     label_config: LabelConfig = None,
+    dataset: Annotated[
+        str | None,
+        option("--dataset", metavar="FILE", help="Also write spans or boxes to train on: .jsonl, or COCO .json."),
+    ] = None,
     save_model: Annotated[str | None, option("--save-model", metavar="FILE", help="Save the fitted model.")] = None,
     model: Annotated[str | None, option("--model", metavar="FILE", help="Label with a saved model.")] = None,
     engine: Annotated[
@@ -99,6 +103,7 @@ def aggregate(
     ] = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
+    from crowdvote._api.exporting import is_coco, write_marks, write_tasks
     from crowdvote._api.loading import reading_for
     from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._jobs.model import label_votes, predict_votes
@@ -114,7 +119,8 @@ def aggregate(
     on_dask, sources = engine == "dask", [*paths, *evidence.paths, model, label_config]
     if scheduler is not None and not on_dask:
         raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
-    check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio])
+    check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio, dataset])
+    as_coco = dataset is not None and is_coco(dataset)
     project = label_studio_project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
     options = ReadOptions.of(reading) if model is None else reading_for(chosen, paths, ReadOptions.of(reading))
@@ -134,9 +140,9 @@ def aggregate(
                 outcomes_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
             )
         if label_studio is not None:
-            from crowdvote._api.exporting import write_tasks
-
             write_tasks(outcomes_of(result), stack.enter_context(whole_file(label_studio)), project, options.label)
+        if dataset is not None:
+            write_marks(outcomes_of(result), stack.enter_context(whole_file(dataset)), as_coco)
         if save_model is not None:
             result.model.save(stack.enter_context(whole_file(save_model)))
         if on_dask:

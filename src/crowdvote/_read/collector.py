@@ -58,6 +58,7 @@ class VoteCollector:
         self.dropped: Counter[str] = Counter()  # for every question
         self.floats_are_whole = several_files
         self.is_pairs = options.left is not None  # then a label names a winner, and one vote on a task is usual
+        self.is_gold = False  # then too one answer to an item is usual
         self.anonymous = False
         self.is_plain = False  # a table, which unlike an export does not say what its questions are
         self.classes_are_headers = False  # then they are all of the classes, but in no declared order
@@ -255,7 +256,7 @@ class VoteCollector:
             votes = replace(votes, kept=self._kept_columns(item))
         if classes is None and not options.kind:
             warn_of_suspect_classes(votes.label.ids.text, source)
-        if not self.is_pairs and np.bincount(votes.item.codes).max() == 1:
+        if not (self.is_pairs or self.is_gold) and np.bincount(votes.item.codes).max() == 1:
             warn_of_lone_votes(len(votes), votes.n_items, votes.n_annotators, source)
         votes = self._with_gold({ONLY_QUESTION: votes}, source)[ONLY_QUESTION]
         return replace(votes, notes=tuple(self.notes) + (() if self.anonymous else votes.notes))
@@ -295,7 +296,7 @@ class VoteCollector:
             ).build(answers, self.named)  # fmt: skip
         questions = self._with_gold(job, source)
         job = replace(job, questions=questions, notes=tuple(dict.fromkeys(self.notes)), source=source)
-        if not self.is_pairs:
+        if not (self.is_pairs or self.is_gold):
             warn_of_suspect_votes(job)
         return replace(job, item_column=options.item, shared_drops=dict(self.dropped))
 

@@ -6,7 +6,7 @@ from crowdvote._core.errors import InputError, located
 from crowdvote._read.delimited import open_delimited
 from crowdvote._read.eval_archive import open_eval_archive
 from crowdvote._read.parquet import open_parquet
-from crowdvote._read.records import Records, open_records
+from crowdvote._read.records import Records, open_cvat, open_records
 from crowdvote._read.sheet import Sheet
 from crowdvote._read.source import Source, find_encoding
 from crowdvote._read.workbook import open_workbook, sheets_of
@@ -16,6 +16,7 @@ Document = Sheet | Records
 CONTAINERS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 _ZIP = b"PK\x03\x04"
 _JSON_FENCE = re.compile(r"^```\w*[ \t]*\r?\n\s*[\[{]", re.M)  # as a language model's answer often has
+_XML_START = re.compile(r"\s*(<\?xml\s|<annotations[\s>])")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{]|$))')
 
 
@@ -58,6 +59,8 @@ def _open(source: Source, options: ReadOptions) -> Document:
     encoding = find_encoding(source, options.encoding)
     with source.text(encoding) as stream:
         head = stream.read(4096)
+    if _XML_START.match(head):
+        return open_cvat(source, encoding)
     if fence := _JSON_FENCE.search(head):
         return open_records(source, encoding, head.count("\n", 0, fence.start()) + 1)
     looks_like_json = _JSON_START.match(head) or (

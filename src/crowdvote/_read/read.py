@@ -33,8 +33,9 @@ from crowdvote._votes.gold import Gold, item_columns, item_names, items_and_labe
 from crowdvote._votes.gold_design import weights_in
 from crowdvote._votes.job import Job, questions_of
 from crowdvote._votes.job_gold import GoldTable
+from crowdvote._votes.kind import kind_of
 from crowdvote._votes.priors import NamedTable
-from crowdvote._votes.tables.columns import ROW_AS_ITEM, NamedColumns, plain, role_of
+from crowdvote._votes.tables.columns import FILE_AS_ANNOTATOR, ROW_AS_ITEM, NamedColumns, plain, role_of
 from crowdvote._votes.tables.options import LAYOUTS, Duplicates, ReadOptions, Scale, VoteKind, Where, as_list
 from crowdvote._votes.votes import Votes
 
@@ -276,17 +277,36 @@ def read_sources(
     sources = voting_sources(others or found, options)
     names = [sources[0].name] if len(sources) == 1 else list(map(shown, paths))
     name = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    collector = VoteCollector(options, several_files=len(sources) > 1)
-    export = Export(collector)
     with _without_cycle_search():
-        for source in without_empty(files_with_votes(sources, collector), collector.several_files):
-            with located(source.name):
-                read_document(open_document(source, options), export)
-        add_answers(export, name)
+        collector = _classes_or_marks(sources, name, options)
     votes = collector.finish(name)
     with located(name):
         look_again(votes, collector)
     return votes
+
+
+def _collected(sources: list[Source], name: str, options: ReadOptions, wants_marks: bool) -> VoteCollector:
+    collector = VoteCollector(options, several_files=len(sources) > 1)
+    export = Export(collector, wants_marks)
+    for source in without_empty(files_with_votes(sources, collector), collector.several_files):
+        with located(source.name):
+            read_document(open_document(source, options), export)
+    add_answers(export, name)
+    return collector
+
+
+def _classes_or_marks(sources: list[Source], name: str, options: ReadOptions) -> VoteCollector:
+    """An export is read again for its spans or boxes only if no class was found, so choices beside them come first."""
+    try:
+        return _collected(sources, name, options, bool(kind_of(options).edges))
+    except InputError as error:
+        if error.code != "no-classes" or options.declares_labels or options.multiple or options.left is not None:
+            raise
+        refusal = error
+    try:
+        return _collected(sources, name, options, True)
+    except InputError as error:
+        raise (refusal if error.code == "no-marks" else error) from None
 
 
 def read_document(document: Document, export: Export) -> None:
@@ -357,11 +377,13 @@ def _cells(table: Sheet) -> pl.DataFrame:
 def _answers_in(document: Document, asked: ReadOptions) -> Sheet:
     """An export's answers as a table, with the fields that `asked` keeps as the item."""
     collector, source = VoteCollector(for_files(asked), several_files=False), document.source
-    read_document(document, export := Export(collector))
+    collector.is_gold = True
+    read_document(document, export := Export(collector, bool(kind_of(asked).edges)))
     add_answers(export, source.name)
-    tables = []
+    tables, unasked = [], set(kind_of(asked).context).difference(asked.keep)
     for question, votes in questions_of(collector.finish(source.name)).items():
-        items = {name: cells.to_text() for name, cells in votes.kept.items()} or {"item": votes.item.ids.text}
+        items = {name: cells.to_text() for name, cells in votes.kept.items() if name not in unasked}
+        items = items or {"item": votes.item.ids.text}
         known = np.full(votes.n_items, MISSING) if votes.gold is None else votes.gold
         marked = np.flatnonzero(known != MISSING)  # as ground truth, which is no vote
         rows = pl.DataFrame(items)[np.r_[votes.item.codes, marked]]
@@ -373,17 +395,19 @@ def _answers_in(document: Document, asked: ReadOptions) -> Sheet:
 
 def _gold_sheet(document: Document, options: ReadOptions, votes: Any) -> Sheet:
     """Tasks that were imported for review have new ids, so the item is first looked for in their data."""
-    sheet = as_sheet(document)
+    sheet, questions = as_sheet(document), [] if votes is None else questions_of(votes).values()
+    kind = next((one.scale for one in questions if kind_of(one).edges), None)  # a platform's marks need converting
     is_table = sheet is document or any(name == "label" or role_of(name) == "gold" for name in sheet.names)
-    if is_table or not find_platform(document, VoteCollector(ReadOptions(), several_files=False)):
+    if (is_table and not kind) or not find_platform(document, VoteCollector(ReadOptions(), several_files=False)):
         return sheet
     is_job = isinstance(votes, Job)
     parts = item_names(next(iter(votes.values())) if is_job else votes)
     labels = dict.fromkeys([None if is_job else options.label, None])
-    for keep, label in product(dict.fromkeys([parts or options.item or "item", "item", None]), labels):
+    keys = dict.fromkeys([parts or options.item or "item", "item", None])
+    for annotator, keep, label in product((None, FILE_AS_ANNOTATOR), keys, labels):  # gold need not say whose it is
         try:
             asked = {"keep": keep, "label": label, "all_questions": is_job, "missing": options.missing}
-            return _answers_in(document, ReadOptions.of(asked))
+            return _answers_in(document, ReadOptions.of(asked, kind=kind, annotator=annotator))
         except InputError as error:
             failure = error
     raise failure

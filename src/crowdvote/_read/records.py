@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
+from xml.etree import ElementTree
 
 import polars as pl
 
@@ -20,6 +21,7 @@ from crowdvote._votes.tables.columns import role_of
 from crowdvote._votes.tables.unnesting import KEY, type_of
 from crowdvote._votes.tables.unnesting import flattened as flattened
 
+ELEMENTS = "<elements>"  # inside one of XML: the tag and attributes of each
 _RECORDS_PER_BATCH = 2**15
 _RECORDS_PER_REPORT = 2**12
 
@@ -118,10 +120,19 @@ def _as_columns(document: dict[str, Any]) -> list[Any] | None:
     return [{"index": key} | row for key, row in zip(columns[0], rows, strict=True)] if has_keys else rows
 
 
+def is_coco(record: dict[str, Any]) -> bool:
+    """Tables of votes on whole images borrow its three lists, but have no boxes."""
+    if not all(isinstance(record.get(key), list) for key in ("images", "annotations", "categories")):
+        return False
+    return all(isinstance(one, dict) and one.keys() & {"bbox", "segmentation"} for one in record["annotations"][:1])
+
+
 def _records_of(document: Any) -> tuple[list[Any], bool]:
     """The records, and whether they were the values of an object whose keys are now their KEY."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document], False
+    if is_coco(document):
+        return [document], False
     for key in ("items", "records", "rows", "votes", "data", "instances", "examples"):
         if isinstance(inner := document.get(key), list) and inner and isinstance(inner[0], dict):
             return inner, False
@@ -134,6 +145,18 @@ def _records_of(document: Any) -> tuple[list[Any], bool]:
             for key, value in document.items()
         ], True
     return [document], False
+
+
+def open_cvat(source: Source, encoding: str) -> Records:
+    """A record for each image."""
+    try:
+        root = ElementTree.fromstring(source.path.read_text(encoding).lstrip())
+    except ElementTree.ParseError as error:
+        raise InputError(f"its XML is cut short or damaged ({error}). Export it again.") from None
+    images = [one.attrib | {ELEMENTS: [(part.tag, part.attrib) for part in one]} for one in root.iterfind("image")]
+    if not images:
+        raise InputError("it lists no images. The only XML that is read is the format 'CVAT for images'.")
+    return Records(source, lambda: enumerate(images, 1), "image")
 
 
 def open_records(source: Source, encoding: str, fence_at: int = 0) -> Records:

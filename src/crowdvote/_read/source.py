@@ -28,7 +28,7 @@ MAX_EXPANSION = 300  # times an archive's own size, once past EXPANSION_ALLOWANC
 EXPANSION_ALLOWANCE = 2**27
 MAX_MEMBERS = 1_000_000
 _File = TypeVar("_File")
-_DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest|eval)(\.gz)?$", re.I)
+_DATA_FILE = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|pq|xlsx|xlsm|manifest|eval|xml)(\.gz)?$", re.I)
 _PROSE = re.compile(
     r"(read[ _-]?me|licen[cs]e|copying|citation|changelog|notice|codebook|guidelines|instructions)\b.*\.txt"
     r"|dataset_(info|infos|dict)\.json",
@@ -128,9 +128,8 @@ def _plain_files(name: PathLike, scratch: Iterator[Path], fetch_parquet: bool) -
             return [source]
         if len(members) > MAX_MEMBERS:
             raise InputError(f"{source.name}: the archive has more than {MAX_MEMBERS:,} files. Split it.", code="limit")
-        wanted = sorted(
-            (member for member in members if _is_data(member.filename)), key=lambda m: _numbers_in_order(m.filename)
-        )
+        names = set(_data_among(archive.namelist()))
+        wanted = sorted((one for one in members if one.filename in names), key=lambda m: _numbers_in_order(m.filename))
         found = [
             Source(
                 f"{source.name}/{member.filename}",
@@ -152,7 +151,7 @@ def eval_header(members: Collection[str]) -> str | None:
 def _data_files(files: list[str], folder: str) -> list[str]:
     if any(PurePosixPath(file).name == INCOMPLETE for file in files) and any("part-" in file for file in files):
         raise InputError(f"{folder}: it holds {INCOMPLETE}, so its writing has not finished. Write it again.")
-    return _some(sorted(filter(_is_data, files), key=_numbers_in_order), folder, len(files))
+    return _some(sorted(_data_among(files), key=_numbers_in_order), folder, len(files))
 
 
 def _stored_file(address: str, copy: Path, keys: dict[str, str], fetch_parquet: bool) -> Source:
@@ -189,6 +188,12 @@ def _is_data(inner_path: str) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(inner_path).parts)
     hidden = hidden or _PROSE.fullmatch(PurePosixPath(inner_path).name) is not None
     return not hidden and (_DATA_FILE.search(inner_path) is not None or PurePosixPath(inner_path).name.isdecimal())
+
+
+def _data_among(files: list[str]) -> list[str]:
+    """XML beside other data is a project's settings."""
+    found = [file for file in files if _is_data(file) and not file.endswith("/")]
+    return [file for file in found if not re.search(r"\.xml(\.gz)?$", file, re.I)] or found
 
 
 def _some(found: list[_File], container: str, files: int) -> list[_File]:

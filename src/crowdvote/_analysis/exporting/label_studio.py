@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
+from crowdvote._analysis.exporting.marks import BOX, SPAN, MarkedItem, marked_items
 from crowdvote._core.addresses import shown
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, text_of
 from crowdvote._core.errors import InputError, OptionError, listed, located, quoted
@@ -28,6 +29,7 @@ from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.tables.options import ReadOptions
 
 _TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
+_MARKING = {SPAN: ("labels",), BOX: ("rectanglelabels", "labels", "rectangle")}  # the usual type first
 Choice = str | list[str]  # a name, or a path in a tree
 
 
@@ -68,8 +70,9 @@ class Control:
 
 def _paths(tag: ElementTree.Element, above: list[str]) -> Iterator[list[str]]:
     for child in tag:
-        path = [*above, child.get("alias") or child.get("value", "")] if child.tag == "Choice" else above
-        if child.tag == "Choice":
+        is_choice = child.tag in ("Choice", "Label")
+        path = [*above, child.get("alias") or child.get("value", "")] if is_choice else above
+        if is_choice:
             yield path
         yield from _paths(child, path)
 
@@ -105,7 +108,7 @@ class Project:
                 if isinstance(result, dict) and result.keys() >= {"from_name", "to_name", "type"}:
                     control = self.controls.setdefault(result["from_name"], Control(result["to_name"], result["type"]))
                     if isinstance(value := result.get("value"), dict) and isinstance(value.get(control.type), list):
-                        control.choices.update(_by_label(value[control.type]) if control.type in _TYPES else {})
+                        control.choices.update(_by_label(value[control.type]))
 
     def read_config(self, path: PathLike) -> None:
         try:
@@ -151,7 +154,12 @@ def _questions(outcomes: Outcomes, name: str | None, project: Project) -> list[Q
 
 
 def _control(question: Question, project: Project, shown: str | None, is_alone: bool) -> tuple[str, Control]:
-    usable = {name: control for name, control in project.controls.items() if control.type in _TYPES}
+    outcome = next(iter(question.parts.values()))
+    types = _MARKING[coordinates] if (coordinates := kind_of(outcome.crowd).edges) else _TYPES
+    usable = {name: control for name, control in project.controls.items() if control.type in types}
+    if coordinates and question.name not in usable:  # the likeliest type that the project has
+        best = min((control.type for control in usable.values()), key=types.index, default=None)
+        usable = {name: control for name, control in usable.items() if control.type == best}
     if question.name in usable:
         return str(question.name), usable[str(question.name)]
     if len(usable) == 1 and is_alone:
@@ -162,9 +170,12 @@ def _control(question: Question, project: Project, shown: str | None, is_alone: 
             f"Label Studio has no control for {which} among {listed(usable)}. "
             "Name the question as its control is named, with --label."
         )
+    if coordinates:
+        shown = {SPAN: "text", BOX: "image"}[coordinates]
+        shown = shown if shown in outcome.decisions.kept else None
     if shown is None:
         raise OptionError("Label Studio needs something to show. Name the items' text or image with --keep.")
-    return question.name or "label", Control(shown, kind_of(next(iter(question.parts.values())).crowd).control)
+    return question.name or "label", Control(shown, kind_of(outcome.crowd).control)
 
 
 def _spelled(labels: pl.Series, name: str, control: Control) -> list[Choice]:
@@ -233,6 +244,50 @@ def _value(name: str, control: Control, item: str, labels: list[Any]) -> dict[st
     return {control.type: number}
 
 
+def _result(name: str, control: Control, value: dict[str, Any]) -> dict[str, Any]:
+    return {"from_name": name, "to_name": control.to_name, "type": control.type, "value": value}
+
+
+def _place(item: MarkedItem, mark: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What a region's value says of its place, and what its result says of the image."""
+    if SPAN[0] in mark:
+        start, end, text = mark["start"], mark["end"], item.kept.get("text")
+        return {"start": start, "end": end} | ({"text": text[start:end]} if text else {}), {}
+    width, height = item.size
+    left, right = (min(max(100 * x / width, 0), 100) for x in (mark["x"], mark["x"] + mark["width"]))
+    top, bottom = (min(max(100 * y / height, 0), 100) for y in (mark["y"], mark["y"] + mark["height"]))
+    place = {"x": left, "y": top, "width": right - left, "height": bottom - top, "rotation": 0}
+    return place, {"original_width": width, "original_height": height, "image_rotation": 0}
+
+
+def _results(
+    question: Question, name: str, control: Control, project: Project
+) -> Iterator[tuple[str, list[dict[str, Any]], float | None]]:
+    """For each item that has an answer: its id, its results, and the confidence of the least sure."""
+    outcome = next(iter(question.parts.values()))
+    if not (coordinates := kind_of(outcome.crowd).edges):
+        for item, labels, score in _answers(question, name, control):
+            # Label Studio writes nothing for a question with nothing ticked.
+            yield item, [_result(name, control, _value(name, control, item, labels))] if labels else [], score
+        return
+    items, controls = marked_items(outcome, coordinates), {name: control}
+    if coordinates == BOX and control.type == "labels":  # one control draws the box, and another labels it
+        drawing = [(key, one) for key, one in project.controls.items() if one.type == "rectangle"]
+        controls = dict([pair for pair in drawing if pair[1].to_name == control.to_name][:1]) | controls
+    found = list({mark["label"] or "object": 0 for one in items for mark in one.marks})
+    spelled = dict(zip(found, _spelled(pl.Series(found, dtype=pl.String), name, control), strict=True))
+    for one in items:
+        results = []
+        for number, mark in enumerate(one.marks):
+            place, image = _place(one, mark)
+            for key, tag in controls.items():
+                value = place if tag.type == "rectangle" else place | {tag.type: [spelled[mark["label"] or "object"]]}
+                results.append(
+                    {"id": f"{name}{number}", **_result(key, tag, value), **image, "score": mark["confidence"]}
+                )
+        yield one.id, results, min((mark["confidence"] for mark in one.marks), default=None)
+
+
 def _own_tasks(outcomes: list[Outcome]) -> dict[str, dict[str, Any]]:
     """From the items' ids and kept columns."""
     tasks: dict[str, dict[str, Any]] = {}
@@ -264,17 +319,8 @@ def tasks_with_predictions(labelled: Outcomes, project: Project, lone_name: str 
     scores: dict[str, float] = {}
     for question in questions:
         name, control = _control(question, project, next(iter(outcomes[0].decisions.kept), None), len(questions) == 1)
-        for item, labels, score in _answers(question, name, control):
-            of_item = results.setdefault(item, [])
-            if labels:  # Label Studio writes nothing for a question with nothing ticked
-                of_item.append(
-                    {
-                        "from_name": name,
-                        "to_name": control.to_name,
-                        "type": control.type,
-                        "value": _value(name, control, item, labels),
-                    }
-                )
+        for item, found, score in _results(question, name, control, project):
+            results.setdefault(item, []).extend(found)
             if score is not None:
                 scores[item] = min(score, scores.get(item, 1.0))
 

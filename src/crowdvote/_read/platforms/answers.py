@@ -12,6 +12,7 @@ from crowdvote._read.platforms.export import IS_VOTE, Export, Responses, distinc
 from crowdvote._read.platforms.item_data import add_kept, field_values, selected
 from crowdvote._read.platforms.langfuse import warn_of_missing_pages
 from crowdvote._read.platforms.logs.scores import settle_logs
+from crowdvote._read.platforms.marked_answers import as_cells, choose_marked
 from crowdvote._read.platforms.question import FEW_BLANKS, NO_ANSWERS, USUAL_REMEDY, Question, choose, total
 from crowdvote._read.platforms.response import FREE_TEXT, NotAClass
 from crowdvote._read.platforms.tick_boxes import with_boxes_read
@@ -189,6 +190,36 @@ def _add_options(question: Question, name: str, wanted: list[str], collector: Vo
         collector.note(f"Left out {counted(unanswered, 'response')} with no answer{where}, which is not a no.")
 
 
+def _add_marks(responses: Responses, export: Export) -> None:
+    collector, options = export.collector, export.options
+    with located(responses.source):
+        names, kind = choose_marked(responses, export.labels, options.kind, options.is_job)
+        if options.keep:
+            add_kept(responses, collector)
+    if not options.is_job:
+        collector.note(f"The question is {quoted(names[0])}.")
+    for whole in names:
+        question = as_cells(Question.among(responses, whole, options), kind, collector)
+        for name, group in _named_groups(question, len(names) > 1, collector):
+            collector.state_kind(kind, name)
+            _add_classes(group, name, collector)
+
+
+def _named_groups(
+    question: Question, is_one_of_several: bool, collector: VoteCollector
+) -> Iterator[tuple[str, Question]]:
+    """The question itself, or with --question one for each value of that field."""
+    if collector.options.question is None:
+        yield question.name, question
+        return
+    for value, group in _by_task(question, collector.options.question):
+        name = f"{value}/{question.name}" if is_one_of_several else value
+        if group.labels:
+            yield name, group
+        else:
+            collector.leave_out(name, NO_ANSWERS.kind)
+
+
 def _add(question: Question, name: str, wanted: Wanted, collector: VoteCollector) -> None:
     if None in wanted and collector.options.is_job and question.is_selection():
         _add_options(question, name, [], collector)
@@ -209,6 +240,9 @@ def add_answers(export: Export, source: str) -> None:
     if options.where:
         with located(source):
             responses = selected(responses, collector)
+    if export.wants_marks:
+        _add_marks(responses, export)
+        return
     if any(form.boxes for form in responses.forms):
         times = [use.times for use in responses.uses()]
         responses = responses.with_forms(with_boxes_read(responses.used, times, export.labels))
@@ -223,12 +257,5 @@ def add_answers(export: Export, source: str) -> None:
         if options.keep:
             add_kept(responses, collector)
     for question in questions:
-        if options.question is None:
-            _add(question, question.name, wanted[question.name], collector)
-            continue
-        for value, group in _by_task(question, options.question):
-            name = value if len(questions) == 1 else f"{value}/{question.name}"
-            if group.labels:
-                _add(group, name, wanted[question.name], collector)
-            else:
-                collector.leave_out(name, NO_ANSWERS.kind)
+        for name, group in _named_groups(question, len(questions) > 1, collector):
+            _add(group, name, wanted[question.name], collector)

@@ -146,11 +146,14 @@ def _frame(cells: Cells) -> pl.DataFrame:
 class Export:
     """Takes the responses of all files, one by one or as columns, as only all together show what the questions are."""
 
-    def __init__(self, collector: VoteCollector) -> None:
+    def __init__(self, collector: VoteCollector, wants_marks: bool = False) -> None:
         self.collector, self.note = collector, collector.note
         self.options, self.several_files = collector.options, collector.several_files
         self.labels = self.options.labels if self.options.label is None else (self.options.label,)
-        self.wants_data = bool(self.options.keep or self.options.where) or self.options.question is not None
+        self.wants_marks = wants_marks  # in place of classes
+        self.wants_data = (
+            bool(wants_marks or self.options.keep or self.options.where) or self.options.question is not None
+        )
         self.count = 0
         self._states: dict[type, Any] = {}
         self._annotators: dict[int, str] = {}  # by file

@@ -41,7 +41,8 @@ def may_be_wanted(names: Iterable[str], export: Export, prefix: str = "") -> lis
     wanted = [*options.keep, *dict(options.where), *([] if options.question is None else [options.question])]
 
     def fits(name: str) -> bool:
-        return any(plain(name) == plain(one) or _ends_in(name, one) for one in wanted)
+        is_input = export.wants_marks and bool(prefix) and name.lower().startswith(prefix)  # may be what is marked
+        return is_input or any(plain(name) == plain(one) or _ends_in(name, one) for one in wanted)
 
     return [name for name in names if fits(name) or (name.lower().startswith(prefix) and fits(name[len(prefix) :]))]
 

@@ -18,6 +18,8 @@ from crowdvote._read.platforms.label_studio_answers import (
     as_texts,
     holds_regions,
     is_region,
+    marks_of_columns,
+    marks_of_results,
 )
 from crowdvote._read.platforms.response import Response, Timing, chosen_field, decoded, find_asked
 from crowdvote._read.platforms.task_data import column_that_splits_items, likely_questions
@@ -100,7 +102,7 @@ def _lists(data: Any) -> list[list[Any]]:
     return [value for value in data.values() if isinstance(value, list)] if isinstance(data, dict) else []
 
 
-def _parts(whole: Response, results: list[dict[str, Any]], lists: list[list[Any]]) -> list[Response]:
+def _parts(whole: Response, results: list[dict[str, Any]], lists: list[list[Any]], export: Export) -> list[Response]:
     """A response for each entry of the task's list, which a perItem control asks about one by one."""
     by_index: dict[int, list[dict[str, Any]]] = {index: [] for index in range(len(lists[0]) if len(lists) == 1 else 0)}
     for result in results:
@@ -114,12 +116,13 @@ def _parts(whole: Response, results: list[dict[str, Any]], lists: list[list[Any]
         timing = whole.timing and whole.timing._replace(items=len(by_index))
         return replace(whole, item=f"{whole.item} | {index}", data=whole_data, timing=timing)
 
-    return [_with_answers(part(index), of_entry) for index, of_entry in sorted(by_index.items())]
+    return [_with_answers(part(index), of_entry, export) for index, of_entry in sorted(by_index.items())]
 
 
-def _with_answers(response: Response, results: list[dict[str, Any]]) -> Response:
-    answers = answers_of_results(results)
-    return replace(response, answers=answers, gold=answers if response.reason == _GROUND_TRUTH else {})
+def _with_answers(response: Response, results: list[dict[str, Any]], export: Export) -> Response:
+    answers = (marks_of_results if export.wants_marks else answers_of_results)(results)
+    truth = answers or {"": None}  # which can be that there is nothing to mark
+    return replace(response, answers=answers, gold=truth if response.reason == _GROUND_TRUTH else {})
 
 
 def _gist(results: list[dict[str, Any]]) -> bytes:
@@ -180,7 +183,7 @@ def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
             if person is not None:
                 people.add(person)
                 items.add(name)
-            is_ordinary = reason != _GROUND_TRUTH and not has_parts
+            is_ordinary = reason != _GROUND_TRUTH and not has_parts and not (export.wants_marks and results)
             if (form := known.get(gist := _gist(results))) is not None and is_ordinary and type(time) is str:
                 start, length = str(created or time), length if type(length) is float else cell_text(length)
                 cells += (file, place, name, person, reason, form, described, WHOLE, time, None, start, None, length, 1)
@@ -189,8 +192,8 @@ def _add_full(records: Records, export: Export) -> tuple[set[Any], set[Any]]:
             whole = Response(
                 place, item, who, reason=reason, time=time, blank_is_unticked=True, data=data, timing=timing
             )
-            whole = _with_answers(whole, [result for result in results if result.get("item_index") is None])
-            whole.parts = _parts(whole, results, lists)
+            whole = _with_answers(whole, [result for result in results if result.get("item_index") is None], export)
+            whole.parts = _parts(whole, results, lists, export)
             cells += (own_cells := export.cells_of(whole, file))
             if is_ordinary and not whole.parts and len(known) < _MOST_KNOWN and not any(map(is_region, results)):
                 known[gist] = own_cells[list(SCHEMA).index("form")]
@@ -226,13 +229,20 @@ def _flat(document: Document, export: Export) -> Iterator[Response]:
     rest = [name for name in others if name not in regions and name not in asked]
     if options.item is None and not isinstance(document, Records):
         _require_task_ids(worked, item, annotator, rest + [name for name in names if name.startswith("_data_")])
-    likely = others if wanted else regions + likely_questions(worked, item, rest)
+    likely = others if wanted else (regions + likely_questions(worked, item, rest) or rest)
+    if regions and not (wanted or export.wants_marks):  # task data can pass for a question on which all agree
+        export.note(f"To merge the spans or boxes in {listed(regions)}, name one with --label.")
     questions = [name for name in others if name in likely]
     like_data: set[str] = set()
     if export.options.all_questions:  # another file may show that a column is a question
         questions, like_data = others, set(others).difference(likely).union(export.options.keep)
     seen = export.state(_Earlier).annotations
-    all_answers = answers_of_columns(found, item, questions, regions, asked, export)
+    is_doubtful = not (wanted or options.kind) and likely != regions  # the other columns may be what is wanted
+    all_answers = (
+        marks_of_columns(found, [] if is_doubtful else regions)
+        if export.wants_marks
+        else answers_of_columns(found, item, questions, regions, asked, export)
+    )
     for (place, row), answers in zip(found, all_answers, strict=True):
         who, number = _person(decoded(row.get(annotator), place)), row.get(spelled["annotationid"])
         reason, time = NO_ROW if who is None and number is None else None, row.get(spelled.get("updatedat"))

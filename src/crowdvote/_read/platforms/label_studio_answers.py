@@ -6,6 +6,7 @@ from typing import Any
 
 from crowdvote._core.errors import quoted, warn
 from crowdvote._read.platforms.export import Export
+from crowdvote._read.platforms.marks import NO_BOX, NO_OFFSETS, Mark, Marked, box, marked, span, unreadable
 from crowdvote._read.platforms.response import (
     FREE_TEXT,
     NOT_A_CLASS,
@@ -22,7 +23,7 @@ _TEXT_AREA_KEYS = {"text"}
 _ABOUT_REGIONS = NotAClass("regions, such as spans or drawings, or choices about them")
 _MAYBE_ABOUT_REGIONS = NotAClass(
     "one per region, and this export does not say whether they are about the region or the task",
-    "Export as JSON, which does.",
+    "Export as JSON, which does. To merge the regions themselves, name their column with --label.",
 )
 _PER_ITEM = NotAClass(
     "one per entry of a list, and this export leaves out their item_index", "Export as JSON, which keeps it."
@@ -80,6 +81,45 @@ def as_texts(results: list[dict[str, Any]], export: Export) -> list[dict[str, An
     """Unless the user names a control, only the text areas count."""
     kept = [one for one in results if export.labels or one.get("type") == "textarea"]
     return [one | {"value": _lines_joined(one.get("value"))} for one in kept]
+
+
+def _marks(region: dict[str, Any]) -> list[Mark]:
+    """One for each of its labels. A box is in percent of the image."""
+    labels = next((found for key, found in region.items() if key.endswith("labels")), [None])
+    if not labels:
+        return [unreadable("no label")]
+    if region.keys() & {"original_length", "channel", "instant"}:  # in sound or a time series
+        return [unreadable(NO_OFFSETS)]
+    if "start" in region:
+        return [span(region["start"], region.get("end"), label, region.get("text")) for label in labels]
+    if not region.keys() >= {"x", "y", "width", "height"}:
+        return [unreadable(NO_BOX)]
+    if not (region.get("original_width") and region.get("original_height")):
+        return [unreadable("box without its image's size")]
+    across, down = region["original_width"] / 100, region["original_height"] / 100
+    place = region["x"] * across, region["y"] * down, region["width"] * across, region["height"] * down
+    return [box(*place, label, region.get("rotation")) for label in labels]
+
+
+def _marked(regions: list[dict[str, Any]]) -> Marked:
+    size = map(regions[0].get, ("original_width", "original_height"))
+    return marked((mark for region in regions for mark in _marks(region)), *size, on=regions[0].get("to_name"))
+
+
+def marks_of_results(results: list[dict[str, Any]]) -> dict[str, Any]:
+    """A rectangle from a control without labels counts only if no other control labels it."""
+    labelled = {result.get("id") for result in results if is_region(result)}
+    regions: dict[str, list[dict[str, Any]]] = {}
+    for result in results:
+        if is_region(result) or (result.get("type") == "rectangle" and result.get("id") not in labelled):
+            regions.setdefault(result["from_name"], []).append(result | result["value"])
+    return {name: _marked(found) for name, found in regions.items()}
+
+
+def marks_of_columns(rows: _Rows, names: list[str]) -> Iterator[dict[str, Any]]:
+    for place, row in rows:
+        cells = {name: decoded(row.get(name), place) for name in names}
+        yield {name: _marked(cell if isinstance(cell, list) else [cell]) for name, cell in cells.items() if cell}
 
 
 def _entries(cell: Any) -> list[Any]:

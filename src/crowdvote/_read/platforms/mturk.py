@@ -13,6 +13,7 @@ import polars as pl
 from crowdvote._core.coding.ids import Ids
 from crowdvote._core.errors import InputError, listed, warn
 from crowdvote._read.document import Document, as_sheet
+from crowdvote._read.platforms.crowd_elements import SIZE, marked_fields
 from crowdvote._read.platforms.export import Export, Form, by_distinct, distinct_rows, needed_batches
 from crowdvote._read.platforms.item_data import data_of_rows, item_data, may_be_wanted
 from crowdvote._read.platforms.response import (
@@ -71,12 +72,15 @@ def _boxes(all_fields: list[dict[str, Any]]) -> dict[str, TickBox]:
 
 
 def _answers(fields: dict[str, Any], boxes: dict[str, TickBox], export: Export) -> dict[str, Any]:
+    if export.wants_marks:
+        return marked_fields(fields)
+    takes_any = export.labels or export.options.all_questions
     return {
         re.sub(r"(?i)\.labels?$", "", name): Ticks(value)
         if isinstance(value, list) and name.lower().endswith(".labels")
         else split_selection(value, "|", export.options)
         for name, value in fields.items()
-        if name not in boxes
+        if name not in boxes and (takes_any or SIZE not in name)
     }
 
 

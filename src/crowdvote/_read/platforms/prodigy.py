@@ -8,6 +8,7 @@ from crowdvote._core.errors import InputError, quoted, warn
 from crowdvote._read.document import Document
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
+from crowdvote._read.platforms.marks import NO_BOX, NO_OFFSETS, Mark, box, marked, span, unreadable
 from crowdvote._read.platforms.response import NOT_A_CLASS, Chosen, Response, Ticks, chosen_field
 from crowdvote._read.records import Records
 
@@ -78,11 +79,36 @@ def _pools_proposals(export: Export) -> bool:
     return not export.options.all_questions and set(export.labels) <= {"answer", "accept"}
 
 
+def _mark(one: dict[str, Any]) -> Mark:
+    if not one.keys() & {"x", "points"}:
+        return span(one.get("start"), one.get("end"), one.get("label"), one.get("text"))
+    if one.get("type", "rect") != "rect":
+        return unreadable(NO_BOX)
+    if "x" in one:
+        return box(one["x"], one["y"], one["width"], one["height"], one.get("label"))
+    across, down = (sorted(set(axis)) for axis in zip(*one["points"], strict=True))  # old versions give only corners
+    if (len(one["points"]), len(across), len(down)) != (4, 2, 2):
+        return unreadable(NO_BOX)
+    return box(across[0], down[0], across[1] - across[0], down[1] - down[0], one.get("label"))
+
+
+def _drawn(task: dict[str, Any]) -> dict[str, Any]:
+    """In the other interfaces the spans are shown, and are not the annotator's own."""
+    view = task.get("_view_id") or "manual"
+    if not view.endswith(("manual", "blocks", "review", "relations")):
+        return {}
+    marks = [*map(_mark, task.get("spans") or ()), *(unreadable(NO_OFFSETS) for _ in task.get("audio_spans") or ())]
+    return {"spans": marked(marks, task.get("width"), task.get("height"))}
+
+
 def _response(task: dict[str, Any], place: str, item: Any, who: Any, export: Export) -> Response:
     verdict, view = task["answer"].strip().lower(), str(task.get("_view_id") or "answer")
     if verdict not in ("accept", "reject", "ignore"):
         raise InputError(f"{place} has the answer {quoted(verdict)}, not accept, reject or ignore. Correct it.")
     reason = "skipped" if verdict == "ignore" else "rejected" if verdict != "accept" and _is_choice(task) else None
+    if export.wants_marks:
+        reason = "rejected" if verdict == "reject" else reason
+        return Response(place, item, who, _drawn(task), reason, time=task.get("_timestamp"))
     if _is_choice(task):
         return Response(place, item, who, {"accept": _accepted(task)}, reason, time=task.get("_timestamp"))
     marks_spans = view == "blocks" and "tokens" in task and "label" not in task
@@ -96,7 +122,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     rows, options = list(document.rows()), export.options
     proposals = {str(task.get("label")) for _, task in rows if not _is_choice(task)}
     is_pooled = _pools_proposals(export) and options.label != "accept" and options.question != "label"
-    by_proposal = is_pooled and (len(proposals) > 1 or export.several_files)
+    by_proposal = is_pooled and not export.wants_marks and (len(proposals) > 1 or export.several_files)
     menus: dict[Any, set[frozenset[str]]] = {}
     for _, task in rows:
         if task.get("options"):
@@ -114,7 +140,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
     def item_of(task: dict[str, Any]) -> Any:
         if options.item is not None:
             return named(chosen_field(task | (task.get("meta") or {}), options.item, "--item"), task)
-        is_about_span = task.get("spans") and not _is_blocks(task)
+        is_about_span = task.get("spans") and not (_is_blocks(task) or export.wants_marks)
         return named(task["_input_hash" if "_input_hash" in task and not is_about_span else "_task_hash"], task)
 
     def session_of(task: dict[str, Any]) -> Any:
@@ -140,7 +166,7 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
             response.data = data
             if options.all_questions or options.labels:  # a task asks one question, and is no blank for the others
                 response.only_for = response.answers or response.gold or None
-            if options.item is None and _is_blocks(task) and "_task_hash" in task:
+            if options.item is None and _is_blocks(task) and "_task_hash" in task and not export.wants_marks:
                 block = _Block(response, named(task["_task_hash"], task), bool(task.get("spans")))
                 inputs.setdefault(item, []).append(block)
                 touched.add(item)

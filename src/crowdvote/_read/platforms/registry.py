@@ -10,6 +10,8 @@ from crowdvote._read.document import Document
 from crowdvote._read.platforms import (
     appen,
     argilla,
+    coco,
+    cvat,
     doccano,
     google_forms,
     label_studio,
@@ -41,6 +43,8 @@ class Platform(Protocol):
 
 PLATFORMS: dict[str, Platform] = {
     "qualtrics": qualtrics,  # first, as a survey may carry the columns of the platform that recruited for it
+    "coco": coco,
+    "cvat": cvat,
     "inspect": inspect_ai,
     "promptfoo": promptfoo,
     "deepeval": deepeval,

@@ -8,10 +8,11 @@ from typing import Any
 from crowdvote._core.errors import InputError
 from crowdvote._read.collector import NO_ROW
 from crowdvote._read.document import Document
+from crowdvote._read.platforms.crowd_elements import marked_fields
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.response import Response, TickBox, Ticks, Timing, decoded
-from crowdvote._read.records import Records
+from crowdvote._read.records import Records, flattened
 from crowdvote._read.source import Source
 
 TITLE = "SageMaker Ground Truth responses"
@@ -56,8 +57,13 @@ def recognises(document: Document, export: Export) -> bool:
     return is_response or is_consolidated or document.has("datasetObjectId", "annotations")
 
 
-def _response(place: str, item: Any, worker: Any, content: Any, prefix: str = "", time: Any = None) -> Response:
+def _response(
+    place: str, item: Any, worker: Any, content: Any, export: Export, prefix: str = "", time: Any = None
+) -> Response:
     (form,) = content if isinstance(content, list) else [content]
+    if export.wants_marks:
+        marks = {prefix + name: one for name, one in marked_fields(flattened(form)).items()}
+        return Response(place, item, worker, marks, time=time)
     answers: dict[str, Any] = {}
     boxes: dict[TickBox, bool] = {}
     for name, element in form.items():
@@ -73,12 +79,12 @@ def _response(place: str, item: Any, worker: Any, content: Any, prefix: str = ""
 
 
 def _of_workers(
-    place: str, item: Any, annotations: list[dict[str, Any]], data: Any, prefix: str = ""
+    place: str, item: Any, annotations: list[dict[str, Any]], data: Any, export: Export, prefix: str = ""
 ) -> Iterator[Response]:
     for annotation in annotations:
         if (content := annotation["annotationData"].get("content")) is None:
             raise InputError(f"{place} only points to its answer in S3. Give the job's worker-response folder.")
-        response = _response(place, item, annotation["workerId"], decoded(content, place), prefix)
+        response = _response(place, item, annotation["workerId"], decoded(content, place), export, prefix)
         response.data = data
         yield response
 
@@ -111,15 +117,17 @@ def responses(document: Document, export: Export) -> Iterator[Response]:
             item = record.get("source-ref") or record.get("source") or record.get("datasetObjectId")
             yield Response(place, item, None, reason=NO_ROW, data=(data := item_data(export, record)))
             for job, annotations in _jobs(record).items():  # chained jobs may use the same form
-                yield from _of_workers(place, item, annotations, data, f"{job}/" if len(jobs) > 1 else "")
+                yield from _of_workers(place, item, annotations, data, export, f"{job}/" if len(jobs) > 1 else "")
         elif "answers" in record:
             item = _item_of_folder(document.source, export)
             for one in record["answers"]:
-                response = _response(place, item, one["workerId"], one["answerContent"], time=one.get("submissionTime"))
+                response = _response(
+                    place, item, one["workerId"], one["answerContent"], export, time=one.get("submissionTime")
+                )
                 yield replace(
                     response, timing=Timing(response.time, one.get("acceptanceTime"), one.get("timeSpentInSeconds"))
                 )
         else:
             shown = record.get("dataObject") or {}
             item = shown.get("s3Uri") or shown.get("content") or record["datasetObjectId"]
-            yield from _of_workers(place, item, record["annotations"], item_data(export, shown, record))
+            yield from _of_workers(place, item, record["annotations"], item_data(export, shown, record), export)

@@ -57,7 +57,7 @@ def likely_questions(rows: Rows, item: str, names: Sequence[str]) -> list[str]:
     varying = varying_within_items(rows, item, names)
     if not all(_may_be_comments(rows, item, name) for name in varying):
         return varying
-    return [name for name in names if name in varying or not _is_content(rows, item, name)] or list(names)
+    return [name for name in names if name in varying or not _is_content(rows, item, name)]
 
 
 def column_that_splits_items(rows: Rows, item: str, annotator: str, names: Iterable[str]) -> str | None:

@@ -12,6 +12,7 @@ from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._read.document import Document, as_sheet
 from crowdvote._read.platforms.export import Export, Form, by_distinct, distinct_rows, needed_batches
 from crowdvote._read.platforms.item_data import item_data, may_be_wanted
+from crowdvote._read.platforms.marks import Mark, box, marked, unreadable
 from crowdvote._read.platforms.response import Response, decoded, find_asked, is_named, is_true
 from crowdvote._read.sheet import ROW, Sheet, pick
 from crowdvote._votes.tables.columns import plain
@@ -73,6 +74,25 @@ def _answers(tasks: list[dict[str, Any]], wanted: Sequence[str]) -> dict[str, An
     return answers
 
 
+def _mark(drawn: dict[str, Any]) -> Mark:
+    if drawn.get("frame"):
+        return unreadable("on a later frame")
+    x, y, width, height = map(drawn.get, ("x", "y", "width", "height"))
+    if None not in (drawn.get("x_center"), drawn.get("y_center"), width, height):  # from the newer classifier
+        x, y = drawn["x_center"] - drawn["width"] / 2, drawn["y_center"] - drawn["height"] / 2
+    label = drawn.get("tool_label") or drawn.get("tool", drawn.get("toolIndex"))
+    return box(x, y, width, height, label, drawn.get("angle"))
+
+
+def _drawings(tasks: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        task["task"]: marked(map(_mark, value)) if value else []
+        for task in tasks
+        if isinstance(value := task.get("value"), list)
+        and all(isinstance(one, dict) and one.keys() & {"tool", "toolIndex"} for one in value)
+    }
+
+
 def _subject(cell: str | None, place: str) -> dict[str, Any]:
     """The subject's metadata, which is under its id. Of several subjects, each field lists their values."""
     subjects = [fields or {} for fields in (decoded(cell, place) or {}).values()]
@@ -131,17 +151,18 @@ class _Reader:
             wording = task.get("task_label") or f"(untitled, in version {version.partition(':')[2].partition('.')[0]})"
             if not (self.wanted and version in self.wanted):  # versions named one by one are the user's own judgement
                 self.wordings.setdefault(task["task"], {})[wording] = None
-        answers = _answers(tasks, labels)
+        answers = _drawings(tasks) if self.export.wants_marks else _answers(tasks, labels)
         lost = [question for question, answer in answers.items() if _is_unknown(answer)]
         answers |= dict.fromkeys(lost)
         code = self.export.form(Form(answers, answers if is_gold else {}))
         return code, bool(lost) and (not labels or any(is_named(question, labels) for question in lost))
 
     def forms(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """`_form` of each row's version, gold flag and annotations. Drawings that differ only in place are alike."""
+        """`_form` of each row's version, gold flag and annotations. As classes, all drawings' places are alike."""
         firsts, which = distinct_rows(rows.drop(ROW))
         rows = rows[firsts]
-        masked = rows.with_columns(pl.col("cell").str.replace_all(_MEASURE, '"${1}":0.5${2}'))
+        blurred = pl.col("cell").str.replace_all(_MEASURE, '"${1}":0.5${2}')
+        masked = rows if self.export.wants_marks else rows.with_columns(blurred)
         firsts, alike = distinct_rows(masked.drop(ROW))
         if len(self.known) > _MOST_KNOWN:
             self.known.clear()
