@@ -97,6 +97,34 @@ def test_gold_fixes_its_items_and_says_whom_to_follow(who, tmp_path):
     assert cv.load(tmp_path / "model").predict(later).labels_by_item() == {7: who}
 
 
+def test_other_layouts_give_the_same_texts():
+    labels = cv.aggregate(VOTES, kind="text").labels_by_item()
+    renamed = VOTES.rename({"item": "task", "annotator": "worker", "label": "text"})
+    assert cv.aggregate(renamed, kind="text").labels_by_item() == labels
+    wide = {"item": list("abc"), "audio": ["a.wav", "b.wav", "c.wav"], **SAID}
+    assert cv.aggregate(wide, kind="text", annotator=list(SAID)).labels_by_item() == labels
+    with pytest.raises(cv.InputError):
+        cv.aggregate(wide, kind="text")
+
+
+def test_the_column_of_typed_answers_is_suggested(run, tmp_path):
+    VOTES.rename({"label": "said"}).with_columns(audio=pl.col("item") + ".wav").write_csv(tmp_path / "votes.csv")
+    advice = run("aggregate", "votes.csv", "--kind", "text", code=2).stderr
+    assert "--label said" in advice
+    assert "--label audio" not in advice
+
+
+def test_gold_is_taken_as_typed():
+    votes = {"item": list("aab"), "annotator": list("xyx"), "label": ["pass", "fail", "pass"]}
+    assert cv.aggregate(votes, kind="text", gold={"a": "yes"}).labels_by_item()["a"] == "yes"
+
+
+def test_a_lone_text_is_as_sure_as_its_annotator():
+    lone = pl.DataFrame({"item": ["d", "e"], "annotator": ["ann", "bob"], "label": "alone"})
+    of_ann, of_bob = cv.aggregate(pl.concat([VOTES, lone]), kind="text").items["confidence"][3:]
+    assert of_bob < of_ann < 1
+
+
 def test_agreement_by_hand():
     votes = {"item": list("aabb"), "annotator": list("xyxy"), "label": ["A b", "a b.", "c d", "c e"]}
     table = cv.agreement.table(votes, kind="text")
@@ -150,9 +178,9 @@ def test_what_needs_classes_is_refused(run, tmp_path, flags):
 
 
 def test_a_text_has_a_limit():
-    assert len(merged("ab " * 33_000, "ab " * 33_000)) > 98_000
+    assert len(merged("ab " * 20_000, "ab " * 20_000).split()) == 20_000
     with pytest.raises(cv.InputError) as caught:
-        merged("ab " * 34_000, "ab")
+        merged("ab " * 20_001, "ab")
     assert caught.value.code == "limit"
     with pytest.raises(cv.InputError) as caught:
         merged(*["ab"] * 2001)

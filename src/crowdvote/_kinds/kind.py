@@ -13,7 +13,7 @@ from crowdvote._agreement.statistic import Statistic
 from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import CrowdvoteError, OptionError, UnavailableError, counted, quoted
+from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
 from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._kinds.display import Display
@@ -208,7 +208,9 @@ class Kind(ABC):
 
     def no_labels(self, classes: Ids, count: int) -> Coded | Array:
         """An empty label column."""
-        return Coded(classes, np.full(count, MISSING)) if self.has_classes else np.full(count, np.nan)
+        return (
+            Coded(classes, np.full(count, MISSING)) if self.has_classes or self.is_free_form else np.full(count, np.nan)
+        )
 
     def size(self, outcomes: list[Outcome]) -> str:
         """What a question offers, from the outcomes of its units."""
@@ -260,7 +262,11 @@ class Kind(ABC):
 
     def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
         """The space in which a model labels a later batch. `used` marks those of its classes that occur."""
-        self._refuse("Labelling a later batch")
+        if not self.is_free_form:
+            self._refuse("Labelling a later batch")
+        if batch.scale != (name := fitted.scale):
+            raise InputError(f"the model merges {name}. Read these votes with --kind {name}.", code="kind")
+        return batch
 
     def annotator_columns(self, outcome: Outcome) -> Columns:
         self._refuse("The table of annotators")

@@ -234,7 +234,7 @@ def with_gold(votes: Votes, gold: Any) -> Votes:
     if gold is None:
         return votes
     gold = as_gold(gold, item=item_names(votes)).unguarded(votes.item.ids.text, votes.label.ids.text)
-    if verdicts := as_verdicts(gold.labels.unique(), votes.label.ids.text):
+    if not kind_of(votes).is_free_form and (verdicts := as_verdicts(gold.labels.unique(), votes.label.ids.text)):
         said = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in verdicts.items())
         gold = replace(gold, labels=gold.labels.replace(verdicts))
         votes = replace(votes, notes=(*votes.notes, f"In {gold.source}, read {said}."))

@@ -151,13 +151,6 @@ class Marking(Kind):
         given = Ids(labels.fill_null(""))
         return Answers(np.where(self.is_unreadable(given), MISSING, space.classes.find(self._respelled(given))))
 
-    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
-        if batch.scale != fitted.scale:
-            raise InputError(
-                f"the model merges {fitted.scale}. Read these votes with --kind {fitted.scale}.", code="kind"
-            )
-        return batch
-
     def marked(self, votes: Votes) -> Marked:
         """The votes' marks, and those of any gold and reviews."""
         return marked(votes, self.edges)
@@ -224,9 +217,6 @@ class Marking(Kind):
     def answers(self, decisions: Decisions, classes: Ids) -> Coded:
         assert isinstance(decisions, MarkDecisions)
         return self.cells_of(decisions, decisions.merged.kept)
-
-    def no_labels(self, classes: Ids, count: int) -> Coded:
-        return Coded(classes, np.full(count, MISSING))
 
     def size(self, outcomes: list[Outcome]) -> str:
         return type(self).__name__.lower()

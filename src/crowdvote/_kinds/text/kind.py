@@ -15,7 +15,7 @@ from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, OptionError, counted, quoted
+from crowdvote._core.errors import InputError, OptionError, counted, located, quoted
 from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._kinds.classes import Classes
@@ -36,33 +36,34 @@ from crowdvote._votes.cleaning import LabelColumn
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
-MOST_CHARACTERS = 100_000  # in one text
+MOST_WORDS = 20_000  # in one text. The time to align two grows with the square.
 MOST_VOTES = 2_000  # on one item, every two of which are compared
 
 _TYPED: WeakKeyDictionary[Votes, Typed] = WeakKeyDictionary()
 
 
+def _require_small(typed: Typed, items: Ids) -> None:
+    lengths = np.array([*map(len, typed.texts.words), 0])
+    longest = lengths[typed.gold]
+    np.maximum.at(longest, typed.item, lengths[typed.text])
+    for counts, most, what, remedy in (
+        (typed.sizes, MOST_VOTES, "{:,} texts", "Check --item."),
+        (longest, MOST_WORDS, "a text of {:,} words", "Cut the item into shorter ones."),
+    ):
+        if counts.max() > most:
+            item, found = quoted(items.text[int(counts.argmax())]), what.format(counts.max())
+            raise InputError(f"item {item} has {found}, and the limit is {most:,}. {remedy}", code="limit")
+
+
 def _typed(votes: Votes) -> Typed:
     if votes not in _TYPED:
-        if (sizes := np.bincount(votes.item.codes)).max() > MOST_VOTES:
-            raise InputError(
-                f"item {quoted(votes.item.ids.text[int(sizes.argmax())])} has {sizes.max():,} texts, and the limit is "
-                f"{MOST_VOTES:,}. Check --item.",
-                code="limit",
-            )
         gold = np.full(votes.n_items, MISSING) if votes.gold is None else votes.gold
         texts = Texts.of(votes.label.ids.text)
-        _TYPED[votes] = Typed.of(texts, votes.item.codes, votes.annotator.codes, votes.label.codes, gold)
+        typed = Typed.of(texts, votes.item.codes, votes.annotator.codes, votes.label.codes, gold)
+        with located(votes.source):
+            _require_small(typed, votes.item.ids)
+        _TYPED[votes] = typed
     return _TYPED[votes]
-
-
-def _require_short(texts: pl.Series, where: str) -> None:
-    if len(long := texts.filter(texts.str.len_chars() > MOST_CHARACTERS)):
-        raise InputError(
-            f"{where} has a text of {len(long[0]):,} characters, {quoted(long[0])}, and the limit is "
-            f"{MOST_CHARACTERS:,}. Cut its item into shorter ones.",
-            code="limit",
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,23 +101,14 @@ class Text(Kind):
 
     def parse(self, cells: Coded, column: LabelColumn) -> Coded:
         used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
-        _require_short(used.ids.text, column.where)
         distinct = Ids(used.ids.text.sort())
         return used.recoded(distinct, distinct.find(used.ids.text))
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:
-        _require_short(labels, source)
         return pl.concat([space.classes.text, labels]).unique(maintain_order=True)
 
     def place(self, space: LabelSpace, labels: pl.Series) -> Answers:
         return Answers(space.classes.find(labels))
-
-    def for_batch(self, fitted: LabelSpace, batch: LabelSpace, used: Array) -> LabelSpace:
-        if batch.scale != fitted.scale:
-            raise InputError(
-                f"the model merges {fitted.scale}. Read these votes with --kind {fitted.scale}.", code="kind"
-            )
-        return batch
 
     # Merging
 
@@ -148,9 +140,6 @@ class Text(Kind):
         return TextDecisions(**vars(plain), texts=encode(pl.Series(merged.labels, dtype=pl.String)), merged=merged)
 
     # Describing
-
-    def no_labels(self, classes: Ids, count: int) -> Coded:
-        return Coded(classes, np.full(count, MISSING))
 
     def size(self, outcomes: list[Outcome]) -> str:
         return "text"

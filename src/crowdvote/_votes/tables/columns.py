@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -68,6 +69,15 @@ def plain(name: str) -> str:
 def role_of(name: str) -> str | None:
     spelling = plain(name)
     return next((role for role, ranks in _NAMES.items() if any(spelling in rank for rank in ranks)), None)
+
+
+def typed_column(names: Sequence[str]) -> str | None:
+    """The column of typed answers, if no other could be it: the rest name the item and the annotator."""
+    with suppress(InputError):  # the layout's own search says what is wrong
+        ids = {find_column(names, "item"), find_column(names, "annotator")}
+        if len(names) == 3 and None not in ids:
+            return next((name for name in names if name not in ids and role_of(name) != "gold"), None)
+    return None
 
 
 def words_of(name: str) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from crowdvote._core.errors import InputError, listed
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.tables.columns import NamedColumns, find_column, role_of
+from crowdvote._votes.tables.columns import NamedColumns, find_column, role_of, typed_column
 from crowdvote._votes.tables.counts import find_counts
 from crowdvote._votes.tables.kept import only_kept
 from crowdvote._votes.tables.long import propose_long
@@ -63,6 +63,8 @@ def guess_layout(grid: Grid, options: ReadOptions) -> Layout:
         raise InputError(
             "it is a cross-table of two annotators' labels, which does not say what each item got. Give a row per item."
         )
+    if options.is_typed and options.columns == NamedColumns() and not options.is_job:
+        options = replace(options, label=typed_column(grid.names))
     first_label = replace(options.columns, label=options.labels[0]) if options.labels else options.columns
     steps: tuple[Step, ...]
     if kind_of(options).edges:  # a list is then one vote

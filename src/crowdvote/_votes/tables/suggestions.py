@@ -74,7 +74,12 @@ def _are_votes(votes: pl.DataFrame, cells: pl.DataFrame, layout: Layout, options
     """Whether the names say so, or the labels of an item agree more than luck would have them."""
     items, people, labels = votes.with_columns(label=loose_spelling(votes["label"]))
     most = min(max(len(votes) / 3, 3), 101) if options.has_classes else len(votes)
-    if items.n_unique() < 2 or not 1 < labels.n_unique() <= most or is_wordy(labels.head(500), 8):
+    if items.n_unique() < 2 or not 1 < labels.n_unique() <= most:
+        return False
+    if options.is_typed:  # people seldom type just the same, and a column about the item always is
+        is_named = isinstance(layout, Long) and hints_at(layout.annotator or "", "annotator")
+        return is_named and not is_unique(items) and agreement_within(items, labels) < 1
+    if is_wordy(labels.head(500), 8):
         return False
     if isinstance(layout, Counts):
         return True

@@ -314,6 +314,11 @@ def find_wide(grid: Grid, options: ReadOptions, *, certain: bool) -> Wide:
             raise InputError("it has no item column, so its questions cannot be matched. Name one with --item.")
     ids = item if question is None else (*item, question)
     cells, notes = _comparable(cells, ids, options), []
+    if annotators is None and options.is_typed:  # any column about the item would pass for typed answers
+        raise InputError(
+            f"it is unclear which of {listed(grid.names)} hold typed answers. List a column for each annotator with "
+            "--annotator A,B, or name the columns of a row per vote with --annotator and --label."
+        )
     if annotators is None:
         annotators = vote_columns(cells, ids, ratings=ratings)
         if not certain:
