@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 
 MODELS = ROOT / "tests/models"
-COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5, "v6": 5}
+COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5, "v6": 6}
 
 
 def each_model(*formats):
@@ -63,6 +63,8 @@ def test_models_with_gold_predict_and_estimate_as_they_did(path, tmp_path):
     cv.load(path).save(tmp_path / "again")
     for model in (cv.load(path), cv.load(tmp_path / "again")):
         assert_frame_equal(model.predict(votes).items, pl.DataFrame(expected["items"]), check_dtypes=False)
+        if "kind" in expected["options"]:  # those have no estimates
+            continue
         # An estimate comes from a new fit of auto, which may change a little between releases.
         assert cv.estimate(votes, model=model)["estimate"].to_list() == pytest.approx(expected["estimate"], abs=0.05)
 

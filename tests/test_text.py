@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import texts as benchmark
+from label_studio_sdk.label_interface import LabelInterface
 
 import crowdvote as cv
 
@@ -215,6 +216,15 @@ def test_a_label_studio_text_area_is_read_only_on_request(export):
     assert (labels["1"].replace("\n", " "), labels["2"]) == ("The cat sat on the mat.", "Hello, world!")
     assert cv.aggregate(export, kind="text", all_questions=True).items["question"].unique().to_list() == ["said"]
     assert cv.read(export).classes == ["low"]
+
+
+def test_texts_go_back_to_their_text_area(run, export, tmp_path):
+    run("aggregate", export, "--kind", "text", "--label-studio", "back.json")
+    predictions = [task["predictions"][0] for task in json.loads((tmp_path / "back.json").read_text())]
+    written = [one["result"][0]["value"]["text"] for one in predictions]
+    assert written == [[label] for label in cv.aggregate(export, kind="text").items["label"]]
+    config = '<View><Audio name="audio" value="$audio"/><TextArea name="said" toName="audio"/></View>'
+    assert all(map(LabelInterface(config).validate_prediction, predictions))
 
 
 def test_a_flat_label_studio_export_gives_the_same_texts(tmp_path):

@@ -25,11 +25,19 @@ def soft_scores(seed, items):
     return votes | {"sure": sure.round(2).tolist()}, truth
 
 
+def texts(seed, items):
+    votes, truth = scores(seed, items)
+    return votes | {"label": [f"It is {label}." for label in votes["label"]]}, {
+        item: f"It is {label}." for item, label in truth.items()
+    }
+
+
 CASES = {  # what makes the votes and their truth, the method, and the reading options
     "auto-gold": (scores, "auto", {}),
     "auto-ordinal-gold": (scores, "auto", {"scale": "ordinal"}),
     "auto-interval-gold": (scores, "auto", {"scale": "interval"}),
     "auto-soft-gold": (soft_scores, "auto", {"confidence": "sure"}),
+    "auto-text-gold": (texts, "auto", {"kind": "text"}),
     "mv-gold": (scores, "mv", {}),
 }
 
@@ -40,7 +48,8 @@ def write(path, make, method, options):
     model.save(path)
     batch = cv.Votes.from_long(later, **options)
     expected = {"votes": later, "options": options, "items": model.predict(batch).items.to_dict(as_series=False)}
-    expected["estimate"] = cv.estimate(batch, model=model)["estimate"].to_list()
+    if "kind" not in options:  # those have no estimates
+        expected["estimate"] = cv.estimate(batch, model=model)["estimate"].to_list()
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
 
 

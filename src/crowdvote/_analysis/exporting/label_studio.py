@@ -29,6 +29,7 @@ from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.tables.options import ReadOptions
 
 _TYPES = ("choices", "taxonomy", "rating", "number", "pairwise")
+_TEXT_AREA = "textarea"
 _MARKING = {SPAN: ("labels",), BOX: ("rectanglelabels", "labels", "rectangle")}  # the usual type first
 Choice = str | list[str]  # a name, or a path in a tree
 
@@ -156,6 +157,7 @@ def _questions(outcomes: Outcomes, name: str | None, project: Project) -> list[Q
 def _control(question: Question, project: Project, shown: str | None, is_alone: bool) -> tuple[str, Control]:
     outcome = next(iter(question.parts.values()))
     types = _MARKING[coordinates] if (coordinates := kind_of(outcome.crowd).edges) else _TYPES
+    types = (_TEXT_AREA,) if kind_of(outcome.crowd).is_typed else types
     usable = {name: control for name, control in project.controls.items() if control.type in types}
     if coordinates and question.name not in usable:  # the likeliest type that the project has
         best = min((control.type for control in usable.values()), key=types.index, default=None)
@@ -206,7 +208,7 @@ def _answers(question: Question, name: str, control: Control) -> Iterator[tuple[
     for option, outcome in question.parts.items():
         decisions, classes = outcome.decisions, outcome.crowd.classes
         if isinstance(column := outcome.labels, Coded):
-            codes = column.codes
+            codes, classes = column.codes, column.ids
         else:
             codes = np.where(np.isnan(column), MISSING, nearest(scale_values(classes), np.nan_to_num(column)))
         names = _spelled(classes.text if option is None else pl.Series([option]), name, control)
@@ -232,6 +234,8 @@ def _value(name: str, control: Control, item: str, labels: list[Any]) -> dict[st
         )
     if control.type in ("choices", "taxonomy"):
         return {control.type: labels}
+    if control.type == _TEXT_AREA:
+        return {"text": labels}
     if control.type == "pairwise":
         return {"selected": labels[0]}
     number = round(float(labels[0])) if control.type == "rating" else float(labels[0])
