@@ -244,6 +244,27 @@ def test_a_review_lists_disputed_marks_apart_and_comes_back(answer, ending, run,
     assert "open" not in run("next", "votes.csv", "--kind", "spans", "--reviews", 5, "--reviewed", path).stdout
 
 
+@pytest.mark.parametrize("trusted", ["ann", "bob"])
+def test_gold_informs_the_weights(trusted):
+    own = {"ann": [[0, 10, "x"]], "bob": [[3, 13, "x"]]}
+    votes = in_rows({f"i{number}": own for number in range(20)})
+    assert merged(votes, gold={f"i{number}": own[trusted] for number in range(19)})["i19"] == own[trusted]
+
+
+def test_a_saved_model_brings_its_weights_to_a_later_batch(run, tmp_path):
+    own = {"ann": [[0, 10, "x"]], "bob": [[3, 13, "x"]]}
+    later = {"ann": [[20, 30, "new"]], "bob": [[23, 33, "new"]]}
+    batch = in_cells({"z": later, "y": {"stranger": [ADA]}})
+    batch.write_csv(tmp_path / "batch.csv")
+    for trusted in own:
+        votes = in_rows({f"i{number}": own for number in range(20)})
+        gold = {f"i{number}": own[trusted] for number in range(19)}
+        cv.aggregate(votes, kind="spans", gold=gold).model.save(tmp_path / "model")
+        expected = {"z": later[trusted], "y": [ADA]}
+        assert marks_in(cv.load(tmp_path / "model").predict(batch).items) == expected
+        assert marks_in(run("aggregate", "batch.csv", "--model", "model")) == expected
+
+
 def test_a_model_refuses_another_kind(run, tmp_path):
     in_rows(VOTES["boxes"], "boxes").write_csv(tmp_path / "boxes.csv")
     cv.aggregate(in_rows(VOTES["spans"]), kind="spans").model.save(tmp_path / "model")
