@@ -316,3 +316,15 @@ def test_tasks_that_were_imported_for_review_come_back_under_new_ids(write, tmp_
     [task] = json.loads((tmp_path / "tasks.json").read_text("utf-8"))
     reviews = write("back.json", studio([span(*OSLO)], data=task["data"]))
     assert cv.aggregate(files, reviewed=reviews).to_table().select("item", "start", "end").rows() == [("7", 17, 21)]
+
+
+@pytest.mark.parametrize("width", ['"n/a"', "NaN", "Infinity", "null"])
+def test_a_size_that_is_no_number_is_unknown(write, width):
+    text = coco(iscrowd="0").replace('"width": 200', f'"width": {width}')
+    files = [write(f"{who}.json", text) for who in ("ann", "bob")]
+    assert cells(files)["a/ann"] == [CAT]
+    assert "image_width" not in cv.aggregate(files).to_table().columns
+
+
+def test_offsets_that_were_saved_as_floats(write):
+    assert cells(write("e.json", studio([span(*OSLO, float)], [span(*OSLO)]))) == {"1/1": [OSLO], "1/2": [OSLO]}

@@ -10,7 +10,7 @@ from crowdvote._read.document import Document
 from crowdvote._read.platforms.export import Export
 from crowdvote._read.platforms.item_data import item_data
 from crowdvote._read.platforms.marks import BOXES, Mark, box, marked, unreadable
-from crowdvote._read.platforms.response import Response, chosen_field
+from crowdvote._read.platforms.response import Response, chosen_field, is_true
 from crowdvote._read.records import Records, is_coco
 
 TITLE = "COCO annotations"
@@ -30,7 +30,7 @@ def owner(document: Document, export: Export) -> str:
 
 
 def _mark(annotation: dict[str, Any], label: Any) -> Mark:
-    if annotation.get("iscrowd"):
+    if is_true(annotation.get("iscrowd")):
         return unreadable("crowd region")
     x, y, width, height = annotation.get("bbox") or [None] * 4
     return box(x, y, width, height, label, (annotation.get("attributes") or {}).get("rotation"))

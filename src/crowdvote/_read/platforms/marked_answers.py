@@ -22,7 +22,7 @@ from crowdvote._votes.tables.options import VoteKind
 _NOTHING = Marked()
 _TEXTS = ("text", "data", "source", "content")
 _IMAGES = ("image", "image_url", "file_name", "filename", "path", "source-ref", "s3Uri")
-_INPUT = "Input."  # before each of MTurk's fields, whose names are the requester's own
+_INPUT = "input."  # before each of MTurk's fields, whose names are the requester's own
 _ADDRESS = re.compile(r"(\w+://|/data/)\S+$")
 _IMAGE_FILE = re.compile(r"\.(jpe?g|png|gif|bmp|tiff?|webp)(\?|$)", re.I)
 
@@ -102,19 +102,25 @@ def _field(rows: list[_Row], shape: str) -> str | None:
         spans = [(name, mark, cell) for name, cell, row in cells for mark in row.marked.marks if mark.shape == shape]
         if any(mark.quote for row in sample for mark in row.marked.marks):  # which must then fit any other field
             cells = [one for one in cells if one[0] == _TEXTS[0]]
-        telling = (one for one in spans if one[1].quote or one[0].startswith(_INPUT))
+        telling = (one for one in spans if one[1].quote or one[0].lower().startswith(_INPUT))
         fits = Counter(name for name, mark, cell in telling if any(is_plausible(mark, cell, unit) for unit in UNITS))
     else:
         cells = [(name, cell, row) for name, cell, row in cells if not cell.startswith("data:")]
         fits = Counter(name for name, cell, _ in cells if _IMAGE_FILE.search(cell))
     names = dict.fromkeys(name for name, _, _ in cells)
-    inputs = [name for name in names if name.startswith(_INPUT)]
+    inputs = [name for name in names if name.lower().startswith(_INPUT)]
     likely = [
         *(row.marked.on for row in sample),
         *(_TEXTS if _is_on_text(shape) else _IMAGES),
         *inputs * (len(inputs) == 1),
     ]
     return max([*(name for name in likely if name in names), *fits], key=fits.__getitem__, default=None)
+
+
+def _whole_numbers(sizes: list[Any]) -> pl.Series:
+    """A size that is no number is unknown."""
+    numbers = pl.Series([str(size or "").strip() for size in sizes], dtype=pl.String).cast(pl.Float64, strict=False)
+    return numbers.cast(pl.Int64, strict=False).cast(pl.String)
 
 
 def _keep(
@@ -125,9 +131,7 @@ def _keep(
         table = table.rename({"shown": "text"})
     else:  # each annotator's copy of an image may have its own address
         sizes = {
-            name: pl.Series(
-                [str(int(float(n))) if (n := row.marked.size[axis]) else None for row in rows], dtype=pl.String
-            )
+            name: _whole_numbers([row.marked.size[axis] for row in rows])
             for axis, name in enumerate(("image_width", "image_height"))
         }
         table = table.select("item", image=pl.col("shown").drop_nulls().first().over("item"), **sizes)

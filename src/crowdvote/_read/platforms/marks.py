@@ -45,11 +45,11 @@ def _name(label: Any) -> str:
 
 
 def span(start: Any, end: Any, label: Any, quote: Any = None) -> Mark:
-    if type(start) is not int or type(end) is not int:
+    if not all(type(offset) in (int, float) and offset % 1 == 0 for offset in (start, end)):
         return unreadable(NO_OFFSETS)
     if not 0 <= start < end:
         return unreadable("empty or reversed span")
-    return Mark(SPANS, _name(label), (start, end), quote if isinstance(quote, str) and quote else None)
+    return Mark(SPANS, _name(label), (int(start), int(end)), quote if isinstance(quote, str) and quote else None)
 
 
 def box(x: Any, y: Any, width: Any, height: Any, label: Any, rotation: Any = None) -> Mark:
