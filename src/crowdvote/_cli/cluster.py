@@ -5,24 +5,32 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from crowdvote._cli.signals import shielding_children
 from crowdvote._core.addresses import PathLike
-from crowdvote._core.errors import CrowdvoteError, OptionError
-from crowdvote._core.parts import check_folder, whole_folder
+from crowdvote._core.errors import CrowdvoteError, OptionError, require_choice
+from crowdvote._core.parts import check_folder, scratch_beside, whole_folder
 from crowdvote._core.progress import report_progress
 
 if TYPE_CHECKING:
+    from crowdvote._engine.choice import Evidence
     from crowdvote._model.results.outcomes import Outcomes
     from crowdvote._votes.dask_votes import DaskVotes
     from crowdvote._votes.job import Job
     from crowdvote._votes.tables.options import ReadOptions
 
 
-def check_output(output: str | None, inputs: list[str | None]) -> str:
-    if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
+def wants_dask(engine: str, scheduler: str | None) -> bool:
+    require_choice("--engine", engine, ("local", "dask"))
+    if scheduler is not None and engine != "dask":
+        raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
+    if engine == "dask" and not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
         raise OptionError('--engine dask needs the dask extra. In the clone, run: pip install ".[dask]"')
+    return engine == "dask"
+
+
+def check_output(output: str | None, inputs: list[str | None]) -> str:
     if output is None or not output.lower().endswith(".parquet"):
         raise OptionError("With --engine dask the workers write a folder of Parquet parts. Give -o NAME.parquet.")
     check_folder(output, inputs)
@@ -30,7 +38,7 @@ def check_output(output: str | None, inputs: list[str | None]) -> str:
 
 
 @contextmanager
-def dask_votes(
+def _dask_votes(
     paths: list[str], options: "ReadOptions", scheduler: str | None, scratch: PathLike, beside: list[str]
 ) -> "Iterator[DaskVotes | Job]":
     from distributed import Client, KilledWorker, LocalCluster
@@ -55,6 +63,27 @@ def dask_votes(
             raise CrowdvoteError(
                 "Workers died repeatedly, most likely for want of memory. Add workers or memory."
             ) from None
+
+
+@contextmanager
+def votes_on_dask(
+    paths: list[str],
+    options: "ReadOptions",
+    evidence: "Evidence",
+    scheduler: str | None,
+    output: str | None,
+    *beside: str | None,
+) -> "Iterator[tuple[Any, Evidence, PathLike]]":
+    """What `load_votes` gives, and a scratch folder: beside the output, or in the working folder if there is none."""
+    from crowdvote._votes.kind import kind_of
+
+    kind_of(options).require("dask")
+    evidence.require_files()
+    with (
+        scratch_beside(output or "-") as scratch,
+        _dask_votes(paths, options, scheduler, scratch, [*evidence.paths, *filter(None, beside)]) as votes,
+    ):
+        yield votes, evidence.read(options, votes), scratch
 
 
 def write_parts(outcomes: "Outcomes", folder: str, scratch: PathLike, probabilities: bool) -> None:

@@ -66,6 +66,10 @@ AtLeast = Annotated[
 LabelConfig = Annotated[
     str | None, option("--label-config", metavar="FILE", help="For --label-studio: the project's XML configuration.")
 ]
+Engine = Annotated[str, option("--engine", metavar="NAME", help="local, or dask for more than one machine.")]
+Scheduler = Annotated[
+    str | None, option("--scheduler", metavar="ADDRESS", help="For dask. Without it, a local cluster is started.")
+]
 Seed = Annotated[int, option("--seed", metavar="N", help="Decides whatever is random.")]
 MethodName = Annotated[
     str | None,

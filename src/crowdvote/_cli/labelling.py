@@ -7,6 +7,7 @@ from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
     Base,
     CostsFile,
+    Engine,
     FamiliesFile,
     Goal,
     GoldFiles,
@@ -16,6 +17,7 @@ from crowdvote._cli.inputs import (
     Paths,
     Reading,
     ReviewedFiles,
+    Scheduler,
     TiesOption,
     Weights,
     option,
@@ -24,10 +26,9 @@ from crowdvote._cli.inputs import (
 from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import say
 from crowdvote._core.addresses import address_of, on_disk
-from crowdvote._core.errors import OptionError, require_choice
+from crowdvote._core.errors import OptionError
 from crowdvote._core.files import whole_file
 from crowdvote._core.options import given
-from crowdvote._core.parts import scratch_beside
 
 
 def _model(saved: str | None, method: str | None, options: dict[str, Any]) -> Any:
@@ -95,12 +96,8 @@ def aggregate(
     ] = None,
     save_model: Annotated[str | None, option("--save-model", metavar="FILE", help="Save the fitted model.")] = None,
     model: Annotated[str | None, option("--model", metavar="FILE", help="Label with a saved model.")] = None,
-    engine: Annotated[
-        str, option("--engine", metavar="NAME", help="local, or dask for more than one machine.")
-    ] = "local",
-    scheduler: Annotated[
-        str | None, option("--scheduler", metavar="ADDRESS", help="For dask. Without it, a local cluster is started.")
-    ] = None,
+    engine: Engine = "local",
+    scheduler: Scheduler = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._api.exporting import is_coco, write_marks, write_tasks
@@ -109,16 +106,12 @@ def aggregate(
     from crowdvote._jobs.model import label_votes, predict_votes
     from crowdvote._model.results.consensus import outcomes_of
     from crowdvote._read.write import write_draft
-    from crowdvote._votes.kind import kind_of
     from crowdvote._votes.tables.options import ReadOptions
 
     if annotators == "-":
         raise OptionError("--annotators needs a file: standard output is for the labels.")
-    require_choice("--engine", engine, ("local", "dask"))
     evidence = Evidence(gold, reviewed, families, item_priors, costs)
-    on_dask, sources = engine == "dask", [*paths, *evidence.paths, model, label_config]
-    if scheduler is not None and not on_dask:
-        raise OptionError("--scheduler is for --engine dask. Add that, or leave it out.")
+    on_dask, sources = cluster.wants_dask(engine, scheduler), [*paths, *evidence.paths, model, label_config]
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio, dataset])
     as_coco = dataset is not None and is_coco(dataset)
     project = label_studio_project(label_studio, label_config, paths, on_dask)
@@ -126,12 +119,9 @@ def aggregate(
     options = ReadOptions.of(reading) if model is None else reading_for(chosen, paths, ReadOptions.of(reading))
     with ExitStack() as stack:  # if one output fails, none is left
         if on_dask:
-            kind_of(options).require("dask")
-            evidence.require_files()
             folder = cluster.check_output(output, sources)
-            scratch, beside = stack.enter_context(scratch_beside(folder)), list(filter(None, sources[len(paths) :]))
-            votes = stack.enter_context(cluster.dask_votes(paths, options, scheduler, scratch, beside))
-            evidence = evidence.read(options, votes)
+            reading_there = cluster.votes_on_dask(paths, options, evidence, scheduler, folder, model)
+            votes, evidence, scratch = stack.enter_context(reading_there)
         else:
             votes, evidence = load_votes(paths, options, evidence)
         result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
