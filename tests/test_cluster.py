@@ -234,3 +234,24 @@ def test_refusals(run, write):
     assert "crowdvote convert" in run("aggregate", wide, "--engine", "dask", "-o", "out.parquet", code=2).stderr
     write("mine.parquet/notes.txt", "keep")
     assert "not an earlier result" in run("aggregate", wide, "--engine", "dask", "-o", "mine.parquet", code=2).stderr
+
+
+def test_gold_that_came_a_prompt_at_a_time_gets_its_allowance(client, run, tmp_path):
+    """The 12 gold prompts are a little harder than the rest, which would be damning of 120 items drawn one by one."""
+    rows = [
+        (prompt, system, judge, "fail" if prompt % (2 if prompt < 12 else 4) == 0 else "pass")
+        for prompt in range(100)
+        for system in range(10)
+        for judge in "abc"
+    ]
+    table = pl.DataFrame(rows, ["prompt", "system", "annotator", "label"], orient="row")
+    table.write_csv(tmp_path / "votes.csv")
+    gold = table.filter(pl.col("prompt") < 12, annotator="a").drop("annotator")
+    gold.write_csv(tmp_path / "gold.csv")
+    flags = "votes.csv", "--item", "prompt,system", "--gold", "gold.csv"
+    spread = run("aggregate", *flags, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "a.parquet")
+    assert "corrected by what 120 gold items showed" in spread.stderr
+    assert spread.stderr == run("aggregate", *flags, "-o", "b.parquet").stderr
+    alone = {"item": pl.col("prompt") * 10 + pl.col("system")}
+    with pytest.warns(cv.CrowdvoteWarning, match="not a random sample"):
+        cv.aggregate(table.select("annotator", "label", **alone), gold=gold.select("label", **alone))

@@ -8,7 +8,6 @@ import polars as pl
 
 from crowdvote._analysis.auditing.audit import Audit
 from crowdvote._analysis.auditing.humans import with_humans_as_gold
-from crowdvote._analysis.auditing.panels import of_annotators
 from crowdvote._analysis.auditing.prices import prices_of
 from crowdvote._analysis.auditing.question import Audited, Settings
 from crowdvote._api.loading import load_with_gold
@@ -19,6 +18,7 @@ from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.read import is_path, read_table
 from crowdvote._votes.families import as_families
 from crowdvote._votes.job import questions_of
+from crowdvote._votes.subsets import of_annotators
 from crowdvote._votes.tables.frames import library_of
 from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes

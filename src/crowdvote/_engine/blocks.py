@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, sum_by_group
-from crowdvote._core.coding.ids import MISSING
+from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
 
 _DIRECT_LOOKUP = 2**23
@@ -77,6 +77,9 @@ class Pairs:
                 occurs[chunk] = True
             cells = np.flatnonzero(occurs)
         return cls.of_cells(cells, n_annotators, n_classes)
+
+    def families_among(self, annotators: Ids, some: Ids) -> Array | None:
+        return None if self.families is None else self.families[annotators.find(some.text)]
 
     def __len__(self) -> int:
         return len(self.label)

@@ -32,6 +32,7 @@ from crowdvote._votes.markers import warn_of_suspect_classes
 from crowdvote._votes.soft import NOTHING_STATED, classes_with_soft, unit_of
 from crowdvote._votes.tables.melting import one_per_row
 from crowdvote._votes.tables.soft_columns import SOFT
+from crowdvote._votes.votes import Votes
 
 _WHERE = "the label column"
 
@@ -41,7 +42,14 @@ def _on_blocks(shard: Shard, function: Callable[[Block], Value], cuts_up: bool) 
 
 
 def _with_blocks(shard: Shard, change: Callable[[Block], Block]) -> Shard:
-    return replace(shard, whole_blocks=_on_blocks(shard, change, cuts_up=False))
+    changed = copy.copy(shard)
+    changed.whole_blocks = _on_blocks(shard, change, cuts_up=False)
+    return changed
+
+
+def _cut_again(shard: Shard, how: tuple[Callable[[Votes], Votes], Pairs]) -> Shard:
+    change, pairs = how
+    return Shard(change(shard.votes), pairs, shard.item_parts)
 
 
 def _sum_blocks(shard: Shard, function: Callable[[Block], Statistics], cuts_up: bool) -> Statistics:
@@ -106,7 +114,8 @@ class ClusterCrowd(Crowd):
             census.votes, len(self.annotators), census.items, len(self.classes), self.scale
         )
         cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
-        coding_task = shared(coding)
+        coding, none = replace(coding, gold_draw=self.gold_draw, item_parts=self.item_parts), np.empty(0, np.int32)
+        self._no_votes, coding_task = coding.votes(Coded(Ids(census.some_items[:0]), none), none, none), shared(coding)
         self.shards = dask.persist(
             *(dask.delayed(shards.cut_shard)(part, coding_task, gold_task) for part in partitions)
         )
@@ -171,6 +180,20 @@ class ClusterCrowd(Crowd):
         changed = copy.copy(self)
         changed.shards = dask.persist(*on_shards(self.shards, _with_blocks, change))
         return changed
+
+    def changed(self, change: Callable[[Votes], Votes]) -> Self:
+        """Changing no votes shows what becomes of the annotators, and of the gold's design."""
+        bare = change(self._no_votes)
+        cells, gold, known = reduce_tasks(shards.merge_stocks, on_shards(self.shards, shards.take_stock, change))
+        annotator, label = np.divmod(cells, bare.n_classes)
+        families = self.pairs.families_among(self.annotators, bare.annotator.ids)
+        pairs = replace(self.pairs, annotator=annotator, label=label, n_annotators=bare.n_annotators, families=families)
+        crowd = self.over(pairs)
+        vars(crowd).pop("prompts", None)
+        vars(crowd).update(_no_votes=bare, _gold_items=gold, _reviewed_items=known - gold)
+        crowd.annotators, crowd.gold_draw = bare.annotator.ids, bare.gold_draw
+        crowd.shards = dask.persist(*on_shards(self.shards, _cut_again, (change, pairs)))
+        return crowd
 
     def describe(self) -> list[str]:
         return describe_reading(self.description, self.dropped, self.notes)

@@ -17,7 +17,7 @@ from crowdvote._core.coding.ids import Coded, Ids, from_text
 from crowdvote._core.coding.keys import with_parts
 from crowdvote._core.errors import OutputError, UnavailableError
 from crowdvote._core.parts import names_in, next_part, part_name
-from crowdvote._engine.crowd import Part, PerPart, Statistics, Value
+from crowdvote._engine.crowd import Found, Part, PerPart, Statistics, Value
 from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
 from crowdvote._read.write import write_table
 from crowdvote._votes.dask_votes import KEPT
@@ -60,6 +60,9 @@ class OnWorkers(PerPart[Value]):
 
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return dict(reduce_tasks(add_statistics, self._tasks(statistics)))
+
+    def each(self, function: Callable[[Value], Found]) -> list[Found]:
+        return list(compute(*self._tasks(function)))
 
     @property
     def is_here(self) -> bool:

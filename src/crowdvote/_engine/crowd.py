@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -14,14 +15,17 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
+from crowdvote._engine.prompts import Prompts, count_cells
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import GoldDraw
+from crowdvote._votes.subsets import joined_votes, of_items
 from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.tables.options import Scale
 from crowdvote._votes.votes import Votes
 
 Statistics = dict[str, Array]
 Value = TypeVar("Value")
+Found = TypeVar("Found")
 
 
 def add_up(parts: Iterable[Statistics]) -> Statistics:
@@ -34,6 +38,9 @@ def add_up(parts: Iterable[Statistics]) -> Statistics:
 
 class Part(Protocol):
     """The items that one process holds, with every vote on them."""
+
+    @property
+    def votes(self) -> Votes: ...
 
     @property
     def items(self) -> Ids: ...
@@ -73,6 +80,10 @@ class PerPart(ABC, Generic[Value]):
 
     @abstractmethod
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics: ...
+
+    @abstractmethod
+    def each(self, function: Callable[[Value], Found]) -> list[Found]:
+        """What the function finds in each part, brought here. The parts' order is fixed."""
 
     @abstractmethod
     def whole(self) -> Value:
@@ -136,6 +147,7 @@ class Crowd(ABC):
     has_priors: bool = False
     is_soft: bool = False
     gold_draw: GoldDraw | None = None
+    item_parts: tuple[str, ...] = ()  # the columns that name the items, if there are several
     cuts_blocks_up: bool = True
 
     @property
@@ -151,10 +163,9 @@ class Crowd(ABC):
     @abstractmethod
     def gold_items(self) -> int: ...
 
-    @property
-    def gold_per_draw(self) -> float:
-        """Above 1 if the gold came in clusters, such as every system's answer to a prompt."""
-        return 1.0
+    @cached_property
+    def prompts(self) -> Prompts:
+        return Prompts.of(self.in_parts(count_cells)) if self.item_parts else Prompts()
 
     @property
     @abstractmethod
@@ -163,6 +174,18 @@ class Crowd(ABC):
     @abstractmethod
     def with_blocks(self, change: Callable[[Block], Block]) -> Self:
         """The same crowd with each block changed, once and for all."""
+
+    @abstractmethod
+    def changed(self, change: Callable[[Votes], Votes]) -> "Crowd":
+        """The crowd of each part's changed votes. Its items and classes stay, in their order."""
+
+    def in_parts(self, function: Callable[[Votes], Value]) -> list[Value]:
+        """The function's value on each part's votes, brought here."""
+        return self.per_part(attrgetter("votes")).each(function)
+
+    def gathered(self, wanted: Callable[[Votes], Array]) -> Votes:
+        """The votes on the few items that `wanted` marks, brought here in the order of the parts."""
+        return joined_votes(self.in_parts(lambda votes: of_items(votes, wanted(votes))))
 
     @abstractmethod
     def describe(self) -> list[str]:

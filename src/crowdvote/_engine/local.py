@@ -8,19 +8,17 @@ from typing import Generic, Self
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, cross_count, ratio
+from crowdvote._core.arrays import Array, cross_count
 from crowdvote._core.coding.ids import Ids
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
-from crowdvote._engine.crowd import Crowd, Part, PerPart, Statistics, Value
+from crowdvote._engine.crowd import Crowd, Found, Part, PerPart, Statistics, Value
 from crowdvote._engine.cutting import cut_blocks
 from crowdvote._engine.soft import log_odds
 from crowdvote._votes.cleaning import describe_reading
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.votes import Votes
-
-_LEAST_CLUSTER = 1.25  # items drawn one by one seldom come out above this
 
 
 class Deferred(Generic[Value]):
@@ -49,6 +47,9 @@ class _OnePart(PerPart[Value]):
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return statistics(self.value)
 
+    def each(self, function: Callable[[Value], Found]) -> list[Found]:
+        return [function(self.value)]
+
     def whole(self) -> Value:
         return self.value
 
@@ -67,6 +68,7 @@ class LocalCrowd(Crowd):
         self.pairs = Pairs.occurring(votes.annotator.codes, votes.label.codes, votes.n_annotators, votes.n_classes)
         self.scale, self.gold_ratings, self.kept = votes.scale, votes.gold_ratings, votes.kept
         self.gold_draw, self.is_soft = votes.gold_draw, votes.soft is not None
+        self.item_parts = tuple(self.items.parts or ())
         self.pairs = replace(
             self.pairs,
             families=families,
@@ -82,17 +84,6 @@ class LocalCrowd(Crowd):
     @property
     def gold_items(self) -> int:
         return 0 if self.gold is None else int(np.count_nonzero(self.gold >= 0)) - self.reviewed_items
-
-    @property
-    def gold_per_draw(self) -> float:
-        if not self.items.parts or not self.gold_items:
-            return 1.0
-        units = max(self.items.parts.values(), key=lambda part: len(part.ids)).codes + 1
-        drawn, sizes = units[self.votes.sampled_items()], np.bincount(units)
-        share = (len(drawn) - 1) / max(len(units) - 1, 1)
-        excess = np.mean(np.bincount(drawn)[drawn] - 1 - share * (sizes[drawn] - 1))  # of fellows, over chance
-        together = 1 + float(ratio(excess, 1 - share))
-        return together if together > _LEAST_CLUSTER else 1.0
 
     @property
     def reviewed_items(self) -> int:
@@ -139,6 +130,10 @@ class LocalCrowd(Crowd):
 
     def when_needed(self, work: Callable[[], Value]) -> Callable[[], Value]:
         return Deferred(work)
+
+    def changed(self, change: Callable[[Votes], Votes]) -> "LocalCrowd":
+        votes = change(self.votes)
+        return LocalCrowd(votes, self._priors, self.pairs.families_among(self.annotators, votes.annotator.ids))
 
     def with_votes(self, votes: Votes) -> "LocalCrowd":
         """The same crowd, given its votes under other names or with other gold."""

@@ -1,15 +1,17 @@
 """What runs on a worker: a partition of the rows becomes a shard of blocks."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, distinct
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
+from crowdvote._core.coding.keys import with_parts
 from crowdvote._engine.blocks import Block, Pairs
 from crowdvote._engine.cells import Cells
 from crowdvote._engine.cutting import cut_blocks
@@ -18,14 +20,17 @@ from crowdvote._votes import cleaning
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.dask_votes import KEPT, MarkerTest
 from crowdvote._votes.gold import Gold, Known
+from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.guards import seemingly_guarded
 from crowdvote._votes.panel import Panel
 from crowdvote._votes.soft import Sighting, Soft, read_numbers
+from crowdvote._votes.subsets import known_items, of_rows
 from crowdvote._votes.tables.columns import ROLES
 from crowdvote._votes.tables.frames import Table
 from crowdvote._votes.tables.kept import kept_by_item
 from crowdvote._votes.tables.options import Duplicates
 from crowdvote._votes.tables.soft_columns import SOFT, soft_cells
+from crowdvote._votes.votes import Votes
 
 
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
@@ -136,12 +141,12 @@ def take_census(partition: Partition, answers: list[Gold]) -> Census:
 
 
 def merge_censuses(*parts: Census) -> Census:
-    def distinct(columns: list[pl.Series]) -> pl.Series:
+    def merged(columns: list[pl.Series]) -> pl.Series:
         return pl.concat([column.rename("") for column in columns if len(column)] or columns[:1]).unique()
 
     return Census(
-        distinct([part.annotators for part in parts]),
-        distinct([part.labels for part in parts]),
+        merged([part.annotators for part in parts]),
+        merged([part.labels for part in parts]),
         pl.concat(part.pairs for part in parts).group_by("annotator", "label").sum(),
         sum(part.items for part in parts),
         pl.concat(part.some_items for part in parts)[:3],
@@ -163,30 +168,58 @@ class Coding:
     space: LabelSpace
     pairs: Pairs
     unit: str | None = None  # of the soft votes, if there are any
+    gold_draw: GoldDraw | None = None
+    item_parts: tuple[str, ...] = ()
+
+    def votes(self, item: Coded, who: Array, what: Array) -> Votes:
+        space, repeats = self.space, int(self.pairs.has_repeats)
+        columns = item, Coded(self.annotators, who), Coded(space.classes, what)
+        return Votes(
+            *columns, kind="pandas", ordered=space.ordered, scale=space.scale, repeats=repeats, gold_draw=self.gold_draw
+        )
 
 
-@dataclass(frozen=True)
 class Shard:
-    items: Ids
-    gold: Array | None
-    gold_ratings: Array | None
-    kept: dict[str, Coded]
-    whole_blocks: list[Block]
-    n_classes: int
+    """A part's votes, held as blocks alone."""
+
+    def __init__(self, votes: Votes, pairs: Pairs, item_parts: tuple[str, ...]) -> None:
+        item, who, what = votes.item.codes, votes.annotator.codes, votes.label.codes
+        self.items, self.item_parts = Ids(votes.item.ids.values), item_parts
+        self.gold, self.gold_ratings, self.kept = votes.gold, votes.gold_ratings, votes.kept
+        self.n_classes, keys, none = votes.n_classes, Ids(self.items.values).keys, np.empty(0, np.int32)
+        per_item = {"gold": votes.gold, "reviewed": votes.reviewed, "gold_ratings": votes.gold_ratings}
+        self._bare = replace(of_rows(votes, none), item=Coded(self.items, none))
+        if votes.soft is not None:
+            per_item["soft"] = log_odds(votes.soft, votes.label.ids, item, who, what, votes.n_items)
+            as_in_blocks = np.lexsort((what, who, keys[item]))
+            self._bare = replace(self._bare, soft=votes.soft.at(as_in_blocks))
+        self.whole_blocks = cut_blocks(item, who, what, pairs, keys, per_item)
+
+    def _by_vote(self, codes_of: Callable[[Block], Array]) -> Array:
+        return np.concatenate([np.empty(0, np.int32), *map(codes_of, self.whole_blocks)], dtype=np.int32)
+
+    def _items_and_labels(self) -> tuple[Array, Array]:
+        item = self._by_vote(lambda block: block.items.take(block.vote_rows))
+        return item, self._by_vote(lambda block: block.pairs.label.take(block.vote_pairs))
+
+    @property
+    def votes(self) -> Votes:
+        """Read back from the blocks."""
+        bare, items, (item, label) = self._bare, Ids(self.items.values), self._items_and_labels()
+        who = self._by_vote(lambda block: block.pairs.annotator.take(block.vote_pairs))
+        return replace(
+            bare,
+            item=Coded(with_parts(items, self.item_parts) if self.item_parts else items, item),
+            annotator=Coded(bare.annotator.ids, who),
+            label=Coded(bare.label.ids, label),
+        )
 
     @property
     def blocks(self) -> list[Block]:
         return [piece for block in self.whole_blocks for piece in block.pieces()]
 
     def cells(self) -> Cells:
-        item = [block.items.take(block.vote_rows) for block in self.whole_blocks]
-        label = [block.pairs.label.take(block.vote_pairs) for block in self.whole_blocks]
-        return Cells.counting(
-            np.concatenate([np.empty(0, int), *item]),
-            np.concatenate([np.empty(0, int), *label]),
-            len(self.items),
-            self.n_classes,
-        )
+        return Cells.counting(*self._items_and_labels(), len(self.items), self.n_classes)
 
     def counts(self) -> Array:
         counts = np.zeros((len(self.items), self.n_classes))
@@ -198,6 +231,7 @@ class Shard:
         return (
             sum(block.matrix.nnz * (4 if type(block) is Block else 12) for block in self.whole_blocks)
             + sum(12 * block.soft.nnz for block in self.whole_blocks if block.soft is not None)
+            + (0 if self._bare.soft is None else self._bare.soft.values.nbytes)
             + 33 * len(self.items)
             + int(self.items.values.estimated_size())
         )
@@ -210,10 +244,20 @@ def cut_shard(partition: Partition, coding: Coding, answers: list[Gold]) -> Shar
         known = known.with_more(gold, items, _gold_rows(items, gold), coding.space)
     who = coding.annotators.find(partition.annotator.ids.text)[partition.annotator.codes]
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
-    keys = Ids(items.values).keys
-    per_item = {"gold": known.codes, "reviewed": known.reviewed, "gold_ratings": known.ratings}
-    if partition.soft is not None and coding.unit is not None:
-        soft = partition.soft.in_unit(coding.unit)
-        per_item["soft"] = log_odds(soft, coding.space.classes, partition.item.codes, who, what, len(items))
-    blocks = cut_blocks(partition.item.codes, who, what, coding.pairs, keys, per_item)
-    return Shard(Ids(items.values), known.codes, known.ratings, partition.kept, blocks, len(coding.space.classes))
+    soft = None if partition.soft is None or coding.unit is None else partition.soft.in_unit(coding.unit)
+    kept = {name: cells for name, cells in partition.kept.items() if name not in coding.item_parts}
+    votes = replace(coding.votes(partition.item, who, what), soft=soft, kept=kept)
+    votes = replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings)
+    return Shard(votes, coding.pairs, coding.item_parts)
+
+
+def take_stock(shard: Shard, change: Callable[[Votes], Votes]) -> tuple[Array, int, int]:
+    """Of the changed votes: the pairs' cells, and the numbers of gold items and of all known ones."""
+    votes = change(shard.votes)
+    cells = distinct(votes.annotator.codes.astype(np.int64) * votes.n_classes + votes.label.codes)
+    return cells, int(votes.sampled_items().sum()), int(known_items(votes).sum())
+
+
+def merge_stocks(*parts: tuple[Array, int, int]) -> tuple[Array, int, int]:
+    cells, gold, known = zip(*parts, strict=True)
+    return distinct(np.concatenate(cells)), sum(gold), sum(known)

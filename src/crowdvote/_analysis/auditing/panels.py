@@ -1,6 +1,5 @@
 """How well the chosen panels label gold that played no part in their choice or in their fit."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,20 +17,13 @@ from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.subsets import of_annotators
 from crowdvote._votes.votes import Votes
 
 _FOLDS = 5
 _FOLD_STREAM = np.uint64(0x6175646974)  # apart from the lots of ties and of gold samples
 _LEAST_PROMPTS = 10
 RECOMMENDED, EVERYONE, PLAIN, CONSTANT = range(-4, 0)  # the rows after those of each size
-
-
-def of_annotators(votes: Votes, who: Sequence[int] | Array) -> Votes:
-    """Every item and class stays."""
-    rows = np.flatnonzero(np.isin(votes.annotator.codes, who))
-    annotator = votes.annotator.at(rows).keeping(np.sort(who))
-    item, label, soft = votes.item.at(rows), votes.label.at(rows), None if votes.soft is None else votes.soft.at(rows)
-    return replace(votes, item=item, annotator=annotator, label=label, soft=soft, times=None)
 
 
 def fitted(crowd: LocalCrowd, method: str, seed: int) -> Outcome:

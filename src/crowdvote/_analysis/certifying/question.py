@@ -79,7 +79,7 @@ def certify_question(votes: Votes, blind: Outcome, accuracy: float) -> Certified
     order = np.lexsort((lots, -confidence.round(7), ~is_eligible))
     # Gold of unequal chances is worth a random sample at the least of them, in which a likelier item counts for less.
     # Items that were drawn together may be wrong together, and so count as one.
-    heaviest = weights.max() * crowd.gold_per_draw or np.inf
+    heaviest = weights.max() * crowd.prompts.gold_per_draw or np.inf
     mistakes = (labels != votes.gold) * weights / heaviest
     gold, target = int(votes.n_items / heaviest + 1e-6), Target(votes.n_items, accuracy)
     return Certified(fixed, target, order, confidence[order], mistakes[order], gold, int(is_eligible.sum()))

@@ -195,6 +195,13 @@ class Coded:
         new_codes[positions] = np.arange(len(positions))
         return self.recoded(self.ids.take(positions), new_codes)
 
+    def only_used(self) -> "Coded":
+        return self.keeping(np.unique(self.codes[self.codes >= 0]))
+
+    def keys(self) -> Array:
+        """Each cell's stable hash, or 0 if it is empty."""
+        return np.asarray(np.append(self.ids.keys, np.uint64(0))[self.codes])
+
     def sorted(self) -> "Coded":
         if self.ids.is_sorted:
             return self

@@ -124,7 +124,7 @@ def warning_about_gold(crowd: Crowd) -> str | None:
     total = crowd.in_whole_blocks().total(_count_sides)
     # The gold may have been drawn before the reviews, or from the items that they left.
     gap, after_reviews = (
-        _plainest_gap(total["gold"], total[side], crowd.gold_per_draw) for side in ("rest", "unreviewed")
+        _plainest_gap(total["gold"], total[side], crowd.prompts.gold_per_draw) for side in ("rest", "unreviewed")
     )
     if gap is None or (after_reviews is None and total["unreviewed"][0].max() >= LEAST_GOLD):
         return None
