@@ -1,6 +1,8 @@
 """The `crowdvote` command: its subcommands, and how errors and warnings reach the user."""
 
+import atexit
 import functools
+import gc
 import os
 import sys
 import warnings
@@ -152,4 +154,7 @@ for _command in (
 
 def main() -> None:
     stop_as_on_ctrl_c()
+    # A small job is mostly imports, whose objects the collector would search again and again, and once more at the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="crowdvote")

@@ -100,7 +100,6 @@ def aggregate(
     scheduler: Scheduler = None,
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
-    from crowdvote._api.exporting import is_coco, write_marks, write_tasks
     from crowdvote._api.loading import reading_for
     from crowdvote._engine.choice import Evidence, load_votes
     from crowdvote._jobs.model import label_votes, predict_votes
@@ -113,6 +112,8 @@ def aggregate(
     evidence = Evidence(gold, reviewed, families, item_priors, costs)
     on_dask, sources = cluster.wants_dask(engine, scheduler), [*paths, *evidence.paths, model, label_config]
     check_tables([None if on_dask else output, annotators], sources, [save_model, label_studio, dataset])
+    if dataset is not None or label_studio is not None:
+        from crowdvote._api.exporting import is_coco, write_marks, write_tasks
     as_coco = dataset is not None and is_coco(dataset)
     project = label_studio_project(label_studio, label_config, paths, on_dask)
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control
 
 from crowdvote._analysis.auditing.panels import fitted
 from crowdvote._analysis.auditing.search import shares_of
@@ -63,6 +62,8 @@ def _contests(judges: Votes, humans: Votes) -> pl.DataFrame:
 
 def alternative_annotator_test(judges: Votes, humans: Votes, margin: float) -> dict[str, Array]:
     """Per judge: the humans compared, the share of them whom it beats, and how often it does as well as one."""
+    from scipy.stats import false_discovery_control
+
     pairs = _contests(judges, humans).group_by("judge", "human").agg(pl.len(), pl.exclude("item").mean())
     pairs = pairs.filter(pl.col("len") >= LEAST_ITEMS).sort("judge", "human")
     judge, items, wins, behind, squares = (

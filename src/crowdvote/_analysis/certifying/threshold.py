@@ -7,7 +7,6 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from crowdvote._core.arrays import Array
 
@@ -31,6 +30,7 @@ class Target:
         Wrong gold items are put right. So with k allowed, the promise fails only if the gold has at most k of the
         first spare + 1 + k wrong items.
         """
+        from scipy.stats import hypergeom
 
         def is_too_many(k: int) -> bool:
             wrong = self.spare + 1 + k

@@ -43,9 +43,9 @@ def _groups(linked: Array, compared: Array, n_annotators: int) -> Array:
     """Each annotator's group, counting from 1, or 0 for none."""
     family = np.zeros(n_annotators, np.int64)
     if (linked := linked & ~np.eye(len(linked), dtype=bool)).any():
-        from scipy.sparse.csgraph import connected_components
-
-        family[compared] = (connected_components(linked, directed=False)[1] + 1) * linked.any(axis=1)
+        # SciPy's connected_components would take longer to import than a small crowd takes to fit.
+        reaches = np.linalg.matrix_power(linked | linked.T | np.eye(len(linked), dtype=bool), len(linked))
+        family[compared] = (np.unique(reaches.argmax(axis=1), return_inverse=True)[1] + 1) * linked.any(axis=1)
     return family
 
 
