@@ -16,17 +16,21 @@ from speed import CASES, measure
 ROOT = Path(__file__).parent.parent
 
 
+def source_at(commit: str, folder: str) -> Path:
+    archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, stdout=subprocess.PIPE, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return Path(folder, "src")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
-    archive = subprocess.run(["git", "archive", arguments.commit, "src"], cwd=ROOT, stdout=subprocess.PIPE, check=True)
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
-        sources = {"now": ROOT / "src", "then": Path(folder, "src")}
+        sources = {"now": ROOT / "src", "then": source_at(arguments.commit, folder)}
         for case, size, name, options, *_ in CASES:
             votes = write_crowd(Path(folder), size, annotators=size // 500)
             turns = [

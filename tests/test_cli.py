@@ -123,5 +123,20 @@ def test_starting_up_imports_nothing_heavy():
     assert python("-c", program).stdout.strip() == "set()"
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "unused"),
+    [
+        ("aggregate", "labels.csv", {"scipy.linalg", "matplotlib", "crowdvote._analysis"}),
+        ("report", "page.html", set()),
+    ],
+)
+def test_a_small_job_imports_no_slow_library_that_it_does_not_use(tmp_path, command, output, unused):
+    program = "import atexit, sys, crowdvote._cli.app as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    run = python("-c", program, command, ROOT / "examples" / "votes.csv", "-o", tmp_path / output, check=True)
+    loaded = set(run.stdout.split())
+    assert "polars" in loaded
+    assert not loaded & {"scipy.stats", "scipy.optimize", "pandas", "dask", *unused}
+
+
 def test_every_public_name_exists():
     assert [name for name in cv.__all__ if not hasattr(cv, name)] == []
