@@ -1,12 +1,18 @@
 """Micro-F1 on multiple selections: `auto` beside majority vote and Dawid-Skene.
 
 python benchmarks/selections.py [--data FOLDER] [--seeds 3] [--gold 30] [--only NAME ...]
+python benchmarks/selections.py --speed
 
 FOLDER has a folder per set, with labels.csv and gold.csv, whose labels are options joined by "|". Without it the crowds
-are simulated. Items given as gold are not scored.
+are simulated. Items given as gold are not scored. `--speed` times the command as the options and the answers grow.
 """
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import table_of
+from accuracy import show, table_of
 from scipy.special import expit, logit
 
 import crowdvote as cv
@@ -65,6 +71,7 @@ MISSED = {
     "3 votes an item": Crowd(each=3),
     "120 items": Crowd(items=120, annotators=8),
     "3,000 items": Crowd(items=3000, annotators=20, options=4),
+    "8,000 items, rare options": Crowd(items=8000, annotators=300, options=4, share=0.02, false_ticks=0.002),
     "habits per option": Crowd(annotators=10, freeness=0.2, skill=0.1, quirks=0.9),
     "hard items": Crowd(each=7, difficulty=1.7, false_ticks=0.005),
     "tiring, 20 options": Crowd(options=20, recall=0.5, false_ticks=0.01, tires=True),
@@ -100,13 +107,47 @@ def scores(votes: Path | pl.DataFrame, truth: pl.DataFrame, n_gold: int, seed: i
     return found
 
 
+def two_ticks(answers: int, options: int, people: int = 200) -> pl.DataFrame:
+    """Five answers to each item. A tick is one of the item's two options 6 to 9 times in 10, and otherwise any."""
+    rng, (item, turn) = np.random.default_rng(0), np.divmod(np.arange(answers), 5)
+    who = (rng.integers(people, size=answers)[item] + 7 * turn) % people
+    truth = (rng.integers(1, options, (answers, 2)).cumsum(axis=1) % options)[item]
+    is_right = rng.random(truth.shape) < rng.uniform(0.6, 0.9, (people, 1))[who]
+    one, other = np.where(is_right, truth, rng.integers(options, size=truth.shape)).T
+    return pl.DataFrame({"item": item, "annotator": who, "one": one, "other": other}).select(
+        item=pl.format("i{}", "item"),
+        annotator=pl.format("w{}", "annotator"),
+        label=pl.format("o{}|o{}", "one", "other"),
+    )
+
+
+def speed() -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        votes, labels = Path(folder, "votes.csv"), Path(folder, "labels.csv")
+        for answers, options in ((100_000, 30), (100_000, 300), (300_000, 300)):
+            two_ticks(answers, options).write_csv(votes)
+            start = time.perf_counter()
+            command = [sys.executable, "-m", "crowdvote", "aggregate", votes, "--multiple", "|", "-o", labels]
+            _, status, used = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
+            if status:
+                raise SystemExit(f"The command failed on {answers:,} answers with {options} options.")
+            times = time.perf_counter() - start, used.ru_utime + used.ru_stime
+            rows.append((answers, options, *times, used.ru_maxrss // 1024))
+    table = pl.DataFrame(rows, ["answers", "options", "seconds", "CPU seconds", "peak MiB"], orient="row")
+    show(table.with_columns((pl.col("CPU seconds") / pl.col("CPU seconds").first()).alias("CPU ratio")))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--gold", type=int, default=0)
     parser.add_argument("--only", nargs="+")
+    parser.add_argument("--speed", action="store_true")
     arguments = parser.parse_args()
+    if arguments.speed:
+        return speed()
     warnings.simplefilter("ignore", cv.CrowdvoteWarning)
     groups = {
         title: {name: crowd.draw for name, crowd in crowds.items()}

@@ -9,6 +9,7 @@ import many_classes
 import pandas as pd
 import polars as pl
 import pytest
+import selections
 from conftest import ROOT
 from crowds import frame
 from distributed import Client, LocalCluster
@@ -76,6 +77,16 @@ def test_a_whole_job_equals_one_machines(client, run, tmp_path):
     assert "'why' (free text)" in run("aggregate", "job.csv", *flags, *on_dask, "-o", "parts.parquet").stderr
     run("aggregate", "job.csv", *flags, "-o", "whole.parquet")
     assert_same_job(pl.read_parquet(tmp_path / "parts.parquet"), pl.read_parquet(tmp_path / "whole.parquet"))
+
+
+def test_a_rare_option_is_thinned_as_on_one_machine(client):
+    table = selections.Crowd(items=2500, options=1, share=0.02, false_ticks=0.002).draw(0)[0].to_pandas()
+    method = cv.Auto(max_iter=3, tol=0)
+    spread, local = (
+        cv.aggregate(votes, multiple="|", method=method).items
+        for votes in (dd.from_pandas(table, npartitions=2), table)
+    )
+    assert_same_job(spread.compute(), local)
 
 
 def test_ratings_are_summarised_as_on_one_machine(client):

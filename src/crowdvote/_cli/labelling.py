@@ -1,6 +1,7 @@
 """The commands that turn votes into labels or a plain table."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any
 
 from crowdvote._cli import cluster
@@ -23,7 +24,7 @@ from crowdvote._cli.inputs import (
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
+from crowdvote._cli.outputs import check_tables, emit, emit_batches, file_or_none, say_what_was_read
 from crowdvote._cli.terminal import say
 from crowdvote._core.addresses import address_of, on_disk
 from crowdvote._core.errors import OptionError
@@ -126,6 +127,7 @@ def aggregate(
         else:
             votes, evidence = load_votes(paths, options, evidence)
         result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
+        batches = partial(outcomes_of(result).item_batches, probabilities)
         if annotators is not None:
             write_draft(
                 outcomes_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators
@@ -139,9 +141,9 @@ def aggregate(
         if on_dask:
             cluster.write_parts(outcomes_of(result), folder, scratch, probabilities)
         elif file_or_none(output) is not None:
-            emit(result.to_table(probabilities=probabilities), output)
+            emit_batches(batches, output)
     if file_or_none(output) is None:  # last, so that a reader who closes the pipe does not undo the files
-        emit(result.to_table(probabilities=probabilities), None)
+        emit_batches(batches, None)
     say(*outcomes_of(result).summary_lines())
 
 

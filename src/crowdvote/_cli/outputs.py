@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from crowdvote._cli.terminal import say, show_table
@@ -40,13 +41,16 @@ def _pipe(batches: "Iterable[pl.DataFrame]") -> None:
 def emit_batches(batches: "Callable[[], Iterator[pl.DataFrame]]", output: str | None) -> None:
     from crowdvote._read.write import write_batches
 
-    if (path := file_or_none(output)) is not None:
-        write_batches(batches, path)
+    head = list(islice(rest := batches(), 2))
+    if len(head) == 1:
+        emit(head[0], output)
+    elif (path := file_or_none(output)) is not None:
+        write_batches(lambda: chain(head, rest), path)
     elif sys.stdout.isatty():
-        show_table(next(batches()).head(20))
+        show_table(head[0].head(20))
         say("These are the first rows. Write them all with -o FILE.")
     else:
-        _pipe(batches())
+        _pipe(chain(head, rest))
 
 
 def emit(table: "pl.DataFrame", output: str | None, on_screen: "pl.DataFrame | None" = None) -> None:

@@ -118,6 +118,8 @@ def cross_count(rows: Array, columns: Array, shape: tuple[int, int], dtype: type
 
 def sum_by_group(values: Array, group: Array, n_groups: int) -> Array:
     """n_groups x ...: the sum of each group's rows. `values` has one or two axes."""
+    if values.ndim == 1 and len(values):  # building a matrix would take longer than a small sum
+        return np.bincount(group, values, n_groups)
     from scipy import sparse
 
     size = len(group)

@@ -301,9 +301,13 @@ class Block:
         named = values[self.vote_rows, self.vote_columns]
         return np.bincount(self.vote_pairs, named * self.matrix.data, minlength=len(self.pairs))
 
+    def weighted(self, values: Array) -> Array:
+        """items x ..., ready to be summed over the items. In a thinned block some items stand for many."""
+        return values
+
     def class_totals(self, values: Array) -> Array:
         """Per class: the sum of its values in items x columns."""
-        return column_sum(values)
+        return column_sum(self.weighted(values))
 
     def with_gold(self, beliefs: Array) -> Array:
         """`beliefs`, items x classes, changed in place so that gold items are certain."""

@@ -102,7 +102,7 @@ class PerPart(ABC, Generic[Value]):
         raise NotImplementedError
 
 
-def _count(block: Block) -> Statistics:
+def count_block(block: Block) -> Statistics:
     return {"pair_votes": block.scatter(np.ones(len(block))), "items": np.array(len(block))}
 
 
@@ -146,6 +146,7 @@ class Crowd(ABC):
     scale: Scale | None = None
     has_priors: bool = False
     is_soft: bool = False
+    is_option: bool = False  # of a multiple selection
     gold_draw: GoldDraw | None = None
     item_parts: tuple[str, ...] = ()  # the columns that name the items, if there are several
     cuts_blocks_up: bool = True
@@ -212,6 +213,10 @@ class Crowd(ABC):
             vars(changed).pop(counted, None)
         return changed
 
+    def release(self) -> None:
+        """Free what can be made again from the votes."""
+        return
+
     def without_priors(self) -> "Crowd":
         return self
 
@@ -225,7 +230,7 @@ class Crowd(ABC):
 
     @cached_property
     def _counts(self) -> Statistics:
-        return self.in_whole_blocks().total(_count)
+        return self.in_whole_blocks().total(count_block)
 
     @property
     def pair_votes(self) -> Array:

@@ -107,6 +107,9 @@ class LocalCrowd(Crowd):
             per_item["soft"] = log_odds(soft, self.classes, item, annotator, label, len(self.items))
         return cut_blocks(item, annotator, label, self.pairs, self.items.keys, per_item, self._block_items)
 
+    def release(self) -> None:
+        vars(self).pop("whole_blocks", None)
+
     def counts(self) -> Array:
         shape = self.votes.n_items, self.n_classes
         return cross_count(self.votes.item.codes, self.votes.label.codes, shape, np.int32)  # half the memory to fill

@@ -269,10 +269,12 @@ def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks
     gold, reviewed = gold_by_question(job, evidence.gold), gold_by_question(job, evidence.reviewed, reviewed=True)
     families = as_families(evidence.families)
     shared, crowds = families and replace(families, is_for_a_job=True), {}
+    options = {name for names in job.selections.values() for name in names}
     for name, votes in job.items():
         with remarks.on(name):
             space = methods[name].fitted_.space if hasattr(methods[name], "fitted_") else None
             crowds[name] = crowd_for(methods[name], votes, Evidence(gold.get(name), reviewed.get(name), shared), space)
+            crowds[name].is_option = name in options
     if families is not None:
         families.checked_once(crowd.annotators for crowd in crowds.values())
     return crowds
@@ -300,5 +302,6 @@ def _label_job(job: Job, methods: Method | Mapping[str, Method], evidence: Evide
         with remarks.on(name):
             label = model.predict if hasattr(model, "fitted_") else model.fit_predict
             outcomes[name] = outcome_of(label(crowds[name], costs=costs.get(name)))
+        crowds[name].release()  # or hundreds of options would each hold a copy of the votes
     remarks.give()
     return outcomes

@@ -225,16 +225,15 @@ class Algorithm(Estimator, ABC):
     def _label(self, crowd: Crowd, costs: Any = None) -> Outcome:
         kind, matrix = kind_of(crowd), None if (costs := as_costs(costs)) is None else self._cost_matrix(crowd, costs)
         decided, fitted_here = crowd.per_part(kind.decider(self, crowd, matrix)), crowd.pairs is self._fitted.pairs
-        remarks, counts = self._remarks(crowd), decided.total(partial(count_labels, n_classes=len(crowd.classes)))
+        model, counts = copy.copy(self), decided.total(partial(count_labels, n_classes=len(crowd.classes)))
+        remarks = crowd.when_needed(partial(model._remarks, crowd))  # noqa: SLF001  # its own class
         new = [] if fitted_here else novelties(self, crowd)
         for novelty in new:
             if novelty.is_alarming:
                 warn(novelty.sentence)
         news = tuple(novelty.sentence for novelty in new if not novelty.is_alarming)
         likelier = crowd.when_needed(partial(kind.likelier, crowd))
-        outcome = Outcome(
-            crowd, decided, counts, copy.copy(self), self._title(), remarks, fitted_here, matrix, news, likelier
-        )
+        outcome = Outcome(crowd, decided, counts, model, self._title(), remarks, fitted_here, matrix, news, likelier)
         for warning in filter(None, (self._warning_about_soft_votes(crowd), kind.warning(outcome))):
             warn(warning)
         return outcome

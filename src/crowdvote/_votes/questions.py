@@ -204,7 +204,7 @@ def cells_by_option(
 
 def _as_yes_or_no(answers: Votes, ticked: Array) -> Votes:
     """The votes on one option, given which of the `answers`' distinct cells tick it."""
-    is_ticked = np.zeros(answers.n_classes, np.int32)
+    is_ticked = np.zeros(answers.n_classes, np.int8)
     is_ticked[ticked] = 1
     return replace(answers, label=Coded(_NO_OR_YES, is_ticked[answers.label.codes]), ordered=True)
 

@@ -29,6 +29,7 @@ from crowdvote._engine.fitting.selective import find_selective, with_firing
 from crowdvote._engine.fitting.signs import is_like_chance
 from crowdvote._engine.fitting.skills import Skills, fit_skills
 from crowdvote._engine.fitting.weighting import auxiliary_values, calibrated_weights
+from crowdvote._engine.thinning import thinned
 from crowdvote._votes.gold_design import BY_LABEL, WEIGHTED, GoldDraw
 
 # benchmarks/auto_settings.py tries others, on families of sets that did not choose them.
@@ -44,7 +45,7 @@ def fit_classes(crowd: Crowd, max_iter: int = 500, tol: float = 1e-5) -> "ClassF
     gold, by_candidates = gold_sample(crowd), needs_candidates(crowd)
     family = joined_families(crowd.pairs, *([] if gold is None else [sharing_mistakes(gold)]))
     with_gold = prepared(crowd, family, by_candidates)
-    votes = with_gold if gold is None else with_gold.with_blocks(without_sampled_gold)
+    votes = thinned(with_gold if gold is None else with_gold.with_blocks(without_sampled_gold))
 
     # 2. Two fits: skills, held to the vote shares, and free confusion matrices, best where mistakes are independent.
     skills = fit_skills(votes, ANCHOR, max_iter, tol)

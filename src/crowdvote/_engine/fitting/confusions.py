@@ -59,7 +59,8 @@ class Confusions(LatentParameters):
 
 def count_beliefs(block: Block, beliefs: Array) -> Statistics:
     """Every item weighs the same in the crowd's counts, so that one control item cannot set them."""
-    return {"counts": block.scatter(beliefs), "crowd": beliefs.T @ block.shares(), "class_items": column_sum(beliefs)}
+    items = block.weighted(beliefs)
+    return {"counts": block.scatter(beliefs), "crowd": items.T @ block.shares(), "class_items": column_sum(items)}
 
 
 def _count_shares(block: Block) -> Statistics:
@@ -73,7 +74,7 @@ def _expect(block: Block, likelihood: TableLikelihood, prior: ClassPrior, checks
     total = {} if block.priors is None else prior.count(block, beliefs)
     if not checks_lone_votes:
         beliefs[block.lone] = 0
-    return total | count_beliefs(block, beliefs) | {"log_likelihood": log_likelihoods.sum()}
+    return total | count_beliefs(block, beliefs) | {"log_likelihood": block.weighted(log_likelihoods).sum()}
 
 
 def _skill(counts: Array, totals: Array, crowd: Array, accuracy: float, pairs: Pairs) -> Array:
@@ -151,7 +152,8 @@ def _count_residuals(
     squares = block.tally(counted - 2 * block.pairs.own_label(recalls)) + block.gather(recalls**2)
     products, squares = (np.einsum("ik,ik->i", beliefs, part) for part in (sums**2 - squares, squares))
     products = ratio(products, votes * (votes - 1))
-    return {"sums": np.array([products.sum(), products @ products, ratio(squares, votes * (votes > 1)).sum()])}
+    terms = products, products**2, ratio(squares, votes * (votes > 1))
+    return {"sums": np.array([block.weighted(term).sum() for term in terms])}
 
 
 def residual_correlation(model: Confusions, crowd: Crowd) -> tuple[float, float]:

@@ -23,8 +23,8 @@ def _count_confirmations(block: Block, ordinary: Array) -> Statistics:
     return {
         "checked": block.scatter(is_checked.astype(float)),
         "confirmed": block.agreement(shares),
-        "moments": np.stack([column_sum(shares), column_sum(shares**2)]),
-        "items": is_checked.sum(),
+        "moments": np.stack([column_sum(block.weighted(shares**power)) for power in (1, 2)]),
+        "items": block.weighted(is_checked).sum(),
     }
 
 

@@ -50,7 +50,7 @@ class Outcome:
     counts: Statistics  # taken at once, as a cluster may be gone by the time of the summary
     model: Any  # the fitted method, whose class comes later in the order of imports
     method: str
-    remarks: list[str]
+    remarks: Callable[[], list[str]]
     fitted_here: bool  # on this crowd, and not on an earlier one
     costs: Array | None = None  # true class x label, if the labels are those of least expected cost
     news: tuple[str, ...] = ()  # what a model that was fitted earlier does not know
@@ -129,7 +129,7 @@ class Outcome:
             *self.crowd.describe(),
             *([f"Gold fixed {counted(gold, 'label')}{as_drawn(draw.design if draw else None)}."] if gold else []),
             *([f"Reviews fixed {counted(reviewed, 'label')}."] if reviewed else []),
-            *self.remarks,
+            *self.remarks(),
             *self.news,
             *(["Each label is the one with the least expected cost."] if self.costs is not None else []),
             done + unvoted,

@@ -1,6 +1,6 @@
 """The labels of every question. A lone question is a job of one, whose name is None and gets no column."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from crowdvote._engine.crowd import add_up
 from crowdvote._model.annotators.flags import CHANGED, TOO_FEW
 from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._model.results.stacking import all_names, height, stacked_tables, text_column
+from crowdvote._model.results.stacking import all_names, height, stacked_batches, stacked_tables, text_column
 from crowdvote._votes.job import QUESTION, Job
 from crowdvote._votes.kind import Name, Question, as_asked, kind_of
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
@@ -82,11 +82,17 @@ class Outcomes:
             for name, outcome in self.units.items()
         }
 
+    def _item_columns(self, probabilities: bool) -> dict[Name, Columns]:
+        wanted = self._with_probabilities(probabilities)
+        return {name: outcome.columns(wanted[name])(outcome.decisions) for name, outcome in self.units.items()}
+
+    def item_batches(self, probabilities: bool) -> Iterator[pl.DataFrame]:
+        """The item table, some questions at a time. A selection's has a row for every option and item."""
+        return (build_table("polars", batch) for batch in stacked_batches(self._item_columns(probabilities)))
+
     def item_table(self, probabilities: bool) -> Any:
         if self.first.decided.is_here:
-            wanted = self._with_probabilities(probabilities)
-            tables = {name: outcome.columns(wanted[name])(outcome.decisions) for name, outcome in self.units.items()}
-            return build_table(self.first.crowd.table_type, stacked_tables(tables))
+            return build_table(self.first.crowd.table_type, stacked_tables(self._item_columns(probabilities)))
         types, columns = self._in_parts(probabilities)
         has_gaps = any(outcome.has_gaps for outcome in self.units.values())
         parts = [outcome.decided.table(columns[name], types, has_gaps) for name, outcome in self.units.items()]

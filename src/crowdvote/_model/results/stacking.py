@@ -1,6 +1,7 @@
 """One table from the questions' tables, whose columns may differ."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Columns
 
 Column = Coded | Array | pl.Series
+BATCH_ROWS = 2**18
 
 
 def height(columns: Columns) -> int:
@@ -68,3 +70,15 @@ def stacked_tables(tables: Mapping[Name, Columns]) -> Columns:
     heights, parts = list(map(height, tables.values())), tables.values()
     columns = {name: _stack_column([part.get(name) for part in parts], heights) for name in all_names(parts)}
     return {QUESTION: stacked(list(map(constant, tables, heights))), **columns}
+
+
+def _without_rows(columns: Columns) -> Columns:
+    return {name: one.at(np.arange(0)) if isinstance(one, Coded) else one[:0] for name, one in columns.items()}
+
+
+def stacked_batches(tables: Mapping[Name, Columns]) -> Iterator[Columns]:
+    """The same, a few whole tables at a time. The others lend their columns and types, so that the batches match."""
+    empty = {name: _without_rows(columns) for name, columns in tables.items()}
+    batches = np.cumsum([0, *map(height, tables.values())])[:-1] // BATCH_ROWS
+    for batch in np.unique(batches):
+        yield stacked_tables(empty | {name: tables[name] for name in compress(tables, batches == batch)})
