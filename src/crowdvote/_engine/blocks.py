@@ -10,6 +10,7 @@ from scipy import sparse
 
 from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, sum_by_group
 from crowdvote._core.coding.ids import MISSING, Ids
+from crowdvote._core.threads import for_each_chunk
 from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
 
 _DIRECT_LOOKUP = 2**23
@@ -68,13 +69,14 @@ class Pairs:
 
     @classmethod
     def occurring(cls, annotator: Array, label: Array, n_annotators: int, n_classes: int) -> "Pairs":
-        keyed = (annotator[rows].astype(np.int64) * n_classes + label[rows] for rows in chunks(len(label)))
+        def keys(rows: slice) -> Array:
+            return np.asarray(annotator[rows].astype(np.int64) * n_classes + label[rows])
+
         if n_annotators * n_classes > _DIRECT_LOOKUP:
-            cells = distinct(np.concatenate(list(map(distinct, keyed))))
+            cells = distinct(np.concatenate([distinct(keys(rows)) for rows in chunks(len(label))]))
         else:
             occurs = np.zeros(n_annotators * n_classes, bool)
-            for chunk in keyed:
-                occurs[chunk] = True
+            for_each_chunk(lambda rows: occurs.put(keys(rows), True), len(label))
             cells = np.flatnonzero(occurs)
         return cls.of_cells(cells, n_annotators, n_classes)
 
@@ -208,9 +210,14 @@ class Block:
         """How many classes each column of `tally` stands for. Only with many classes is a column not a class."""
         return np.ones(self.pairs.n_classes)
 
+    @cached_property
+    def _vote_labels(self) -> Array:
+        """Every iteration asks for them, and they seldom take more than a byte each."""
+        return np.asarray(self.pairs.label.astype(np.min_scalar_type(self.pairs.n_classes)).take(self.vote_pairs))
+
     @property
     def vote_columns(self) -> Array:
-        return np.asarray(self.pairs.label.astype(self.vote_pairs.dtype).take(self.vote_pairs))
+        return self._vote_labels.astype(self.vote_pairs.dtype)
 
     @property
     def gold_columns(self) -> Array:

@@ -66,7 +66,10 @@ def require_votes(count: int, dropped: Counter[str], what: str = "votes") -> Non
 
 
 def _pair_keys(item: Coded, other: Coded) -> Array:
-    return np.asarray(item.codes.astype(np.int64) * len(other.ids) + other.codes)
+    dtype = np.result_type(np.int32, np.min_scalar_type(-len(item.ids) * len(other.ids)))  # short keys sort quicker
+    keys = np.multiply(item.codes, len(other.ids), dtype=dtype)
+    keys += other.codes
+    return np.asarray(keys)
 
 
 def _items_with_repeats(item: Coded, annotator: Coded) -> Array:

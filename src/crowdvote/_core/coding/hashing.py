@@ -28,8 +28,7 @@ def code_by_hashing(column: Any) -> tuple[Any, pl.Series, Array]:
         return part
 
     first_rows = _first_rows_by_hash(in_polars, len(column))
-    values, codes = _numbered(column, first_rows)
-    given = pl.Series(values).rechunk()
+    values, given, codes = _numbered(column, first_rows)
 
     def differing(rows: slice) -> Array:
         differs = in_polars(rows).ne_missing(given.gather(codes[rows].view(np.uint32)))
@@ -43,8 +42,7 @@ def code_by_hashing(column: Any) -> tuple[Any, pl.Series, Array]:
     is_stray[strays] = True
     table = pl.DataFrame({"value": pl.Series(column.filter(is_stray)), "row": strays})
     first_rows[strays] = table.select(pl.col("row").first().over("value")).to_series().to_numpy()
-    values, codes = _numbered(column, first_rows)
-    return values, pl.Series(values).rechunk(), codes
+    return _numbered(column, first_rows)
 
 
 def _first_rows_by_hash(part: Callable[[slice], pl.Series], length: int) -> Array:
@@ -85,7 +83,7 @@ def _least_alike(entries: Array, row_mask: np.uint64) -> Array:
     return np.asarray(least)
 
 
-def _numbered(column: Any, first_rows: Array) -> tuple[Any, Array]:
+def _numbered(column: Any, first_rows: Array) -> tuple[Any, pl.Series, Array]:
     """Number the rows that are their own first row, and give every other row the number of its first."""
     length, count = len(first_rows), 0
     codes, is_new = np.empty(length, np.int32), np.empty(length, bool)
@@ -97,8 +95,11 @@ def _numbered(column: Any, first_rows: Array) -> tuple[Any, Array]:
     def copy_from_first(rows: slice) -> None:
         codes[rows] = codes.take(first_rows[rows])  # other threads read only first rows, which keep their numbers
 
+    def new_values() -> tuple[Any, pl.Series]:
+        return (values := column.filter(is_new)), pl.Series(values).rechunk()
+
     for new in in_threads(find_new, chunks(length), length):
         codes[new] = np.arange(count, count := count + len(new), dtype=np.int32)
-    values = in_background(lambda: column.filter(is_new), length)
+    values = in_background(new_values, length)
     for_each_chunk(copy_from_first, length)
-    return values(), codes
+    return *values(), codes

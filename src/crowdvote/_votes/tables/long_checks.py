@@ -60,15 +60,14 @@ def _check_label(cells: pl.DataFrame, items: pl.Series, layout: Long, options: R
 
 def _check_annotator(cells: pl.DataFrame, items: pl.Series, layout: Long) -> None:
     name = str(layout.annotator)
-    people, labels = cells[name], vocabulary(labels_of(cells, layout))
+    people = cells[name]
     if is_wordy(people, 6):
         raise InputError(f"{quoted(name)} holds sentences, not annotators.")
-    is_numbers = as_counts(people) is not None
     if (
         unused_columns(cells, layout)
         and people.n_unique() > 1
-        and vocabulary(people) <= labels
-        and (not is_numbers or agreement_within(items, people) == 1)
+        and vocabulary(people) <= vocabulary(labels_of(cells, layout))
+        and (as_counts(people) is None or agreement_within(items, people) == 1)
     ):
         raise InputError(f"{quoted(name)} holds labels, not annotators.")
 
