@@ -18,18 +18,17 @@ from scipy import stats
 import crowdvote as cv
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
+from crowdvote._analysis.estimating.predicting import predict
 from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._votes.gold import with_gold
-from crowdvote._votes.job import questions_of
 from crowdvote._votes.job_gold import job_with_gold
 
 LEAST_GOLD, GIVEN, PER_SYSTEM = 500, 50, 20
 
 
-def predict(loaded: cv.Votes | cv.Job) -> dict:
-    blind = blind_outcomes(loaded)
-    return {name: Predictions.of(votes, blind[name].decisions) for name, votes in questions_of(loaded).items()}
+def predictions_of(loaded: cv.Votes | cv.Job) -> dict:
+    return {name: predict(blind)[0] for name, blind in blind_outcomes(loaded).items()}
 
 
 def one_group(items: int) -> Groups:
@@ -55,7 +54,7 @@ def wilson(values: np.ndarray, z: float = 1.959964) -> np.ndarray:
 
 def with_truth(votes: cv.Votes) -> tuple[Predictions, np.ndarray]:
     """The predictions and the right answers of the items that have gold."""
-    predictions, answers = predict(votes)[None], Answers.of(votes)
+    predictions, answers = predictions_of(votes)[None], Answers.of(votes)
     rows = answers.items
     return replace(predictions, predictors=predictions.predictors[rows], crowd=predictions.crowd[rows]), answers.values
 
@@ -93,7 +92,7 @@ def student(values: np.ndarray, population: int) -> np.ndarray:
 def summeval(folder: Path, draws: int) -> pl.DataFrame:
     job = cv.read(folder / "votes.csv", item="article,system", question="criterion", scale="interval")
     job, rows = job_with_gold(job, pl.read_csv(folder / "gold.csv")), []
-    for criterion, predictions in predict(job).items():
+    for criterion, predictions in predictions_of(job).items():
         groups, truth = groups_of(job[criterion], ["system"]), Answers.of(job[criterion]).values
         grid = np.lexsort((groups.units, groups.items.group)).reshape(groups.items.n_groups, -1)
         (systems, articles), means = grid.shape, truth[grid, 0].mean(axis=1)

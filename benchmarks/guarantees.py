@@ -27,9 +27,11 @@ from crowdvote._analysis.estimating.earlier import Joined
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.means import powered_means
+from crowdvote._analysis.estimating.predicting import predict
 from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._core.coding.ids import Coded
+from crowdvote._engine.local import LocalCrowd
 from crowdvote._votes.gold import with_gold, without_answers
 from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.job_gold import job_with_gold
@@ -110,8 +112,8 @@ def certified(known: Known, design: str, draws: int, gold: int = 200, accuracy: 
         votes = known.given(design, gold, rng)
         is_gold = votes.gold >= 0
         try:
-            result = certify_question(votes, known.blind, accuracy)
-            found = {"": (result.statuses == 0, result.outcome.decisions.label)}
+            result = certify_question(LocalCrowd(votes), known.blind, accuracy)
+            found = {"": (result.judged.whole().statuses == 0, result.outcome.decisions.label)}
         except cv.InputError:  # a refusal promises nothing
             found = {"": (np.zeros(len(truth), bool), truth)}
         if design == "random":
@@ -153,7 +155,7 @@ def estimated(known: Known, design: str, draws: int, gold: int = 100) -> dict:
     """Of the commonest class's share."""
     rng, shares = np.random.default_rng(list(known.name.encode())), np.bincount(known.votes.gold) / known.votes.n_items
     items, target, rows = Members(np.zeros(known.votes.n_items, int), 1), shares.argmax(), []
-    predictions = Predictions.of(known.given(design, gold, rng), known.blind.decisions)
+    predictions = predict(known.blind, known.given(design, gold, rng).gold_draw)[0]
     for _ in range(draws):
         means = powered_means(predictions, Answers.of(votes := known.given(design, gold, rng)), items)
         rows.append({"squared error": (means.centre[0, target] - shares[target]) ** 2})
@@ -171,7 +173,7 @@ def equal_systems(folder: Path, draws: int) -> pl.DataFrame:
     job, rng, rows = job_with_gold(job, pl.read_csv(folder / "gold.csv")), np.random.default_rng(0), []
     for criterion, blind in blind_outcomes(job).items():
         groups, truth = groups_of(job[criterion], ["system"]), Answers.of(job[criterion]).values
-        every = Predictions.of(job[criterion], blind.decisions)
+        every = predict(blind)[0]
         grid = np.lexsort((groups.units, groups.items.group)).reshape(groups.items.n_groups, -1)
         articles = grid.shape[1]
         two = Groups(Members(np.repeat([0, 1], articles), 2), {}, np.tile(np.arange(articles), 2))
@@ -197,7 +199,7 @@ def skewed_scores(draws: int, gold: int = 20, items: int = 1000) -> pl.DataFrame
             truth = np.where(np.arange(items) < 0.9 * items, 5, rng.choice(others, items))
             scores = np.where(rng.random((items, 1)) < noticed, truth[:, None], 5) - (rng.random((items, 3)) < 0.2)
             votes = cv.Votes.from_wide(scores.clip(1), classes=range(1, 6), scale="ordinal")
-            predictions, covered = Predictions.of(votes, blind_outcomes(votes)[None].decisions), []
+            predictions, covered = predict(blind_outcomes(votes)[None])[0], []
             for _ in range(draws):
                 shown = rng.choice(items, gold, replace=False)
                 answers = Answers(shown, 1.0 * truth[shown, None], np.ones(gold, bool), np.zeros(gold, bool))
@@ -244,7 +246,7 @@ def later_batches(known: Known, draws: int, gold: int = 200, size: int = 1000) -
         batch, row = without_answers(part_of(votes, later)), {}
         for name, given in (("power", with_changed_judge(batch, rng)), ("false alarms", batch)):
             joined = Joined.of(given, model.fitted_)
-            predictions = joined.predictions(blind_outcomes(joined.votes)[None].decisions)
+            predictions = joined.predictions(blind_outcomes(joined.votes)[None])
             row[name] = warning_about_drift(joined, predictions) is not None
         ours = Estimates(predictions, Answers.of(batch), groups_of(batch, ())).ours
         (low, high), wanted = ours.ends[:, 0, target], truth[later].mean()

@@ -55,11 +55,10 @@ def test_a_gold_item_does_not_shape_its_own_label(job):
     votes = with_gold(cv.Votes.from_long(job[0]), job[1].head(100))
     blind, changed = benchmark.blind_outcomes(votes)[None], votes.gold.copy()
     changed[7] = 1 - changed[7]
-    one, other = (
-        benchmark.certify_question(benchmark.replace(votes, gold=gold), blind, 0.9) for gold in (votes.gold, changed)
-    )
-    assert one.confidence[one.order == 7] == other.confidence[other.order == 7]
-    assert not np.allclose(one.confidence, other.confidence)
+    crowds = (benchmark.LocalCrowd(benchmark.replace(votes, gold=gold)) for gold in (votes.gold, changed))
+    one, other = (benchmark.certify_question(crowd, blind, 0.9).known_confidence for crowd in crowds)
+    assert one[7] == other[7]
+    assert not np.allclose(one, other)
 
 
 def test_each_review_shortens_the_list_and_changes_nothing_else(job):

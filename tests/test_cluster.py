@@ -1,6 +1,7 @@
 """The Dask engine, on a real scheduler with two worker processes on loopback."""
 
 import os
+import re
 import signal
 
 import dask
@@ -266,3 +267,28 @@ def test_gold_that_came_a_prompt_at_a_time_gets_its_allowance(client, run, tmp_p
     alone = {"item": pl.col("prompt") * 10 + pl.col("system")}
     with pytest.warns(cv.CrowdvoteWarning, match="not a random sample"):
         cv.aggregate(table.select("annotator", "label", **alone), gold=gold.select("label", **alone))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "estimate --scale interval --by system --baseline atlas --differences @.csv -o @.json",
+        "certify --scale ordinal --accuracy 0.7 --review-list @.csv -o @.parquet",
+        "audit --scale interval --only judge-a -o @.csv",
+    ],
+)
+def test_the_guarantees_equal_one_machines(client, run, tmp_path, command):
+    for number, rows in enumerate(pl.read_csv(ROOT / "examples/judges.csv").iter_slices(500)):
+        rows.write_csv(tmp_path / f"{number}.csv")  # a partition each
+    flags = "0.csv", "1.csv", "--item", "prompt,system", "--gold", ROOT / "examples/judges-gold.csv"
+    on_dask = "--engine", "dask", "--scheduler", client.scheduler.address
+    spread = run(*command.replace("@", "spread").split(), *flags, *on_dask, code=None)
+    local = run(*command.replace("@", "local").split(), *flags, code=None)
+    assert spread.exit_code == local.exit_code < 2
+    assert spread.stderr == local.stderr
+    readers = {".csv": pl.read_csv, ".json": pl.read_json, ".parquet": pl.read_parquet}
+    for ending in re.findall(r"@(\.\w+)", command):
+        tables = (readers[ending](tmp_path / (name + ending)) for name in ("spread", "local"))
+        in_order = (table.sort("prompt", "system") if ending == ".parquet" else table for table in tables)
+        assert_frame_equal(*in_order, abs_tol=1e-7)
+    assert not list(tmp_path.glob(".*"))

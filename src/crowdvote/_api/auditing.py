@@ -1,48 +1,82 @@
 """From judges' votes, and gold or people's votes, to the judges worth keeping."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdvote._analysis.auditing.audit import Audit
-from crowdvote._analysis.auditing.humans import with_humans_as_gold
+from crowdvote._analysis.auditing.humans import Meeting, with_humans_as_gold
 from crowdvote._analysis.auditing.prices import prices_of
 from crowdvote._analysis.auditing.question import Audited, Settings
-from crowdvote._api.loading import load_with_gold
-from crowdvote._core.errors import InputError, OptionError, listed, located, quoted, require_number, warn
-from crowdvote._engine.choice import Evidence
+from crowdvote._analysis.estimating.study import about_question, each_question
+from crowdvote._api.loading import Loaded
+from crowdvote._core.errors import InputError, OptionError, listed, located, require_number, warn
+from crowdvote._engine.choice import Evidence, load_votes
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.signs import LEAST_GOLD
-from crowdvote._engine.local import LocalCrowd
 from crowdvote._read.read import is_path, read_table
-from crowdvote._votes.families import as_families
-from crowdvote._votes.job import questions_of
 from crowdvote._votes.subsets import of_annotators
-from crowdvote._votes.tables.frames import library_of
 from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
-def _check_voters(questions: list[Votes], humans: tuple[str, ...]) -> None:
-    if any(votes.anonymous for votes in questions):
+def _has_answers(crowd: Crowd) -> bool:
+    return crowd.gold_items + crowd.reviewed_items > 0
+
+
+def _check_voters(crowds: list[Crowd], humans: tuple[str, ...]) -> None:
+    if any(crowd.anonymous for crowd in crowds):
         raise InputError("These votes do not say who gave them, so there are no annotators to audit.", code="anonymous")
-    names = pl.concat(votes.annotator.ids.text.rename("") for votes in questions).unique(maintain_order=True)
+    names = pl.concat(crowd.annotators.text.rename("") for crowd in crowds).unique(maintain_order=True)
     if unknown := [name for name in humans if name not in names]:
         raise OptionError(f"--humans names {listed(unknown)}, but the annotators are {listed(names)}.", code="humans")
     if len(humans) == len(names):
         raise OptionError("--humans names every annotator, which leaves no judge to audit.", code="humans")
-    if not humans and all(votes.gold is None for votes in questions):
+    if not humans and not any(map(_has_answers, crowds)):
         raise OptionError("An audit needs right labels in --gold or people's votes in --humans A,B.", code="no-gold")
 
 
-def _apart(votes: Votes, humans: tuple[str, ...], seed: int) -> tuple[Votes, Votes | None]:
-    """The judges' votes, with the humans' consensus if there is no gold, and the humans' votes."""
-    is_human = votes.annotator.ids.text.is_in(humans).to_numpy()
+def _apart(crowd: Crowd, humans: tuple[str, ...], seed: int) -> tuple[Crowd, Meeting | None]:
+    """The judges, with the humans' consensus if there is no gold, and where they met the humans."""
+    is_human = crowd.annotators.text.is_in(humans).to_numpy()
     if not is_human.any():
-        return votes, None
-    judges, people = (of_annotators(votes, np.flatnonzero(side)) for side in (~is_human, is_human))
-    return (with_humans_as_gold(judges, people, seed) if votes.gold is None else judges), people
+        return crowd, None
+    judges, meeting = crowd.changed(partial(of_annotators, who=np.flatnonzero(~is_human))), Meeting.of(crowd, is_human)
+    return (judges if _has_answers(crowd) else with_humans_as_gold(judges, meeting.humans, seed)), meeting
+
+
+def _count_voted_gold(votes: Votes) -> int:
+    return len(np.unique(votes.item.codes[votes.sampled_items()[votes.item.codes]]))
+
+
+def checked_settings(panel_size: int, margin: float, seed: int) -> Settings:
+    require_number("--panel-size", panel_size, 1, whole=True)
+    require_number("--margin", margin, 0, 1)
+    return Settings(panel_size, margin, seed)
+
+
+def price_list(prices: Any) -> Any:
+    return read_table(prices) if is_path(prices) else prices
+
+
+def audit_of(loaded: Loaded, humans: str | Iterable[Any] | None, prices: Any, settings: Settings) -> Audit:
+    people, audited = tuple(dict.fromkeys(names_in(humans))), {}
+    _check_voters(list(loaded.crowds.values()), people)
+    for name, crowd in each_question(loaded.crowds):
+        (judges, meeting), where = _apart(crowd, people, settings.seed), about_question(name)
+        if sum(judges.in_parts(_count_voted_gold)) >= LEAST_GOLD:
+            with located(where):
+                costs = None if prices is None else prices_of(prices, judges.annotators)
+                audited[name] = Audited(judges, meeting, costs, settings, where and f"{where}: ")
+    need = f"An audit needs at least {LEAST_GOLD} items with a judge's vote and a right label."
+    if not audited:
+        raise InputError(need, code="too-little-gold")
+    if left_out := [name for name in loaded.crowds if name not in audited]:
+        warn(f"Left out {listed(left_out)}. {need}")
+    return Audit(loaded.votes, audited)
 
 
 def audit(
@@ -90,7 +124,7 @@ def audit(
     Parameters
     ----------
     votes : table, path, list of paths, Votes or Job
-        A pandas, Polars or Arrow table, a dict of columns, or anything that `read` takes.
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or anything that `read` takes.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of at least 10 items, drawn at random unless there is a `gold_design` or a column `weight`.
     humans : str or list, optional
@@ -133,27 +167,6 @@ def audit(
     ['ann']
     """
     options = ReadOptions.of(locals())
-    require_number("--panel-size", panel_size, 1, whole=True)
-    require_number("--margin", margin, 0, 1)
-    if library_of(votes) == "dask":
-        raise InputError("audit works on one machine. Call .compute() on the Dask table first.")
-    price_table = read_table(prices) if is_path(prices) else prices
-    loaded, evidence = load_with_gold(votes, options, Evidence(gold, families=families), prices, purpose="audit")
-    questions, people = questions_of(loaded), tuple(dict.fromkeys(names_in(humans)))
-    _check_voters(list(questions.values()), people)
-    if (families := as_families(evidence.families)) is not None:
-        families = families.checked_once(one.annotator.ids for one in questions.values())
-    settings, audited = Settings(panel_size, margin, seed), {}
-    for name, one in questions.items():
-        (judges, theirs), where = _apart(one, people, seed), "" if name is None else f"Question {quoted(name)}"
-        if np.count_nonzero(judges.sampled_items()[np.unique(judges.item.codes)]) >= LEAST_GOLD:
-            crowd = LocalCrowd(judges, None, None if families is None else families.numbers(judges.annotator.ids))
-            with located(where):
-                costs = None if prices is None else prices_of(price_table, judges.annotator.ids)
-                audited[name] = Audited(crowd, theirs, costs, settings, where and f"{where}: ")
-    need = f"An audit needs at least {LEAST_GOLD} items with a judge's vote and a right label."
-    if not audited:
-        raise InputError(need, code="too-little-gold")
-    if left_out := [name for name in questions if name not in audited]:
-        warn(f"Left out {listed(left_out)}. {need}")
-    return Audit(loaded, audited)
+    settings, price_table = checked_settings(panel_size, margin, seed), price_list(prices)
+    loaded = Loaded.of(*load_votes(votes, options, Evidence(gold, families=families), prices), "audit")
+    return audit_of(loaded, humans, price_table, settings)

@@ -5,14 +5,27 @@ from typing import Any
 
 from crowdvote._analysis.certifying.certificate import Certificate
 from crowdvote._analysis.certifying.question import certify_question
-from crowdvote._analysis.estimating.study import blind_outcomes
-from crowdvote._api.loading import load_with_gold
-from crowdvote._core.errors import InputError, OptionError, located, quoted, require_number
-from crowdvote._engine.choice import Evidence
-from crowdvote._votes.job import questions_of
+from crowdvote._analysis.estimating.standing import blind_outcome
+from crowdvote._analysis.estimating.study import about_question, each_question
+from crowdvote._api.loading import Loaded
+from crowdvote._core.errors import OptionError, located, require_number
+from crowdvote._engine.choice import Evidence, load_votes
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.tables.frames import library_of
 from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where
+
+
+def certificate_of(loaded: Loaded, accuracy: float, seed: int) -> Certificate:
+    if not all(kind_of(crowd).has_classes for crowd in loaded.crowds.values()):
+        raise OptionError(
+            "certify counts right and wrong labels, and these votes are not classes. "
+            "For ratings in steps, use --scale ordinal.",
+            code="kind",
+        )
+    certified = {}
+    for name, crowd in each_question(loaded.crowds):
+        with located(about_question(name)):
+            certified[name] = certify_question(crowd, blind_outcome(crowd, seed), accuracy)
+    return Certificate(loaded.votes, certified)
 
 
 def certify(
@@ -58,7 +71,7 @@ def certify(
     Parameters
     ----------
     votes : table, path, list of paths, Votes or Job
-        A pandas, Polars or Arrow table, a dict of columns, or anything that `read` takes.
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or anything that `read` takes.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items drawn at random. With too few, nothing is accepted, and the summary says how many are
         needed. Gold that is plainly not random is refused, unless it has a `gold_design` or a column `weight`.
@@ -101,18 +114,5 @@ def certify(
     """
     options = ReadOptions.of(locals())
     require_number("--accuracy", accuracy, 0, 1)
-    if library_of(votes) == "dask":
-        raise InputError("certify works on one machine. Call .compute() on the Dask table first.")
-    loaded, evidence = load_with_gold(votes, options, Evidence(gold, reviewed, families), purpose="certify")
-    questions = questions_of(loaded)
-    if not all(kind_of(one).has_classes for one in questions.values()):
-        raise OptionError(
-            "certify counts right and wrong labels, and these votes are not classes. "
-            "For ratings in steps, use --scale ordinal.",
-            code="kind",
-        )
-    blind, certified = blind_outcomes(loaded, evidence.families, seed), {}
-    for name, one in questions.items():
-        with located("" if name is None else f"Question {quoted(name)}"):
-            certified[name] = certify_question(one, blind[name], accuracy)
-    return Certificate(loaded, certified)
+    loaded = Loaded.of(*load_votes(votes, options, Evidence(gold, reviewed, families)), "certify")
+    return certificate_of(loaded, accuracy, seed)

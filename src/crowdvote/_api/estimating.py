@@ -6,17 +6,15 @@ from typing import Any
 from crowdvote._analysis.estimating.gate import Gate
 from crowdvote._analysis.estimating.question import GoldDrawn
 from crowdvote._analysis.estimating.study import Request, Study
-from crowdvote._api.loading import fitted_model, load_with_gold
-from crowdvote._core.arrays import Array
-from crowdvote._core.coding.ids import MISSING, Ids, text_of
-from crowdvote._core.errors import InputError, OptionError, quietly, require_choice, require_number
-from crowdvote._engine.choice import Evidence
-from crowdvote._jobs.model import methods_of
-from crowdvote._votes.job import Job, questions_of
+from crowdvote._api.loading import Loaded, fitted_model, options_for
+from crowdvote._core.coding.ids import Ids, text_of
+from crowdvote._core.errors import OptionError, quietly, require_choice, require_number
+from crowdvote._engine.choice import Evidence, load_votes
+from crowdvote._jobs.model import JobModel, methods_of
+from crowdvote._model.method import Method
 from crowdvote._votes.job_gold import gold_by_question
 from crowdvote._votes.tables.frames import library_of
 from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
-from crowdvote._votes.votes import Votes
 
 
 def checked_groups(
@@ -35,21 +33,20 @@ def checked_groups(
     return names
 
 
-def _reviewed_items(votes: Votes | Job, reviewed: Any) -> dict[str | None, Array | None]:
-    """Each question's reviewed items. `Votes` does not mark those that are gold too."""
+def model_to_serve(model: Any, on_dask: bool) -> Method | JobModel | None:
+    if model is not None and on_dask:
+        raise OptionError(
+            "--model fits its gold and the batch together, on one machine. On Dask, give the batch its own --gold.",
+            code="model",
+        )
+    return None if model is None else fitted_model(model)
+
+
+def study_of(loaded: Loaded, request: Request, model: Method | JobModel | None = None) -> Study:
     with quietly():  # attaching them has warned already
-        reviews, units = gold_by_question(votes, reviewed, reviewed=True), questions_of(votes)
-    return {name: Ids(review.items).find(units[name].item.ids.text) != MISSING for name, review in reviews.items()}
-
-
-def study_of(
-    data: Any, options: ReadOptions, evidence: Evidence, request: Request, model: Any = None
-) -> tuple[Votes | Job, Study]:
-    """The votes as they were read, and their estimates."""
-    fitted = None if model is None else fitted_model(model)
-    votes, evidence = load_with_gold(data, options, evidence, model, by=request.by, model=fitted, purpose="estimate")
-    models = None if fitted is None else methods_of(fitted)
-    return votes, Study.of(votes, _reviewed_items(votes, evidence.reviewed), evidence.families, request, models)
+        reviews = gold_by_question(loaded.votes, loaded.evidence.reviewed, reviewed=True)
+    reviewed = {name: Ids(review.items).keys for name, review in reviews.items()}
+    return Study.of(loaded.crowds, reviewed, loaded.evidence.families, request, methods_of(model) if model else None)
 
 
 def estimate(
@@ -103,14 +100,14 @@ def estimate(
     Parameters
     ----------
     votes : table, path, list of paths, Votes or Job
-        A pandas, Polars or Arrow table, a dict of columns, or anything that `read` takes.
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or anything that `read` takes.
     gold : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items drawn at random. Without it, the result is the crowd's own figure, with no interval.
     reviewed : mapping, pandas Series, table, path or list of paths, optional
         The right labels of items that someone chose. They count as known, and never as a random sample.
     model : path or fitted method, optional
         A model that was fitted with gold, which serves if these votes have too little. This assumes that the judges
-        are unchanged, and err alike in every group. It warns if the votes suggest a change.
+        are unchanged, and err alike in every group. It warns if the votes suggest a change. Not on Dask.
     by : str or list of str, optional
         Columns that describe the item, such as its system. Each combination of their values gets its own estimates.
     scale : {"ordinal", "interval"}, optional
@@ -156,11 +153,12 @@ def estimate(
     Returns
     -------
     table
-        Of the kind that came in: `question` for several questions, the `by` columns, `label` unless there is a scale,
-        `estimate`, `low` and `high`. Then come the same from the gold alone, `items`, `gold_items`, `votes_worth` (in
-        further gold items), and a `note` where there is too little gold. A table of differences names the second group
-        in columns that begin with `versus_`, and has `difference` for `estimate`. A gate adds `verdict`, which is
-        "passed", "worse" or "undecided", and `gold_to_settle`: about how many more gold items each group needs.
+        Of the kind that came in, or pandas for Dask: `question` for several questions, the `by` columns, `label` unless
+        there is a scale, `estimate`, `low` and `high`. Then come the same from the gold alone, `items`, `gold_items`,
+        `votes_worth` (in further gold items), and a `note` where there is too little gold.
+        A table of differences names the second group in columns that begin with `versus_`, and has `difference` for
+        `estimate`. A gate adds `verdict`, which is "passed", "worse" or "undecided", and `gold_to_settle`: about how
+        many more gold items each group needs.
 
     Examples
     --------
@@ -178,9 +176,7 @@ def estimate(
     gate = Gate(baseline, margin, at_least, None if positive is None else text_of(positive))
     if differences and (width is not None or gate.is_set):
         raise OptionError("--width and a gate are for the groups' own table. Leave them out with differences=True.")
-    if library_of(votes) == "dask":
-        raise InputError("estimate works on one machine. Call .compute() on the Dask table first.")
-    _, study = study_of(
-        votes, options, Evidence(gold, reviewed, families), Request(names, gold_drawn, population, gate, seed), model
-    )
+    fitted, evidence = model_to_serve(model, library_of(votes) == "dask"), Evidence(gold, reviewed, families)
+    read = load_votes(votes, options_for(votes, options, names, fitted), evidence, model)
+    study = study_of(Loaded.of(*read, "estimate", fitted), Request(names, gold_drawn, population, gate, seed), fitted)
     return study.differences() if differences else study.table(width)

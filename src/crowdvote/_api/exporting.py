@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from crowdvote._analysis.certifying.certificate import Certificate, contents_of
+from crowdvote._analysis.certifying.certificate import Certificate, contents_of, outcomes_in
 from crowdvote._analysis.exporting.label_studio import Project, tasks_with_predictions
 from crowdvote._analysis.exporting.marks import dataset_lines
 from crowdvote._core.addresses import shown
@@ -12,7 +12,6 @@ from crowdvote._core.errors import InputError, OptionError, OutputError
 from crowdvote._core.files import PathLike, check_outputs, whole_file
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.outcomes import Outcomes
-from crowdvote._votes.job import Job
 from crowdvote._votes.tables.options import as_list
 
 
@@ -23,12 +22,9 @@ def require_json(path: PathLike) -> None:
 
 def write_review_tasks(result: Certificate, draft: Path, project: Project, question: str | None) -> None:
     """A task for each item that is to be reviewed on any question."""
-    votes, questions = contents_of(result)
-    outcomes = Outcomes(
-        {name: one.outcome for name, one in questions.items()}, None, votes if isinstance(votes, Job) else None
-    )
-    items = [item for one in questions.values() for item in one.outcome.decisions.items.text.gather(one.to_review)]
-    write_tasks(outcomes, draft, project, question if isinstance(question, str) else None, items)
+    judged = [one.judged.whole() for one in contents_of(result)[1].values()]
+    items = [item for one in judged for item in one.items.text.gather(one.to_review)]
+    write_tasks(outcomes_in(result), draft, project, question if isinstance(question, str) else None, items)
 
 
 def write_tasks(

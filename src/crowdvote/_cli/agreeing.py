@@ -36,6 +36,8 @@ def agreement(
     """Measure how well the annotators agree: alpha, kappa, AC1, the ICC and more, with intervals."""
     from crowdvote._api.loading import likelier_scale, load_with_gold
     from crowdvote._engine.choice import Evidence
+    from crowdvote._engine.local import LocalCrowd
+    from crowdvote._votes.job import questions_of
     from crowdvote._votes.tables.options import ReadOptions
     from crowdvote.agreement import table
 
@@ -45,5 +47,5 @@ def agreement(
     emit(found, output, _readable(found))
     say_what_was_read(votes)
     say(*_notes(found))
-    if scale := likelier_scale(votes):
+    if scale := likelier_scale(map(LocalCrowd, questions_of(votes).values())):
         say(f"The labels were taken as unordered. If a near miss counts for something, add --scale {scale}.")

@@ -4,8 +4,20 @@ import json
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from crowdvote._cli.inputs import FamiliesFile, GoldFiles, Paths, Reading, Seed, comma_list, option, reads_votes
-from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
+from crowdvote._cli import cluster
+from crowdvote._cli.inputs import (
+    Engine,
+    FamiliesFile,
+    GoldFiles,
+    Paths,
+    Reading,
+    Scheduler,
+    Seed,
+    comma_list,
+    option,
+    reads_votes,
+)
+from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.addresses import shown
 from crowdvote._core.files import whole_file
@@ -53,23 +65,30 @@ def audit(
     ] = None,
     families: FamiliesFile = None,
     seed: Seed = 0,
+    engine: Engine = "local",
+    scheduler: Scheduler = None,
 ) -> None:
     """Say which judges to keep, and whether they can replace people."""
-    from crowdvote._analysis.auditing.audit import contents_of, verdict_lines
-    from crowdvote._api import auditing
+    from crowdvote._analysis.auditing.audit import annotator_table, contents_of, verdict_lines
+    from crowdvote._api.auditing import audit_of, checked_settings, price_list
+    from crowdvote._api.loading import Loaded
+    from crowdvote._engine.choice import Evidence
+    from crowdvote._votes.tables.options import ReadOptions
 
     check_tables([output], [*paths, *(gold or ()), prices, families])
-    result = auditing.audit(
-        paths, gold=gold, humans=comma_list(humans or ""), panel_size=panel_size, prices=prices, margin=margin,
-        families=families, seed=seed, **reading,
-    )  # fmt: skip
-    (votes, questions), path = contents_of(result), file_or_none(output)
+    options, evidence = ReadOptions.of(reading), Evidence(gold, families=families)
+    settings, on_dask = checked_settings(panel_size, margin, seed), cluster.wants_dask(engine, scheduler)
+    price_table = price_list(prices)
+    with cluster.opened(paths, options, evidence, on_dask, scheduler, output, prices) as (votes, evidence, _):
+        loaded = Loaded.of(votes, evidence, "audit")
+        result = audit_of(loaded, comma_list(humans or ""), price_table, settings)
+    questions, path = contents_of(result)[1], file_or_none(output)
     if path is not None and shown(path).lower().endswith(".json"):
         with whole_file(path) as draft:
             draft.write_text(json.dumps(result.to_dict(), indent=2, default=str) + "\n")
     elif path is not None or not sys.stdout.isatty():
-        emit(result.annotators, output)
-    say_what_was_read(votes)
+        emit(annotator_table(result), output)
+    say(*loaded.reading_lines())
     if sys.stdout.isatty():
         for name, question in questions.items():
             _show(name, question)

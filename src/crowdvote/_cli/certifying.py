@@ -3,7 +3,9 @@
 from contextlib import ExitStack
 from typing import Annotated
 
+from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
+    Engine,
     FamiliesFile,
     GoldFiles,
     LabelConfig,
@@ -11,14 +13,15 @@ from crowdvote._cli.inputs import (
     Paths,
     Reading,
     ReviewedFiles,
+    Scheduler,
     Seed,
     option,
     reads_votes,
 )
 from crowdvote._cli.labelling import label_studio_project
-from crowdvote._cli.outputs import check_tables, emit, file_or_none, say_what_was_read
+from crowdvote._cli.outputs import check_tables, emit, file_or_none
 from crowdvote._cli.terminal import say
-from crowdvote._core.errors import OptionError
+from crowdvote._core.errors import OptionError, require_number
 from crowdvote._core.files import whole_file
 
 
@@ -39,28 +42,38 @@ def certify(
     label_config: LabelConfig = None,
     families: FamiliesFile = None,
     seed: Seed = 0,
+    engine: Engine = "local",
+    scheduler: Scheduler = None,
 ) -> None:
     """Say which labels to accept and which to review, so that a target accuracy is guaranteed."""
-    from crowdvote._analysis.certifying.certificate import contents_of, summary_lines
-    from crowdvote._api import certifying
+    from crowdvote._analysis.certifying.certificate import outcomes_in, review_table, summary_lines
+    from crowdvote._api.certifying import certificate_of
     from crowdvote._api.exporting import write_review_tasks
+    from crowdvote._api.loading import Loaded
+    from crowdvote._engine.choice import Evidence
     from crowdvote._read.write import write_draft
+    from crowdvote._votes.tables.options import ReadOptions
 
     if reviews == "-":
         raise OptionError("--review-list needs a file: standard output is for the labels.")
-    check_tables([output, reviews], [*paths, *(gold or ()), *(reviewed or ()), families, label_config], [label_studio])
-    project = label_studio_project(label_studio, label_config, paths)
-    result = certifying.certify(
-        paths, gold=gold, accuracy=accuracy, reviewed=reviewed, families=families, seed=seed, **reading
-    )
+    require_number("--accuracy", accuracy, 0, 1)
+    options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families)
+    on_dask, sources = cluster.wants_dask(engine, scheduler), [*paths, *evidence.paths, label_config]
+    check_tables([None if on_dask else output, reviews], sources, [label_studio])
+    project = label_studio_project(label_studio, label_config, paths, on_dask)
+    folder = cluster.check_output(output, sources) if on_dask else ""
     with ExitStack() as stack:  # if one output fails, none is left
+        opening = cluster.opened(paths, options, evidence, on_dask, scheduler, output)
+        votes, evidence, scratch = stack.enter_context(opening)
+        result = certificate_of(loaded := Loaded.of(votes, evidence, "certify"), accuracy, seed)
         if reviews is not None:
-            write_draft(result.reviews, stack.enter_context(whole_file(reviews)), reviews)
+            write_draft(review_table(result, "polars"), stack.enter_context(whole_file(reviews)), reviews)
         if label_studio is not None:
             write_review_tasks(result, stack.enter_context(whole_file(label_studio)), project, reading.get("label"))
-        if file_or_none(output) is not None:
+        if on_dask:
+            cluster.write_parts(outcomes_in(result), folder, scratch, False)
+        elif file_or_none(output) is not None:
             emit(result.items, output)
     if file_or_none(output) is None:
         emit(result.items, None)
-    say_what_was_read(contents_of(result)[0])
-    say(*summary_lines(result))
+    say(*loaded.reading_lines(), *summary_lines(result))

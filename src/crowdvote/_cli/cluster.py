@@ -86,6 +86,26 @@ def votes_on_dask(
         yield votes, evidence.read(options, votes), scratch
 
 
+@contextmanager
+def opened(
+    paths: list[str],
+    options: "ReadOptions",
+    evidence: "Evidence",
+    on_dask: bool,
+    scheduler: str | None,
+    output: str | None,
+    *beside: str | None,
+) -> "Iterator[tuple[Any, Evidence, Any]]":
+    """As `votes_on_dask`, for either engine. One machine has no scratch folder."""
+    from crowdvote._engine.choice import load_votes
+
+    if on_dask:
+        with votes_on_dask(paths, options, evidence, scheduler, output, *beside) as found:
+            yield found
+    else:
+        yield *load_votes(paths, options, evidence, *beside), None
+
+
 def write_parts(outcomes: "Outcomes", folder: str, scratch: PathLike, probabilities: bool) -> None:
     report_progress("Writing", 0)
     with whole_folder(folder, scratch) as draft:

@@ -4,9 +4,11 @@ import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
+from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
     AtLeast,
     Baseline,
+    Engine,
     FamiliesFile,
     GoldFiles,
     Margin,
@@ -15,11 +17,12 @@ from crowdvote._cli.inputs import (
     Paths,
     Reading,
     ReviewedFiles,
+    Scheduler,
     Seed,
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import GateNotPassed, check_tables, emit, file_or_none, say_what_was_read
+from crowdvote._cli.outputs import GateNotPassed, check_tables, emit, file_or_none
 from crowdvote._cli.terminal import harmless, say, show_table
 from crowdvote._core.errors import OptionError, counted, quoted
 from crowdvote._core.files import whole_file
@@ -30,8 +33,7 @@ if TYPE_CHECKING:
     from crowdvote._analysis.estimating.gate import Gate
     from crowdvote._analysis.estimating.question import Estimates
     from crowdvote._analysis.estimating.study import Study
-    from crowdvote._votes.job import Job
-    from crowdvote._votes.votes import Votes
+    from crowdvote._api.loading import Loaded
 
 _MOST_ROWS, _MOST_FOR_ALL_PAIRS = 40, 6
 
@@ -95,7 +97,7 @@ def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") ->
             _show_differences(estimates, target, order, names)
 
 
-def _summary(study: "Study", table: "pl.DataFrame", votes: "Votes | Job") -> list[str]:
+def _summary(study: "Study", table: "pl.DataFrame", loaded: "Loaded") -> list[str]:
     from crowdvote._analysis.estimating.study import assumption
     from crowdvote._api.loading import likelier_scale
     from crowdvote._votes.gold_design import as_drawn
@@ -113,7 +115,7 @@ def _summary(study: "Study", table: "pl.DataFrame", votes: "Votes | Job") -> lis
         lines.append(assumption(study.questions))
     for note, count in table["note"].drop_nulls().value_counts(sort=True).iter_rows():
         lines.append(f"No interval for {counted(count, 'estimate')}: {note}. Add random items to --gold.")
-    if scale := likelier_scale(votes):
+    if scale := likelier_scale(loaded.crowds.values()):
         lines.append(f"The labels were taken as classes. For their mean, add --scale {scale}.")
     return lines
 
@@ -179,11 +181,14 @@ def estimate(
     ] = None,
     families: FamiliesFile = None,
     seed: Seed = 0,
+    engine: Engine = "local",
+    scheduler: Scheduler = None,
 ) -> None:
     """Estimate class shares or mean ratings, with intervals that hold under biased votes."""
     from crowdvote._analysis.estimating.gate import Gate
     from crowdvote._analysis.estimating.study import Request
-    from crowdvote._api.estimating import checked_groups, study_of
+    from crowdvote._api.estimating import checked_groups, model_to_serve, study_of
+    from crowdvote._api.loading import Loaded, options_for
     from crowdvote._engine.choice import Evidence
     from crowdvote._read.write import write_draft
     from crowdvote._votes.tables.options import ReadOptions
@@ -192,16 +197,20 @@ def estimate(
         raise OptionError("--differences needs a file: standard output is for the estimates.")
     options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families)
     names = checked_groups(by, options.question, width, gold_drawn, differences is not None)
-    gate = Gate(baseline, margin, at_least, positive)
+    gate, on_dask = Gate(baseline, margin, at_least, positive), cluster.wants_dask(engine, scheduler)
     check_tables([output, differences], [*paths, *evidence.paths, model], [plot])
     if plot is not None:
         from crowdvote._analysis.estimating.chart import draw_estimates
         from crowdvote._core.drawing import image_format, image_of
 
         image_format(plot)
-    request = Request(names, cast(Any, gold_drawn), population, gate, seed)
-    votes, study = study_of(paths, options, evidence, request, model)
-    table = study.table(width, "polars")
+    request, fitted = Request(names, cast(Any, gold_drawn), population, gate, seed), model_to_serve(model, on_dask)
+    options = options_for(paths, options, names, fitted)
+    with cluster.opened(paths, options, evidence, on_dask, scheduler, output, model) as (votes, evidence, _):
+        loaded = Loaded.of(votes, evidence, "estimate", fitted)
+        study = study_of(loaded, request, fitted)
+        table = study.table(width, "polars")  # the last to need the votes
+        summary = _summary(study, table, loaded)
     with ExitStack() as stack:  # if one output fails, none is left
         if differences is not None:
             write_draft(study.differences("polars"), stack.enter_context(whole_file(differences)), differences)
@@ -216,7 +225,6 @@ def estimate(
             _show(question, estimates, table if question is None else table.filter(question=question))
     elif file_or_none(output) is None:
         emit(table, None)
-    say_what_was_read(votes)
-    say(*_summary(study, table, votes), *_verdict_lines(study, gate))
+    say(*loaded.reading_lines(), *summary, *_verdict_lines(study, gate))
     if any(found.verdicts.any() for found in study.verdicts.values()):
         raise GateNotPassed

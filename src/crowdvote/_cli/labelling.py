@@ -102,7 +102,7 @@ def aggregate(
 ) -> None:
     """Give each item one label: item, label, confidence, votes, tied."""
     from crowdvote._api.loading import reading_for
-    from crowdvote._engine.choice import Evidence, load_votes
+    from crowdvote._engine.choice import Evidence
     from crowdvote._jobs.model import label_votes, predict_votes
     from crowdvote._model.results.consensus import outcomes_of
     from crowdvote._read.write import write_draft
@@ -120,12 +120,9 @@ def aggregate(
     chosen = _model(model, method, given(ties=ties, seed=seed, goal=goal, base=base, weights=weights))
     options = ReadOptions.of(reading) if model is None else reading_for(chosen, paths, ReadOptions.of(reading))
     with ExitStack() as stack:  # if one output fails, none is left
-        if on_dask:
-            folder = cluster.check_output(output, sources)
-            reading_there = cluster.votes_on_dask(paths, options, evidence, scheduler, folder, model)
-            votes, evidence, scratch = stack.enter_context(reading_there)
-        else:
-            votes, evidence = load_votes(paths, options, evidence)
+        folder = cluster.check_output(output, sources) if on_dask else ""
+        opening = cluster.opened(paths, options, evidence, on_dask, scheduler, output, model)
+        votes, evidence, scratch = stack.enter_context(opening)
         result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
         batches = partial(outcomes_of(result).item_batches, probabilities)
         if annotators is not None:

@@ -27,10 +27,23 @@ def look_up(table: Array, codes: Array) -> Array:
     return found
 
 
+def slices(length: int, width: int) -> list[slice]:
+    """Of one axis of a table whose other axis is so wide: each is small enough to work on in the cache."""
+    step = max(2 * _CHUNK // max(width, 1), 1)
+    return [slice(start, start + step) for start in range(0, length, step)]
+
+
 def distinct(values: Array) -> Array:
     """np.unique, which hashes, and is many times slower than this on a million different numbers."""
     ordered = np.sort(values)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]])
+
+
+def positions_in(known: Array, wanted: Array) -> Array:
+    """Where each wanted value is among the `known`, which all differ, or else -1."""
+    order = np.append(np.argsort(known), -1)
+    found = order[np.searchsorted(known, wanted, sorter=order[:-1])]
+    return np.where(np.isin(wanted, known), found, -1)
 
 
 def row_max(values: Array) -> Array:

@@ -25,7 +25,8 @@ from crowdvote._votes.classes import LabelSpace, declared_classes, find_classes
 from crowdvote._votes.cleaning import describe_reading, describe_votes
 from crowdvote._votes.dask_votes import DaskVotes, carried_columns
 from crowdvote._votes.families import Families
-from crowdvote._votes.gold import Gold, check_gold_matches
+from crowdvote._votes.gold import Gold, check_gold_matches, in_verdicts_of
+from crowdvote._votes.gold_design import GoldDraw
 from crowdvote._votes.guards import seemingly_guarded
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.markers import warn_of_suspect_classes
@@ -45,6 +46,12 @@ def _with_blocks(shard: Shard, change: Callable[[Block], Block]) -> Shard:
     changed = copy.copy(shard)
     changed.whole_blocks = _on_blocks(shard, change, cuts_up=False)
     return changed
+
+
+def _in_common(shard: Shard, change: Callable[[Votes], Votes]) -> tuple[Ids, GoldDraw | None]:
+    """What every shard's changed votes share."""
+    votes = change(shard.votes)
+    return votes.annotator.ids, votes.gold_draw
 
 
 def _cut_again(shard: Shard, how: tuple[Callable[[Votes], Votes], Pairs]) -> Shard:
@@ -94,6 +101,8 @@ class ClusterCrowd(Crowd):
             unit = unit_of(census.sightings) if census.stated else None
         if votes.classes is None and (votes.source or labels.ids.values.dtype == pl.String):
             warn_of_suspect_classes(labels.ids.text, votes.source or _WHERE)
+        respelled = [in_verdicts_of(labels.ids, gold) for gold in answers]
+        answers = [gold for gold, _ in respelled]
         coding = self._agree_on_ids(census, spellings, labels, answers, fitted)
         declared = None if families is None else families.numbers(coding.annotators)
         has_repeats = census.repeats > 0 and votes.duplicates == "keep"
@@ -110,12 +119,13 @@ class ClusterCrowd(Crowd):
         self.gold_draw = answers[0].draw(coding.space) if answers else None
         self._reviewed_items = pl.concat(met).n_unique() - self._gold_items if answers else 0
         self.notes += cleaning.report_repeats(census.repeats, votes.duplicates, self.dropped)
+        self.notes += [note for _, notes in respelled for note in notes]
         self.description = describe_votes(
             census.votes, len(self.annotators), census.items, len(self.classes), self.scale
         )
         cleaning.warn_of_lone_votes(census.votes, census.items, len(self.annotators), votes.source)
-        coding, none = replace(coding, gold_draw=self.gold_draw, item_parts=self.item_parts), np.empty(0, np.int32)
-        self._no_votes, coding_task = coding.votes(Coded(Ids(census.some_items[:0]), none), none, none), shared(coding)
+        gold_task = shared(answers)
+        coding_task = shared(replace(coding, gold_draw=self.gold_draw, item_parts=self.item_parts))
         self.shards = dask.persist(
             *(dask.delayed(shards.cut_shard)(part, coding_task, gold_task) for part in partitions)
         )
@@ -182,16 +192,15 @@ class ClusterCrowd(Crowd):
         return changed
 
     def changed(self, change: Callable[[Votes], Votes]) -> Self:
-        """Changing no votes shows what becomes of the annotators, and of the gold's design."""
-        bare = change(self._no_votes)
+        annotators, draw = compute(*on_shards(self.shards[:1], _in_common, change))[0]
         cells, gold, known = reduce_tasks(shards.merge_stocks, on_shards(self.shards, shards.take_stock, change))
-        annotator, label = np.divmod(cells, bare.n_classes)
-        families = self.pairs.families_among(self.annotators, bare.annotator.ids)
-        pairs = replace(self.pairs, annotator=annotator, label=label, n_annotators=bare.n_annotators, families=families)
+        annotator, label = np.divmod(cells, len(self.classes))
+        families = self.pairs.families_among(self.annotators, annotators)
+        pairs = replace(self.pairs, annotator=annotator, label=label, n_annotators=len(annotators), families=families)
         crowd = self.over(pairs)
         vars(crowd).pop("prompts", None)
-        vars(crowd).update(_no_votes=bare, _gold_items=gold, _reviewed_items=known - gold)
-        crowd.annotators, crowd.gold_draw = bare.annotator.ids, bare.gold_draw
+        vars(crowd).update(_gold_items=gold, _reviewed_items=known - gold)
+        crowd.annotators, crowd.gold_draw = annotators, draw
         crowd.shards = dask.persist(*on_shards(self.shards, _cut_again, (change, pairs)))
         return crowd
 

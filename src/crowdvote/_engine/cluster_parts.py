@@ -74,7 +74,9 @@ class OnWorkers(PerPart[Value]):
     def whole(self) -> NoReturn:
         refuse_to_gather()
 
-    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
+    def table(
+        self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool, added: Sequence[str] = ()
+    ) -> Any:
         dtypes = {
             role: "category" if str(self.dtypes[role]) == "category" else self.dtypes[role]
             for role in ("item", "label")
@@ -83,7 +85,8 @@ class OnWorkers(PerPart[Value]):
             dtypes["label"] = pd.Series(dtype=dtypes["label"]).convert_dtypes().dtype  # to hold the empty labels
         dtypes = {name: types[name] for name in types.keys() & {QUESTION}} | dtypes | dict(types)
         for name in (name.removeprefix(KEPT) for name in self.dtypes.index if name.startswith(KEPT)):
-            dtypes[f"item_{name}" if name in dtypes else name] = self.dtypes[KEPT + name]
+            dtypes[f"item_{name}" if name in (*dtypes, *added) else name] = self.dtypes[KEPT + name]
+        dtypes |= dict.fromkeys(added, "string")
         tables = [table.astype(dtypes) for table in self._tasks(columns, partial(build_table, "pandas"))]
         with dask.config.set({"dataframe.convert-string": False}):
             meta = pd.DataFrame(columns=list(dtypes)).astype(dtypes)

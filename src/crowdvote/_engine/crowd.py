@@ -89,8 +89,13 @@ class PerPart(ABC, Generic[Value]):
     def whole(self) -> Value:
         """The value, if all of the items are in this process."""
 
-    def table(self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool) -> Any:
-        """Of parts that are not here. `types` is for the columns after item and label, which may have gaps."""
+    def table(
+        self, columns: Callable[[Value], Columns], types: Mapping[str, str], has_gaps: bool, added: Sequence[str] = ()
+    ) -> Any:
+        """Of parts that are not here. `types` is for the columns after item and label, which may have gaps.
+
+        The `added` columns are text, and come last.
+        """
         raise NotImplementedError
 
     def joined(self, tables: Sequence[Any]) -> Any:

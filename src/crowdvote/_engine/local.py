@@ -136,7 +136,9 @@ class LocalCrowd(Crowd):
 
     def changed(self, change: Callable[[Votes], Votes]) -> "LocalCrowd":
         votes = change(self.votes)
-        return LocalCrowd(votes, self._priors, self.pairs.families_among(self.annotators, votes.annotator.ids))
+        crowd = LocalCrowd(votes, self._priors, self.pairs.families_among(self.annotators, votes.annotator.ids))
+        crowd.is_option = self.is_option
+        return crowd
 
     def with_votes(self, votes: Votes) -> "LocalCrowd":
         """The same crowd, given its votes under other names or with other gold."""

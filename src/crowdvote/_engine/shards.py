@@ -171,13 +171,6 @@ class Coding:
     gold_draw: GoldDraw | None = None
     item_parts: tuple[str, ...] = ()
 
-    def votes(self, item: Coded, who: Array, what: Array) -> Votes:
-        space, repeats = self.space, int(self.pairs.has_repeats)
-        columns = item, Coded(self.annotators, who), Coded(space.classes, what)
-        return Votes(
-            *columns, kind="pandas", ordered=space.ordered, scale=space.scale, repeats=repeats, gold_draw=self.gold_draw
-        )
-
 
 class Shard:
     """A part's votes, held as blocks alone."""
@@ -246,8 +239,11 @@ def cut_shard(partition: Partition, coding: Coding, answers: list[Gold]) -> Shar
     what = coding.class_of_spelling[coding.spellings.find(partition.label.ids.text)][partition.label.codes]
     soft = None if partition.soft is None or coding.unit is None else partition.soft.in_unit(coding.unit)
     kept = {name: cells for name, cells in partition.kept.items() if name not in coding.item_parts}
-    votes = replace(coding.votes(partition.item, who, what), soft=soft, kept=kept)
-    votes = replace(votes, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings)
+    votes = Votes(
+        partition.item, Coded(coding.annotators, who), Coded(coding.space.classes, what), kind="pandas",
+        ordered=coding.space.ordered, scale=coding.space.scale, repeats=int(coding.pairs.has_repeats), soft=soft,
+        kept=kept, gold=known.codes, reviewed=known.reviewed, gold_ratings=known.ratings, gold_draw=coding.gold_draw,
+    )  # fmt: skip
     return Shard(votes, coding.pairs, coding.item_parts)
 
 

@@ -280,6 +280,15 @@ def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks
     return crowds
 
 
+def crowds_for(method: Method, votes: Any, evidence: Evidence) -> dict[Name, Crowd]:
+    """Each question's crowd, with its gold, reviews and families."""
+    if not isinstance(votes, Job):
+        return {None: crowd_for(method, votes, evidence)}
+    crowds = _crowds(votes, dict.fromkeys(votes, method), evidence, remarks := _Remarks())
+    remarks.give()
+    return dict(crowds.items())
+
+
 def _suited(method: Method, job: Job) -> dict[str, Method]:
     """The mean or the median leaves the questions that are not on the scale to majority vote."""
     methods = {name: unfitted(method) for name in job}

@@ -229,15 +229,22 @@ class Known:
         return Known(codes, reviewed if reviewed.any() else None, ratings)
 
 
+def in_verdicts_of(classes: Ids, gold: Gold) -> tuple[Gold, list[str]]:
+    """The gold with its words for pass and fail as the votes have them, and a note of any change."""
+    if not (verdicts := as_verdicts(gold.labels.unique(), classes.text)):
+        return gold, []
+    said = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in verdicts.items())
+    return replace(gold, labels=gold.labels.replace(verdicts)), [f"In {gold.source}, read {said}."]
+
+
 def with_gold(votes: Votes, gold: Any) -> Votes:
     """The votes with `gold` added to any gold that they already have."""
     if gold is None:
         return votes
     gold = as_gold(gold, item=item_names(votes)).unguarded(votes.item.ids.text, votes.label.ids.text)
-    if not kind_of(votes).is_free_form and (verdicts := as_verdicts(gold.labels.unique(), votes.label.ids.text)):
-        said = ", ".join(f"{quoted(old)} as {quoted(new)}" for old, new in verdicts.items())
-        gold = replace(gold, labels=gold.labels.replace(verdicts))
-        votes = replace(votes, notes=(*votes.notes, f"In {gold.source}, read {said}."))
+    if not kind_of(votes).is_free_form:
+        gold, notes = in_verdicts_of(votes.label.ids, gold)
+        votes = replace(votes, notes=(*votes.notes, *notes))
     rows = Ids(gold.items).find(votes.item.ids.text)
     items = np.flatnonzero(rows != MISSING)
     check_gold_matches(gold, len(items), votes.item.ids.text)

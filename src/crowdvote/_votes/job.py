@@ -158,6 +158,10 @@ def questions_of(loaded: Votes | Job) -> dict[str | None, Votes]:
     return {name: loaded[name] for name in loaded} if isinstance(loaded, Job) else {None: loaded}
 
 
+def is_on_dask(loaded: Votes | Job) -> bool:
+    return not all(isinstance(votes, Votes) for votes in questions_of(loaded).values())
+
+
 def selections_among(selections: dict[str, tuple[str, ...]], questions: Container[str]) -> dict[str, tuple[str, ...]]:
     found = {title: tuple(name for name in names if name in questions) for title, names in selections.items()}
     return {title: names for title, names in found.items() if names}

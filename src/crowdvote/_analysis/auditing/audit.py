@@ -136,6 +136,11 @@ def contents_of(audit: Audit) -> tuple[Votes | Job, Mapping[Name, Audited]]:
     return audit._votes, audit._questions  # noqa: SLF001  # this module's own class
 
 
+def annotator_table(audit: Audit) -> Any:
+    """In Polars, whatever came in."""
+    return audit._table(Audited.annotators, "polars")  # noqa: SLF001  # this module's own class
+
+
 def verdict_lines(audit: Audit, in_python: bool = False) -> list[str]:
     lines = []
     for name, question in contents_of(audit)[1].items():

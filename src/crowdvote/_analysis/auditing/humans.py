@@ -1,6 +1,7 @@
 """Judges beside people: the alternative annotator test of Calderon, Reichart and Dror (2025)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,25 +9,48 @@ from scipy.special import stdtr
 
 from crowdvote._analysis.auditing.panels import fitted
 from crowdvote._analysis.auditing.search import shares_of
-from crowdvote._core.arrays import TOLERANCE, Array, ratio
+from crowdvote._core.arrays import TOLERANCE, Array, positions_in, ratio
 from crowdvote._core.coding.ids import MISSING
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.scale import nearest, scale_values
+from crowdvote._votes.subsets import of_annotators
 from crowdvote._votes.votes import Votes
 
 LEAST_ITEMS = 30  # that a human shares with the judge and with another human
 _FALSE_DISCOVERIES = 0.05
 
 
-def with_humans_as_gold(judges: Votes, humans: Votes, seed: int) -> Votes:
+@dataclass(frozen=True)
+class Meeting:
+    """The votes on the items that humans voted on."""
+
+    judges: Votes
+    humans: Votes
+
+    @classmethod
+    def of(cls, crowd: Crowd, is_human: Array) -> "Meeting":
+        votes = crowd.gathered(partial(_voted_on, is_human=is_human))
+        return cls(*(of_annotators(votes, np.flatnonzero(side)) for side in (~is_human, is_human)))
+
+
+def _voted_on(votes: Votes, is_human: Array) -> Array:
+    return np.bincount(votes.item.codes[is_human[votes.annotator.codes]], minlength=votes.n_items) > 0
+
+
+def _with_answers(votes: Votes, keys: Array, labels: Array, ratings: Array | None) -> Votes:
+    places = positions_in(keys, votes.item.ids.keys)
+    ratings = None if ratings is None else np.append(ratings, np.nan)[places]
+    return replace(votes, gold=np.append(labels, MISSING)[places], gold_ratings=ratings)
+
+
+def with_humans_as_gold(judges: Crowd, humans: Votes, seed: int) -> Crowd:
     """Their majority or their mean. Ties go by lot, since leaving out the hard items would flatter the judges."""
     decisions = fitted(LocalCrowd(humans), kind_of(humans).baseline, seed).decisions
-    if not humans.scale:
-        return replace(judges, gold=np.where(decisions.votes > 0, decisions.label, MISSING))
-    ratings = np.where(decisions.votes > 0, np.asarray(decisions.rating), np.nan)
-    gold = np.where(decisions.votes > 0, nearest(scale_values(humans.label.ids), ratings), MISSING)
-    return replace(judges, gold=gold, gold_ratings=ratings)
+    ratings = decisions.rating
+    labels = decisions.label if ratings is None else nearest(scale_values(humans.label.ids), ratings)
+    return judges.changed(partial(_with_answers, keys=humans.item.ids.keys, labels=labels, ratings=ratings))
 
 
 def _answers(votes: Votes, who: str) -> pl.DataFrame:
@@ -60,11 +84,12 @@ def _contests(judges: Votes, humans: Votes) -> pl.DataFrame:
     )
 
 
-def alternative_annotator_test(judges: Votes, humans: Votes, margin: float) -> dict[str, Array]:
+def alternative_annotator_test(meeting: Meeting, margin: float) -> dict[str, Array]:
     """Per judge: the humans compared, the share of them whom it beats, and how often it does as well as one."""
     from scipy.stats import false_discovery_control
 
-    pairs = _contests(judges, humans).group_by("judge", "human").agg(pl.len(), pl.exclude("item").mean())
+    judges = meeting.judges
+    pairs = _contests(judges, meeting.humans).group_by("judge", "human").agg(pl.len(), pl.exclude("item").mean())
     pairs = pairs.filter(pl.col("len") >= LEAST_ITEMS).sort("judge", "human")
     judge, items, wins, behind, squares = (
         pairs[name].to_numpy() for name in ("judge", "len", "wins", "behind", "squares")

@@ -1,6 +1,7 @@
 """How well the chosen panels label gold that played no part in their choice or in their fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from crowdvote._core.arrays import Array, ratio, stable_uniform
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import quietly
 from crowdvote._core.progress import report_progress
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods import make_method
 from crowdvote._model.annotators.on_gold import GoldVotes
 from crowdvote._model.results.consensus import outcome_of
+from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.kind import kind_of
@@ -26,45 +29,53 @@ _LEAST_PROMPTS = 10
 RECOMMENDED, EVERYONE, PLAIN, CONSTANT = range(-4, 0)  # the rows after those of each size
 
 
-def fitted(crowd: LocalCrowd, method: str, seed: int) -> Outcome:
+def fitted(crowd: Crowd, method: str, seed: int) -> Outcome:
     with quietly():
         return outcome_of(make_method(method, seed=seed).fit_predict(crowd))
 
 
-def prompt_keys(votes: Votes) -> Array:
-    """Per item. If several columns name the items, the one with the most values is taken for their prompt."""
-    if parts := votes.item.ids.parts:
-        part = max(parts.values(), key=lambda part: len(part.ids))
-        if len(np.unique(part.codes[votes.sampled_items()])) >= _LEAST_PROMPTS:
-            return np.asarray(part.ids.keys[part.codes])
-    return votes.item.ids.keys
+def prompt_keys(gold: Votes, crowd: Crowd) -> Array:
+    """Per gold item: its prompt's, if there are enough prompts."""
+    if (column := crowd.prompts.column) is not None:
+        keys = (gold.item.ids.parts or {})[column].keys()
+        if len(np.unique(keys)) >= _LEAST_PROMPTS:
+            return keys
+    return gold.item.ids.keys
+
+
+def _as_tried(votes: Votes, shown: Array, panel: Panel | None) -> Votes:
+    if votes.gold is not None:
+        is_shown = np.isin(votes.item.ids.keys, shown)
+        ratings = None if votes.gold_ratings is None else np.where(is_shown, votes.gold_ratings, np.nan)
+        votes = replace(votes, gold=np.where(is_shown, votes.gold, MISSING), gold_ratings=ratings, reviewed=None)
+    return votes if panel is None else of_annotators(votes, panel)
+
+
+def _answers(decisions: Decisions, keys: Array) -> Array:
+    answers = decisions.label if decisions.rating is None else decisions.rating
+    return np.asarray(answers[np.isin(decisions.items.keys, keys)], float)
 
 
 @dataclass(frozen=True)
 class Trial:
-    crowd: LocalCrowd
-    weights: Array  # per item, and 0 unless it is gold
+    crowd: Crowd
+    votes: Votes  # on its gold
+    weights: Array  # of those items, and 0 for one without votes
     search: Search
     seed: int
 
-    def fit(self, is_shown: Array, panel: Panel | None = None) -> Outcome:
-        """What `aggregate` gives with that gold, and only those annotators."""
-        votes, families = self.crowd.votes, self.crowd.pairs.families
-        ratings = None if votes.gold_ratings is None else np.where(is_shown, votes.gold_ratings, np.nan)
-        votes = replace(votes, gold=np.where(is_shown, np.asarray(votes.gold), MISSING), gold_ratings=ratings)
-        if panel is not None:
-            votes, families = of_annotators(votes, panel), None if families is None else families[list(panel)]
-        return fitted(LocalCrowd(votes, None, families), "auto", self.seed)
+    def fit(self, is_shown: Array, panel: Panel | None = None) -> Array:
+        """What `aggregate` gives the gold items with that much of the gold, and only those annotators."""
+        keys = self.votes.item.ids.keys
+        outcome = fitted(self.crowd.changed(partial(_as_tried, shown=keys[is_shown], panel=panel)), "auto", self.seed)
+        return np.concatenate(outcome.decided.each(partial(_answers, keys=keys)))
 
     def _constant(self, is_shown: Array) -> float:
         """The gold's commonest class, or its median."""
-        votes, weights = self.crowd.votes, self.weights[is_shown]
+        votes, weights = self.votes, self.weights[is_shown]
         if votes.gold_ratings is None:
             return float(np.bincount(np.asarray(votes.gold)[is_shown], weights).argmax())
         return float(np.quantile(votes.gold_ratings[is_shown], 0.5, weights=weights, method="inverted_cdf"))
-
-    def _answers(self, outcome: Outcome) -> Array:
-        return np.asarray(outcome.decisions.rating if self.crowd.scale else outcome.decisions.label, float)
 
     def _inflation(self, by_fold: Array, held_out: Array, truth: Array) -> Array:
         """The other items are a sample too, and other gold might have chosen another panel, as the folds show."""
@@ -75,12 +86,13 @@ class Trial:
 
     def held_out(self) -> Figure:
         """The accuracy or the mean error of each size, then of RECOMMENDED, EVERYONE, PLAIN and CONSTANT."""
-        votes, gold = self.crowd.votes, np.flatnonzero(self.weights)
-        keys, prompt = np.unique(prompt_keys(votes)[gold], return_inverse=True)
+        votes, gold = self.votes, np.flatnonzero(self.weights)
+        keys, prompt = np.unique(prompt_keys(votes, self.crowd)[gold], return_inverse=True)
         folds = (stable_uniform(keys ^ _FOLD_STREAM, self.seed, 1)[:, 0].argsort().argsort() % _FOLDS)[prompt]
         answers = np.empty((self.search.largest + 4, len(gold)))
         plain = fitted(LocalCrowd(without_answers(votes)), kind_of(votes).baseline, self.seed)
-        answers[PLAIN], answers[CONSTANT] = self._answers(plain)[gold], self._constant(self.weights > 0)
+        answers[PLAIN] = _answers(plain.decisions, votes.item.ids.keys)[gold]
+        answers[CONSTANT] = self._constant(self.weights > 0)
         by_fold = []
         for fold in range(_FOLDS):
             report_progress("Trying panels", fold, _FOLDS)
@@ -89,7 +101,7 @@ class Trial:
             everyone = self.fit(is_shown)
             panels, recommended = self.search.run(self.weights * is_shown)
             fits = [everyone if len(panel) == votes.n_annotators else self.fit(is_shown, panel) for panel in panels]
-            given = np.array([self._answers(fit) for fit in (*fits, [*fits, everyone][recommended], everyone)])
+            given = np.array([*fits, [*fits, everyone][recommended], everyone])
             answers[:PLAIN, hidden] = given[:, gold[hidden]]
             by_fold.append(np.vstack([given[:, gold], answers[PLAIN:]]))
         answers = np.where(np.isnan(answers), answers[CONSTANT], answers)  # for a rating. No label counts as wrong.

@@ -9,17 +9,17 @@ from scipy.special import ndtri
 
 from crowdvote import agreement
 from crowdvote._analysis.auditing.figures import Figure, Scores, Z
-from crowdvote._analysis.auditing.humans import LEAST_ITEMS, alternative_annotator_test
+from crowdvote._analysis.auditing.humans import LEAST_ITEMS, Meeting, alternative_annotator_test
 from crowdvote._analysis.auditing.panels import CONSTANT, EVERYONE, PLAIN, RECOMMENDED, Trial, prompt_keys
 from crowdvote._analysis.auditing.search import Panel, Search
-from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights
-from crowdvote._core.arrays import Array
+from crowdvote._analysis.estimating.standing import blind_outcome, weigh_gold
+from crowdvote._core.arrays import Array, positions_in
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import counted, listed, quoted, warn
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.classes import fit_classes
-from crowdvote._engine.fitting.signs import warning_about_gold
-from crowdvote._engine.local import LocalCrowd
+from crowdvote._engine.fitting.signs import sign_of_chosen_gold
 from crowdvote._model.annotators.flags import ENOUGH_VOTES
 from crowdvote._model.annotators.on_gold import GoldVotes
 from crowdvote._votes.kind import kind_of
@@ -43,39 +43,38 @@ def _as_list(names: list[str]) -> str:
     return ",".join('"' + name.replace('"', '""') + '"' if {",", '"'} & set(name) else name for name in names)
 
 
-def _scores(crowd: LocalCrowd) -> Scores:
+def _scores(crowd: Crowd, gold: Votes) -> Scores:
     """With the annotator table's weights."""
-    draw, votes = crowd.gold_draw, crowd.votes
-    if draw is not None and draw.weights is None:
+    if (draw := crowd.gold_draw) is not None and draw.weights is None:
         draw = fit_classes(crowd).weighted_draw(crowd)
     on_gold = GoldVotes.of(crowd, draw)
-    order = np.argsort(keys := votes.item.ids.keys)
-    items = order[np.searchsorted(keys[order], on_gold.key)]
-    return Scores(on_gold, np.unique(prompt_keys(votes)[items], return_inverse=True)[1])
+    items = positions_in(gold.item.ids.keys, on_gold.key)
+    return Scores(on_gold, np.unique(prompt_keys(gold, crowd)[items], return_inverse=True)[1])
 
 
 class Audited:
     def __init__(
-        self, crowd: LocalCrowd, humans: Votes | None, prices: Array | None, settings: Settings, where: str = ""
+        self, crowd: Crowd, humans: Meeting | None, prices: Array | None, settings: Settings, where: str = ""
     ) -> None:
-        """`crowd` has the judges' votes and the gold. `where` leads any warning."""
-        self.votes, self.humans, self.prices, self.settings = (votes := crowd.votes), humans, prices, settings
-        if warning := warning_about_gold(crowd):
+        """`crowd` has the judges' votes and the gold. Only those on the gold are kept. `where` leads any warning."""
+        self.votes = votes = crowd.gathered(Votes.sampled_items)
+        self.humans, self.prices, self.settings = humans, prices, settings
+        if warning := sign_of_chosen_gold(crowd):
             warn(where + warning)
-        weights = 1.0 * votes.sampled_items()
+        weights = np.ones(votes.n_items)
         if votes.gold_draw is not None:
-            weights, is_represented = gold_weights(votes, blind_outcome(crowd), "The gold cannot be weighted")
-            if left_out := int(np.count_nonzero(~is_represented)):
+            weights, coverage = weigh_gold(votes, blind := blind_outcome(crowd), "The gold cannot be weighted")
+            if left_out := coverage.left_out(blind):
                 warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")
         weights = weights * (np.bincount(votes.item.codes, minlength=votes.n_items) > 0)
-        self.gold_items, self.scores = int(np.count_nonzero(weights)), _scores(crowd)
+        self.gold_items, self.scores = int(np.count_nonzero(weights)), _scores(crowd, votes)
         self.measure, self.panel_measure = ("correlation", "error") if votes.scale else ("accuracy", "accuracy")
         self.figure = self.scores.correlation if votes.scale else self.scores.accuracy
         is_telling = self.scores.worth.round(6) >= min(ENOUGH_VOTES, self.scores.worth.max() / 2)
         self.order = np.lexsort((-self.figure.value.round(9), ~is_telling, np.isnan(self.figure.value)))
 
-        search = Search(votes, settings.panel_size, np.ones(votes.n_annotators) if prices is None else prices)
-        self.held_out = Trial(crowd, weights, search, settings.seed).held_out()
+        search = Search(crowd, votes, settings.panel_size, np.ones(votes.n_annotators) if prices is None else prices)
+        self.held_out = Trial(crowd, votes, weights, search, settings.seed).held_out()
         panels, place = search.run(weights)
         everyone = tuple(range(votes.n_annotators))
         self.panel: Panel = [*panels, everyone][place]
@@ -98,13 +97,14 @@ class Audited:
 
     @cached_property
     def _test(self) -> dict[str, Array]:
-        return {} if self.humans is None else alternative_annotator_test(self.votes, self.humans, self.settings.margin)
+        return {} if self.humans is None else alternative_annotator_test(self.humans, self.settings.margin)
 
     @cached_property
     def human_agreement(self) -> agreement.Agreement | None:
         if self.humans is None:
             return None
-        return agreement.krippendorff_alpha(self.humans, level=kind_of(self.humans).level, seed=self.settings.seed)  # type: ignore[arg-type]
+        humans = self.humans.humans
+        return agreement.krippendorff_alpha(humans, level=kind_of(humans).level, seed=self.settings.seed)  # type: ignore[arg-type]
 
     def annotators(self) -> Columns:
         votes, scores = self.votes, self.scores

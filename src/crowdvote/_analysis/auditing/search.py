@@ -1,9 +1,12 @@
 """The search for a small panel. A least-squares weighted vote stands in for a fit, so thousands of panels are cheap."""
 
+from operator import attrgetter
+
 import numpy as np
 from scipy import sparse
 
 from crowdvote._core.arrays import Array, one_hot
+from crowdvote._engine.crowd import Crowd, Statistics
 from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes
 
@@ -24,25 +27,30 @@ def shares_of(votes: Votes) -> Array:
     return np.asarray(1 / counts[places])
 
 
+def _count_answers(votes: Votes) -> Statistics:
+    shares, who = shares_of(votes), votes.annotator.codes
+    numbers = scale_values(votes.label.ids)[votes.label.codes] if votes.scale else 0
+    return {
+        "answered": np.bincount(who, shares, votes.n_annotators),
+        "numbers": np.bincount(who, shares * numbers, votes.n_annotators),
+    }
+
+
 class Search:
-    def __init__(self, votes: Votes, largest: int, prices: Array) -> None:
+    def __init__(self, crowd: Crowd, votes: Votes, largest: int, prices: Array) -> None:
+        """`votes` are those on the crowd's gold."""
+        totals = crowd.per_part(attrgetter("votes")).total(_count_answers)
         shares, item, who = shares_of(votes), votes.item.codes, votes.annotator.codes
-        answered, self._gold = np.bincount(who, shares), np.flatnonzero(votes.sampled_items())
-        self.candidates = np.flatnonzero(answered >= LEAST_COVERAGE * len(np.unique(item)))
+        self.candidates = np.flatnonzero(totals["answered"].round(6) >= LEAST_COVERAGE * crowd.n_items)
         self.largest, self._prices = min(largest, len(self.candidates), MOST_CANDIDATES), prices
         if votes.gold_ratings is None:
             values, columns = shares, votes.label.codes
-            self._truth = one_hot(np.asarray(votes.gold)[self._gold], votes.n_classes)
+            self._truth = one_hot(np.asarray(votes.gold), votes.n_classes)
         else:  # no answer is then as good as the annotator's usual one
-            numbers, self._truth = (
-                scale_values(votes.label.ids)[votes.label.codes],
-                votes.gold_ratings[self._gold, None],
-            )
-            values, columns = shares * (numbers - (np.bincount(who, shares * numbers) / answered)[who]), 0 * item
-        rows = votes.sampled_items()[item]
-        cells = np.searchsorted(self._gold, item[rows]) * self._truth.shape[1] + columns[rows]
-        shape = votes.n_annotators, self._truth.size
-        self._answers = sparse.csr_array((values[rows], (who[rows], cells)), shape)[self.candidates]
+            numbers, self._truth = scale_values(votes.label.ids)[votes.label.codes], votes.gold_ratings[:, None]
+            values, columns = shares * (numbers - (totals["numbers"] / totals["answered"])[who]), 0 * item
+        cells, shape = item.astype(np.int64) * self._truth.shape[1] + columns, (votes.n_annotators, self._truth.size)
+        self._answers = sparse.csr_array((values, (who, cells)), shape)[self.candidates]
 
     def _moments(self, weights: Array) -> tuple[Array, Array]:
         """The candidates' covariances with each other and with the truth, over the truth's variance."""
@@ -56,11 +64,11 @@ class Search:
     def run(self, weights: Array) -> tuple[list[Panel], int]:
         """A panel of each size, and the place of the cheapest one that is as good as the best, or -1 if there is none.
 
-        `weights` has a value per item, which is 0 but for the gold to choose by.
+        `weights` has a value per gold item, which is 0 but for those to choose by.
         """
         if not self.largest:
             return [], -1
-        among, with_truth = self._moments(weights[self._gold] / weights.sum())
+        among, with_truth = self._moments(weights / weights.sum())
         among += 1e-6 * max(among.diagonal().max(), 1e-6) * np.eye(len(among))  # two judges may be copies
         pool = np.argsort(-(with_truth / np.sqrt(among.diagonal())).round(9), kind="stable")[:MOST_CANDIDATES]
         panels, tried = np.empty((1, 0), int), []

@@ -1,21 +1,24 @@
 """The result of `certify`."""
 
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
-from crowdvote._analysis.certifying.question import STATUSES, Certified
+from crowdvote._analysis.certifying.question import STATUSES, Certified, Judged
 from crowdvote._analysis.certifying.threshold import RISK
-from crowdvote._analysis.choosing.choice import review_sheet
-from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._analysis.choosing.choice import blank_sheet
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.encoding import stacked
+from crowdvote._core.coding.ids import Coded
 from crowdvote._core.errors import counted, quoted, with_keywords
-from crowdvote._model.results.stacking import stacked_tables
+from crowdvote._model.results.outcomes import Outcomes
+from crowdvote._model.results.stacking import height, stacked_tables
 from crowdvote._votes.gold_design import WEIGHTED
 from crowdvote._votes.job import Job
-from crowdvote._votes.kind import Name
-from crowdvote._votes.tables.frames import Columns, build_table
+from crowdvote._votes.kind import Name, kind_of
+from crowdvote._votes.tables.frames import Columns, TableType, build_table
 from crowdvote._votes.votes import Votes
 
 
@@ -26,9 +29,10 @@ class Certificate:
     ----------
     items : table
         The columns of `aggregate`, and `status`: "accepted", "review", or "known" if gold or a review fixes the label.
+        On Dask it is a Dask DataFrame.
     reviews : table
         The items still to review, the least confident first, with an empty `label` and the `crowd_label`. With `label`
-        filled in, it is ready for `reviewed`. The promise holds once it has no rows.
+        filled in, it is ready for `reviewed`. The promise holds once it has no rows. On Dask it is a pandas table.
 
     Methods
     -------
@@ -47,21 +51,15 @@ class Certificate:
     def __init__(self, votes: Votes | Job, questions: Mapping[Name, Certified]) -> None:
         self._votes, self._questions = votes, questions
 
-    def _table(self, tables: Mapping[Name, Columns]) -> Any:
-        return build_table(next(iter(self._questions.values())).outcome.crowd.table_type, stacked_tables(tables))
-
     @cached_property
     def items(self) -> Any:
         """The columns of `aggregate`, and then `status`."""
-        return self._table({name: _item_columns(question) for name, question in self._questions.items()})
+        return outcomes_in(self).item_table(False)
 
     @cached_property
     def reviews(self) -> Any:
         """item, an empty label, crowd_label and any kept columns."""
-        questions = self._questions.items()
-        return self._table(
-            {name: review_sheet(one.outcome, one.to_review, name is not None) for name, one in questions}
-        )
+        return review_table(self)
 
     def summary(self) -> str:
         """Say what is promised, how many reviews that takes, and whether more gold would save work.
@@ -88,15 +86,39 @@ def contents_of(certificate: Certificate) -> tuple[Votes | Job, Mapping[Name, Ce
     return certificate._votes, certificate._questions  # noqa: SLF001  # this module's own class
 
 
-def _item_columns(question: Certified) -> Columns:
-    columns = question.outcome.columns(False)(question.outcome.decisions)
-    renamed = {"item_status" if name == "status" else name: column for name, column in columns.items()}
-    return renamed | {"status": Coded(Ids.of(STATUSES), question.statuses)}
+def outcomes_in(certificate: Certificate) -> Outcomes:
+    votes, questions = contents_of(certificate)
+    units = {name: one.outcome for name, one in questions.items()}
+    return Outcomes(units, None, votes if isinstance(votes, Job) else None)
+
+
+def _sheet_of_part(judged: Judged, in_job: bool) -> tuple[Columns, Array] | None:
+    if not len(judged.items):  # its ids have no type
+        return None
+    votes, items = judged.part.votes, judged.to_review
+    labels = cast(Coded, kind_of(votes).answers(judged, votes.label.ids)).at(items)
+    sheet = blank_sheet(votes, items, in_job, {"crowd_label": labels})
+    # Of the part's ids and texts, only those on the sheet travel.
+    small = {
+        name: cast(Coded, cells).only_used() for name, cells in sheet.items() if name not in ("label", "crowd_label")
+    }
+    return {**sheet, **small}, judged.ranks[:, items]
+
+
+def _sheet(question: Certified, in_job: bool) -> Columns:
+    sheets, ranks = zip(*filter(None, question.judged.each(partial(_sheet_of_part, in_job=in_job))), strict=True)
+    sheets, order = tuple(filter(height, sheets)) or sheets[:1], np.lexsort(np.hstack(ranks))[::-1]
+    return {name: stacked([sheet[name] for sheet in sheets]).at(order) for name in sheets[0]}
+
+
+def review_table(certificate: Certificate, table_type: TableType | None = None) -> Any:
+    sheets = {name: _sheet(one, name is not None) for name, one in contents_of(certificate)[1].items()}
+    return build_table(table_type or outcomes_in(certificate).first.crowd.table_type, stacked_tables(sheets))
 
 
 def _promise(question: Certified) -> str:
-    target, reviews = question.target, len(question.to_review)
-    if not reviews and question.is_known.all():
+    target, (accepted, reviews, _) = question.target, question.counts
+    if not reviews and not accepted:
         return f"Gold and reviews fix all {counted(target.items, 'label')}."
     if question.allowed < 0:
         worth = (
@@ -116,11 +138,12 @@ def _promise(question: Certified) -> str:
 
 def _advice(question: Certified) -> list[str]:
     draw = question.outcome.crowd.gold_draw  # no later sample can be joined to one with weights
-    if question.allowed < 0 or not len(question.to_review) or (draw is not None and draw.design == WEIGHTED):
+    reviews = question.counts[STATUSES.index("review")]
+    if question.allowed < 0 or not reviews or (draw is not None and draw.design == WEIGHTED):
         return []
     more, saved = question.further_gold()
     more = round(more * max(question.outcome.crowd.gold_items / max(question.gold, 1), 1))  # in items like these
-    if (saved := min(saved, len(question.to_review))) <= more:
+    if (saved := min(saved, reviews)) <= more:
         return ["More gold would cost more labels than it saves in reviews."]
     return [f"About {counted(more, 'more gold item')}, drawn as these were, would save {counted(saved, 'review')}."]
 
@@ -128,7 +151,7 @@ def _advice(question: Certified) -> list[str]:
 def summary_lines(certificate: Certificate) -> list[str]:
     lines, (_, questions) = [], contents_of(certificate)
     for name, question in questions.items():
-        accepted, review, known = np.bincount(question.statuses, minlength=len(STATUSES))
+        accepted, review, known = question.counts
         sentences = [
             _promise(question),
             f"Accepted {accepted:,}, to review {review:,}, known {known:,}.",

@@ -1,10 +1,8 @@
 """What a model's gold says of a later batch, in sentences for the report."""
 
-from dataclasses import replace
 from typing import Any
 
 from crowdvote._analysis.estimating.earlier import has_gold
-from crowdvote._analysis.estimating.groups import groups_of
 from crowdvote._analysis.estimating.question import Estimates
 from crowdvote._analysis.estimating.study import Request, Study, assumption, highest_first, needs_earlier_gold
 from crowdvote._core.errors import quietly, quoted
@@ -34,14 +32,12 @@ def batch_findings(outcomes: Outcomes, families: Any) -> list[str]:
     units = {
         name: one
         for name, one in units.items()
-        if kind_of(one.crowd).can("estimate") and needs_earlier_gold(one.crowd.votes, groups_of(one.crowd.votes, ()))
+        if kind_of(one.crowd).can("estimate") and needs_earlier_gold(one.crowd.votes)
     }
     models = {name: outcome.model for name, outcome in units.items() if has_gold(outcome.model.fitted_)}
     if not models:
         return ["The model holds no gold, so nothing shows whether its judges have changed."] if units else []
-    votes: dict[Any, Any] = {name: units[name].crowd.votes for name in models}
-    loaded = votes[None] if outcomes.job is None else replace(outcomes.job, questions=votes, selections={})
     with quietly():
-        study = Study.of(loaded, {}, families, Request(), models)
+        study = Study.of({name: units[name].judged_crowd for name in models}, {}, families, Request(), models)
     found = [_sentence(name, estimates) for name, estimates in study.questions.items()]
     return [*study.mismatches, *found, assumption(study.questions)]

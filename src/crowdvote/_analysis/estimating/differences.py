@@ -14,7 +14,8 @@ _LEAST_PAIRS = 4
 
 def _by_unit(groups: Groups, units: Array, items: Array, values: Array | None = None) -> Any:
     values = np.ones(len(items)) if values is None else values
-    return sparse.csr_array((values, (groups.items.group[items], units[items])), (groups.items.n_groups, len(units)))
+    shape = (groups.items.n_groups, len(units)) if groups.pooled_units is None else groups.pooled_units.shape
+    return sparse.csr_array((values, (groups.items.group[items], units[items])), shape)
 
 
 def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> Array:
@@ -26,14 +27,16 @@ def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> 
     def shared(one: Any, other: Any) -> Array:
         return np.asarray((one @ other.T).toarray()[first, second])
 
-    drawn, present = (_by_unit(groups, units, rows) for rows in (means.drawn, np.flatnonzero(means.is_represented)))
+    represented = np.flatnonzero(means.is_represented[: len(units)])
+    drawn, present = (_by_unit(groups, units, rows) for rows in (means.drawn, represented))
+    present = present if groups.pooled_units is None else present + groups.pooled_units
     n, size = np.maximum(means.scatter.sample.sizes, 1), np.maximum(means.scatter.population, 1)
     pairs, spread = shared(drawn, drawn), np.sqrt(1 / n - 1 / size)
     overlap = pairs / (n[first] * n[second]) - shared(present, present) / (size[first] * size[second])
     with np.errstate(divide="ignore", invalid="ignore"):
         overlap = np.clip(overlap / (spread[first] * spread[second]), -1, 1)
-        for target, deviations in enumerate(means.scatter.deviations.T):
-            by_unit = _by_unit(groups, units, means.drawn, deviations)
+        for target in np.flatnonzero(means.scatter.deviations.any(axis=0)):
+            by_unit = _by_unit(groups, units, means.drawn, means.scatter.deviations[:, target])
             squares = by_unit.multiply(by_unit)
             found = overlap * shared(by_unit, by_unit) / np.sqrt(shared(squares, drawn) * shared(drawn, squares))
             # What would narrow the interval counts only beyond its standard error.
@@ -43,7 +46,10 @@ def _correlations(means: Means, groups: Groups, first: Array, second: Array) -> 
 
 
 def _correlations_over_units(further: Further, groups: Groups, first: Array, second: Array) -> Array:
-    """Between two groups' values on the same unit. What the predictions miss is taken to be unrelated."""
+    """Between two groups' values on the same unit. What the predictions miss is taken to be unrelated.
+
+    Every item has a row of its own.
+    """
     products = np.zeros((len(first), further.squares.shape[1]))
     if groups.units is not None:
         for target, deviations in enumerate(further.deviations.T):
@@ -65,7 +71,7 @@ def difference_ends(means: Means, groups: Groups, first: Array, second: Array, d
     margins = _combined(means.margins(drawn), means.least_margins(drawn), correlations, first, second)
     if (further := means.further) is not None:
         least, correlations = (
-            further.scatter.least_margins(further.sizes),
+            further.scatter.least_margins(further.sizes[:, None]),
             _correlations_over_units(further, groups, first, second),
         )
         margins = np.hypot(margins, _combined(further.margins, least, correlations, first, second))

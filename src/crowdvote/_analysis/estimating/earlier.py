@@ -7,11 +7,12 @@ import polars as pl
 
 from crowdvote._analysis.estimating.evidence import Earlier, Predictions
 from crowdvote._analysis.estimating.means import LEAST_GOLD
+from crowdvote._analysis.estimating.predicting import predict, require_room
 from crowdvote._core.arrays import Array, one_hot
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import InputError, warn
 from crowdvote._model.fitted import FittedModel
-from crowdvote._model.results.decision import Decisions
+from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import find_classes
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.kind import kind_of
@@ -60,10 +61,11 @@ class Joined:
         plain = replace(without_answers(batch), anonymous=anonymous, kept={}, times=None, soft=None)
         return cls(replace(plain, item=item, annotator=annotator, label=label), values)
 
-    def predictions(self, decisions: Decisions) -> Predictions:
-        """Of the batch's items, from the `decisions` on all."""
-        both, size = Predictions.of(self.votes, decisions), self.votes.n_items - len(self.values)
-        predictors, crowd, voted = both.predictors[:size], both.crowd[:size], decisions.votes[:size] > 0
+    def predictions(self, blind: Outcome) -> Predictions:
+        """Of the batch's items, from the fit of all."""
+        require_room(self.votes.n_items, blind, "Give this batch its own --gold.")
+        both, size = predict(blind)[0], self.votes.n_items - len(self.values)
+        predictors, crowd, voted = both.predictors[:size], both.crowd[:size], blind.decisions.votes[:size] > 0
         predictors[~voted], crowd[~voted] = predictors[voted].mean(axis=0), crowd[voted].mean(axis=0)
         earlier = Earlier(both.predictors[size:, :, 0], self.values)
         return replace(both, predictors=predictors, crowd=crowd, earlier=earlier)

@@ -1,19 +1,31 @@
 """What the votes predict of each item, and what is known of it. A target is a class's share, or the rating."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._engine.fitting.weighting import auxiliary_values
-from crowdvote._model.results.decision import Decisions
 from crowdvote._votes.gold_design import WEIGHTED
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.scale import scale_values
 from crowdvote._votes.votes import Votes
 
-_MOST_STEPS = 11  # as from 0 to 10
+
+@dataclass(frozen=True)
+class Spread:
+    """What the rows that pool many items hide of their predictors."""
+
+    ends: Array  # 2 x targets x predictors: the least and the greatest
+    products: Array  # groups x targets x predictors x predictors: of the deviations from the row, summed
+
+    def of_targets(self, targets: slice) -> "Spread":
+        return Spread(self.ends[:, targets], self.products[:, targets])
+
+
+def calibrated(auxiliary: Array, group: Array, maps: Array) -> Array:
+    """rows x targets x one predictor. `maps` is groups x auxiliary values x targets."""
+    return np.asarray(sum(values[:, None] * maps[group, k] for k, values in enumerate(auxiliary.T)))[:, :, None]
 
 
 @dataclass(frozen=True)
@@ -26,48 +38,31 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Predictions:
-    """From a fit that saw no gold, so that they are as good for the gold items as for the others."""
+    """From a fit that saw no gold, so that they are as good for the gold items as for the others.
 
-    predictors: Array  # items x targets x predictors
-    crowd: Array  # items x targets: the label or the rating that `aggregate` gives
+    An item whose answer is known has a row of its own. The others of a group may share one, which is their mean.
+    """
+
+    predictors: Array  # rows x targets x predictors
+    crowd: Array  # rows x targets: the label or the rating that `aggregate` gives
     are_shares: bool
     ends: tuple[float, float]  # of the scale, or of the votes on it
     is_bounded: bool  # no value lies beyond those
     is_short: bool = True  # a few steps, as from 1 to 5, and not any numbers
-    auxiliary: Array | None = None  # per item: what gold that was drawn by label or by class is weighed against
+    auxiliary: Array | None = None  # per row: what gold that was drawn by label or by class is weighed against
     earlier: Earlier | None = None  # serves in place of the items' own gold
-
-    @classmethod
-    def of(cls, votes: Votes, decisions: Decisions) -> "Predictions":
-        plain, draw = cls._of_targets(votes, decisions), votes.gold_draw
-        if draw is None or draw.design == WEIGHTED:
-            return plain
-        auxiliary = auxiliary_values(draw.design, decisions.scores, decisions.probabilities, votes.counts())
-        return replace(plain, auxiliary=auxiliary)
-
-    @classmethod
-    def _of_targets(cls, votes: Votes, decisions: Decisions) -> "Predictions":
-        """An item with no votes is predicted to be average."""
-        voted = decisions.votes > 0
-        if decisions.rating is not None:
-            rating = np.where(voted, decisions.rating, decisions.rating[voted].mean())
-            values = scale_values(votes.label.ids)
-            ends, is_short = (values.min(), values.max()), votes.ordered or len(values) <= _MOST_STEPS
-            return cls(rating[:, None, None], rating[:, None], False, ends, votes.ordered, is_short)
-        counts = votes.counts()
-        predictors = np.stack([decisions.probabilities, counts / np.maximum(counts.sum(axis=1), 1)[:, None]], axis=2)
-        crowd = (decisions.label[:, None] == np.arange(votes.n_classes)).astype(float)
-        predictors[~voted], crowd[~voted] = predictors[voted].mean(axis=0), crowd[voted].mean(axis=0)
-        return cls(predictors, crowd, True, (0, 1), True)
+    skew: float = 0.0  # of the ratings
+    spread: Spread | None = None
+    calibrated_spread: Callable[[Array], Spread] | None = None  # from the maps of `calibrated`
 
     def blind(self) -> "Predictions":
         """For the estimate from the gold alone."""
-        return replace(self, predictors=self.predictors[:, :, :0], earlier=None)
+        return replace(self, predictors=self.predictors[:, :, :0], earlier=None, spread=None)
 
 
 @dataclass(frozen=True)
 class Answers:
-    items: Array  # those whose right answer is known
+    items: Array  # the rows of those whose right answer is known
     values: Array  # those items x targets
     is_gold: Array  # drawn at random
     is_reviewed: Array  # chosen by someone. An item may be both.

@@ -1,7 +1,9 @@
 """Prediction-powered estimates of each group's mean (Angelopoulos et al., 2023), with weights for any design."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Members
 from crowdvote._analysis.estimating.sample import Sample, sample_of
 from crowdvote._analysis.estimating.scatter import Scatter
-from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.arrays import Array, ratio, slices
 
 LEAST_GOLD = 5  # in a group, for an interval
 _REACH = 1.5  # standard deviations of the gold
@@ -23,14 +25,14 @@ class Further:
     """How far the items at hand may lie from further items like them."""
 
     scatter: Scatter
-    sizes: Array  # of the groups, as a column
-    deviations: Array  # items x targets: known or predicted, from the group's mean
+    sizes: Array  # of the groups
+    deviations: Array  # rows x targets: known or predicted, from the group's mean
     squares: Array  # groups x targets: those summed, with the part that the predictions miss
     bounds: tuple[float, float]  # of the scale
 
     @cached_property
     def margins(self) -> Array:
-        return self.scatter.margins(self.sizes)
+        return self.scatter.margins(self.sizes[:, None])
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Means:
     centre: Array
     scatter: Scatter
     drawn: Array  # the items of the sample
-    is_represented: Array  # per item: the sample stands for it
+    is_represented: Array  # per row: the sample stands for it
     scale: Array  # from the scatter's margins to the group's
     limits: Array  # 2 x groups x targets: the least and the most that the known items leave possible
     unseen: Array  # what the items that no gold stands for could add to a margin
@@ -84,9 +86,9 @@ class Means:
         return np.where(is_enough(high), high, np.nan)
 
 
-def _share_reach(centre: Array, slopes: Array, typical: Array, predictors: Array) -> Array:
+def _share_reach(centre: Array, slopes: Array, typical: Array, extremes: Array) -> Array:
     """A missed item may be out of the class where the votes are surest of it, or in it where they are least so."""
-    shifts = slopes * (np.stack([predictors.min(axis=0), predictors.max(axis=0)])[:, None] - typical)
+    shifts = slopes * (extremes[:, None] - typical)
     return np.minimum([centre + shifts.max(axis=0).sum(axis=2), 1 - centre - shifts.min(axis=0).sum(axis=2)], 1)
 
 
@@ -133,15 +135,36 @@ def powered_means(
     sample = sample_of(
         predictions, answers.at(answers.is_gold & ~(answers.is_reviewed & reviews_leave)), items, is_rest
     )
-    members, rest, predictors, weights = (
-        sample.members,
-        items.among(is_rest),
-        sample.predictors,
-        sample.weights[:, None],
+    # Each target's mean is found alone, so many classes are taken a few at a time.
+    some = (
+        (sample.of_targets(targets), replace(answers, values=answers.values[:, targets]))
+        for targets in slices(answers.values.shape[1], max(len(is_rest), len(sample.values)))
     )
+    means: Means = _side_by_side([_means(predictions, *one, items, is_counted, is_rest, population) for one in some])
+    return means
 
-    typical, of_gold = rest.mean(predictors[is_rest]), sample.gold_predictors
-    slopes = np.ones(of_gold.shape) if sample.is_calibrated else _tuned_slopes(sample, 0.5 * predictions.are_shares)
+
+def _side_by_side(parts: Sequence[Any]) -> Any:
+    """Means, or their parts, for some targets each. Arrays with several axes have the targets as their last."""
+    first = parts[0]
+    if isinstance(first, Means | Further | Scatter):
+        return replace(first, **{name: _side_by_side([vars(part)[name] for part in parts]) for name in vars(first)})
+    return np.concatenate(parts, axis=-1) if isinstance(first, np.ndarray) and first.ndim > 1 else first
+
+
+def _means(
+    predictions: Predictions,
+    sample: Sample,
+    answers: Answers,
+    items: Members,
+    is_counted: Array,
+    is_rest: Array,
+    population: bool,
+) -> Means:
+    members, rest, predictors = sample.members, items.among(is_rest), sample.predictors
+    typical, of_gold, weights = rest.mean(predictors[is_rest]), sample.gold_predictors, sample.weights[:, None]
+    start = 0.5 * predictions.are_shares
+    slopes = np.ones(of_gold.shape) if sample.is_calibrated else _tuned_slopes(sample, items, start)
     moved = sample.values + (slopes * (typical[members.group] - of_gold)).sum(axis=2)
     centre = members.mean(weights * moved)
     # The items shape each other's slopes, which adds a covariance that their scatter does not show.
@@ -150,7 +173,7 @@ def powered_means(
 
     def reach(around: Array, deviations: Array, slope: Array) -> Array:
         if predictions.are_shares:
-            return _share_reach(around.clip(0, 1), slope, typical, predictors)
+            return _share_reach(around.clip(0, 1), slope, typical, sample.extremes)
         return _rating_reach(around, deviations, sample, predictions)
 
     total = items.among(answers.items[is_counted]).sum(answers.values[is_counted]) + rest.sizes[:, None] * centre
@@ -165,23 +188,35 @@ def powered_means(
         filled[answers.items] = answers.values
         filled = _centred(filled, items)
         squares = items.sum(filled**2) + rest.sizes[:, None] * members.mean(np.abs(weights) * errors**2)
+        if sample.spread is not None:
+            squares += np.einsum("gtp,gtpq,gtq->gt", slope, sample.spread.products, slope).clip(0)
         spread = _centred(
             (sample.values - members.mean(weights * sample.values)[members.group]) * np.abs(weights) ** 0.5, members
         )
         of_values = Scatter(members, spread, reach(means, spread, 0 * slope), np.inf + 0 * rest.sizes, is_of_ratings)
-        further = Further(of_values, sizes, filled, squares, bounds)
+        further = Further(of_values, items.sizes, filled, squares, bounds)
 
     represented = members.sizes + rest.sizes
     scatter = Scatter(
         members, deviations, reach(centre, deviations, slope) * sample.design_effect, represented, is_of_ratings
     )
-    is_rest[sample.items] = True
-    scale = represented[:, None] / sizes * sample.widening(errors)
-    unseen = ratio(sample.unrepresented, items.sizes)[:, None] * np.ptp(predictions.ends)
-    return Means(means, scatter, sample.items, is_rest, scale, limits, unseen, further)
+    is_represented = is_rest.copy()
+    is_represented[sample.items] = True
+    scale = represented[:, None] / sizes * sample.widening(errors) + np.zeros(centre.shape)
+    unseen = ratio(sample.unrepresented, items.sizes)[:, None] * np.ptp(predictions.ends) + np.zeros(centre.shape)
+    return Means(means, scatter, sample.items, is_represented, scale, limits, unseen, further)
 
 
-def _tuned_slopes(sample: Sample, start: float) -> Array:
+def _variances(sample: Sample, items: Members) -> Array:
+    """Of each predictor over all the items, and 0 if it differs only by rounding."""
+    total, (least, greatest) = items.sizes.sum(), sample.extremes
+    squares = items.sum((sample.predictors - items.sum(sample.predictors).sum(axis=0) / total) ** 2).sum(axis=0)
+    if sample.spread is not None:
+        squares += np.einsum("gtpp->tp", sample.spread.products)
+    return np.where(greatest - least > 1e-9 * np.abs(sample.extremes).max(axis=0), squares / total, 0)
+
+
+def _tuned_slopes(sample: Sample, items: Members, start: float) -> Array:
     """For each gold item, the ridge regression of the other gold items' values on their predictors.
 
     Slopes that an item did not shape leave the estimate unbiased, so the other groups may steady a group's. Only
@@ -191,7 +226,7 @@ def _tuned_slopes(sample: Sample, start: float) -> Array:
     predictors, count, group = every[sample.items], every.shape[2], members.group
     if not predictors.size:
         return np.zeros(predictors.shape)
-    variances = np.where(np.ptp(every, axis=0) > 1e-9 * np.abs(every).max(axis=0), every.var(axis=0), 0)
+    variances = _variances(sample, items)
     both = np.concatenate([predictors, sample.values[:, :, None]], axis=2)
     centred = both - members.mean(weights * both)[group]
     products = (weights * centred)[:, :, :count, None] * centred[:, :, None, :]

@@ -84,7 +84,7 @@ class Estimates:
             return [False]
         if self.gold_drawn == "after" or not (gold.any() and reviewed.any()):
             return [True]
-        by_chance = gold.sum() * reviewed.sum() / len(self.groups.items.group)
+        by_chance = gold.sum() * reviewed.sum() / self.groups.items.sizes.sum()
         if (gold & reviewed).sum() >= by_chance / 2:  # the reviews took no heed of the gold
             return [True]
         return [False] if self.gold_drawn == "before" else [True, False]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crowdvote._analysis.estimating.evidence import Answers, Earlier, Predictions
+from crowdvote._analysis.estimating.evidence import Answers, Earlier, Predictions, Spread, calibrated
 from crowdvote._analysis.estimating.groups import Members
 from crowdvote._analysis.estimating.scatter import Z
 from crowdvote._core.arrays import Array, normalised, one_hot, ratio
@@ -18,13 +18,27 @@ class Sample:
     items: Array  # none, if the gold is from an earlier batch
     values: Array
     members: Members
-    predictors: Array  # of every item
+    predictors: Array  # of every row
     rest: Array  # per group: the number of items that its gold stands for
     relative: Array  # per gold item: in proportion to how many of those it stands for
     is_usable: Array  # per group
     unrepresented: Array  # per group: the items of the crowd's labels that have no gold
     is_calibrated: bool = False  # the predictor's mean is already right for each class, so its slope is 1
     earlier_predictors: Array | None = None
+    spread: Spread | None = None
+
+    def of_targets(self, targets: slice) -> "Sample":
+        earlier = None if self.earlier_predictors is None else self.earlier_predictors[:, targets]
+        return replace(
+            self, values=self.values[:, targets], predictors=self.predictors[:, targets], earlier_predictors=earlier,
+            spread=self.spread and self.spread.of_targets(targets),
+        )  # fmt: skip
+
+    @cached_property
+    def extremes(self) -> Array:
+        """2 x targets x predictors: the least and the greatest of any item."""
+        seen = self.predictors if self.spread is None else np.concatenate([self.predictors, self.spread.ends])
+        return np.stack([seen.min(axis=0), seen.max(axis=0)])
 
     @property
     def gold_predictors(self) -> Array:
@@ -62,7 +76,7 @@ def sample_of(predictions: Predictions, gold: Answers, items: Members, is_rest: 
         return _from_earlier(predictions, predictions.earlier, rest, is_rest)
     sample = Sample(
         gold.items, gold.values, members, predictions.predictors, rest.sizes,
-        np.ones(len(gold.items)), np.ones(items.n_groups, bool), np.zeros(items.n_groups),
+        np.ones(len(gold.items)), np.ones(items.n_groups, bool), np.zeros(items.n_groups), spread=predictions.spread,
     )  # fmt: skip
     if gold.weights is not None:  # an item stands for itself too
         scale = ratio(members.sizes + rest.sizes, members.sum(gold.weights))[members.group]
@@ -89,16 +103,16 @@ def _by_class(sample: Sample, predictions: Predictions, gold: Answers, items: Me
     probabilities, classes = np.asarray(predictions.auxiliary), np.asarray(gold.classes)
     is_true = one_hot(classes, probabilities.shape[1])
     class_values, counts = normalised(is_true.T) @ gold.values, sample.members.sum(is_true)
-    calibrated = np.zeros(predictions.crowd.shape)
+    maps, totals = np.zeros((items.n_groups, *class_values.shape)), items.among(is_rest).sum(probabilities[is_rest])
     for group in np.flatnonzero((counts >= 2 * (is_true.sum(axis=0) >= 2)).all(axis=1)):
-        rows, in_group = sample.members.group == group, items.group == group
+        rows = sample.members.group == group
         if (matrix := unmixing(probabilities[gold.items[rows]], classes[rows])) is not None:
-            calibrated[in_group] = probabilities[in_group] @ matrix @ class_values
-            relative[rows] = weights_by_class(classes[rows], probabilities[in_group & is_rest].sum(axis=0) @ matrix)
-            is_usable[group] = True
+            maps[group], is_usable[group] = matrix @ class_values, True
+            relative[rows] = weights_by_class(classes[rows], totals[group] @ matrix)
     return replace(
-        sample, predictors=calibrated[:, :, None], relative=relative, is_usable=is_usable, is_calibrated=True
-    )
+        sample, predictors=calibrated(probabilities, items.group, maps), relative=relative, is_usable=is_usable,
+        is_calibrated=True, spread=predictions.calibrated_spread and predictions.calibrated_spread(maps),
+    )  # fmt: skip
 
 
 def _from_earlier(predictions: Predictions, gold: Earlier, rest: Members, is_rest: Array) -> Sample:
@@ -106,19 +120,19 @@ def _from_earlier(predictions: Predictions, gold: Earlier, rest: Members, is_res
     signals, size, groups = np.vstack([predictions.predictors[:, :, 0], gold.signals]), len(is_rest), rest.n_groups
     invert = _unmixed if predictions.are_shares else _by_line
     found = invert(signals, gold, rest.mean(signals[:size][is_rest]))
-    calibrated, relative = found or (signals, np.ones((groups, len(gold.values))))
+    corrected, relative = found or (signals, np.ones((groups, len(gold.values))))
     without_gold = predictions.are_shares & ~gold.values.any(axis=0)
     return Sample(
         items=np.empty(0, int),
         values=np.tile(gold.values, (groups, 1)),
         members=Members(np.repeat(np.arange(groups), len(gold.values)), groups),
-        predictors=calibrated[:size, :, None],
+        predictors=corrected[:size, :, None],
         rest=rest.sizes,
         relative=relative.ravel(),
         is_usable=np.full(groups, found is not None),
         unrepresented=rest.sum(predictions.crowd[is_rest] @ without_gold),
         is_calibrated=True,
-        earlier_predictors=np.tile(calibrated[size:], (groups, 1))[:, :, None],
+        earlier_predictors=np.tile(corrected[size:], (groups, 1))[:, :, None],
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from crowdvote._analysis.estimating.groups import Members
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, slices
 
 Z = 1.959964
 _MISSED = 0.05
@@ -41,8 +41,11 @@ class Scatter:
     def margins(self, drawn: Array | None = None) -> Array:
         """2 x groups x targets: below and above the mean. `drawn` supposes samples of other sizes."""
         spread = np.broadcast_to(self._spread(drawn), self.reach.shape[1:])
-        sides = self._root(np.hstack([-self.deviations, self.deviations]), np.hstack([spread, spread]))
-        margins = np.maximum(np.hsplit(sides, 2), self.least_margins(drawn))
+        margins, varying = self.least_margins(drawn), np.flatnonzero(self.deviations.any(axis=0))
+        for some in (varying[targets] for targets in slices(len(varying), 8 * len(self.deviations))):
+            deviations = self.deviations.take(some, axis=1)
+            sides = self._root(np.hstack([-deviations, deviations]), np.tile(spread[:, some], 2))
+            margins[..., some] = np.maximum(np.hsplit(sides, 2), margins[..., some])
         if self.is_of_ratings:
             widths = margins.sum(axis=0)
             margins *= np.maximum(self._students_width(spread, drawn) / np.where(widths > 0, widths, 1), 1)

@@ -1,64 +1,69 @@
 """The estimates of one question or of a job's, from one fit for each, and how they are named and ordered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crowdvote._analysis.estimating.drift import warning_about_drift
 from crowdvote._analysis.estimating.earlier import Joined
-from crowdvote._analysis.estimating.evidence import Answers, Predictions
+from crowdvote._analysis.estimating.evidence import Answers
 from crowdvote._analysis.estimating.gate import VERDICTS, Gate, Verdicts, good_class, judge
-from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
+from crowdvote._analysis.estimating.groups import Grouping, groups_of
 from crowdvote._analysis.estimating.means import LEAST_GOLD
+from crowdvote._analysis.estimating.predicting import predict, require_room
 from crowdvote._analysis.estimating.question import COUNTS, Estimates, GoldDrawn
+from crowdvote._analysis.estimating.standing import blind_outcome
 from crowdvote._core.arrays import Array, ratio, stable_uniform
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, located, quietly, quoted, warn
-from crowdvote._engine.choice import Evidence
+from crowdvote._core.errors import InputError, located, quoted, warn
+from crowdvote._core.progress import report_progress
+from crowdvote._engine.choice import Evidence, crowd_of
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._jobs.model import label_votes
-from crowdvote._methods import make_method
+from crowdvote._jobs.model import crowds_for
+from crowdvote._methods.auto.method import Auto
 from crowdvote._model.algorithm import novelties
 from crowdvote._model.method import Method
-from crowdvote._model.results.consensus import outcomes_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import stacked_tables
 from crowdvote._votes.families import as_families
-from crowdvote._votes.gold import without_answers
-from crowdvote._votes.job import Job, questions_of
+from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
+from crowdvote._votes.subsets import known_items, of_rows
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
 from crowdvote._votes.votes import Votes
 
 
-def _unanswered(loaded: Votes | Job) -> Votes | Job:
-    if isinstance(loaded, Job):
-        return replace(loaded, questions={name: without_answers(votes) for name, votes in loaded.items()})
-    return without_answers(loaded)
-
-
 def blind_outcomes(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[Name, Outcome]:
-    """From fits that saw neither gold nor reviews."""
-    if (families := as_families(families)) is not None:
-        families = families.checked_once(votes.annotator.ids for votes in questions_of(loaded).values())
-    with quietly():  # the gold makes up for whatever the fit would warn of
-        result = label_votes(make_method("auto", seed=seed), _unanswered(loaded), Evidence(families=families))
-    return outcomes_of(result).units
+    crowds = crowds_for(Auto(), loaded, Evidence(families=families))
+    return {name: blind_outcome(crowd, seed) for name, crowd in each_question(crowds)}
 
 
-def _warning_within_groups(crowd: LocalCrowd, groups: Members) -> str | None:
+def each_question(crowds: Mapping[Name, Crowd]) -> Iterator[tuple[Name, Crowd]]:
+    for done, (name, crowd) in enumerate(crowds.items()):
+        if name is not None:
+            report_progress("Labelling questions", done, len(crowds))
+        yield name, crowd
+        crowd.release()
+
+
+def _thinned(votes: Votes, grouping: Grouping, chances: Array) -> Votes:
+    lots = stable_uniform(votes.item.ids.keys, 0, 1)[:, 0]
+    is_kept = votes.sampled_items() | (lots < chances[grouping.of_part(votes).items.group])
+    return of_rows(votes, np.flatnonzero(is_kept[votes.item.codes]))
+
+
+def _warning_within_groups(crowd: Crowd, grouping: Grouping, sizes: Array, gold: Array) -> str | None:
     """Groups may have gold at different rates. The other items are thinned to match, so that this alone is no sign."""
-    is_gold = crowd.votes.sampled_items()
-    odds = ratio(groups.sum(1.0 * is_gold), groups.sum(1.0 * ~is_gold))
+    odds = ratio(gold, sizes - gold)
     if (warning := warning_about_gold(crowd)) is None or not odds.any():
         return warning
-    lots = stable_uniform(crowd.items.keys, 0, 1)[:, 0]
-    is_kept = is_gold | (lots < odds[groups.group] / odds.max())
-    return warning_about_gold(crowd.with_blocks(lambda block: block.subset(np.flatnonzero(is_kept[block.items]))))
+    return warning_about_gold(crowd.changed(partial(_thinned, grouping=grouping, chances=odds / odds.max())))
 
 
 def _as_table(tables: Mapping[str | None, Columns], table_type: TableType) -> Any:
@@ -87,29 +92,17 @@ def _warn_or_refuse(warning: str, code: str, request: Request) -> None:
     warn(warning)
 
 
-def _about(name: Name) -> str:
+def about_question(name: Name) -> str:
     return "" if name is None else f"Question {quoted(name)}"
 
 
-def needs_earlier_gold(votes: Votes, groups: Groups) -> bool:
-    return bool(groups.items.among(votes.sampled_items()).sizes.max() < LEAST_GOLD)
-
-
-def _joined(name: Name, votes: Votes, model: Method) -> Joined:
-    with located(_about(name)):
-        return Joined.of(votes, model.fitted_)
-
-
-def _model_mismatches(model: Method, votes: Votes, drift: str | None) -> list[tuple[str, bool]]:
-    """Each with whether it rules out a verdict."""
-    found = [(new.sentence, new.is_alarming) for new in novelties(model, LocalCrowd(votes))]
-    return found if drift is None else [*found, (drift, True)]
+def needs_earlier_gold(votes: Votes, by: Sequence[str] = ()) -> bool:
+    return bool(groups_of(votes, by).items.among(votes.sampled_items()).sizes.max() < LEAST_GOLD)
 
 
 def _warn_of_skew(estimates: Estimates) -> None:
     """Cochran's rule. On a short scale the interval itself allows for the values that the gold may have missed."""
-    ratings, sizes = estimates.predictions.crowd - estimates.predictions.crowd.mean(), estimates.groups.items.sizes
-    needed = np.minimum(np.ceil(25 * ratio(np.mean(ratings**3) ** 2, np.mean(ratings**2) ** 3)), sizes)
+    needed = np.minimum(np.ceil(25 * estimates.predictions.skew**2), estimates.groups.items.sizes)
     gold = estimates.groups.items.among(estimates.answers.items[estimates.answers.is_gold]).sizes
     if not estimates.predictions.is_short and (is_short := (gold >= LEAST_GOLD) & (gold < needed)).any():
         warn(
@@ -118,18 +111,49 @@ def _warn_of_skew(estimates: Estimates) -> None:
         )
 
 
-def _estimates(
-    votes: Votes, predictions: Predictions, groups: Groups, reviewed: Array | None, request: Request
-) -> Estimates:
-    answers = Answers.of(votes, reviewed)
-    if predictions.earlier is not None:  # so few answers only bound the estimate
-        answers = Answers(answers.items, answers.values, np.zeros_like(answers.is_gold), np.ones_like(answers.is_gold))
-    estimates = Estimates(predictions, answers, groups, None, request.gold_drawn, request.population)
-    if not predictions.are_shares:
+def _by_own_gold(name: Name, crowd: Crowd, reviewed: Array | None, request: Request) -> Estimates:
+    grouping, known = Grouping.of(crowd, request.by), crowd.gathered(known_items)
+    with located(about_question(name)):
+        blind, keys = blind_outcome(crowd, request.seed), known.item.ids.keys
+        if lists_all := request.population and grouping.has_units:  # to compare the groups unit by unit
+            require_room(int(blind.counts["items"]), blind, "Leave out --population.")
+        require_room(known.n_items, blind, "Give fewer right answers, or merge classes.")
+    predictions, groups = predict(blind, crowd.gold_draw, None if lists_all else keys, grouping)
+    answers = Answers.of(known, None if reviewed is None else np.isin(keys, reviewed))
+    if lists_all:
+        answers = replace(answers, items=np.flatnonzero(np.concatenate(crowd.in_parts(known_items))))
+    gold = groups.items.among(answers.items[answers.is_gold]).sizes
+    if warning := _warning_within_groups(crowd, grouping, groups.items.sizes, gold):
+        _warn_or_refuse(warning, "gold-not-random", request)
+    return Estimates(predictions, answers, groups)
+
+
+def _by_earlier_gold(
+    name: Name, votes: Votes, model: Method, families: Any, request: Request
+) -> tuple[Estimates, list[str]]:
+    """With the mismatches between the model and the votes."""
+    with located(about_question(name)):
+        joined, shared = Joined.of(votes, model.fitted_), as_families(families)
+        crowd = crowd_of(joined.votes, Evidence(families=shared and replace(shared, is_for_a_job=True)))
+        predictions = joined.predictions(blind_outcome(crowd, request.seed))
+    found, mismatches = [(new.sentence, new.is_alarming) for new in novelties(model, LocalCrowd(votes))], []
+    if drift := warning_about_drift(joined, predictions):
+        found.append((drift, True))
+    for sentence, is_alarming in found:
+        mismatches.append(": ".join(filter(None, [about_question(name), sentence])))
+        _warn_or_refuse(mismatches[-1], "judges-changed", request if is_alarming else Request())
+    few = Answers.of(votes)  # so few answers only bound the estimate
+    answers = Answers(few.items, few.values, np.zeros_like(few.is_gold), np.ones_like(few.is_gold))
+    return Estimates(predictions, answers, groups_of(votes, request.by)), mismatches
+
+
+def _as_requested(estimates: Estimates, crowd: Crowd, request: Request) -> Estimates:
+    estimates = replace(estimates, gold_drawn=request.gold_drawn, population=request.population)
+    if not estimates.predictions.are_shares:
         _warn_of_skew(estimates)
         return estimates
-    good = good_class(votes.label.ids.text.to_list(), votes.ordered, request.gate.positive)
-    return replace(estimates, classes=votes.label.ids, good_target=good)
+    good = good_class(crowd.classes.text.to_list(), crowd.ordered, request.gate.positive)
+    return replace(estimates, classes=crowd.classes, good_target=good)
 
 
 def _verdict_columns(estimates: Estimates, found: Verdicts) -> Columns:
@@ -148,46 +172,31 @@ class Study:
     @classmethod
     def of(
         cls,
-        loaded: Votes | Job,
-        reviewed: Mapping[Name, Array | None],
+        crowds: Mapping[Name, Crowd],
+        reviewed: Mapping[Name, Array],
         families: Any,
         request: Request,
         models: Mapping[Name, Method] | None = None,
     ) -> "Study":
-        """`reviewed` marks each question's reviewed items, even those that are gold too.
+        """`reviewed` has the keys of each question's reviewed items, even those that are gold too.
 
         The gold of the `models` serves the questions that have too little. The votes have the models' classes.
         """
-        asked = questions_of(loaded)
-        groups = {name: groups_of(votes, request.by) for name, votes in asked.items()}
-        joined = {
-            name: _joined(name, votes, models[name])
-            for name, votes in asked.items()
-            if models and needs_earlier_gold(votes, groups[name])
-        }
-        fitted: dict[Any, Votes] = {**asked, **{name: both.votes for name, both in joined.items()}}
-        whole = replace(loaded, questions=fitted) if isinstance(loaded, Job) else fitted[None]
-        blind, questions, mismatches = blind_outcomes(whole, families, request.seed), {}, []
-        for name, votes in asked.items():
-            if models and name in joined:
-                predictions = joined[name].predictions(blind[name].decisions)
-                found = _model_mismatches(models[name], votes, warning_about_drift(joined[name], predictions))
-                for sentence, is_alarming in found:
-                    mismatches.append(": ".join(filter(None, [_about(name), sentence])))
-                    _warn_or_refuse(mismatches[-1], "judges-changed", request if is_alarming else Request())
+        questions, mismatches = {}, []
+        for name, crowd in each_question(crowds):
+            if models and needs_earlier_gold(crowd.votes, request.by):
+                estimates, found = _by_earlier_gold(name, crowd.votes, models[name], families, request)
+                mismatches += found
             else:
-                predictions = Predictions.of(votes, blind[name].decisions)
-                crowd = cast(LocalCrowd, blind[name].crowd).with_votes(votes)
-                if warning := _warning_within_groups(crowd, groups[name].items):
-                    _warn_or_refuse(warning, "gold-not-random", request)
-            questions[name] = _estimates(votes, predictions, groups[name], reviewed.get(name), request)
+                estimates = _by_own_gold(name, crowd, reviewed.get(name), request)
+            questions[name] = _as_requested(estimates, crowd, request)
         if any(estimates.is_order_unknown for estimates in questions.values()):
             warn(
                 "The intervals allow for gold that was drawn either before or after the reviews were chosen. "
                 "Say which with --gold-drawn for narrower ones."
             )
         verdicts = {name: judge(one, request.gate) for name, one in questions.items() if request.gate.is_set}
-        return cls(questions, verdicts, next(iter(asked.values())).kind, mismatches)
+        return cls(questions, verdicts, next(iter(crowds.values())).table_type, mismatches)
 
     def table(self, width: float | None = None, table_type: TableType | None = None) -> Any:
         tables = {name: estimates.table(width) for name, estimates in self.questions.items()}

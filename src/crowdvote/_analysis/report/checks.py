@@ -6,16 +6,15 @@ from typing import Any, cast
 import numpy as np
 
 from crowdvote._analysis.auditing.audit import Audit
-from crowdvote._analysis.auditing.panels import fitted
 from crowdvote._analysis.auditing.question import Audited, Settings
 from crowdvote._analysis.certifying.certificate import Certificate, summary_lines
 from crowdvote._analysis.certifying.question import STATUSES, certify_question
 from crowdvote._analysis.certifying.threshold import RISK
+from crowdvote._analysis.estimating.standing import blind_outcome
 from crowdvote._core.errors import InputError, quietly, with_flags
 from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._votes.gold import without_answers
 from crowdvote._votes.kind import kind_of
 
 _MOST_JUDGES, _MOST_AUDITED_VOTES, _MOST_CERTIFIED_VOTES = 50, 100_000, 1_000_000
@@ -29,9 +28,8 @@ class Check:
 
 
 def _certificate(crowd: LocalCrowd, seed: int) -> Check:
-    blind = fitted(crowd.with_votes(without_answers(crowd.votes)), "auto", seed)
-    found = certify_question(crowd.votes, blind, _ACCURACY)
-    counts = dict(zip(STATUSES, np.bincount(found.statuses, minlength=len(STATUSES)).tolist(), strict=True))
+    found = certify_question(crowd, blind_outcome(crowd, seed), _ACCURACY)
+    counts = dict(zip(STATUSES, found.counts, strict=True))
     figures = {"accuracy": _ACCURACY, "confidence": 1 - RISK, **counts}
     figures["accepted_share"] = counts["accepted"] / crowd.n_items
     return Check(summary_lines(Certificate(crowd.votes, {None: found})), figures)

@@ -41,7 +41,8 @@ def gold_sample(crowd: Crowd) -> Block | None:
     parts = list(crowd.in_whole_blocks().each(_sampled))
     per_item = {name: _joined([part[name] for part in parts]) for name in parts[0]}
     sample = Block(pairs=crowd.pairs, is_weighted=False, **per_item)
-    return sample if len(sample) >= LEAST_GOLD else None
+    # In one order however the items are divided, since it decides the folds of equally difficult items.
+    return sample.subset(np.argsort(sample.keys)) if len(sample) >= LEAST_GOLD else None
 
 
 def without_sampled_gold(block: Block) -> Block:

@@ -116,8 +116,13 @@ def _plainest_gap(gold: Array, rest: Array, per_draw: float) -> tuple[int, float
     return None if errors[worst] < _PLAIN or gaps[worst] < 0.05 else (worst, ours[worst], theirs[worst])
 
 
-@once_per_crowd
 def warning_about_gold(crowd: Crowd) -> str | None:
+    """With the advice for a run that takes reviews."""
+    return (sign := sign_of_chosen_gold(crowd)) and f"{sign} Give items that someone chose with --reviewed."
+
+
+@once_per_crowd
+def sign_of_chosen_gold(crowd: Crowd) -> str | None:
     """A warning, if the gold has no design and its items' votes plainly differ from the other items'."""
     if crowd.gold_items < LEAST_GOLD or crowd.gold_draw is not None or not kind_of(crowd).can("estimate"):
         return None
@@ -137,7 +142,7 @@ def warning_about_gold(crowd: Crowd) -> str | None:
     return (
         f"The gold is not a random sample. {sign}, so it can neither correct nor measure their labels. "
         "If it has so many of each right class or of each of the crowd's labels, say so with --gold-design by-class "
-        "or by-label. Give items that someone chose with --reviewed."
+        "or by-label."
     )
 
 

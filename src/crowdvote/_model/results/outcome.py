@@ -55,6 +55,7 @@ class Outcome:
     costs: Array | None = None  # true class x label, if the labels are those of least expected cost
     news: tuple[str, ...] = ()  # what a model that was fitted earlier does not know
     likelier: Callable[[], str | None] | None = None  # finds another kind that the votes look like
+    added: tuple[str, ...] = ()  # columns of text that the decisions have after the kept ones
 
     @property
     def decisions(self) -> Decisions:

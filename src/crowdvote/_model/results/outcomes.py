@@ -13,12 +13,12 @@ from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import counted, listed, noted_warnings, quoted
-from crowdvote._engine.crowd import add_up
+from crowdvote._engine.crowd import Crowd, add_up
 from crowdvote._model.annotators.flags import CHANGED, TOO_FEW
 from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import all_names, height, stacked_batches, stacked_tables, text_column
-from crowdvote._votes.job import QUESTION, Job
+from crowdvote._votes.job import QUESTION, Job, is_on_dask
 from crowdvote._votes.kind import Name, Question, as_asked, kind_of
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
 
@@ -95,7 +95,9 @@ class Outcomes:
             return build_table(self.first.crowd.table_type, stacked_tables(self._item_columns(probabilities)))
         types, columns = self._in_parts(probabilities)
         has_gaps = any(outcome.has_gaps for outcome in self.units.values())
-        parts = [outcome.decided.table(columns[name], types, has_gaps) for name, outcome in self.units.items()]
+        parts = [
+            outcome.decided.table(columns[name], types, has_gaps, outcome.added) for name, outcome in self.units.items()
+        ]
         return self.first.decided.joined(parts)
 
     def write_items(self, draft: Path, output: str, probabilities: bool) -> None:
@@ -131,12 +133,7 @@ class Outcomes:
         """A lone question is told in full, and each of several in a line."""
         if self.job is None:
             return self.first.summary_lines()
-        crowds = {name: outcome.crowd for name, outcome in self.units.items()}
-        if self.first.decided.is_here:
-            lines = self.job.reading_lines()
-        else:
-            lines = [f"{quoted(name)}: {' '.join(crowd.describe())}" for name, crowd in crowds.items()][:_MOST_LINES]
-            lines += [*self.job.notes, *self.job.left_out_lines()]
+        lines = reading_lines(self.job, {name: outcome.crowd for name, outcome in self.units.items()})
         lines.append(f"Labelled {counted(len(self.units), 'question')} with {self.method}:")
         lines += map(self._line, self.asked[:_MOST_LINES])
         if len(self.asked) > _MOST_LINES:
@@ -148,6 +145,16 @@ class Outcomes:
                 f"If they are scores, add --scale {min(scales.values())}."
             )
         return lines
+
+
+def reading_lines(votes: Any, crowds: Mapping[Name, Crowd]) -> list[str]:
+    """What was read and dropped. On Dask only each question's crowd knows."""
+    if not isinstance(votes, Job):
+        return crowds[None].describe()
+    if not is_on_dask(votes):
+        return votes.reading_lines()
+    lines = [f"{quoted(name)}: {' '.join(crowd.describe())}" for name, crowd in crowds.items()][:_MOST_LINES]
+    return [*lines, *votes.notes, *votes.left_out_lines()]
 
 
 def _weighted_mean(name: str, weight: pl.Expr) -> pl.Expr:

@@ -295,6 +295,8 @@ def _pandas_column(column: Coded | Array | pl.Series) -> Any:
     if not isinstance(column, Coded):
         return column
     values = pd.Series(column.ids.native if column.ids.from_pandas else column.ids.to_list())
+    if not len(values) and not column.ids.from_pandas:  # an empty list has no type
+        values = column.ids.values.to_pandas()
     if len(values) == len(column.codes) and np.array_equal(column.codes, np.arange(len(values))):
         return values.copy()  # as a result's items are. Taking them one by one is far slower.
     if (column.codes < 0).any():
