@@ -133,6 +133,7 @@ def as_command(command: str, arguments: dict[str, Any], reading: Suggestion) -> 
     return f"  {command_for(command, arguments, reading)}  # {reading.counts}"
 
 
+@functools.cache  # every command has them
 def _parameter(keyword: str, hidden: bool) -> inspect.Parameter:
     kind, metavar, help = _READING_FLAGS[keyword]
     panel = "Reading (an ordinary file needs none of these)"
