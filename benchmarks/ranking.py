@@ -1,6 +1,6 @@
-"""Score `rank` on simulated crowds and on the sets under DATA/pairs*, and time the plain model beside evalica's.
+"""Score `rank` on simulated crowds and on the sets under DATA/pairs*, and time it beside evalica's plain model.
 
-`--speed` needs evalica (pip install evalica). `--settings` scores other priors, on simulated crowds with other seeds.
+`--settings` scores other priors, on simulated crowds with other seeds.
 """
 
 import argparse
@@ -154,11 +154,15 @@ def real(folder):
         show(pl.concat([table, table.mean().with_columns(set=pl.lit("mean"))]).rename({"set": measure}))
 
 
+def _million(**careless):
+    table, _ = Crowd(items=200, annotators=1000, votes=1_000_000, **careless).draw(0)
+    return table.select(pl.format("model-{}", name).alias(name) for name in table.columns)
+
+
 def speed():
     import evalica
 
-    table, _ = Crowd(items=200, annotators=1000, votes=1_000_000, guessers=0, leaners=0).draw(0)
-    table = table.select(pl.format("model-{}", name).alias(name) for name in table.columns)
+    table, careless = _million(guessers=0, leaners=0), _million().to_pandas()
     frame = table.to_pandas()
     sides = (frame["label"] == frame["left"]).map({True: evalica.Winner.X, False: evalica.Winner.Y})
     lists, pairs = [frame["left"].tolist(), frame["right"].tolist(), sides.tolist()], frame.drop(columns="annotator")
@@ -169,15 +173,16 @@ def speed():
         "bradley-terry, Polars": lambda: cv.rank(table.drop("annotator"), method="bradley-terry").items,
         "bradley-terry, pandas, 1,000 annotators": lambda: cv.rank(frame, method="bradley-terry").items,
         "auto, pandas, 1,000 annotators": lambda: cv.rank(frame).items,
+        "auto, pandas, 1,000 annotators, half of them careless": lambda: cv.rank(careless).items,
     }
     best, results = dict.fromkeys(runs, np.inf), {}
-    for turn in range(5):
-        for name in list(runs)[: -1 if turn else None]:
-            start = time.perf_counter()
-            results[name] = runs[name]()
-            best[name] = min(best[name], time.perf_counter() - start)
-    peer = min(best["evalica, pandas"], best["evalica, lists"])
-    show(pl.DataFrame([{"run": name, "seconds": took, "times as fast": peer / took} for name, took in best.items()]))
+    for name in list(runs) * 5:
+        start = np.array([time.perf_counter(), time.process_time()])
+        results[name] = runs[name]()
+        best[name] = np.minimum(best[name], [time.perf_counter(), time.process_time()] - start)
+    peer = np.minimum(best["evalica, pandas"], best["evalica, lists"])
+    rows = [(name, *took, *peer / took) for name, took in best.items()]
+    show(pl.DataFrame(rows, ["run", "seconds", "CPU seconds", "times as fast", "by CPU time"], orient="row"))
     ours = results["bradley-terry, pandas"].set_index("item")["strength"]
     theirs = np.log(results["evalica, pandas"].scores)
     print(f"Largest difference from evalica's strengths: {(ours - theirs + theirs.mean()).abs().max():.1e}")

@@ -14,9 +14,9 @@ _CHUNK = 2**17
 _NARROW = 16  # NumPy reduces a shorter last axis several times slower than it combines columns
 
 
-def chunks(length: int) -> Iterator[slice]:
+def chunks(length: int, size: int = _CHUNK) -> Iterator[slice]:
     """Slices short enough that temporary arrays stay in the cache and need no fresh memory."""
-    return (slice(start, min(start + _CHUNK, length)) for start in range(0, length, _CHUNK))
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
 
 
 def look_up(table: Array, codes: Array) -> Array:

@@ -5,18 +5,21 @@ is 1.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.arrays import Array, chunks, ratio, sum_by_group
 from crowdvote._core.errors import warn
-from crowdvote._core.threads import for_each_chunk
+from crowdvote._core.threads import for_each, in_threads
 from crowdvote._kinds.pair.graph import Graph, Tally, solve
 from crowdvote._kinds.pair.plain import WEAK_PRECISION, Fit, plain_strengths
 
-_MOST_ROUNDS, _TOLERANCE = 300, 1e-3
+_MOST_ROUNDS = 300
+_TOLERANCE, _SPREAD_TOLERANCE = 0.02, 0.003  # in standard errors, and as a share
+_VOTES_AT_ONCE = 2**15  # so that a dozen arrays of them stay in the cache
 _MOST_BLUR = 4.0  # variance of a vote's log-odds; more would drive apart items that no vote contradicts
 _LEAST_SWAPPING = 0.02  # the share of the votes' positions that the items alone do not explain
 
@@ -48,7 +51,8 @@ class _StrengthPrior:
         # The rest goes to pseudo-counts: each item ties `weight` times, spread over its opponents. Without any pull,
         # the reliabilities would fit the noise in sparse votes. A tie's information is 1/4.
         ties = tally.count * priors.weight / 2 * (1 / met.take(tally.left) + 1 / met.take(tally.right))
-        self.to_opponents = (1 - self.mixing) * graph.curvature(ties / 4, 0)
+        self.of_ties = (1 - self.mixing) * ties / 4
+        self.to_opponents = graph.curvature(self.of_ties, 0)
 
     def update(self, strength: Array, variance: Array) -> None:
         """MacKay's update."""
@@ -61,61 +65,103 @@ class _StrengthPrior:
         return np.asarray(self.to_opponents @ strength + self.precision * strength)
 
     def curvature(self, information: Array) -> sparse.csr_array:
-        """Of the log posterior, from each tallied vote's information."""
-        return self.graph.curvature(information, self.precision) + self.to_opponents
+        """Of the log posterior, from each pair's information."""
+        return self.graph.curvature(information + self.of_ties, self.precision)
 
 
-def _why_no_position(tally: Tally, graph: Graph) -> str | None:
+def _why_no_position(won: Array, tally: Tally, graph: Graph) -> str | None:
     """Why a preference that all annotators share cannot be told from the strengths, if it cannot."""
-    if tally.won.min() >= 0.5 or tally.won.max() <= 0.5:
+    if won.min() >= 0.5 or won.max() <= 0.5:
         return "one side never wins"
     lean = tally.net(tally.count)
     explained = lean @ solve(graph.curvature(tally.count, 1e-6), lean, 1e-6) / tally.count.sum()
     return "the items hardly ever change sides" if explained > 1 - _LEAST_SWAPPING else None
 
 
+class _Runs:
+    """Some rows of a tally. An annotator's votes follow each other, so their values need no look-up per vote."""
+
+    def __init__(self, tally: Tally, rows: slice) -> None:
+        source = tally.source[rows]
+        self.rows, self.starts = rows, np.append(0, np.flatnonzero(source[1:] != source[:-1]) + 1)
+        self.who, self.lengths = source[self.starts], np.diff(self.starts, append=len(source))
+
+    def per_vote(self, *per_annotator: Array) -> list[Array]:
+        return [np.repeat(values.take(self.who), self.lengths) for values in per_annotator]
+
+    def sums(self, *per_vote: Array) -> list[Array]:
+        return [np.add.reduceat(values, self.starts) for values in per_vote]
+
+
 class _Fitting:
-    def __init__(self, tally: Tally, graph: Graph, priors: Priors, shares_position: bool) -> None:
-        self.tally, self.graph, self.priors, self.shares_position = tally, graph, priors, shares_position
-        people = int(tally.source.max()) + 1
-        self.strength = plain_strengths(tally, graph, WEAK_PRECISION, 0.1)
-        self.prior = _StrengthPrior(tally, graph, priors, self.strength)
-        self.variance = 1 / (tally.by_item(tally.count, tally.count) / 4 + self.prior.precision)  # of each strength
+    """What depends only on the items is worked out once per pair that met. `pairs` is their tally, with its `graph`."""
+
+    def __init__(self, tally: Tally, pair: Array, pairs: Tally, priors: Priors) -> None:
+        self.tally, self.pair, self.pairs, self.priors = tally, pair, pairs, priors
+        self.graph = graph = Graph(pairs)
+        self.why_no_position = _why_no_position(tally.won, pairs, graph)
+        self.shares_position, people = self.why_no_position is None, int(tally.source[-1]) + 1
+        self.strength = plain_strengths(pairs, graph, WEAK_PRECISION, 0.1)
+        self.prior = _StrengthPrior(pairs, graph, priors, self.strength)
+        self.variance = 1 / (pairs.by_item(pairs.count, pairs.count) / 4 + self.prior.precision)  # of each strength
         self.reliability, self.position, self.usual_position = np.ones(people), np.zeros(people), 0.0
         self.spreads = priors.reliability**2, priors.position**2
         self.votes = tally.by_source(tally.count)
         self.covariance = np.zeros((3, people))  # of reliability, of it with position, and of position
-        self.per_vote = np.empty((7, len(tally.count)))
-        self.gap, self.gap_variance, self.slope, self.pull, self.square, self.residual, self.weight = self.per_vote
+        self.runs = [_Runs(tally, rows) for rows in chunks(len(pair), _VOTES_AT_ONCE)]
+        self.run_source = np.concatenate([runs.who for runs in self.runs])
+        self.gap, self.residual, self.weight, self.pull, self.information = np.empty((5, len(pair)))
 
-    def expect(self, rows: slice) -> None:
+    def _expect(self, runs: _Runs, gaps: Array, gap_variances: Array) -> list[Array]:
         """Those votes' residuals and weights, averaged over what is still unknown by the probit approximation."""
-        tally = self.tally
-        left, right, who, count = tally.left[rows], tally.right[rows], tally.source[rows], tally.count[rows]
-        gap = self.strength.take(left) - self.strength.take(right)
-        gap_variance = self.variance.take(left) + self.variance.take(right)
-        slope = self.reliability.take(who)
-        of_slope, of_both, of_position = self.covariance.take(who, axis=1)
-        pull, square = of_slope * gap + of_both, slope**2 + of_slope
-        variance = (pull + of_both) * gap + of_position + square * gap_variance
+        rows = runs.rows
+        gap, gap_variance, count = (
+            gaps.take(self.pair[rows]),
+            gap_variances.take(self.pair[rows]),
+            self.tally.count[rows],
+        )
+        slope, position, of_slope, of_both, of_position = runs.per_vote(
+            self.reliability, self.position, *self.covariance
+        )
+        variance = (of_slope * gap + 2 * of_both) * gap + of_position + (slope**2 + of_slope) * gap_variance
         damping = 1 / np.sqrt(1 + np.pi / 8 * np.minimum(variance, _MOST_BLUR))
-        chance = expit(damping * (slope * gap + self.position.take(who)))
-        residual, weight = count * (tally.won[rows] - chance), count * damping * chance * (1 - chance)
-        np.stack([gap, gap_variance, slope, pull, square, residual, weight], out=self.per_vote[:, rows])
+        chance = expit(damping * (slope * gap + position))
+        residual, weight = count * (self.tally.won[rows] - chance), count * damping * chance * (1 - chance)
+        self.gap[rows], self.residual[rows], self.weight[rows] = gap, residual, weight
+        return runs.sums(weight * gap_variance, (lever := weight * gap) * gap, lever, weight, residual * gap, residual)
 
-    def update_annotators(self) -> None:
-        for_each_chunk(self.expect, len(self.gap))
-        total, (of_slope, of_position) = self.tally.by_source, self.spreads
-        blur = total(self.weight * self.gap_variance)
-        a = total(self.weight * self.gap**2) + blur + 1 / of_slope
-        b, c = total(self.weight * self.gap), total(self.weight) + 1 / of_position
+    def _weigh(self, runs: _Runs, moves: tuple[Array, Array]) -> None:
+        """Those votes' pull on the strengths, and their information. The residuals follow the annotators' `moves`."""
+        rows = runs.rows
+        gap, weight = self.gap[rows], self.weight[rows]
+        slope, of_slope, of_both, up, across = runs.per_vote(self.reliability, *self.covariance[:2], *moves)
+        self.pull[rows] = slope * self.residual[rows] - weight * (
+            (slope * up + of_slope) * gap + slope * across + of_both
+        )
+        self.information[rows] = weight * (slope**2 + of_slope)
+
+    def _by_pair(self, values: Array) -> Array:
+        return np.bincount(self.pair, values)
+
+    def update_annotators(self) -> tuple[Array, Array]:
+        """Gives the moves of the reliabilities and of the positions."""
+        pairs, before, (of_slope, of_position) = self.pairs, self.position, self.spreads
+        gaps, gap_variances = (
+            pairs.gaps(self.strength),
+            self.variance.take(pairs.left) + self.variance.take(pairs.right),
+        )
+        sums = in_threads(partial(self._expect, gaps=gaps, gap_variances=gap_variances), self.runs, len(self.pair))
+        blur, a, b, c, up, across = (
+            sum_by_group(np.concatenate(run), self.run_source, len(before)) for run in zip(*sums, strict=True)
+        )
+        a, c = a + blur + 1 / of_slope, c + 1 / of_position
         covariance = np.array([c, -b, a]) / (a * c - b * b)
         self.covariance = (self.covariance + covariance) / 2
-        up = total(self.residual * self.gap) - blur * self.reliability - (self.reliability - 1) / of_slope
-        across = total(self.residual) - (self.position - self.usual_position) / of_position
+        up -= blur * self.reliability + (self.reliability - 1) / of_slope
+        across -= (self.position - self.usual_position) / of_position
         step = covariance[:2] * up + covariance[1:] * across
         step -= covariance[:2] * step[0].sum() / covariance[0].sum()  # the best step that keeps the mean reliability
-        reach = np.abs(step[0]) * np.sqrt(np.average(self.gap**2, weights=self.tally.count)) + np.abs(step[1])
+        reach = np.abs(step[0]) * np.sqrt(np.average(gaps**2, weights=pairs.count)) + np.abs(step[1])
         step /= max(1, reach.max() / 2)  # in log-odds
         self.reliability, position = self.reliability + step[0], self.position + step[1]
         known = 1 - covariance[0] / of_slope, 1 - covariance[2] / of_position
@@ -126,11 +172,12 @@ class _Fitting:
             self.usual_position += moved
             self.position = position + moved * (1 - known[1])
         else:
-            self.position = position - np.average(position, weights=total(self.tally.count))
+            self.position = position - np.average(position, weights=self.votes)
         self.spreads = (
             self._next_spread(self.priors.reliability, of_slope, self.reliability - 1, known[0]),
             self._next_spread(self.priors.position, of_position, self.position - self.usual_position, known[1]),
         )
+        return step[0], self.position - before
 
     def _next_spread(self, expected: float, variance: float, deviations: Array, known: Array) -> float:
         """A step of Fisher scoring. `known` is the share of each deviation that the votes, and not the prior, decide.
@@ -146,27 +193,27 @@ class _Fitting:
         information = np.sum(known**2) + against + weight * (1 + 2 * target / variance)
         return float(np.clip(variance + score / information, max(variance / 4, 1e-4), 4))
 
-    def update_strengths(self) -> float:
+    def update_strengths(self, moves: tuple[Array, Array]) -> float:
         """Gives the largest move, in standard errors."""
-        for_each_chunk(self.expect, len(self.gap))
-        curvature = self.prior.curvature(self.weight * self.square)
-        slope = self.tally.net(self.slope * self.residual - self.weight * self.pull) - self.prior.pull(self.strength)
+        for_each(partial(self._weigh, moves=moves), self.runs, len(self.pair))
+        pull, information = in_threads(self._by_pair, (self.pull, self.information), len(self.pair))
+        curvature, slope = self.prior.curvature(information), self.pairs.net(pull) - self.prior.pull(self.strength)
         step = self.graph.centred(solve(curvature, slope, 1e-4))  # the next round mends the rest
         self.strength = self.strength + step / max(1, np.abs(step).max())
         self.variance = np.sqrt(self.variance / curvature.diagonal())  # half way, or it swings with the weights
         return float(np.max(np.abs(step) / np.sqrt(self.variance)))
 
-    def _error_from_position(self, curvature: sparse.csr_array) -> Array:
+    def _error_from_position(self, curvature: sparse.csr_array, slope: Array) -> Array:
         """An item that mostly stands on one side is as unsure as the crowd's preference for that side."""
         if not self.shares_position:
             return np.zeros(self.graph.size)
-        lean = self.tally.net(self.weight * self.slope)
+        lean = self.pairs.net(self._by_pair(self.weight * slope))
         shift = solve(curvature, lean)
         return np.asarray(shift / np.sqrt(max(self.weight.sum() - lean @ shift, 0) + 1))
 
-    def finish(self, notes: tuple[str, ...]) -> Fit:
+    def finish(self) -> Fit:
         """On the scale of the votes that count: their mean reliability is 1 when weighted by reliability."""
-        share = self.tally.by_source(self.tally.count) * openness(self.position)
+        share = self.votes * openness(self.position)
         share /= share.sum()
         unknown, spread = self.covariance[0], self.spreads[0]
         helpful = np.maximum(self.reliability, 0)  # those who vote the wrong way round do not set the scale
@@ -180,10 +227,13 @@ class _Fitting:
         of_scale = of_spread * (1 - (1 - from_prior) ** 2) / (scale * mean) ** 2
         of_scale += float(share**2 @ (unknown**2 / spread * (1 - share))) / mean**2
         # What is unknown of a reliability adds to the curvature of the fit, but tells nothing about the strengths.
-        curvature = self.prior.curvature(self.weight * self.slope**2)
+        slope = self.reliability.take(self.tally.source)
+        curvature = self.prior.curvature(self._by_pair(self.weight * slope**2))
         strength = self.strength * scale
-        shared = self._error_from_position(curvature) * scale, np.sqrt(of_scale) * strength
+        shared = self._error_from_position(curvature, slope) * scale, np.sqrt(of_scale) * strength
         variance = self.graph.variances(curvature, self.prior.precision) * scale**2
+        note = f"As {self.why_no_position}, a preference for a side that all annotators share would pass for strength."
+        notes = () if self.shares_position else (note,)
         return Fit(strength, variance, curvature / scale**2, self.reliability / scale, self.position, shared, notes)
 
 
@@ -193,14 +243,14 @@ def openness(position: Array) -> Array:
 
 
 def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
-    cause = _why_no_position(tally, graph)
-    fitting = _Fitting(tally, graph, priors or Priors(), cause is None)
+    fitting = _Fitting(tally, graph.pair, graph.pooled(tally), priors or Priors())
     for _ in range(_MOST_ROUNDS):
         fitting.prior.update(fitting.strength, fitting.variance)
-        fitting.update_annotators()
-        if (moved := fitting.update_strengths()) < _TOLERANCE:
+        spreads = fitting.spreads
+        moved = fitting.update_strengths(fitting.update_annotators())
+        # The strengths can stand still while the spreads, which set their scale, are on their way.
+        if moved < _TOLERANCE and np.allclose(fitting.spreads, spreads, rtol=_SPREAD_TOLERANCE, atol=0):
             break
     if moved > 0.1:
         warn("The strengths did not converge. Compare them with those of --method 'bradley-terry'.")
-    note = f"As {cause}, a preference for a side that all annotators share would pass for strength."
-    return fitting.finish(() if cause is None else (note,))
+    return fitting.finish()

@@ -78,7 +78,7 @@ class Graph:
 
     def __init__(self, tally: Tally) -> None:
         self.size = size = tally.n_items
-        pairs, self._pair = distinct(tally.left * size + tally.right, size * size)
+        pairs, self.pair = distinct(tally.left * size + tally.right, size * size)
         self._left, self._right = np.divmod(pairs, size)
         self._starts = np.searchsorted(self._left, np.arange(size + 1))
         self.n_groups, found = connected_components(self._matrix(np.ones(len(pairs))), directed=False)
@@ -88,12 +88,22 @@ class Graph:
     def _matrix(self, values: Array) -> sparse.csr_array:
         return sparse.csr_array((values, self._right, self._starts), (self.size, self.size))
 
+    def by_pair(self, values: Array) -> Array:
+        """The sums of a value per tallied vote."""
+        return np.bincount(self.pair, values)
+
+    def pooled(self, tally: Tally) -> Tally:
+        """A row per pair, whose `won` is the mean of its votes."""
+        count = self.by_pair(tally.count)
+        won = self.by_pair(tally.count * tally.won) / count
+        return Tally(np.zeros(len(count), np.intp), self._left, self._right, won, count, self.size)
+
     def centred(self, values: Array) -> Array:
         return np.asarray(values - np.bincount(self.group, values)[self.group] / self.group_size)
 
     def curvature(self, information: Array, precision: float) -> sparse.csr_array:
         """Of the log posterior, from each tallied vote's information and the prior's precision."""
-        met = self._matrix(np.bincount(self._pair, information))
+        met = self._matrix(self.by_pair(information))
         met = met + met.T
         return sparse.diags_array(met.sum(axis=1) + precision, format="csr") - met
 

@@ -100,10 +100,10 @@ def _scores(fit: Fit, tally: Tally, annotator: Array | None, dispersion: float) 
 
 def _factor(fit: Fit, fitted: Tally, sources: list[tuple[Tally, Array | None]]) -> Array | float:
     """On each variance of the fit, to give the square of half a 95% interval."""
-    chance, _ = _chances(fit, fitted, None, slice(None))
-    ties = fitted.count[fitted.won == 0.5].sum()  # half a win varies less than a win or a loss
-    dispersion = max(1 - ties / 4 / (np.sum(fitted.count * chance * (1 - chance)) + 2), 0.25)
-    excesses = []
+    dispersion, excesses = 1.0, []
+    if ties := fitted.count[fitted.won == 0.5].sum():  # half a win varies less than a win or a loss
+        chance, _ = _chances(fit, fitted, None, slice(None))
+        dispersion = max(1 - ties / 4 / (np.sum(fitted.count * chance * (1 - chance)) + 2), 0.25)
     for tally, annotator in sources:
         score, information = _scores(fit, tally, annotator, dispersion)
         has_slopes = fit.reliability is not None and annotator is tally.source
