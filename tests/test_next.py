@@ -8,10 +8,11 @@ import pytest
 from accuracy import load
 from conftest import ROOT
 from default import RealSet
+from scipy import sparse
 
 import crowdvote as cv
-from crowdvote._kinds.classes import regret
 from crowdvote._read.write import write_table
+from crowdvote._votes.cost_matrix import CostMatrix
 
 REVIEWS = ROOT / "examples" / "reviews.csv"
 JOB = ("--all-questions", "--multiple", "|", "--scale", "ordinal", "--keep", "text")
@@ -79,8 +80,29 @@ def test_row_order_and_the_size_asked_for_do_not_change_the_order(crowd, choose)
 
 def test_regret_is_the_runner_up_or_what_a_rival_would_save():
     beliefs = np.array([[0.5, 0.3, 0.2], [0.1, 0.0, 0.9]])
-    assert regret(beliefs, 1 - np.eye(3)) == pytest.approx([0.3, 0.1])
-    assert regret(np.array([[0.95, 0.05], [0.8, 0.2]]), np.array([[0, 1], [10, 0]])) == pytest.approx([0.5, 0.8])
+    assert CostMatrix.equal(3).regret(beliefs) == pytest.approx([0.3, 0.1])
+    costs = CostMatrix.of(2, np.array([1]), np.array([0]), np.array([10.0]))
+    assert costs.regret(np.array([[0.95, 0.05], [0.8, 0.2]])) == pytest.approx([0.5, 0.8])
+
+
+@pytest.mark.parametrize(("size", "listed"), [(1, 1), (2, 0), (2, 1), (4, 0.5), (5, 1), (40, 0), (40, 0.02), (40, 0.3)])
+def test_listed_costs_give_what_the_whole_table_would(size, listed):
+    rng = np.random.default_rng(size)
+    true, label = np.nonzero(rng.random((size, size)) < listed)
+    table = 1 - np.eye(size)
+    table[true, label] = rng.choice([0, 0.2, 1, 3, 50], len(true))
+    costs, losses = CostMatrix.of(size, true, label, table[true, label]), table - table.min(axis=1, keepdims=True)
+    beliefs, labels = rng.dirichlet(np.full(size, 0.3), 200), rng.integers(size, size=200)
+    counts = rng.poisson(0.1 + 5 * np.eye(size)).astype(float)
+    risks, confusion = beliefs @ losses, (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+    regret = [(row @ np.maximum(table[:, [(row @ table).argmin()]] - table, 0)).max() for row in beliefs]
+    after = sum(((beliefs * of_vote) @ losses).min(axis=1) for of_vote in confusion.T)
+    assert costs.expected(beliefs) == pytest.approx(beliefs @ table)
+    assert costs.loss(beliefs, labels) == pytest.approx(risks[np.arange(200), labels])
+    assert costs.regret(beliefs) == pytest.approx(regret)
+    assert costs.worth_of_vote(beliefs, sparse.csr_array(counts), 0.5) == pytest.approx(risks.min(axis=1) - after)
+    assert costs.usual_cost == pytest.approx(table[table > 0].mean() if table.any() else 1)
+    assert costs.usual_loss == pytest.approx(losses.sum() / (size * size - size) if size > 1 else 1)
 
 
 @pytest.mark.parametrize("choose", [cv.next_votes, cv.next_reviews])

@@ -1,6 +1,6 @@
 """The working form of the votes: blocks of items, each a sparse matrix over (annotator, label) pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -255,10 +255,14 @@ class Block:
         labels = self.pairs.label.take(self.vote_pairs)
         return Cells.of_votes(self.vote_rows, labels, self.matrix.data, self.pairs.n_classes)
 
+    def cut(self, most_values: int) -> Iterator[Self]:
+        """In pieces that have at most so many items x classes."""
+        size = max(most_values // self.pairs.n_classes, 1)
+        return (self.subset(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size))
+
     @cached_property
     def _pieces(self) -> list[Self]:
-        size = max(_MOST_VALUES // self.pairs.n_classes, 1)
-        return [self.subset(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size)]
+        return list(self.cut(_MOST_VALUES))
 
     def pieces(self) -> list[Self]:
         """The block, cut up if need be so that a value per item and class is not too many."""

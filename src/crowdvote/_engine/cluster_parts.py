@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress, count
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import dask
 import dask.dataframe
@@ -18,7 +18,7 @@ from crowdvote._core.coding.keys import with_parts
 from crowdvote._core.errors import OutputError, UnavailableError
 from crowdvote._core.parts import names_in, next_part, part_name
 from crowdvote._engine.crowd import Found, Part, PerPart, Statistics, Value
-from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks
+from crowdvote._engine.tasks import add_statistics, compute, on_shards, reduce_tasks, shared
 from crowdvote._read.write import write_table
 from crowdvote._votes.dask_votes import KEPT
 from crowdvote._votes.job import QUESTION
@@ -34,6 +34,11 @@ def _in_turn(shard: Part, steps: Sequence[Callable[[Any], Any]]) -> Any:
     for step in steps:
         value = step(value)
     return value
+
+
+def _side_by_side(work: tuple[Callable[..., Found], Sequence[Callable[[Part], Any]]], *shards: Part) -> Found:
+    function, makers = work
+    return function(*(make(shard) for make, shard in zip(makers, shards, strict=True)))
 
 
 def _write(table: pl.DataFrame, item_type: pl.DataType | None, parts: tuple[str, ...], path: PathLike) -> bool:
@@ -61,8 +66,13 @@ class OnWorkers(PerPart[Value]):
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return dict(reduce_tasks(add_statistics, self._tasks(statistics)))
 
-    def each(self, function: Callable[[Value], Found]) -> list[Found]:
-        return list(compute(*self._tasks(function)))
+    def each(self, function: Callable[..., Found], *beside: PerPart[Any]) -> list[Found]:
+        spread = cast(list[OnWorkers[Any]], [self, *beside])
+        work, shards = (
+            shared((function, [one.work for one in spread])),
+            zip(*(one.shards for one in spread), strict=True),
+        )
+        return list(compute(*(dask.delayed(_side_by_side)(work, *same_items) for same_items in shards)))
 
     @property
     def is_here(self) -> bool:

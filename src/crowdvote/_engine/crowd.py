@@ -3,13 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids
@@ -82,8 +83,11 @@ class PerPart(ABC, Generic[Value]):
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics: ...
 
     @abstractmethod
-    def each(self, function: Callable[[Value], Found]) -> list[Found]:
-        """What the function finds in each part, brought here. The parts' order is fixed."""
+    def each(self, function: Callable[..., Found], *beside: "PerPart[Any]") -> list[Found]:
+        """What the function finds in each part, brought here. The parts' order is fixed.
+
+        It is also given the part's values `beside`, whose crowds must have the same items in each part.
+        """
 
     @abstractmethod
     def whole(self) -> Value:
@@ -109,6 +113,16 @@ class PerPart(ABC, Generic[Value]):
 
 def count_block(block: Block) -> Statistics:
     return {"pair_votes": block.scatter(np.ones(len(block))), "items": np.array(len(block))}
+
+
+def _wanted_rows(block: Block, wanted: Callable[[Block], Array]) -> dict[str, Array]:
+    some = block.subset(np.flatnonzero(wanted(block)))
+    parts = {name: getattr(some, name) for name in ("matrix", "items", "keys", "gold", "priors", "soft")}
+    return {name: values for name, values in parts.items() if values is not None}
+
+
+def _joined(parts: list[Any]) -> Any:
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 class Crowd(ABC):
@@ -192,6 +206,11 @@ class Crowd(ABC):
     def gathered(self, wanted: Callable[[Votes], Array]) -> Votes:
         """The votes on the few items that `wanted` marks, brought here in the order of the parts."""
         return joined_votes(self.in_parts(lambda votes: of_items(votes, wanted(votes))))
+
+    def block_of(self, wanted: Callable[[Block], Array]) -> Block:
+        """The few items with votes that `wanted` marks, as one block on this machine."""
+        parts = list(self.in_whole_blocks().each(partial(_wanted_rows, wanted=wanted)))
+        return Block(pairs=self.pairs, **{name: _joined([part[name] for part in parts]) for name in parts[0]})
 
     @abstractmethod
     def describe(self) -> list[str]:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, Self
+from typing import Any, Generic, Self
 
 import numpy as np
 
@@ -47,8 +47,8 @@ class _OnePart(PerPart[Value]):
     def total(self, statistics: Callable[[Value], Statistics]) -> Statistics:
         return statistics(self.value)
 
-    def each(self, function: Callable[[Value], Found]) -> list[Found]:
-        return [function(self.value)]
+    def each(self, function: Callable[..., Found], *beside: PerPart[Any]) -> list[Found]:
+        return [function(self.value, *(other.whole() for other in beside))]
 
     def whole(self) -> Value:
         return self.value

@@ -1,6 +1,6 @@
 """Unrelated classes. An answer's worth is in right labels or, with costs, in their unit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -9,18 +9,20 @@ import polars as pl
 from crowdvote._agreement.patterns import Distance, mismatches
 from crowdvote._agreement.statistic import Statistic
 from crowdvote._agreement.study import Study
-from crowdvote._core.arrays import Array, cross_count, normalised, sum_by_group
+from crowdvote._core.arrays import Array, sum_by_group
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
 from crowdvote._core.scores import margin_scores
-from crowdvote._engine.crowd import Crowd, Statistics
-from crowdvote._engine.fitting.classes import SMOOTHING, ClassFit, fit_classes
+from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._engine.fitting.classes import ClassFit, fit_classes
 from crowdvote._engine.fitting.neighbours import confuses_neighbours
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, are_more_than_slips, warning_about_gold
-from crowdvote._kinds.kind import Answers, Column, Kind
+from crowdvote._kinds.kind import Answers, Chosen, Column, Kind
+from crowdvote._kinds.worth import ClassWorth
 from crowdvote._model.annotators.changes import with_times
 from crowdvote._model.iterative import IterativeMethod
+from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace, find_classes
 from crowdvote._votes.cleaning import LabelColumn, require_classes, require_few_classes
@@ -57,34 +59,6 @@ def fit_and_warn(crowd: Crowd, method: IterativeMethod) -> tuple[ClassFit, bool]
     if classes.is_like_chance:
         warn(LIKE_CHANCE)
     return classes, warning is None and (crowd.gold_draw is None or crowd.gold_draw.design != BY_CLASS)
-
-
-def _beliefs(outcome: Outcome) -> Array:
-    """Vote shares, and most models, are certain after a lone vote. So all but auto get one undecided vote."""
-    probabilities, votes = outcome.decisions.probabilities, outcome.decisions.votes[:, None]
-    if outcome.method == "auto":
-        return probabilities
-    return np.asarray((votes * probabilities + 1 / probabilities.shape[1]) / (votes + 1))
-
-
-def _losses(outcome: Outcome) -> Array:
-    """True class x label: the cost beyond that of the best label."""
-    costs = 1 - np.eye(len(outcome.crowd.classes)) if outcome.costs is None else outcome.costs
-    return np.asarray(costs - costs.min(axis=1, keepdims=True))
-
-
-def _usual_loss(losses: Array) -> float:
-    """An item without a label counts as an average mistake."""
-    return float(losses.sum() / (losses.size - len(losses))) if len(losses) > 1 else 1.0
-
-
-def regret(beliefs: Array, losses: Array) -> Array:
-    """The most that one rival label would save where it is the better. With equal losses it is its probability."""
-    best, saved = (beliefs @ losses).argmin(axis=1), np.zeros(len(beliefs))
-    for label in np.unique(best):
-        rows = best == label
-        saved[rows] = (beliefs[rows] @ np.maximum(losses[:, [label]] - losses, 0)).max(axis=1)
-    return saved
 
 
 class Classes(Kind):
@@ -186,31 +160,13 @@ class Classes(Kind):
         codes = items if votes.gold is None else votes.gold[items]
         return np.asarray(codes[:, None] == np.arange(votes.n_classes), float)
 
-    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
-        """What many votes leave open, another seldom decides, so real gains fall with the square of their number.
+    def worth_of_vote(self, outcome: Outcome) -> Callable[[Part, Decisions], tuple[Array, Statistics]]:
+        return ClassWorth.of(outcome).of_vote
 
-        The order is less short-sighted than that, as a vote that decides nothing may let the next one do so.
-        """
-        beliefs, losses, cast, votes = _beliefs(outcome), _losses(outcome), outcome.crowd.votes, outcome.decisions.votes
-        at_stake, one_vote_is_right = regret(beliefs, losses), beliefs[cast.item.codes, cast.label.codes].mean()
-        # A second vote can do little more than tie with the first, so it is worth no more than a third.
-        gain = np.where(votes == 0, one_vote_is_right * _usual_loss(losses), at_stake / np.maximum(votes, 2) ** 2)
-        return at_stake / np.maximum(votes, 1), gain
+    def gains_of_votes(self, outcome: Outcome, chosen: Chosen) -> tuple[Array, Array]:
+        worth, totals = ClassWorth.of(outcome), chosen.totals
+        gain = worth.gain(totals, chosen.priority, chosen.votes)
+        return gain, worth.gain_if_independent(totals, outcome.crowd, chosen.keys)
 
-    def worth_of_review(self, outcome: Outcome) -> Array:
-        label, losses = outcome.decisions.label, _losses(outcome)
-        risks = (_beliefs(outcome) @ losses)[np.arange(len(label)), label]
-        return np.where(label == MISSING, _usual_loss(losses), risks)
-
-    def gain_if_independent(self, outcome: Outcome, items: Array) -> Array:
-        """The expected fall in loss from an average annotator's vote."""
-        beliefs, losses = _beliefs(outcome), _losses(outcome)
-        # The smoothing stands for mistakes that all share, which no vote would show.
-        floor = min(beliefs[items].min(initial=1), SMOOTHING / len(losses))
-        cast, chosen = outcome.crowd.votes, normalised(beliefs[items] - floor)
-        # By the likeliest class, since the probabilities allow for shared mistakes and would blur it.
-        confusion = normalised(
-            cross_count(beliefs.argmax(axis=1)[cast.item.codes], cast.label.codes, (len(losses),) * 2) + 0.5
-        )
-        after = sum(((chosen * of_vote) @ losses).min(axis=1) for of_vote in confusion.T)
-        return np.asarray((chosen @ losses).min(axis=1) - after)
+    def worth_of_review(self, outcome: Outcome) -> Callable[[Part, Decisions], Array]:
+        return ClassWorth.of(outcome).of_review

@@ -1,6 +1,6 @@
 """Any numbers. An item's label is its rating, and an answer's worth is the variance that it takes from that."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -24,7 +24,7 @@ from crowdvote._core.errors import (
     warn,
 )
 from crowdvote._engine.blocks import Block, Pairs
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._engine.fitting.raters import RaterFit
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.fitting.units import Units, numbers_of
@@ -38,9 +38,10 @@ from crowdvote._model.annotators.record import record_of_numbers
 from crowdvote._model.annotators.table import echoes_column, fit_raters, rater_columns, who_voted
 from crowdvote._model.fitted import FittedModel
 from crowdvote._model.iterative import IterativeMethod
-from crowdvote._model.results.decision import Decider, only_rate
+from crowdvote._model.results.decision import Decider, Decisions, only_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.markers import warn_of_stray_gold
 from crowdvote._votes.scale import numbers_in, scale_values
 from crowdvote._votes.tables.frames import Columns, build_table
@@ -154,7 +155,7 @@ class Interval(Rating):
         is_random = warning_about_gold(crowd) is None
         return IntervalFit.of(crowd, RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd), is_random)
 
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+    def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         _warn_of_slips(method.fitted_.learned, crowd)
         return partial(only_rate, rater=self._rater(method, crowd))
 
@@ -185,12 +186,19 @@ class Interval(Rating):
         rows = study.raw() + study.alpha(squared_distances(values), level)
         return rows + study.weighted_kappas(values, level) + study.intraclass(values, level)
 
-    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
-        gain = self.worth_of_review(outcome) / (outcome.decisions.votes + 1)
-        return gain, gain
+    def worth_of_vote(self, outcome: Outcome) -> Callable[[Part, Decisions], tuple[Array, Statistics]]:
+        variances = self.worth_of_review(outcome)
+        return lambda part, decisions: (variances(part, decisions) / (decisions.votes + 1), {})
 
-    def worth_of_review(self, outcome: Outcome) -> Array:
+    def worth_of_review(self, outcome: Outcome) -> Callable[[Part, Decisions], Array]:
         """As a share of the variance of all votes. A rating without an interval is as uncertain as any vote."""
-        labels, (_, low, high) = outcome.crowd.votes.label, np.asarray(outcome.decisions.ratings)
-        overall = scale_values(labels.ids)[labels.codes].var() or 1.0
-        return np.asarray(np.nan_to_num(((high - low) / _DEVIATIONS_IN_INTERVAL) ** 2 / overall, nan=1.0, posinf=1.0))
+        crowd = outcome.crowd
+        values = scale_values(crowd.classes)[crowd.pairs.label]
+        overall = float(np.cov(values - values[0], aweights=crowd.pair_votes, ddof=0)) or 1.0
+
+        def variances(_: Part, decisions: Decisions) -> Array:
+            low, high = np.asarray(decisions.ratings)[1:]
+            shares = ((high - low) / _DEVIATIONS_IN_INTERVAL) ** 2 / overall
+            return np.asarray(np.nan_to_num(shares, nan=1.0, posinf=1.0))
+
+        return variances

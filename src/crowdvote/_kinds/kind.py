@@ -14,13 +14,14 @@ from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import CrowdvoteError, InputError, OptionError, UnavailableError, counted, quoted
-from crowdvote._engine.crowd import Crowd, Statistics
+from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._kinds.display import Display
 from crowdvote._model.algorithm import Algorithm, class_decider
 from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
@@ -68,6 +69,15 @@ class Answers(NamedTuple):
 
     labels: Array
     ratings: Array | None = None
+
+
+class Chosen(NamedTuple):
+    """The items that are to get one more vote."""
+
+    keys: Array
+    votes: Array
+    priority: Array
+    totals: Statistics  # of all the items, from `worth_of_vote`
 
 
 # From cases x columns of the truth, the same of the answers, and draws x cases of how often each case was drawn.
@@ -186,7 +196,7 @@ class Kind(ABC):
         """Why the method does not suit, to follow its name."""
         return "is for labels on a scale. Add --scale ordinal or --scale interval." if method.needs_scale else None
 
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+    def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         """How the fitted method gives this crowd's items their labels."""
         return class_decider(method, crowd, costs)
 
@@ -198,7 +208,7 @@ class Kind(ABC):
         """Per item: the result as one cell."""
         return self.columns["label"].values(decisions, classes)
 
-    def for_reviewer(self, outcome: Outcome) -> dict[str, Coded]:
+    def for_reviewer(self, decisions: Decisions) -> dict[str, Coded]:
         """Per item: what a reviewer is shown beside that."""
         return {}
 
@@ -246,9 +256,9 @@ class Kind(ABC):
         """For a question that reduces to others: how to score it as a whole, on the units that have gold."""
         return None
 
-    def gain_if_independent(self, outcome: Outcome, items: Array) -> Array:
-        """The worth of a vote that owes nothing to the item's other votes, where that is more."""
-        return np.zeros(len(items))
+    def gains_of_votes(self, outcome: Outcome, chosen: Chosen) -> tuple[Array, Array]:
+        """What to expect from a vote, and from one that owes nothing to the item's other votes if that is more."""
+        return chosen.priority, np.zeros(len(chosen.keys))
 
     # Refused unless the kind supplies it
 
@@ -291,10 +301,10 @@ class Kind(ABC):
         """Gold items x the figures whose means `estimate` gives."""
         self._refuse("An estimate")
 
-    def worth_of_vote(self, outcome: Outcome) -> tuple[Array, Array]:
-        """Per item: its priority for one more vote, and what to expect from that."""
+    def worth_of_vote(self, outcome: Outcome) -> Callable[[Part, Decisions], tuple[Array, Statistics]]:
+        """What gives a part's items their priorities for one more vote, with any sums for `gains_of_votes`."""
         self._refuse("Choosing the next votes")
 
-    def worth_of_review(self, outcome: Outcome) -> Array:
-        """Per item: the expected loss of the label as it stands, or NaN if there is nothing to review."""
+    def worth_of_review(self, outcome: Outcome) -> Callable[[Part, Decisions], Array]:
+        """What gives a part's items the expected loss of the label as it stands, or NaN for nothing to review."""
         self._refuse("Choosing items to review")

@@ -29,6 +29,7 @@ from crowdvote._model.results.decision import Decider, decide_and_rate
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.cleaning import LabelColumn, require_few_classes
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.markers import warn_of_stray_number
 from crowdvote._votes.scale import nearest, numbers_in
 from crowdvote._votes.tables.frames import Columns
@@ -78,7 +79,7 @@ class Ordinal(Rating, Classes):
         raters = RaterFit(max_iter=method.max_iter, tol=method.tol).run(crowd, classes.family)
         return OrdinalFit.of(crowd, classes, IntervalFit.of(crowd, raters, trusts_gold))
 
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+    def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         return partial(decide_and_rate, decide=super().decider(method, crowd, costs), rater=self._rater(method, crowd))
 
     def _aligned(self, fitted: FittedModel, who: Array, pairs: Pairs) -> tuple[Any, Pairs]:

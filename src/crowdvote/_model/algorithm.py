@@ -32,6 +32,7 @@ from crowdvote._model.results.by_cells import decide_by_cell_score
 from crowdvote._model.results.decision import TIES, Decider, Ties, by_least_cost, decide_by_score, rate_by_probabilities
 from crowdvote._model.results.outcome import Outcome, count_labels
 from crowdvote._votes.classes import LabelSpace
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.costs import Costs, as_costs
 from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.tables.options import Scale
@@ -213,7 +214,7 @@ class Algorithm(Estimator, ABC):
     def _warning_about_soft_votes(self, crowd: Crowd) -> str | None:
         return f"{self._title()} counts the labels alone. To use the soft votes, use auto." if crowd.is_soft else None
 
-    def _cost_matrix(self, crowd: Crowd, costs: Costs) -> Array:
+    def _cost_matrix(self, crowd: Crowd, costs: Costs) -> CostMatrix:
         kind_of(crowd).require("costs")
         if not self.weighs_costs:
             raise OptionError(
@@ -273,7 +274,7 @@ def novelties(method: Algorithm, crowd: Crowd) -> list[Novelty]:
     return list(filter(None, method._novelties(crowd)))  # noqa: SLF001  # this module's own class
 
 
-def class_decider(method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+def class_decider(method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
     if costs is None:
         return method._decider(crowd)  # noqa: SLF001  # this module's own class
     scorer = partial(by_least_cost, scorer=method.fitted_.scorer_for(crowd, method.scorer), costs=costs)

@@ -13,6 +13,7 @@ from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.decimals import with_decimal_points
 from crowdvote._core.errors import InputError, listed, located, quoted
 from crowdvote._votes.classes import LabelSpace, find_classes
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.kind import Name, as_asked, kind_of
 from crowdvote._votes.priors import NamedTable
 from crowdvote._votes.scale import numbers_in
@@ -31,8 +32,7 @@ class Costs:
     def _known(self, classes: Ids) -> tuple[Array, Array]:
         return find_classes(classes, self.rows["true"]), find_classes(classes, self.rows["label"])
 
-    def matrix(self, classes: Ids) -> Array:
-        """true class x label. An unlisted mistake costs 1, and an unlisted right label 0."""
+    def matrix(self, classes: Ids) -> CostMatrix:
         true, label = self._known(classes)
         with located(self.source):
             if self.rows[_QUESTION].count():
@@ -43,13 +43,13 @@ class Costs:
                     f"{quoted(odd[0])} is not among the classes ({listed(classes.text)}). "
                     "Correct it, or declare it with --classes."
                 )
-            costs, given = 1 - np.eye(len(classes)), self.rows["cost"].to_numpy()
-            costs[true, label] = given
-            if len(twice := self.rows.filter(costs[true, label] != given)):
+            given, cells = self.rows["cost"].to_numpy(), true.astype(np.int64) * len(classes) + label
+            _, rows, places = np.unique(cells, return_index=True, return_inverse=True)
+            if len(twice := self.rows.filter(given[rows][places] != given)):
                 raise InputError(
                     f"it has two costs for {quoted(twice[0, 1])} when {quoted(twice[0, 0])} is true. Keep one."
                 )
-        return costs
+        return CostMatrix.of(len(classes), true[rows], label[rows], given[rows], self)
 
     def by_question(self, job: object, spaces: Mapping[Name, LabelSpace]) -> dict[Name, "Costs"]:
         """A row is for the question or the unit that it names, or else for each unit that has its classes."""

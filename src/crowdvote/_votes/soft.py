@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,17 @@ class Soft:
 
     values: Array  # votes x classes, or votes x 1 for the vote's own label
     classes: pl.Series | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Soft"]) -> "Soft":
+        """The parts may have values for different classes."""
+        if parts[0].classes is None:
+            return cls(np.concatenate([part.values for part in parts]))
+        classes = Ids(pl.concat([cast(pl.Series, part.classes) for part in parts]).unique(maintain_order=True))
+        tables = [np.full((len(part.values), len(classes)), np.nan) for part in parts]
+        for table, part in zip(tables, parts, strict=True):
+            table[:, classes.find(cast(pl.Series, part.classes))] = part.values
+        return cls(np.concatenate(tables), classes.values)
 
     def at(self, rows: Array) -> "Soft":
         return replace(self, values=self.values[rows])

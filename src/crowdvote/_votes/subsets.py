@@ -9,6 +9,7 @@ import numpy as np
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.encoding import stacked
 from crowdvote._core.coding.ids import MISSING, Coded
+from crowdvote._votes.soft import Soft
 from crowdvote._votes.votes import Votes
 
 _PER_ITEM = ("gold", "reviewed", "gold_ratings")
@@ -32,13 +33,13 @@ def of_annotators(votes: Votes, who: Sequence[int] | Array) -> Votes:
 
 
 def of_items(votes: Votes, is_wanted: Array) -> Votes:
-    """Their labels and right answers, without soft votes or kept columns. Every annotator and class stays."""
-    items = np.flatnonzero(is_wanted)
-    some = of_rows(replace(votes, soft=None, kept={}), np.flatnonzero(is_wanted[votes.item.codes]))
+    """Every annotator and class stays."""
+    items, some = np.flatnonzero(is_wanted), of_rows(votes, np.flatnonzero(is_wanted[votes.item.codes]))
+    kept = {name: cells.at(items).only_used() for name, cells in votes.kept.items()}
     item = some.item.keeping(items)
     parts = item.ids.parts and {name: part.only_used() for name, part in item.ids.parts.items()}
     known = {name: values[items] for name in _PER_ITEM if (values := getattr(votes, name)) is not None}
-    return replace(some, item=Coded(replace(item.ids, parts=parts), item.codes), **known)
+    return replace(some, item=Coded(replace(item.ids, parts=parts), item.codes), kept=kept, **known)
 
 
 def joined_votes(parts: Sequence[Votes]) -> Votes:
@@ -54,4 +55,7 @@ def joined_votes(parts: Sequence[Votes]) -> Votes:
     }
     annotator = Coded(first.annotator.ids, np.concatenate([part.annotator.codes for part in filled]))
     label = Coded(first.label.ids, np.concatenate([part.label.codes for part in filled]))
-    return replace(first, item=stacked([part.item for part in filled]), annotator=annotator, label=label, **known)
+    kept = {name: stacked([part.kept[name] for part in filled]) for name in first.kept}
+    soft = first.soft and Soft.joined([part.soft for part in filled if part.soft])
+    item = stacked([part.item for part in filled])
+    return replace(first, item=item, annotator=annotator, label=label, kept=kept, soft=soft, **known)

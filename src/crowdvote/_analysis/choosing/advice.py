@@ -24,7 +24,7 @@ def _about(number: float) -> str:
 
 
 def _chosen(choice: Choice, n: int, noun: str) -> list[str]:
-    votes = np.concatenate([share.outcome.decisions.votes[share.items] for share in choice.shares])
+    votes = np.concatenate([share.votes for share in choice.shares])
     if not len(votes):
         return ["Every item is settled, or fixed by gold or a review, so there is nothing to choose."]
     short = (
@@ -58,7 +58,7 @@ def _verdict(shares: list[Share], noun: str) -> str:
 
 def _by_unit(choice: Choice) -> tuple[list[Share], list[Share]]:
     """The shares whose gain is in right labels, and those whose gain is in variance."""
-    shares = [share for share in choice.shares if len(share.items)]
+    shares = [share for share in choice.shares if len(share.votes)]
     labelled = [share for share in shares if kind_of(share.outcome.crowd).has_classes]
     return labelled, [share for share in shares if not kind_of(share.outcome.crowd).has_classes]
 
@@ -68,7 +68,7 @@ def advice_on_votes(choice: Choice, n: int) -> list[str]:
     if labelled:
         lines += [_expected(labelled, "vote"), _verdict(labelled, "vote")]
         lines += [] if choice.forecast is None else [choice.forecast.in_words()]
-    votes = np.concatenate([np.empty(0), *(share.outcome.decisions.votes[share.items] for share in rated)])
+    votes = np.concatenate([np.empty(0), *(share.votes for share in rated)])
     if len(votes := votes[votes > 0]):
         narrowing = 1 - np.sqrt(votes / (votes + 1)).mean()
         lines.append(

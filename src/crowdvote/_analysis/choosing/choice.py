@@ -1,7 +1,8 @@
 """Choosing the items, over one question or several, and the tables that go out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,20 @@ import polars as pl
 
 from crowdvote._analysis.diagnostics.analysis import Analysis
 from crowdvote._analysis.planning.forecast import Forecast
-from crowdvote._core.arrays import Array, ratio, stable_uniform
+from crowdvote._core.arrays import Array, positions_in, ratio, stable_uniform
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError
+from crowdvote._engine.crowd import Crowd, Found, Part, Statistics, add_up
+from crowdvote._kinds.kind import Chosen
 from crowdvote._model.results.consensus import Consensus, outcomes_of
+from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome
-from crowdvote._model.results.stacking import stacked_tables
+from crowdvote._model.results.stacking import height, one_under_another, stacked_tables
+from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.job import QUESTION
-from crowdvote._votes.kind import kind_of
+from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.tables.columns import find_column, plain, role_of
 from crowdvote._votes.tables.frames import Columns, TableType
 from crowdvote._votes.votes import Votes
@@ -26,15 +31,18 @@ from crowdvote._votes.votes import Votes
 # Ties and folds draw on the same ids and seed. Without this, a gold sample would favour the first of tied classes.
 _LOT_STREAM = np.uint64(0x676F6C64)
 _DIGITS = 9  # so that rounding, which row order can change, does not decide between equal items
+_SORTED_BY = ("priority", "votes", "lot")
+
+Rows = dict[str, Any]  # columns of equal length
 
 
 @dataclass(frozen=True)
 class Share:
-    """What was chosen of one question."""
+    """What was chosen of one question: each item's gain, and its number of votes."""
 
     outcome: Outcome
     gain: Array
-    items: Array
+    votes: Array
 
 
 @dataclass(frozen=True)
@@ -45,120 +53,150 @@ class Choice:
     forecast: Forecast | None = None  # of more votes, if there is one question
 
 
-def open_items(votes: Votes) -> Array:
-    return np.arange(votes.n_items) if votes.gold is None else np.flatnonzero(votes.gold == MISSING)
-
-
 def lots_of(keys: Array, seed: int) -> Array:
     return stable_uniform(keys ^ _LOT_STREAM, seed, 1)[:, 0]
 
 
-@dataclass(frozen=True)
-class _Question:
-    outcome: Outcome
-    items: Array  # those that may be chosen
-    priority: Array  # of every item. The highest is chosen first.
-    gain: Array  # what to expect from this one answer
-
-    @classmethod
-    def of(cls, outcome: Outcome, priority: Array, gain: Array) -> "_Question":
-        priority = np.where(outcome.decisions.votes == 0, np.inf, priority)
-        items = open_items(outcome.crowd.votes)
-        return cls(outcome, items[~np.isnan(priority[items])], priority, gain)
-
-    def sort_keys(self) -> tuple[Array, Array, Array]:
-        """The last counts most. Among equals, the item with fewer votes comes first, and then one drawn by lot."""
-        lots = lots_of(self.outcome.decisions.items.keys[self.items], getattr(self.outcome.model, "seed", 0))
-        return lots, self.outcome.decisions.votes[self.items], -self.priority[self.items].round(_DIGITS)
+def with_keys(crowd: Crowd, keys: Array) -> tuple[Votes, Array]:
+    """The votes on these items, brought here, and each one's position among them."""
+    votes = crowd.gathered(lambda votes: np.isin(votes.item.ids.keys, keys))
+    return votes, positions_in(votes.item.ids.keys, keys)
 
 
-def _as_one(options: list[_Question]) -> _Question:
-    """A vote on a question answers all its units, which have the same items."""
-    first = options[0].outcome
-    priority, gain, is_open = np.zeros((3, len(first.decisions.items)))
-    for option in options:
-        places = first.decisions.items.find(option.outcome.decisions.items.text[option.items])
-        priority[places] += option.priority[option.items]
-        gain[places] += option.gain[option.items]
-        is_open[places] = True
-    return _Question(first, np.flatnonzero(is_open), priority, gain)
+def _best_first(rows: Mapping[str, Any], n: int) -> Array:
+    """Among equals, the item with fewer votes comes first, and then one drawn by lot."""
+    priority = np.where(rows["votes"] == 0, np.inf, rows["priority"])
+    return np.lexsort((rows["lot"], rows["votes"], -priority.round(_DIGITS)))[:n]
 
 
-def _best(questions: Mapping[str | None, _Question], n: int) -> tuple[dict[str | None, Share], Array]:
-    """Each question's share of the best `n`, and the order of the shares' rows."""
-    keys = zip(*(question.sort_keys() for question in questions.values()), strict=True)
-    best = np.lexsort(list(map(np.concatenate, keys)))[:n]
-    rows, shares, start = np.sort(best), {}, 0
-    for name, outcome in questions.items():
-        items = outcome.items[rows[(rows >= start) & (rows < start + len(outcome.items))] - start]
-        shares[name], start = Share(outcome.outcome, outcome.gain[items], items), start + len(outcome.items)
-    return shares, np.searchsorted(rows, best)
+def _shortlist(decisions: Decisions, is_open: Array, n: int, seed: int, columns: Columns) -> Rows:
+    """A part's best `n` by the column `priority`. The best of all are among those of the parts."""
+    items, keys = np.flatnonzero(is_open), decisions.items.keys
+    every: Rows = {"key": keys, "lot": lots_of(keys, seed), "votes": decisions.votes, **columns}
+    return _at(every, items[_best_first({name: every[name][items] for name in _SORTED_BY}, n)])
+
+
+def _best(shortlists: Mapping[Name, Sequence[Rows]], n: int) -> tuple[dict[Name, Rows], Array]:
+    """Each question's rows among the best `n`, and the order of all those rows."""
+    lists = {name: one_under_another(parts) for name, parts in shortlists.items()}
+    best = _best_first({name: np.concatenate([rows[name] for rows in lists.values()]) for name in _SORTED_BY}, n)
+    places, chosen, start = np.sort(best), {}, 0
+    for name, rows in lists.items():
+        end = start + height(rows)
+        chosen[name], start = _at(rows, places[(places >= start) & (places < end)] - start), end
+    return chosen, np.searchsorted(places, best)
+
+
+def _in_each_part(outcomes: Sequence[Outcome], function: Callable[..., Found]) -> list[Found]:
+    """The function is given the first outcome's part and decisions, then the second's, and so on."""
+    first, *others = (
+        one for outcome in outcomes for one in (outcome.crowd.per_part(lambda part: part), outcome.decided)
+    )
+    return first.each(function, *others)
+
+
+def _is_open(part: Part) -> Array:
+    return np.ones(len(part.items), bool) if part.gold is None else np.asarray(part.gold == MISSING)
+
+
+def _seed(outcome: Outcome) -> int:
+    return getattr(outcome.model, "seed", 0)
 
 
 def usual_cost(outcome: Outcome) -> float:
     """Of a mistake."""
-    costs = outcome.costs
-    return 1.0 if costs is None or not costs.any() else float(costs[costs > 0].mean())
+    return 1.0 if outcome.costs is None else outcome.costs.usual_cost
 
 
-def _for_a_vote(outcome: Outcome, forecast: Forecast | None, priority: Array, gain: Array) -> _Question:
+def _for_votes(
+    *held: Any, worths: Sequence[Callable[..., tuple[Array, Statistics]]], n: int, seed: int
+) -> tuple[Rows, list[Statistics]]:
+    """A vote on a question answers all its units, which have the same items. Each unit has its own sums."""
+    first, totals = held[1], []
+    own = np.full((len(first.items), len(worths)), np.nan)  # where the unit is open
+    for unit, (worth, part, decisions) in enumerate(zip(worths, held[::2], held[1::2], strict=True)):
+        (priority, sums), items = worth(part, decisions), np.flatnonzero(_is_open(part))
+        is_aligned = decisions.items is first.items
+        own[items if is_aligned else first.items.find(decisions.items.text[items]), unit] = priority[items]
+        at_stake = (priority * decisions.votes)[items[decisions.votes[items] > 0]]
+        totals.append(sums | {"at_stake": at_stake.sum(), "open": np.array(len(at_stake))})
+    columns = {"priority": np.nansum(own, axis=1), "own": own}
+    return _shortlist(first, ~np.isnan(own).all(axis=1), n, seed, columns), totals
+
+
+def _gains(outcome: Outcome, forecast: Forecast | None, chosen: Chosen) -> Array:
     """The forecast says what a vote gains on the average item. The items share that by what each has at stake."""
-    votes, items = outcome.decisions.votes, open_items(outcome.crowd.votes)
-    if forecast is not None and forecast.votes > 1 and len(items := items[votes[items] > 0]):
-        at_stake, cast = priority * votes, np.maximum(votes, 2)  # a second vote can do little more than tie
-        slopes = forecast.slope * usual_cost(outcome) * ratio(at_stake, at_stake[items].mean())
-        gain = np.where(votes > 0, np.minimum(slopes / (cast * (cast + 1.0)), at_stake), gain)
-    return _Question.of(outcome, priority, gain)
+    gain, if_independent = kind_of(outcome.crowd).gains_of_votes(outcome, chosen)
+    if forecast is not None and forecast.votes > 1 and chosen.totals["open"]:
+        at_stake, cast = chosen.priority * chosen.votes, np.maximum(chosen.votes, 2)  # a second vote can only tie
+        slopes = (
+            forecast.slope * usual_cost(outcome) * ratio(at_stake, chosen.totals["at_stake"] / chosen.totals["open"])
+        )
+        gain = np.where(chosen.votes > 0, np.minimum(slopes / (cast * (cast + 1.0)), at_stake), gain)
+    return np.stack([np.where(np.isnan(chosen.priority), 0, gain), if_independent])
 
 
 def choose_votes(result: Consensus, n: int) -> Choice:
-    units = outcomes_of(result).units
+    units, asked = outcomes_of(result).units, outcomes_of(result).asked
     for unit in units.values():
         kind_of(unit.crowd).require("more_votes")
     forecasts = {name: Analysis(unit).forecast for name, unit in units.items() if kind_of(unit.crowd).has_classes}
-    asked = {
-        title: [_for_a_vote(units[name], forecasts.get(name), *kind.worth_of_vote(units[name])) for name in names]
-        for title, kind, names in outcomes_of(result).asked
-    }
-    shares, order = _best(
-        {
-            name: outcomes_asked[0] if len(outcomes_asked) == 1 else _as_one(outcomes_asked)
-            for name, outcomes_asked in asked.items()
-        },
-        n,
-    )
-    sheets = {}
-    for name, share in shares.items():
-        votes, items = share.outcome.crowd.votes, share.items
-        ids, outcomes = votes.item.ids.text[items], [option.outcome for option in asked[name]]
-        unshared = np.maximum(
-            share.gain, sum(kind_of(votes).gain_if_independent(one, one.decisions.items.find(ids)) for one in outcomes)
+    shortlists, totals = {}, dict[Name, Statistics]()
+    for title, kind, names in asked:
+        outcomes = [units[name] for name in names]
+        choose = partial(_for_votes, worths=list(map(kind.worth_of_vote, outcomes)), n=n, seed=_seed(outcomes[0]))
+        shortlists[title], sums = zip(*_in_each_part(outcomes, choose), strict=True)
+        totals |= dict(zip(names, map(add_up, zip(*sums, strict=True)), strict=True))
+    best, order = _best(shortlists, n)
+    sheets, shares = {}, []
+    for title, _, names in asked:
+        rows, outcome = best[title], units[names[0]]
+        gain, if_independent = np.add.reduce(
+            [
+                _gains(units[name], forecasts.get(name), Chosen(rows["key"], rows["votes"], priority, totals[name]))
+                for name, priority in zip(names, rows["own"].T, strict=True)
+            ]
         )
-        added: dict[str, Coded | Array | pl.Series] = {"gain": share.gain, "gain_unshared": unshared}
-        added["votes"] = share.outcome.decisions.votes[items]
+        votes, items = with_keys(outcome.crowd, rows["key"])
+        added = {"gain": gain, "gain_unshared": np.maximum(gain, if_independent), "votes": rows["votes"]}
         added |= {} if votes.anonymous else {"voted_by": _voters(votes, items)}
-        sheets[name] = _sheet(votes, items, added, name is not None)
-    return Choice(in_order(sheets, order), votes.kind, list(shares.values()), forecasts.get(None))
+        sheets[title] = _sheet(votes, items, added, title is not None)
+        shares.append(Share(outcome, gain, rows["votes"]))
+    return Choice(in_order(sheets, order), outcome.crowd.table_type, shares, forecasts.get(None))
+
+
+def _shown(decisions: Decisions, space: LabelSpace) -> Columns:
+    kind = kind_of(space)
+    return {"crowd_label": kind.answers(decisions, space.classes), **kind.for_reviewer(decisions)}
+
+
+def _for_reviews(
+    part: Part, decisions: Decisions, worth: Callable[..., Array], space: LabelSpace, n: int, seed: int
+) -> Rows:
+    loss = worth(part, decisions)
+    is_open = _is_open(part) & ((decisions.votes == 0) | ~np.isnan(loss))
+    return _shortlist(decisions, is_open, n, seed, {"priority": loss, **_shown(decisions, space)})
 
 
 def choose_reviews(result: Consensus, n: int) -> Choice:
     """Options have a row each, since a selection's empty cell would say "none" and not "unanswered"."""
-    questions = {}
-    for name, outcome in outcomes_of(result).units.items():
-        loss = kind_of(outcome.crowd).worth_of_review(outcome)
-        questions[name] = _Question.of(outcome, loss, loss)
-    shares, order = _best(questions, n)
-    sheets = {}
-    for name, share in shares.items():
-        votes = share.outcome.decisions.votes[share.items]
-        sheets[name] = review_sheet(share.outcome, share.items, name is not None, gain=share.gain, votes=votes)
-    return Choice(in_order(sheets, order), outcome.crowd.table_type, list(shares.values()))
+    units, shortlists = outcomes_of(result).units, {}
+    for name, outcome in units.items():
+        worth = kind_of(outcome.crowd).worth_of_review(outcome)
+        choose = partial(_for_reviews, worth=worth, space=outcome.crowd.space, n=n, seed=_seed(outcome))
+        shortlists[name] = _in_each_part([outcome], choose)
+    best, order = _best(shortlists, n)
+    sheets, shares = {}, []
+    for name, rows in best.items():
+        shown = {column: cells for column, cells in rows.items() if column not in ("key", *_SORTED_BY)}
+        added = shown | {"gain": rows["priority"], "votes": rows["votes"]}
+        sheets[name] = blank_sheet(*with_keys(units[name].crowd, rows["key"]), name is not None, added)
+        shares.append(Share(units[name], rows["priority"], rows["votes"]))
+    return Choice(in_order(sheets, order), outcome.crowd.table_type, shares)
 
 
-def review_sheet(outcome: Outcome, items: Array, in_job: bool, **added: Array) -> Columns:
-    shown = {"crowd_label": outcome.labels, **kind_of(outcome.crowd).for_reviewer(outcome)}
-    shown = {name: _at_rows(column, items) for name, column in shown.items()}
-    return blank_sheet(outcome.crowd.votes, items, in_job, {**shown, **added})
+def review_sheet(outcome: Outcome, items: Array, in_job: bool) -> Columns:
+    return blank_sheet(outcome.crowd.votes, items, in_job, _at(_shown(outcome.decisions, outcome.crowd.space), items))
 
 
 def blank_sheet(votes: Votes, items: Array, in_job: bool, added: Columns) -> Columns:
@@ -191,8 +229,8 @@ def _sheet(votes: Votes, items: Array, added: Columns, in_job: bool) -> Columns:
     return columns
 
 
-def _at_rows(column: Any, rows: Array) -> Any:
-    return column.at(rows) if isinstance(column, Coded) else column[rows]
+def _at(columns: Mapping[str, Any], rows: Array) -> Rows:
+    return {name: column.at(rows) if isinstance(column, Coded) else column[rows] for name, column in columns.items()}
 
 
 def _voters(votes: Votes, items: Array) -> Coded:
@@ -211,4 +249,4 @@ def _voters(votes: Votes, items: Array) -> Coded:
 
 def in_order(sheets: Mapping[str | None, Columns], order: Array) -> Columns:
     """One table of all questions' rows. `order` counts them as they stand, one sheet after another."""
-    return {name: _at_rows(column, order) for name, column in stacked_tables(sheets).items()}
+    return _at(stacked_tables(sheets), order)

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from crowdvote._analysis.choosing.choice import blank_sheet, in_order, lots_of, open_items
+from crowdvote._analysis.choosing.choice import blank_sheet, in_order, lots_of
 from crowdvote._analysis.estimating.groups import Groups, groups_of
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import OptionError
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.kind import Name, kind_of
+from crowdvote._votes.subsets import known_items
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
@@ -57,7 +58,7 @@ def _item_lots(votes: Votes, groups: Groups, seed: int) -> Array:
 
 def _draw(votes: Votes, groups: Groups, lots: Array, n: int, seed: int, blind: Outcome | None) -> tuple[Array, Array]:
     """The items, and their weights."""
-    items, drawn = open_items(votes), [(np.empty(0, np.intp), np.empty(0))]
+    items, drawn = np.flatnonzero(~known_items(votes)), [(np.empty(0, np.intp), np.empty(0))]
     items = items[np.lexsort((lots[items], groups.items.group[items]))]
     focus, starts = (
         None if blind is None else deviations_and_places(blind),

@@ -1,8 +1,7 @@
 """The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from itertools import product
+from functools import cache, cached_property
 from typing import cast
 
 import numpy as np
@@ -37,6 +36,7 @@ from crowdvote._model.annotators.reference import reference_beliefs
 from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
+from crowdvote._votes.gold_design import WEIGHTED, GoldDraw
 from crowdvote._votes.tables.frames import build_table
 from crowdvote._votes.votes import Votes
 
@@ -63,11 +63,8 @@ def _labelled_again(outcome: Outcome, votes: Votes, refit: bool = True) -> Outco
     """The same items with other gold or fewer votes, labelled as the outcome was."""
     model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
     label = unfitted(model).fit_predict if refit and outcome.fitted_here else model.predict
-    costs = None
-    if outcome.costs is not None:
-        costs = dict(zip(product(votes.label.ids.text, repeat=2), outcome.costs.ravel().tolist(), strict=True))
     with quietly():
-        return outcome_of(label(crowd.with_votes(votes), **given(costs=costs)))
+        return outcome_of(label(crowd.with_votes(votes), **given(costs=outcome.given_costs)))
 
 
 def _held_out(outcome: Outcome, sample: Array) -> tuple[Array, Array]:
@@ -304,11 +301,13 @@ class Analysis:
 
     @cached_property
     def forecast(self) -> Forecast:
-        votes, label = self.votes, partial(_labelled_again, self.outcome, refit=False)
         if self.measured is None:
-            return Forecast(self.outcome, label)
-        blind = self._blind or self.outcome  # only a design reads it
-        return Forecast(self.outcome, label, self.measured.value, gold_weights(votes, blind, "There is no forecast")[0])
+            return Forecast(self.outcome)
+        votes, blind = self.votes, self._blind or self.outcome  # only a design reads it
+        weights, keys = gold_weights(votes, blind, "There is no forecast")[0], votes.item.ids.keys
+        gold = np.flatnonzero(votes.sampled_items())
+        gold = gold[np.argsort(keys[gold])]
+        return Forecast(self.outcome, self.measured.value, GoldDraw(WEIGHTED, keys[gold], weights[gold]))
 
     def _forecast_of(self, method: str) -> Forecast:
         if method == self.outcome.method or not self.forecast.is_measured:
@@ -319,9 +318,7 @@ class Analysis:
     @cached_property
     def plan(self) -> PilotPlan:
         votes, forecast = self.votes, self.forecast
-        sizes = self.beliefs.sum(axis=0)
-        if forecast.is_measured:
-            sizes = np.bincount(np.maximum(np.asarray(votes.gold), 0), forecast.gold_weights, votes.n_classes)
+        sizes = forecast.class_sizes if forecast.is_measured else self.beliefs.sum(axis=0)
         confusion = normalised((self.beliefs.T @ self._by_item(self.cells.shares)).toarray())
         return PilotPlan(
             votes.classes,

@@ -22,6 +22,7 @@ from crowdvote._model.algorithm import unfitted
 from crowdvote._model.method import Method
 from crowdvote._model.results.consensus import Consensus, outcome_of
 from crowdvote._model.results.decision import Ties
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.costs import Costs
 from crowdvote._votes.families import Families
 from crowdvote._votes.gold import Gold, space_of, without_answers
@@ -49,10 +50,10 @@ class Entry(NamedTuple):
 ByQuestion = dict[Name, dict[str, Entry]]  # and then by method
 
 
-def _with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: Array) -> dict[str, Array]:
+def _with_cost(truth: Array, answers: Array, weights: Array, measure: Measure, costs: CostMatrix) -> dict[str, Array]:
     """The last column is the class. No label at all costs as much as the worst one."""
-    padded = np.column_stack([costs, costs.max(axis=1)])
-    cost = mean_per_draw(padded[truth[:, -1].astype(int), answers[:, -1].astype(int)], weights)
+    true, label = truth[:, -1].astype(int), answers[:, -1].astype(int)
+    cost = mean_per_draw(np.where(label < 0, costs.most[true], costs.at(true, label)), weights)
     return measure(truth[:, :-1], answers[:, :-1], weights) | {"cost": cost}
 
 

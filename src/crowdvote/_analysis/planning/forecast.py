@@ -1,15 +1,22 @@
 """What more votes per item would do for a method's labels, judged by what hiding votes does to them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from crowdvote._core.arrays import Array, ratio
-from crowdvote._core.errors import counted
+from crowdvote._core.arrays import Array, positions_in, ratio
+from crowdvote._core.errors import counted, quietly
+from crowdvote._core.options import given
+from crowdvote._engine.blocks import Block
+from crowdvote._engine.local import LocalCrowd
+from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
+from crowdvote._votes.gold_design import GoldDraw
+from crowdvote._votes.subsets import of_rows
 from crowdvote._votes.votes import Votes
 
 # benchmarks/forecast.py scores these on families of real sets that did not choose them.
@@ -20,24 +27,35 @@ REACH = 4  # times today's votes: as far as the forecast has been tested
 _MOST_ITEMS, _DRAWS = 3000, 4
 
 
+def _count_sizes(block: Block) -> Counter[int]:
+    return Counter(dict(zip(*np.unique(block.sizes, return_counts=True), strict=True)))
+
+
+def _first_keys(block: Block) -> tuple[Array, Array]:
+    """Of the items that were not reviewed, and of all. A block's keys rise."""
+    unreviewed = block.keys if block.reviewed is None else block.keys[~block.reviewed]
+    return unreviewed[:_MOST_ITEMS], block.keys[:_MOST_ITEMS]
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """Accuracy is taken to be linear in 1 / votes. The gold sets its level, and hiding votes shows its slope."""
 
     outcome: Outcome
-    label: Callable[[Votes], Outcome]  # other votes, by the same fit
     accuracy: float = np.nan  # today's, if gold measures it
-    gold_weights: Array | None = None  # then how many items each item's gold stands for
+    draw: GoldDraw | None = None  # then how many items each gold item stands for
 
     @property
     def is_measured(self) -> bool:
-        return self.gold_weights is not None
+        return self.draw is not None
 
     @cached_property
     def votes(self) -> int:
-        """Per item, today."""
-        sizes = self.outcome.decisions.votes
-        return round(float(np.median(sizes[sizes > 0])))
+        """Per item, today: the median."""
+        counts = sum(self.outcome.crowd.in_whole_blocks().each(_count_sizes), Counter[int]())
+        sizes, items = np.array(sorted(counts.items())).T
+        middle = np.searchsorted(items.cumsum(), [(items.sum() - 1) // 2, items.sum() // 2], side="right")
+        return round(float(sizes[middle].mean()))
 
     @property
     def furthest(self) -> int:
@@ -45,46 +63,58 @@ class Forecast:
         return REACH * self.votes if self.votes > 1 else 1
 
     @cached_property
-    def _items(self) -> Array:
+    def _keys(self) -> Array:
         """A sample of the voted items. No vote can change a reviewed label, so those count only if all are."""
-        votes, is_open = self.outcome.crowd.votes, self.outcome.decisions.votes > 0
-        if votes.reviewed is not None and (is_open & ~votes.reviewed).any():
-            is_open &= ~votes.reviewed
-        items = np.flatnonzero(is_open)
-        return np.asarray(items[np.argsort(votes.item.ids.keys[items])[:_MOST_ITEMS]])
+        found = self.outcome.crowd.in_whole_blocks().each(_first_keys)
+        unreviewed, every = map(np.concatenate, zip(*found, strict=True))
+        return np.sort(unreviewed if len(unreviewed) else every)[:_MOST_ITEMS]
 
     @cached_property
-    def _rows(self) -> Array:
+    def _sample(self) -> Votes:
         """The votes on those items and on the gold, item by item, in an order that the input's does not change."""
-        votes = self.outcome.crowd.votes
-        is_used = votes.sampled_items()
-        is_used[self._items] = True
-        rows = np.flatnonzero(is_used[votes.item.codes])
-        keys = votes.label.codes[rows], votes.annotator.codes[rows], votes.item.ids.keys[votes.item.codes[rows]]
-        return np.asarray(rows[np.lexsort(keys)])
+        keys = self._keys
+        votes = self.outcome.crowd.gathered(lambda votes: votes.sampled_items() | np.isin(votes.item.ids.keys, keys))
+        return of_rows(votes, np.lexsort((votes.label.codes, votes.annotator.codes, votes.item.keys())))
 
-    def _labels_from(self, rows: Array) -> Array:
-        votes = without_answers(self.outcome.crowd.votes)
-        soft = None if votes.soft is None else votes.soft.at(rows)
-        item, annotator, label = votes.item.at(rows), votes.annotator.at(rows), votes.label.at(rows)
-        some = replace(votes, item=item, annotator=annotator, label=label, soft=soft, times=None)
-        return self.label(some).decisions.label
+    @cached_property
+    def _items(self) -> Array:
+        return positions_in(self._sample.item.ids.keys, self._keys)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.bincount(self._sample.item.codes, minlength=self._sample.n_items)
+
+    @cached_property
+    def _priors(self) -> Array | None:
+        if not self.outcome.crowd.has_priors:
+            return None
+        keys = self._sample.item.ids.keys
+        voted = self.outcome.crowd.block_of(lambda block: np.isin(block.keys, keys))
+        return np.asarray(np.asarray(voted.priors)[positions_in(voted.keys, keys)])
+
+    def _labels_from(self, votes: Votes) -> Array:
+        """By the same fit."""
+        crowd = LocalCrowd(without_answers(votes), self._priors, self.outcome.crowd.pairs.families)
+        with quietly():
+            return outcome_of(
+                self.outcome.model.predict(crowd, **given(costs=self.outcome.given_costs))
+            ).decisions.label
 
     @cached_property
     def _labels(self) -> Array:
-        return self._labels_from(self._rows)
+        return self._labels_from(self._sample)
 
     def _thinned(self, kept: Array) -> Array:
         """draws x items: the labels when each item keeps that many of its votes."""
-        item, rng = self.outcome.crowd.votes.item.codes[self._rows], np.random.default_rng(0)
+        item, rng = self._sample.item.codes, np.random.default_rng(0)
         group = np.cumsum(np.diff(item, prepend=item[0]) != 0)
         is_kept = np.arange(len(item)) - np.searchsorted(group, group) < kept[item]
         orders = (np.lexsort((rng.random(len(item)), group)) for _ in range(_DRAWS))
-        return np.array([self._labels_from(self._rows[order[is_kept]]) for order in orders])
+        return np.array([self._labels_from(of_rows(self._sample, order[is_kept])) for order in orders])
 
     @cached_property
     def _half(self) -> Array:
-        return np.asarray(np.maximum(self.outcome.decisions.votes // 2, 1))
+        return np.asarray(np.maximum(self._sizes // 2, 1))
 
     @cached_property
     def _halved(self) -> Array:
@@ -104,10 +134,23 @@ class Forecast:
         """By votes per item: the share of the labels that differ from today's."""
         return {votes: self._share_changed(labels) for votes, labels in self._by_votes.items()}
 
+    @cached_property
+    def _gold(self) -> tuple[Array, Array, Array]:
+        """The gold items, their classes and their weights."""
+        sample, items = self._sample, np.flatnonzero(self._sample.sampled_items())
+        return items, np.asarray(sample.gold)[items], cast(GoldDraw, self.draw).weights_of(sample.item.ids.keys[items])
+
+    @property
+    def class_sizes(self) -> Array:
+        """As the gold measures them."""
+        return np.bincount(*self._gold[1:], self._sample.n_classes)
+
     def _loss(self, labels: Array) -> float:
         """In accuracy on the gold, against the labels from all votes."""
-        gold = self.outcome.crowd.votes.gold
-        return float(np.average((self._labels == gold) - (labels == gold).mean(axis=0), weights=self.gold_weights))
+        items, gold, weights = self._gold
+        return float(
+            np.average((self._labels[items] == gold) - (labels[:, items] == gold).mean(axis=0), weights=weights)
+        )
 
     @cached_property
     def measured(self) -> dict[int, float]:
@@ -119,7 +162,7 @@ class Forecast:
         """An item's chance of a right label rises by this times the fall in 1 / votes."""
         if self.votes == 1:
             return np.nan
-        span = np.mean(1 / self._half[self._items] - 1 / self.outcome.decisions.votes[self._items])
+        span = np.mean(1 / self._half[self._items] - 1 / self._sizes[self._items])
         accuracy, loss = (self.accuracy, self._loss(self._halved)) if self.is_measured else (_USUAL_ACCURACY, 0)
         rise = _CHANGE_WEIGHT * accuracy * self._share_changed(self._halved) + _LOSS_WEIGHT * loss
         return float(np.clip(ratio(np.array(rise), span), 0, (1 - accuracy) * self.votes))

@@ -5,7 +5,7 @@ deviations of that prior are averaged by their cross-validated likelihood.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -24,23 +24,11 @@ _FOLD_STREAM = np.uint64(0x666F6C64)  # apart from the lots of ties and of gold 
 _MOST_CLASSES = 20  # with coefficients of their own. Gold for more than these would be too thin.
 
 
-def _sampled(block: Block) -> dict[str, Array]:
-    sample = block.subset(np.flatnonzero(block.sampled))
-    parts = {name: getattr(sample, name) for name in ("matrix", "items", "keys", "gold", "priors", "soft")}
-    return {name: values for name, values in parts.items() if values is not None}
-
-
-def _joined(parts: list[Any]) -> Any:
-    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
-
-
 def gold_sample(crowd: Crowd) -> Block | None:
     """The gold items that have votes, as one block on this machine. None if they are too few, or not random."""
     if crowd.gold_items < LEAST_GOLD or warning_about_gold(crowd) is not None:
         return None
-    parts = list(crowd.in_whole_blocks().each(_sampled))
-    per_item = {name: _joined([part[name] for part in parts]) for name in parts[0]}
-    sample = Block(pairs=crowd.pairs, is_weighted=False, **per_item)
+    sample = crowd.block_of(lambda block: block.sampled)
     # In one order however the items are divided, since it decides the folds of equally difficult items.
     return sample.subset(np.argsort(sample.keys)) if len(sample) >= LEAST_GOLD else None
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -30,6 +30,7 @@ from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.markers import warn_of_near_twins
 from crowdvote._votes.scale import numbers_in
 from crowdvote._votes.tables.frames import Columns
@@ -176,7 +177,7 @@ class Marking(Kind):
         assert isinstance(learned, Learned)
         return learned
 
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+    def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         return partial(
             self._decide, crowd.votes, self._aligned(method, method.fitted_.annotators.find(crowd.annotators.text))
         )
@@ -286,17 +287,18 @@ class Marking(Kind):
         )
         return Display(found.pairwise.disagreement(self._way, n), meaning, columns, drawn, annotators.JUDGED)
 
-    def worth_of_review(self, outcome: Outcome) -> Array:
+    def worth_of_review(self, outcome: Outcome) -> Callable[[Part, Decisions], Array]:
+        return self._doubtful_marks
+
+    def _doubtful_marks(self, _: Part, decisions: Decisions) -> Array:
         """The expected number of wrong or missing marks among the disputed. Settled items need no review."""
-        decisions = outcome.decisions
         assert isinstance(decisions, MarkDecisions)
         merged, n = decisions.merged, len(decisions.items)
         risks = np.where(merged.kept, 1 - merged.confidence, merged.confidence) * merged.disputed
         is_open = (np.bincount(merged.item, merged.disputed, n) > 0) | (decisions.votes == 0)
         return np.where(is_open, np.bincount(merged.item, risks, n), np.nan)
 
-    def for_reviewer(self, outcome: Outcome) -> dict[str, Coded]:
-        decisions = outcome.decisions
+    def for_reviewer(self, decisions: Decisions) -> dict[str, Coded]:
         assert isinstance(decisions, MarkDecisions)
         settled = decisions.merged.kept & ~decisions.merged.disputed
         return {

@@ -1,6 +1,6 @@
 """Typed answers. A label is one text, which need not be any of the votes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -33,6 +33,7 @@ from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.cleaning import LabelColumn
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
@@ -127,7 +128,7 @@ class Text(Kind):
         if isinstance(learned := method.fitted_.learned, Learned):
             learned.weights()
 
-    def decider(self, method: Algorithm, crowd: Crowd, costs: Array | None) -> Decider:
+    def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         if method.ties == "abstain":
             raise OptionError("--ties is for classes, and these votes are texts. Leave it out.", code="kind")
         learned = method.fitted_.learned.aligned({"annotator": method.fitted_.annotators.find(crowd.annotators.text)})
@@ -199,5 +200,5 @@ class Text(Kind):
     def agreement(self, study: Study) -> list[Statistic]:
         return statistics(_typed(study.votes), study.draws)
 
-    def worth_of_review(self, outcome: Outcome) -> Array:
-        return np.asarray(1 - outcome.decisions.confidence)
+    def worth_of_review(self, outcome: Outcome) -> Callable[[Part, Decisions], Array]:
+        return lambda _, decisions: 1 - decisions.confidence

@@ -13,6 +13,7 @@ from crowdvote._core.memory import require_memory
 from crowdvote._core.threads import for_each
 from crowdvote._engine.blocks import Block, Rater, Scorer, certain_of_gold
 from crowdvote._engine.crowd import Part
+from crowdvote._votes.cost_matrix import CostMatrix
 
 Ties = Literal["random", "first", "abstain"]
 TIES = ("random", "first", "abstain")
@@ -142,10 +143,10 @@ def block_table(part: Part, scorer: Scorer, which: int) -> Array:
     return certain_of_gold(table, part.gold)
 
 
-def by_least_cost(block: Block, scorer: Scorer, costs: Array) -> tuple[Array, Array]:
+def by_least_cost(block: Block, scorer: Scorer, costs: CostMatrix) -> tuple[Array, Array]:
     """The scores are minus the expected costs, in units of the largest cost so that ties do not depend on the unit."""
     probabilities = scorer(block)[1]
-    return -(probabilities @ costs) / (costs.max() or 1), probabilities
+    return costs.expected(probabilities) / -(costs.most.max() or 1), probabilities
 
 
 def decide_by_score(part: Part, scorer: Scorer, ties: Ties, seed: int) -> Decisions:

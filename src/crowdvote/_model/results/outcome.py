@@ -17,6 +17,7 @@ from crowdvote._model.annotators.many import ManyClassReference
 from crowdvote._model.annotators.reference import ReferenceModel
 from crowdvote._model.annotators.table import Assessment, assess, reference_of
 from crowdvote._model.results.decision import Decisions
+from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.gold_design import as_drawn
 from crowdvote._votes.kind import kind_named, kind_of
 from crowdvote._votes.tables.frames import Columns
@@ -52,7 +53,7 @@ class Outcome:
     method: str
     remarks: Callable[[], list[str]]
     fitted_here: bool  # on this crowd, and not on an earlier one
-    costs: Array | None = None  # true class x label, if the labels are those of least expected cost
+    costs: CostMatrix | None = None  # if the labels are those of least expected cost
     news: tuple[str, ...] = ()  # what a model that was fitted earlier does not know
     likelier: Callable[[], str | None] | None = None  # finds another kind that the votes look like
     added: tuple[str, ...] = ()  # columns of text that the decisions have after the kept ones
@@ -64,6 +65,11 @@ class Outcome:
     @property
     def labels(self) -> Coded | Array:
         return kind_of(self.crowd).answers(self.decisions, self.crowd.classes)
+
+    @property
+    def given_costs(self) -> Any:
+        """For labelling other votes alike."""
+        return None if self.costs is None else self.costs.given
 
     def columns(self, probabilities: bool) -> Callable[[Decisions], Columns]:
         if probabilities:

@@ -63,13 +63,17 @@ def _stack_column(columns: Sequence[Column | None], heights: Sequence[int]) -> C
     return stacked([column or Coded(ids, np.full(size, MISSING)) for column, size in zip(coded, heights, strict=True)])
 
 
+def one_under_another(parts: Sequence[Columns]) -> dict[str, Any]:
+    heights = list(map(height, parts))
+    return {name: _stack_column([part.get(name) for part in parts], heights) for name in all_names(parts)}
+
+
 def stacked_tables(tables: Mapping[Name, Columns]) -> Columns:
     """The tables one under another, after a column of their questions, unless that is a lone one with no name."""
     if list(tables) == [None]:
         return tables[None]
-    heights, parts = list(map(height, tables.values())), tables.values()
-    columns = {name: _stack_column([part.get(name) for part in parts], heights) for name in all_names(parts)}
-    return {QUESTION: stacked(list(map(constant, tables, heights))), **columns}
+    parts = list(tables.values())
+    return {QUESTION: stacked(list(map(constant, tables, map(height, parts)))), **one_under_another(parts)}
 
 
 def _without_rows(columns: Columns) -> Columns:
