@@ -59,7 +59,7 @@ class Known:
 
     @cached_property
     def focus(self):
-        return deviations_and_places(self.blind)
+        return deviations_and_places(self.blind.decisions)
 
     @cached_property
     def majority(self):

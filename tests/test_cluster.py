@@ -214,6 +214,17 @@ def test_two_columns_name_an_item(client, votes, run):
     assert_same(pl.read_parquet("spread.parquet"), pl.read_parquet("local.parquet"))
 
 
+@pytest.mark.parametrize("flags", [["--votes", 30, "--method", "mv"], ["--gold-sample", 9, "--by", "first"]])
+def test_next_writes_what_one_machine_does(client, votes, run, flags):
+    table = pl.DataFrame(votes).drop_nulls()
+    table.with_columns(first=pl.col("item").str.head(6), item=pl.col("item").str.slice(6)).write_csv("v.csv")
+    command = ["next", "v.csv", "--item", "first,item", *flags]
+    alone = run(*command, "-o", "local.csv")
+    spread = run(*command, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.csv")
+    assert_frame_equal(pl.read_csv("spread.csv"), pl.read_csv("local.csv"))
+    assert spread.stderr.splitlines()[-2:] == alone.stderr.splitlines()[-2:]
+
+
 def test_free_text_is_noticed(client, votes, run):
     comments = votes[:200].assign(label=[f"comment {row}" for row in range(200)])
     comments.to_parquet("votes.parquet")
@@ -232,6 +243,19 @@ def test_times_come_back_as_times(client, run, dtype):
     spread, local = (pl.read_parquet(name).sort("item") for name in ("spread.parquet", "local.parquet"))
     assert spread["item"].dtype == dtype
     assert spread.equals(local)
+    run(
+        "next",
+        *command[1:],
+        "--reviews",
+        5,
+        "--engine",
+        "dask",
+        "--scheduler",
+        client.scheduler.address,
+        "-o",
+        "next.parquet",
+    )
+    assert pl.read_parquet("next.parquet")["item"].dtype == dtype
 
 
 def test_the_command_starts_its_own_cluster(run):

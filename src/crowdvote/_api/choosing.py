@@ -1,29 +1,27 @@
 """Where the next votes, reviews and gold should go."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from crowdvote._analysis.choosing.choice import choose_reviews, choose_votes
 from crowdvote._analysis.choosing.sampling import draw_gold
-from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._api.aggregating import aggregate
-from crowdvote._api.loading import load_with_gold
-from crowdvote._core.errors import InputError, OptionError, quoted, require_number, warn
-from crowdvote._engine.choice import Evidence
+from crowdvote._api.loading import Loaded, options_for
+from crowdvote._core.errors import OptionError, quoted, require_number, warn
+from crowdvote._engine.choice import Evidence, load_votes
+from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.signs import warning_about_gold
-from crowdvote._engine.local import LocalCrowd
 from crowdvote._model.results.consensus import Consensus, outcomes_of
-from crowdvote._votes.job import Job, questions_of
-from crowdvote._votes.tables.frames import Columns, build_table, library_of
+from crowdvote._votes.job import Job
+from crowdvote._votes.kind import Name, kind_of
+from crowdvote._votes.tables.frames import Columns, build_table
 from crowdvote._votes.tables.options import Duplicates, GoldDesign, ReadOptions, Scale, VoteKind, Where, names_in
 from crowdvote._votes.votes import Votes
 
 
 def _check(result: Any, n: int, has_options: bool) -> None:
     require_number("n", n, 1, whole=True)
-    if library_of(result) == "dask":
-        raise InputError("Items are chosen on one machine. Call .compute() on the Dask table first.")
     if isinstance(result, Consensus) and has_options:
         raise OptionError("This result is already made. Give those options to aggregate, or pass the votes here.")
 
@@ -104,16 +102,19 @@ def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
     return build_table(choice.table_type, choice.columns)
 
 
-def sample_gold(
-    data: Any, options: ReadOptions, evidence: Evidence, n: int, by: Sequence[str], focused: bool, seed: int
-) -> tuple[Votes | Job, Columns]:
-    """The votes as they were read, and the sheet to fill in."""
-    votes, evidence = load_with_gold(data, options, evidence, by=by, purpose="focus" if focused else None)
-    for name, one in questions_of(votes).items():  # the sample is to be joined with this gold
-        if not by and (warning := warning_about_gold(LocalCrowd(one))):
+def loaded_for_gold(votes: Votes | Job, evidence: Evidence, focused: bool) -> Loaded:
+    """Only a focused sample needs a fit, and so the families."""
+    return Loaded.of(votes, evidence if focused else replace(evidence, families=None), None)
+
+
+def sample_gold(crowds: Mapping[Name, Crowd], n: int, by: Sequence[str], focused: bool, seed: int) -> Columns:
+    """The sheet to fill in."""
+    for name, crowd in crowds.items():
+        if focused:
+            kind_of(crowd).require("focus")
+        if not by and (warning := warning_about_gold(crowd)):  # the sample is to be joined with this gold
             warn(warning if name is None else f"Question {quoted(name)}: {warning}")
-    blind = blind_outcomes(votes, evidence.families, seed) if focused else None
-    return votes, draw_gold(questions_of(votes), n, seed, by, blind)
+    return draw_gold(crowds, n, seed, by, focused)
 
 
 def gold_sample(
@@ -201,9 +202,11 @@ def gold_sample(
         raise OptionError(f"seed must be a whole number, not {seed!r}.")
     options = ReadOptions.of(locals())
     _check(result, n, options != ReadOptions() or gold is not None or reviewed is not None)
-    if isinstance(result, Consensus):
-        outcomes = outcomes_of(result)
-        answered = {str(name): outcome.crowd.votes for name, outcome in outcomes.units.items()}
-        result = result.votes if outcomes.job is None else replace(outcomes.job, questions=answered)
-    votes, drawn = sample_gold(result, options, Evidence(gold, reviewed), n, names_in(by), focused, int(seed))
-    return build_table(next(iter(questions_of(votes).values())).kind, drawn)
+    if isinstance(result, Consensus):  # the sample is the one that its votes and answers alone would give
+        judged = {name: outcome.judged_crowd for name, outcome in outcomes_of(result).units.items()}
+        crowds = {name: crowd.over(replace(crowd.pairs, families=None)) for name, crowd in judged.items()}
+    else:
+        read = load_votes(result, options_for(result, options, names_in(by)), Evidence(gold, reviewed))
+        crowds = loaded_for_gold(*read, focused).crowds
+    drawn = sample_gold(crowds, n, names_in(by), focused, int(seed))
+    return build_table(next(iter(crowds.values())).table_type, drawn)

@@ -85,7 +85,7 @@ class Loaded:
 
     @classmethod
     def of(
-        cls, votes: Votes | Job, evidence: Evidence, purpose: Ability, model: Method | JobModel | None = None
+        cls, votes: Votes | Job, evidence: Evidence, purpose: Ability | None, model: Method | JobModel | None = None
     ) -> "Loaded":
         """From what `load_votes` gives."""
         votes, unattached = _with_gold(votes, evidence, purpose, model)

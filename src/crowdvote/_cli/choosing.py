@@ -2,8 +2,10 @@
 
 from typing import Annotated
 
+from crowdvote._cli import cluster
 from crowdvote._cli.inputs import (
     CostsFile,
+    Engine,
     FamiliesFile,
     GoldFiles,
     MethodName,
@@ -11,11 +13,12 @@ from crowdvote._cli.inputs import (
     Paths,
     Reading,
     ReviewedFiles,
+    Scheduler,
     Seed,
     option,
     reads_votes,
 )
-from crowdvote._cli.outputs import check_tables, emit, say_what_was_read
+from crowdvote._cli.outputs import check_tables, emit
 from crowdvote._cli.terminal import say
 from crowdvote._core.errors import OptionError, require_number, warn
 from crowdvote._core.options import given
@@ -47,14 +50,18 @@ def next_command(
     costs: CostsFile = None,
     method: MethodName = None,
     seed: Seed = 0,
+    engine: Engine = "local",
+    scheduler: Scheduler = None,
 ) -> None:
     """Choose the items to send out for more votes, for review or for gold."""
     from crowdvote._analysis.choosing import advice, choice
-    from crowdvote._api.choosing import sample_gold
-    from crowdvote._engine.choice import Evidence, load_votes
+    from crowdvote._api.choosing import loaded_for_gold, sample_gold
+    from crowdvote._api.loading import options_for
+    from crowdvote._engine.choice import Evidence
     from crowdvote._jobs.model import label_votes
     from crowdvote._methods import make_method
-    from crowdvote._votes.job import questions_of
+    from crowdvote._model.results.consensus import outcomes_of
+    from crowdvote._model.results.outcomes import reading_lines
     from crowdvote._votes.tables.frames import build_table
     from crowdvote._votes.tables.options import ReadOptions, names_in
 
@@ -65,24 +72,26 @@ def next_command(
     require_number(flag, n, 1, whole=True)
     if gold_sample is None and (by is not None or focused):
         raise OptionError("--by and --focused are for --gold-sample.")
-    options, evidence = ReadOptions.of(reading), Evidence(gold, reviewed, families, costs=costs)
+    options, evidence = (
+        options_for(paths, ReadOptions.of(reading), names_in(by)),
+        Evidence(gold, reviewed, families, costs=costs),
+    )
+    on_dask = cluster.wants_dask(engine, scheduler)
     check_tables([output], [*paths, *evidence.paths])
     model = make_method(method or "auto", seed=seed)
-    if gold_sample is not None:
-        unused = given(**{"--method": method, "--costs": costs, "--families": None if focused else families})
-        if unused:
-            warn(f"A gold sample does not depend on {' or '.join(unused)}.")
-        loaded, columns = sample_gold(paths, options, evidence, n, names_in(by), focused, seed)
-        lines = (
-            advice.advice_on_gold(questions_of(loaded), n)
-            if by is None and not focused
-            else advice.advice_on_designed_gold(columns)
-        )
-    else:
-        loaded, evidence = load_votes(paths, options, evidence)
-        result = label_votes(model, loaded, evidence)
-        chosen = (choice.choose_votes if votes else choice.choose_reviews)(result, n)
-        columns, lines = chosen.columns, (advice.advice_on_votes if votes else advice.advice_on_reviews)(chosen, n)
+    unused = given(**{"--method": method, "--costs": costs, "--families": None if focused else families})
+    if gold_sample is not None and unused:
+        warn(f"A gold sample does not depend on {' or '.join(unused)}.")
+    with cluster.opened(paths, options, evidence, on_dask, scheduler, output) as (loaded, evidence, _):
+        if gold_sample is not None:
+            crowds = loaded_for_gold(loaded, evidence, focused).crowds
+            columns = sample_gold(crowds, n, names_in(by), focused, seed)
+            is_plain = by is None and not focused
+            lines = advice.advice_on_gold(crowds, n) if is_plain else advice.advice_on_designed_gold(columns)
+        else:
+            result = label_votes(model, loaded, evidence)
+            crowds = {name: outcome.crowd for name, outcome in outcomes_of(result).units.items()}
+            chosen = (choice.choose_votes if votes else choice.choose_reviews)(result, n)
+            columns, lines = chosen.columns, (advice.advice_on_votes if votes else advice.advice_on_reviews)(chosen, n)
     emit(build_table("polars", columns), output)
-    say_what_was_read(loaded)
-    say(*lines)
+    say(*reading_lines(loaded, crowds), *lines)

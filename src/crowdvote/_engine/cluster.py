@@ -10,7 +10,8 @@ import dask
 import numpy as np
 import polars as pl
 
-from crowdvote._core.coding.ids import Coded, Ids
+from crowdvote._core.arrays import Array
+from crowdvote._core.coding.ids import Coded, Ids, from_text
 from crowdvote._core.errors import located, warn
 from crowdvote._core.progress import report_progress
 from crowdvote._engine import shards
@@ -203,6 +204,13 @@ class ClusterCrowd(Crowd):
         crowd.annotators, crowd.gold_draw = annotators, draw
         crowd.shards = dask.persist(*on_shards(self.shards, _cut_again, (change, pairs)))
         return crowd
+
+    def gathered(self, wanted: Callable[[Votes], Array]) -> Votes:
+        votes = super().gathered(wanted)
+        if self.item_type is None:
+            return votes
+        items = replace(votes.item.ids, values=from_text(votes.item.ids.text, self.item_type))
+        return replace(votes, item=Coded(items, votes.item.codes))
 
     def describe(self) -> list[str]:
         return describe_reading(self.description, self.dropped, self.notes)

@@ -6,14 +6,13 @@ import numpy as np
 
 from crowdvote._analysis.choosing.choice import Choice, Share, usual_cost
 from crowdvote._core.arrays import wilson_interval
-from crowdvote._core.coding.ids import MISSING
 from crowdvote._core.errors import counted
+from crowdvote._engine.crowd import Crowd
 from crowdvote._model.results.stacking import height
 from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.job import QUESTION
 from crowdvote._votes.kind import kind_of
 from crowdvote._votes.tables.frames import Columns
-from crowdvote._votes.votes import Votes
 
 _FILL_IN = "Have the label column filled in from the top, skipping none, and pass the file as --gold."
 LEAST_GAIN = 0.01  # of an average mistake. An answer that gains less is called not worth buying.
@@ -87,13 +86,13 @@ def advice_on_reviews(choice: Choice, n: int) -> list[str]:
     return lines + (["Have the label column filled in, and pass the file as --reviewed."] if labelled or rated else [])
 
 
-def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
+def advice_on_gold(questions: Mapping[str | None, Crowd], n: int) -> list[str]:
     """For the question that will have the least gold."""
     sizes = []
-    for votes in questions.values():
-        unknown = votes.n_items if votes.gold is None else int(np.count_nonzero(votes.gold == MISSING))
-        if unknown:
-            sizes.append((int(votes.sampled_items().sum()) + min(n, unknown), min(n, unknown), unknown))
+    for crowd in questions.values():
+        items = sum(crowd.per_part(lambda part: part.items).each(len))
+        if unknown := items - crowd.gold_items - crowd.reviewed_items:
+            sizes.append((crowd.gold_items + min(n, unknown), min(n, unknown), unknown))
     if not sizes:
         return ["Gold and reviews fix every item, so there is nothing to draw."]
     total, drawn, unknown = min(sizes)
@@ -108,7 +107,7 @@ def advice_on_gold(questions: Mapping[str | None, Votes], n: int) -> list[str]:
     lines.append(_FILL_IN)
     if total > drawn:
         lines.append("The earlier gold is not in it. Name both files, each with --gold.")
-    if any(votes.reviewed is not None for votes in questions.values()):
+    if any(crowd.reviewed_items for crowd in questions.values()):
         order = "If all the gold is drawn after the reviews" if total > drawn else "As reviewed items were passed over"
         lines.append(f"{order}, give estimate --gold-drawn after.")
     return lines

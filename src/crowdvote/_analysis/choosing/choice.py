@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.diagnostics.gold_check import GoldCheck
 from crowdvote._analysis.planning.forecast import Forecast
 from crowdvote._core.arrays import Array, positions_in, ratio, stable_uniform
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded
 from crowdvote._core.errors import InputError
-from crowdvote._engine.crowd import Crowd, Found, Part, Statistics, add_up
+from crowdvote._engine.crowd import Crowd, Part, Statistics, add_up
 from crowdvote._kinds.kind import Chosen
 from crowdvote._model.results.consensus import Consensus, outcomes_of
 from crowdvote._model.results.decision import Decisions
-from crowdvote._model.results.outcome import Outcome
+from crowdvote._model.results.outcome import Outcome, in_each_part
 from crowdvote._model.results.stacking import height, one_under_another, stacked_tables
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.gold_design import WEIGHT
@@ -87,14 +87,6 @@ def _best(shortlists: Mapping[Name, Sequence[Rows]], n: int) -> tuple[dict[Name,
     return chosen, np.searchsorted(places, best)
 
 
-def _in_each_part(outcomes: Sequence[Outcome], function: Callable[..., Found]) -> list[Found]:
-    """The function is given the first outcome's part and decisions, then the second's, and so on."""
-    first, *others = (
-        one for outcome in outcomes for one in (outcome.crowd.per_part(lambda part: part), outcome.decided)
-    )
-    return first.each(function, *others)
-
-
 def _is_open(part: Part) -> Array:
     return np.ones(len(part.items), bool) if part.gold is None else np.asarray(part.gold == MISSING)
 
@@ -140,12 +132,12 @@ def choose_votes(result: Consensus, n: int) -> Choice:
     units, asked = outcomes_of(result).units, outcomes_of(result).asked
     for unit in units.values():
         kind_of(unit.crowd).require("more_votes")
-    forecasts = {name: Analysis(unit).forecast for name, unit in units.items() if kind_of(unit.crowd).has_classes}
+    forecasts = {name: GoldCheck(unit).forecast for name, unit in units.items() if kind_of(unit.crowd).has_classes}
     shortlists, totals = {}, dict[Name, Statistics]()
     for title, kind, names in asked:
         outcomes = [units[name] for name in names]
         choose = partial(_for_votes, worths=list(map(kind.worth_of_vote, outcomes)), n=n, seed=_seed(outcomes[0]))
-        shortlists[title], sums = zip(*_in_each_part(outcomes, choose), strict=True)
+        shortlists[title], sums = zip(*in_each_part(outcomes, choose), strict=True)
         totals |= dict(zip(names, map(add_up, zip(*sums, strict=True)), strict=True))
     best, order = _best(shortlists, n)
     sheets, shares = {}, []
@@ -165,17 +157,13 @@ def choose_votes(result: Consensus, n: int) -> Choice:
     return Choice(in_order(sheets, order), outcome.crowd.table_type, shares, forecasts.get(None))
 
 
-def _shown(decisions: Decisions, space: LabelSpace) -> Columns:
-    kind = kind_of(space)
-    return {"crowd_label": kind.answers(decisions, space.classes), **kind.for_reviewer(decisions)}
-
-
 def _for_reviews(
     part: Part, decisions: Decisions, worth: Callable[..., Array], space: LabelSpace, n: int, seed: int
 ) -> Rows:
     loss = worth(part, decisions)
     is_open = _is_open(part) & ((decisions.votes == 0) | ~np.isnan(loss))
-    return _shortlist(decisions, is_open, n, seed, {"priority": loss, **_shown(decisions, space)})
+    shown = {"crowd_label": kind_of(space).answers(decisions, space.classes), **kind_of(space).for_reviewer(decisions)}
+    return _shortlist(decisions, is_open, n, seed, {"priority": loss, **shown})
 
 
 def choose_reviews(result: Consensus, n: int) -> Choice:
@@ -184,7 +172,7 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
     for name, outcome in units.items():
         worth = kind_of(outcome.crowd).worth_of_review(outcome)
         choose = partial(_for_reviews, worth=worth, space=outcome.crowd.space, n=n, seed=_seed(outcome))
-        shortlists[name] = _in_each_part([outcome], choose)
+        shortlists[name] = in_each_part([outcome], choose)
     best, order = _best(shortlists, n)
     sheets, shares = {}, []
     for name, rows in best.items():
@@ -193,10 +181,6 @@ def choose_reviews(result: Consensus, n: int) -> Choice:
         sheets[name] = blank_sheet(*with_keys(units[name].crowd, rows["key"]), name is not None, added)
         shares.append(Share(units[name], rows["priority"], rows["votes"]))
     return Choice(in_order(sheets, order), outcome.crowd.table_type, shares)
-
-
-def review_sheet(outcome: Outcome, items: Array, in_job: bool) -> Columns:
-    return blank_sheet(outcome.crowd.votes, items, in_job, _at(_shown(outcome.decisions, outcome.crowd.space), items))
 
 
 def blank_sheet(votes: Votes, items: Array, in_job: bool, added: Columns) -> Columns:

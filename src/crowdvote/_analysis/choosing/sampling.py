@@ -1,14 +1,18 @@
 """Drawing items for an expert to label as gold: at random, by group, or with more of the doubtful ones."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from crowdvote._analysis.choosing.choice import blank_sheet, in_order, lots_of
-from crowdvote._analysis.estimating.groups import Groups, groups_of
+from crowdvote._analysis.choosing.choice import blank_sheet, in_order, lots_of, with_keys
+from crowdvote._analysis.estimating.groups import Grouping, Groups
+from crowdvote._analysis.estimating.standing import blind_outcome
+from crowdvote._analysis.estimating.study import each_question
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import OptionError
-from crowdvote._model.results.outcome import Outcome
+from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._model.results.decision import Decisions
 from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.kind import Name, kind_of
 from crowdvote._votes.subsets import known_items
@@ -40,12 +44,11 @@ def focused_draw(deviations: Array, places: Array, lots: Array, n: int, start: f
     return rows, 1 / chances[rows]
 
 
-def deviations_and_places(blind: Outcome) -> tuple[Array, Array]:
-    """Per item: how far the truth may be from the crowd's answer, and that answer."""
-    decisions = blind.decisions
-    if not kind_of(blind.crowd).has_classes:
+def deviations_and_places(decisions: Decisions, has_classes: bool = True) -> tuple[Array, Array]:
+    """Per item: how far the truth may be from the crowd's answer, or NaN if nothing says, and that answer."""
+    if not has_classes:
         rating, low, high = np.asarray(decisions.ratings)
-        return np.nan_to_num(high - low, nan=np.nanmax(high - low)).round(9), np.nan_to_num(rating).round(9)
+        return high - low, np.nan_to_num(rating).round(9)
     confidence = np.nan_to_num(decisions.confidence, nan=0.5).clip(0.5)
     return np.sqrt(confidence * (1 - confidence)).round(9), decisions.label
 
@@ -56,49 +59,62 @@ def _item_lots(votes: Votes, groups: Groups, seed: int) -> Array:
     return lots if groups.unit_keys is None else lots_of(groups.unit_keys, seed) + 1e-9 * lots
 
 
-def _draw(votes: Votes, groups: Groups, lots: Array, n: int, seed: int, blind: Outcome | None) -> tuple[Array, Array]:
-    """The items, and their weights."""
-    items, drawn = np.flatnonzero(~known_items(votes)), [(np.empty(0, np.intp), np.empty(0))]
-    items = items[np.lexsort((lots[items], groups.items.group[items]))]
-    focus, starts = (
-        None if blind is None else deviations_and_places(blind),
-        lots_of(np.arange(groups.items.n_groups, dtype=np.uint64), seed),
-    )
-    for members, start in zip(np.split(items, np.cumsum(groups.items.among(items).sizes)[:-1]), starts, strict=True):
-        if focus is None:
-            drawn.append((members[:n], np.full(len(members[:n]), max(len(members) / n, 1))))
-        else:
-            rows, weights = focused_draw(focus[0][members], focus[1][members], lots[members], n, start)
+def _by_group(rows: Statistics, n_groups: int) -> list[Array]:
+    """Each group's rows, from the lowest lot."""
+    order = np.lexsort((rows["lot"], rows["group"]))
+    return np.split(order, np.bincount(rows["group"], minlength=n_groups).cumsum()[:-1])
+
+
+def _candidates(part: Part, blind: Decisions | None = None, *, grouping: Grouping, n: int, seed: int) -> Statistics:
+    """The unknown items that may be drawn. For a focused draw that is all, and otherwise each group's lowest lots."""
+    votes = part.votes
+    groups, items = grouping.of_part(votes), np.flatnonzero(~known_items(votes))
+    rows = {"key": votes.item.ids.keys, "lot": _item_lots(votes, groups, seed), "group": groups.items.group}
+    of_part = {"sizes": groups.items.among(items).sizes[None]}
+    if blind is None:
+        members = _by_group({name: values[items] for name, values in rows.items()}, grouping.n_groups)
+        items = items[np.concatenate([some[:n] for some in members])]
+    else:
+        rows["deviation"], rows["place"] = deviations_and_places(blind, kind_of(votes).has_classes)
+        of_part["widest"] = np.fmax.reduce(rows["deviation"], initial=0, keepdims=True)
+    return {name: values[items] for name, values in rows.items()} | of_part
+
+
+def _draw(crowd: Crowd, by: Sequence[str], n: int, seed: int, focused: bool) -> tuple[Array, Array, Array]:
+    """The items' keys, weights and lots."""
+    grouping = Grouping.of(crowd, by)
+    beside = [blind_outcome(crowd, seed).decided] if focused else []
+    parts = crowd.per_part(lambda part: part).each(partial(_candidates, grouping=grouping, n=n, seed=seed), *beside)
+    found = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    starts, drawn = lots_of(np.arange(grouping.n_groups, dtype=np.uint64), seed), []
+    for members, size, start in zip(_by_group(found, len(starts)), found["sizes"].sum(axis=0), starts, strict=True):
+        if focused:
+            deviations = np.nan_to_num(found["deviation"][members], nan=found["widest"].max()).round(9)
+            rows, weights = focused_draw(deviations, found["place"][members], found["lot"][members], n, start)
             drawn.append((members[rows], weights))
-    items, weights = map(np.concatenate, zip(*drawn, strict=True))
-    return items, weights
+        else:
+            drawn.append((members[:n], np.full(len(members[:n]), max(size / n, 1))))
+    rows, weights = map(np.concatenate, zip(*drawn, strict=True))
+    return found["key"][rows], weights, found["lot"][rows]
 
 
-def draw_gold(
-    questions: Mapping[Name, Votes],
-    n: int,
-    seed: int,
-    by: Sequence[str] = (),
-    blind: Mapping[Name, Outcome] | None = None,
-) -> Columns:
-    """`n` unknown items of each question and group, focused if there are `blind` fits. The lowest lots come first.
+def draw_gold(crowds: Mapping[Name, Crowd], n: int, seed: int, by: Sequence[str], focused: bool) -> Columns:
+    """`n` unknown items of each question and group. The lowest lots come first.
 
     An item has one lot, so its questions come together, and a larger sample that is not focused extends a smaller.
     """
-    drawn = {}
-    for name, votes in questions.items():
-        lots = _item_lots(votes, groups := groups_of(votes, by), seed)
-        items, weights = _draw(votes, groups, lots, n, seed, None if blind is None else blind[name])
-        drawn[name] = items, weights, lots[items]
-    is_weighted = blind is not None or any(len(np.unique(weights)) > 1 for _, weights, _ in drawn.values())
-    if any(votes.gold_draw or (is_weighted and votes.sampled_items().any()) for votes in questions.values()):
+    drawn = {name: _draw(crowd, by, n, seed, focused) for name, crowd in each_question(crowds)}
+    is_weighted = focused or any(len(np.unique(weights)) > 1 for _, weights, _ in drawn.values())
+    if any(crowd.gold_draw or (is_weighted and crowd.gold_items) for crowd in crowds.values()):
         raise OptionError(
             "The earlier gold and this sample would have unequal chances of being drawn, so they could not be joined. "
             "Draw one larger sample without --gold, and give the earlier gold with --reviewed.",
             code="gold-design",
         )
     sheets = {
-        name: blank_sheet(questions[name], items, name is not None, {WEIGHT: weights.round(4)} if is_weighted else {})
-        for name, (items, weights, _) in drawn.items()
+        name: blank_sheet(
+            *with_keys(crowds[name], keys), name is not None, {WEIGHT: weights.round(4)} if is_weighted else {}
+        )
+        for name, (keys, weights, _) in drawn.items()
     }
     return in_order(sheets, np.argsort(np.concatenate([lots for _, _, lots in drawn.values()]), kind="stable"))

@@ -1,6 +1,6 @@
 """The figures behind a diagnosis, as arrays. Its tables, findings and charts are all made of these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import cast
 
@@ -9,44 +9,22 @@ import polars as pl
 from scipy import sparse
 
 from crowdvote._analysis.diagnostics.bias import Bias, measure_bias
-from crowdvote._analysis.diagnostics.measured import (
-    Commonest,
-    accuracy_of_surest,
-    commonest_answer,
-    reviewed_through,
-    share_after_reviews,
-)
-from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights, share_of_rest
+from crowdvote._analysis.diagnostics.gold_check import Accuracy, GoldCheck, labelled_again
+from crowdvote._analysis.diagnostics.measured import accuracy_of_surest
 from crowdvote._analysis.planning.forecast import Forecast
 from crowdvote._analysis.planning.plan import MOST_VOTES, PilotPlan
-from crowdvote._core.arrays import Array, normalised, ratio, wilson_interval
+from crowdvote._core.arrays import Array, normalised, ratio
 from crowdvote._core.coding.ids import MISSING
-from crowdvote._core.errors import InputError, quietly
-from crowdvote._core.options import given
+from crowdvote._core.errors import quietly
 from crowdvote._engine.cells import Cells
-from crowdvote._engine.fitting.classes import ClassFit
-from crowdvote._engine.fitting.correction import FOLDS
-from crowdvote._engine.fitting.signs import LEAST_GOLD, warning_about_gold
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._methods import make_method
-from crowdvote._methods.auto.method import Auto
-from crowdvote._model.algorithm import unfitted
 from crowdvote._model.annotators.many import ManyClassReference, candidate_beliefs
 from crowdvote._model.annotators.reference import reference_beliefs
 from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
-from crowdvote._votes.gold_design import WEIGHTED, GoldDraw
 from crowdvote._votes.tables.frames import build_table
-from crowdvote._votes.votes import Votes
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    value: float
-    low: float | None = None
-    high: float | None = None
-    gold_items: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,37 +37,11 @@ class Disputes:
     without_majority: int  # no class has more than half
 
 
-def _labelled_again(outcome: Outcome, votes: Votes, refit: bool = True) -> Outcome:
-    """The same items with other gold or fewer votes, labelled as the outcome was."""
-    model, crowd = outcome.model, cast(LocalCrowd, outcome.crowd)
-    label = unfitted(model).fit_predict if refit and outcome.fitted_here else model.predict
-    with quietly():
-        return outcome_of(label(crowd.with_votes(votes), **given(costs=outcome.given_costs)))
-
-
-def _held_out(outcome: Outcome, sample: Array) -> tuple[Array, Array]:
-    """Per item: its label and confidence. Those of the gold `sample` are from a fit that was not shown the item."""
-    model, votes, learned = outcome.model, outcome.crowd.votes, outcome.model.fitted_.learned
-    labels, confidence = outcome.decisions.label.copy(), outcome.decisions.confidence.copy()
-    is_own_fit = outcome.fitted_here and outcome.costs is None and isinstance(learned, ClassFit)
-    if is_own_fit and (found := learned.held_out(outcome.crowd, model.goal == "balanced")):
-        labels[sample] = MISSING
-        labels[found[0]], confidence[found[0]] = found[1:]
-        return labels, np.nan_to_num(confidence)
-    sample, folds = sample[np.argsort(votes.item.ids.keys[sample])], FOLDS if outcome.fitted_here else 1
-    for hidden in (sample[fold::folds] for fold in range(folds)):
-        shown = np.array(votes.gold)
-        shown[hidden] = MISSING
-        again = _labelled_again(outcome, replace(votes, gold=shown)).decisions
-        labels[hidden], confidence[hidden] = again.label[hidden], again.confidence[hidden]
-    return labels, np.nan_to_num(confidence)
-
-
 class Analysis:
     def __init__(self, outcome: Outcome) -> None:
         self.outcome, self.votes, self.decisions = outcome, outcome.crowd.votes, outcome.decisions
         self.crowd = cast(LocalCrowd, outcome.judged_crowd)  # no other has its votes here
-        self.labels = self.decisions.label
+        self.labels, self.check = self.decisions.label, GoldCheck(outcome)
         self.is_gold = np.zeros(len(self.labels), bool) if self.votes.gold is None else self.votes.gold >= 0
 
     @cached_property
@@ -139,25 +91,13 @@ class Analysis:
         return np.select([(majority == 0) & (labels > 0), shrinks], ["loses", "shrinks"], "")
 
     @cached_property
-    def _auto(self) -> Outcome:
-        if isinstance(self.outcome.model, Auto):
-            return self.outcome
-        with quietly():
-            return outcome_of(Auto().fit_predict(self.outcome.crowd))  # with any item priors
-
-    @cached_property
     def without_gold(self) -> Outcome:
-        return _labelled_again(self.outcome, without_answers(self.votes))
+        return labelled_again(self.outcome, without_answers)
 
     @cached_property
     def chances(self) -> Array:
-        """Each label's chance of being right. `auto` judges the labels of every other method."""
-        judged, rows = self._auto, np.arange(len(self.labels))
-        if judged is self.outcome:
-            return np.nan_to_num(self.decisions.confidence)
-        by_cell = judged.by_candidate()
-        chances = (judged.decisions.probabilities if by_cell is None else by_cell[1])[rows, self.labels]
-        return np.where(self.is_gold, 1.0, np.where(self.labels >= 0, chances, 0.0))
+        """Each label's chance of being right."""
+        return np.concatenate(self.check.in_each_part(lambda *held, chances_of: chances_of(*held)))
 
     def runners_up(self, rows: Array) -> Array:
         """The best class after the label, or MISSING. With many classes it is one that has votes."""
@@ -194,63 +134,9 @@ class Analysis:
         """Those with a label that neither gold nor a review fixes."""
         return np.flatnonzero(~self.is_gold & (self.labels >= 0))
 
-    @cached_property
-    def _sample(self) -> Array:
-        return np.flatnonzero(self.votes.sampled_items() & (self.decisions.votes > 0))
-
-    @cached_property
-    def _blind(self) -> Outcome | None:
-        return None if self.votes.gold_draw is None else blind_outcome(self.crowd)
-
-    @cached_property
-    def unseen(self) -> tuple[Array, Array]:
-        """Per item: the label and its confidence, as if the item were not gold."""
-        return _held_out(self.outcome, self._sample)
-
-    @cached_property
-    def unseen_chances(self) -> Array:
-        """`chances`, as if the item were not gold. A gold item whose label is not auto's gets the most that is left."""
-        labels, confidence = self.unseen if self._auto is self.outcome else _held_out(self._auto, self._sample)
-        of_gold = np.where(labels == self.unseen[0], confidence, np.minimum(confidence, 1 - confidence))
-        return np.where(self.votes.sampled_items(), of_gold, self.chances)
-
-    @cached_property
-    def _before_reviews(self) -> "Analysis":
-        gold = np.where(np.asarray(self.votes.reviewed), MISSING, np.asarray(self.votes.gold))
-        return Analysis(_labelled_again(self.outcome, replace(self.votes, gold=gold, reviewed=None)))
-
-    @cached_property
-    def _represented(self) -> Array:
-        """Per item. Gold among the doubtful items that reviews have since cleared says nothing of the rest."""
-        is_voted, is_gold = self.decisions.votes > 0, self.votes.sampled_items()
-        if self.votes.reviewed is None or not len(self.open_items):
-            return np.asarray(is_voted)
-        chances = self._before_reviews.unseen_chances
-        rest = is_voted & ~reviewed_through(chances, self.votes.reviewed, is_voted & ~is_gold)
-        if np.count_nonzero(rest & is_gold) < LEAST_GOLD or not rest[self.open_items].any():
-            return np.asarray(is_voted)
-        return np.asarray(is_voted if np.isnan(share_of_rest(self.votes, is_gold, self._blind, rest)[0]) else rest)
-
-    @cached_property
+    @property
     def measured(self) -> Accuracy | None:
-        """Of the labels that neither gold nor a review fixes, or of further items if there are none."""
-        votes, sample = self.votes, self._sample
-        if len(sample) < LEAST_GOLD or warning_about_gold(self.outcome.crowd) is not None:
-            return None
-        is_right, is_left = self.unseen[0] == votes.gold, ~self.is_gold & (self.decisions.votes > 0)
-        if len(sample) == np.count_nonzero(self.decisions.votes):
-            share = is_right[sample].mean()
-            low, high = wilson_interval(np.array(share), np.array(len(sample)))
-        elif votes.reviewed is None or not is_left.any():
-            share, low, high = share_of_rest(votes, is_right, self._blind)
-        else:
-            before = self._before_reviews
-            unfixed = _labelled_again(self.outcome, before.votes, refit=False).decisions.label
-            is_right = np.where(votes.reviewed, unfixed == votes.gold, is_right)
-            share, low, high = share_after_reviews(
-                votes, is_right, before.unseen_chances, self._represented, self._blind
-            )
-        return None if np.isnan(share) else Accuracy(float(share), float(low), float(high), len(sample))
+        return self.check.measured
 
     @cached_property
     def accuracy_of_all(self) -> Accuracy | None:
@@ -262,32 +148,14 @@ class Analysis:
         return Accuracy(value, low, high, rest.gold_items)
 
     @cached_property
-    def _weighted_gold(self) -> tuple[Array, Array]:
-        """The gold items that stand for the open ones, and their weights."""
-        gold = self._sample[self._represented[self._sample]]
-        if self._blind is None:
-            return gold, np.ones(len(gold))
-        try:
-            return gold, gold_weights(self.votes, self._blind, "")[0][gold]
-        except InputError:  # it was measured all the same, so every item is gold
-            return gold, np.ones(len(gold))
-
-    @cached_property
-    def commonest(self) -> Commonest | None:
-        if self.measured is None:
-            return None
-        gold, weights = self._weighted_gold
-        return commonest_answer(self.unseen[0][gold], np.asarray(self.votes.gold)[gold], weights, self.votes.n_classes)
-
-    @cached_property
     def coverage(self) -> dict[str, Array]:
         chances = np.sort(self.chances[self.open_items])[::-1]
         kept = np.unique(np.ceil(np.arange(1, 21) * len(chances) / 20).astype(np.int64))[: len(chances)]
         shares, accuracy = kept / max(len(chances), 1), np.full(len(kept), np.nan)
         if len(kept) and self.measured is not None:
-            gold, weights = self._weighted_gold
-            order = np.lexsort((self.votes.item.ids.keys[gold], -self.unseen_chances[gold].round(9)))
-            is_wrong = (self.unseen[0] != self.votes.gold)[gold[order]]
+            check, (rows, weights) = self.check, self.check.standing
+            order = np.lexsort((check.keys(check.sample[rows]), -check.unseen_chances[rows].round(9)))
+            is_wrong = (check.unseen[0] != check.truth(check.sample))[rows[order]]
             accuracy = accuracy_of_surest(shares, self.measured.value, is_wrong, weights[order])
         return {"share_kept": shares, "items": kept, "least_chance": chances[kept - 1], "expected_accuracy": accuracy}
 
@@ -299,21 +167,15 @@ class Analysis:
         beliefs = 0 if self.outcome.reference.fit.is_like_chance else self.beliefs[rows, self.labels[rows]]
         return Accuracy(float(np.maximum(beliefs, self.chances[rows]).mean()))
 
-    @cached_property
+    @property
     def forecast(self) -> Forecast:
-        if self.measured is None:
-            return Forecast(self.outcome)
-        votes, blind = self.votes, self._blind or self.outcome  # only a design reads it
-        weights, keys = gold_weights(votes, blind, "There is no forecast")[0], votes.item.ids.keys
-        gold = np.flatnonzero(votes.sampled_items())
-        gold = gold[np.argsort(keys[gold])]
-        return Forecast(self.outcome, self.measured.value, GoldDraw(WEIGHTED, keys[gold], weights[gold]))
+        return self.check.forecast
 
     def _forecast_of(self, method: str) -> Forecast:
         if method == self.outcome.method or not self.forecast.is_measured:
             return self.forecast
         with quietly():
-            return Analysis(outcome_of(make_method(method).fit_predict(self.outcome.crowd))).forecast
+            return GoldCheck(outcome_of(make_method(method).fit_predict(self.outcome.crowd))).forecast
 
     @cached_property
     def plan(self) -> PilotPlan:

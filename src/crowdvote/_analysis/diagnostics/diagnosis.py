@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.diagnostics.analysis import Accuracy, Analysis
+from crowdvote._analysis.diagnostics.analysis import Analysis
 from crowdvote._analysis.diagnostics.findings import write_findings
+from crowdvote._analysis.diagnostics.gold_check import Accuracy
 from crowdvote._analysis.planning.plan import Plan
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded

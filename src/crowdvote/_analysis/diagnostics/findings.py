@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from crowdvote._analysis.diagnostics.analysis import Accuracy, Analysis
+from crowdvote._analysis.diagnostics.analysis import Analysis
+from crowdvote._analysis.diagnostics.gold_check import Accuracy
 from crowdvote._core.errors import counted, listed, quoted
 from crowdvote._engine.fitting.signs import LIKE_CHANCE, is_like_chance, warning_about_gold
 from crowdvote._model.annotators.flags import BIASED, CHANGED, CONSTANT, ENOUGH_GOLD, GUESSES, RUSHES, TOO_FEW
@@ -98,7 +99,7 @@ def _accuracy(analysis: Analysis) -> str:
 
 
 def _no_better(analysis: Analysis) -> list[str]:
-    if (rival := analysis.commonest) is None or not rival.is_as_good:
+    if (rival := analysis.check.commonest) is None or not rival.is_as_good:
         return []
     answer = quoted(analysis.votes.label.ids.text[rival.code])
     return [

@@ -1,11 +1,12 @@
 """What the gold says of the other items, for the analyses that take all of a question's items as one group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from crowdvote._analysis.estimating.evidence import Answers, Predictions
-from crowdvote._analysis.estimating.groups import Members
+from crowdvote._analysis.estimating.groups import Grouping, Groups, Members
 from crowdvote._analysis.estimating.means import powered_means
 from crowdvote._analysis.estimating.predicting import Predictor, pieces_of, predict
 from crowdvote._analysis.estimating.question import NOT_UNMIXED
@@ -20,6 +21,8 @@ from crowdvote._votes.gold import without_answers
 from crowdvote._votes.gold_design import BY_LABEL, WEIGHTED
 from crowdvote._votes.subsets import known_items, of_items
 from crowdvote._votes.votes import Votes
+
+_NO_KEYS = np.empty(0, np.uint64)
 
 
 def blind_outcome(crowd: Crowd, seed: int = 0) -> Outcome:
@@ -77,20 +80,40 @@ def gold_weights(votes: Votes, blind: Outcome, refusal: str) -> tuple[Array, Arr
     return weights, blind.crowd.per_part(coverage).whole()
 
 
-def share_of_rest(votes: Votes, is_hit: Array, blind: Outcome | None, among: Array | None = None) -> Array:
+def _counting(votes: Votes, left_out: Array) -> Array:
+    return (np.bincount(votes.item.codes, minlength=votes.n_items) > 0) & ~np.isin(votes.item.ids.keys, left_out)
+
+
+@dataclass(frozen=True)
+class _CountingOrNot(Grouping):
+    left_out: Array = field(kw_only=True)
+    all_count: bool = field(kw_only=True)
+
+    @property
+    def n_groups(self) -> int:
+        return 2 - self.all_count
+
+    def of_part(self, votes: Votes) -> Groups:
+        return Groups(Members(1 * ~_counting(votes, self.left_out), self.n_groups), {})
+
+
+def share_of_rest(
+    votes: Votes, is_hit: Array, blind: Outcome | None, others: int = 0, left_out: Array = _NO_KEYS
+) -> Array:
     """The share of hits among the voted items that are not gold, and its interval. It is NaN if nothing shows it.
 
-    `is_hit` has a value for every item, but only the gold's count. Gold that has a design needs the `blind` fit.
-    With `among`, only those items count.
+    `votes` has at least the known items, and so many `others` count too. Those whose keys are `left_out` do not.
+    Only the gold's values of `is_hit` matter. Gold that has a design needs the `blind` fit.
     """
-    answers = Answers.of(votes)
-    is_voted = np.bincount(votes.item.codes, minlength=votes.n_items) > 0
-    is_voted &= True if among is None else among
-    gold = answers.at(answers.is_gold & is_voted[answers.items])
-    gold, nothing = replace(gold, values=1.0 * is_hit[gold.items, None]), np.zeros((votes.n_items, 1))
-    is_by_votes = answers.design not in (None, WEIGHTED)
-    auxiliary = predict(blind, votes.gold_draw)[0].auxiliary if blind is not None and is_by_votes else None
-    predictions = Predictions(nothing[:, :, None], nothing, True, (0, 1), True, auxiliary=auxiliary)
-    means = powered_means(predictions, gold, Members(1 * ~is_voted, 2 - bool(is_voted.all())))
-    of_all, voted = np.append(means.centre[0, 0], means.ends()[:, 0, 0]), is_voted.sum()
+    answers, counts = Answers.of(votes), _counting(votes, left_out)
+    gold = answers.at(answers.is_gold & counts[answers.items])
+    gold, by_votes = replace(gold, values=1.0 * is_hit[gold.items, None]), dict[str, Any]()
+    rows = Members(np.append(1 * ~counts, 0), 2 - bool(counts.all()), np.append(np.ones(len(counts)), others))
+    if blind is not None and answers.design not in (None, WEIGHTED):
+        grouping = _CountingOrNot(left_out=left_out, all_count=bool(rows.sizes[0] == blind.counts["items"]))
+        found, groups = predict(blind, votes.gold_draw, votes.item.ids.keys, grouping)
+        rows, by_votes = groups.items, {"auxiliary": found.auxiliary, "calibrated_spread": found.calibrated_spread}
+    nothing = np.zeros((len(rows.group), 1))
+    means = powered_means(Predictions(nothing[:, :, None], nothing, True, (0, 1), True, **by_votes), gold, rows)
+    of_all, voted = np.append(means.centre[0, 0], means.ends()[:, 0, 0]), rows.sizes[0]
     return np.asarray(np.clip((of_all * voted - gold.values.sum()) / (voted - len(gold.items)), 0, 1))

@@ -17,7 +17,7 @@ _MOST_PLANNED = 20  # classes, each of which has a column
 
 def _of_classes(diagnosis: Diagnosis) -> dict[str, Any]:
     analysis = analysis_of(diagnosis)
-    accuracy, rival, votes = analysis.measured, analysis.commonest, analysis.votes
+    accuracy, rival, votes = analysis.measured, analysis.check.commonest, analysis.votes
     return {
         "accuracy": accuracy and asdict(accuracy),
         "accuracy_of_all": analysis.accuracy_of_all and asdict(analysis.accuracy_of_all),

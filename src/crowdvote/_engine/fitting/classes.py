@@ -201,7 +201,7 @@ class ClassFit(Parameters):
         return None if weights is None else GoldDraw(WEIGHTED, np.sort(gold.keys), weights[np.argsort(gold.keys)])
 
     def held_out(self, crowd: Crowd, balanced: bool) -> tuple[Array, Array, Array] | None:
-        """The gold items that corrected this fit of the crowd, and their labels and confidences out of fold."""
+        """The keys of the gold items that corrected this fit, and their labels and confidences out of fold."""
         if self.correction is None or self.confusions is None or (gold := gold_sample(crowd)) is None:
             return None
         gold, votes = self._prepared(gold, crowd)
@@ -209,7 +209,7 @@ class ClassFit(Parameters):
             return None
         probabilities = learn_correction(gold, *as_fitted)[1]
         labels = (balance(probabilities, self.class_items) if balanced else probabilities).argmax(axis=1)
-        return gold.items, labels, probabilities[np.arange(len(labels)), labels]
+        return gold.keys, labels, probabilities[np.arange(len(labels)), labels]
 
     # What `Auto` asks of each of its variants:
 

@@ -1,6 +1,6 @@
 """The labels of one question, or of one unit of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, cast
@@ -11,7 +11,7 @@ from scipy import sparse
 from crowdvote._core.arrays import Array
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import counted
-from crowdvote._engine.crowd import Crowd, PerPart, Statistics
+from crowdvote._engine.crowd import Crowd, Found, PerPart, Statistics
 from crowdvote._engine.fitting.classes import ClassFit, fit_classes
 from crowdvote._model.annotators.many import ManyClassReference
 from crowdvote._model.annotators.reference import ReferenceModel
@@ -146,3 +146,9 @@ class Outcome:
                 else []
             ),
         ]
+
+
+def in_each_part(outcomes: Sequence[Outcome], function: Callable[..., Found]) -> list[Found]:
+    """The function is given the first outcome's part and decisions, then the second's, and so on."""
+    first, *others = (one for each in outcomes for one in (each.crowd.per_part(lambda part: part), each.decided))
+    return first.each(function, *others)
