@@ -218,6 +218,7 @@ def test_two_columns_name_an_item(client, votes, run):
 def test_next_writes_what_one_machine_does(client, votes, run, flags):
     table = pl.DataFrame(votes).drop_nulls()
     table.with_columns(first=pl.col("item").str.head(6), item=pl.col("item").str.slice(6)).write_csv("v.csv")
+    assert pl.read_csv("v.csv", infer_schema=False)["item"].eq_missing("").any()  # as for "item 5"
     command = ["next", "v.csv", "--item", "first,item", *flags]
     alone = run(*command, "-o", "local.csv")
     spread = run(*command, "--engine", "dask", "--scheduler", client.scheduler.address, "-o", "spread.csv")

@@ -1,6 +1,6 @@
 """Files of long votes as a Dask DataFrame, cleaned as they are on one machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -141,12 +141,12 @@ def _keeps_type(dtype: pl.DataType) -> bool:
     return dtype.is_numeric() or dtype == pl.Boolean
 
 
-def _load(part: _Slice, schema: dict[str, pl.DataType]) -> Any:
+def _load(part: _Slice, schema: dict[str, pl.DataType], as_they_are: Container[str]) -> Any:
     with located(part.source):
         columns = zip(schema.items(), part.file.rows(part.columns, part.start, ROWS_PER_PARTITION), strict=True)
     rows = pl.DataFrame(
         {
-            name: column if _keeps_type(dtype) or name.startswith(KEPT) else spelling.tidy(as_text(column))
+            name: column if _keeps_type(dtype) or name in as_they_are else spelling.tidy(as_text(column))
             for (name, dtype), column in columns
         }
     )
@@ -183,8 +183,12 @@ def read_partitions(
     types = {role: dtypes[0] if len(set(dtypes)) == 1 else pl.String() for role, dtypes in kinds}
     schema = {role: dtype if _keeps_type(dtype) else pl.String() for role, dtype in types.items()}
     meta = pl.DataFrame(schema=schema).to_pandas(use_pyarrow_extension_array=True)
+    # An id that was joined from several columns is tidy already, and ends in a space if the last is empty.
+    as_they_are = [name for name in schema if name.startswith(KEPT) or (name == "item" and collector.item_parts)]
     with dask.config.set({"dataframe.convert-string": False}):
-        frame = dask.dataframe.from_map(_load, parts, schema=schema, meta=meta, enforce_metadata=False)
+        frame = dask.dataframe.from_map(
+            _load, parts, schema=schema, as_they_are=as_they_are, meta=meta, enforce_metadata=False
+        )
     votes = DaskVotes(
         frame,
         duplicates=options.duplicates_for(),
