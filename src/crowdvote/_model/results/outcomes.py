@@ -107,8 +107,13 @@ class Outcomes:
 
     @cached_property
     def _annotator_columns(self) -> Columns:
-        tables = {name: outcome.annotator_columns for name, outcome in self.units.items()}
-        return tables[None] if self.job is None else _job_annotator_columns(tables, self.asked)
+        if self.job is None:
+            return self.first.annotator_columns
+        tables = {}
+        for name, outcome in self.units.items():
+            tables[name] = outcome.annotator_columns
+            outcome.crowd.release()
+        return _job_annotator_columns(tables, self.asked)
 
     def annotator_table(self, table_type: TableType | None = None) -> Any:
         return build_table(table_type or self.first.crowd.table_type, self._annotator_columns)

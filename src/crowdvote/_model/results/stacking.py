@@ -80,9 +80,15 @@ def _without_rows(columns: Columns) -> Columns:
     return {name: one.at(np.arange(0)) if isinstance(one, Coded) else one[:0] for name, one in columns.items()}
 
 
+def _layout(columns: Columns) -> tuple[tuple[str, object], ...]:
+    return tuple((name, id(one.ids) if isinstance(one, Coded) else str(one.dtype)) for name, one in columns.items())
+
+
 def stacked_batches(tables: Mapping[Name, Columns]) -> Iterator[Columns]:
     """The same, a few whole tables at a time. The others lend their columns and types, so that the batches match."""
-    empty = {name: _without_rows(columns) for name, columns in tables.items()}
+    first_of_its_layout = {_layout(tables[name]): name for name in reversed(list(tables))}
+    empty = {name: _without_rows(tables[name]) for name in first_of_its_layout.values()}
     batches = np.cumsum([0, *map(height, tables.values())])[:-1] // BATCH_ROWS
     for batch in np.unique(batches):
-        yield stacked_tables(empty | {name: tables[name] for name in compress(tables, batches == batch)})
+        parts = empty | {name: tables[name] for name in compress(tables, batches == batch)}
+        yield stacked_tables({name: parts[name] for name in tables if name in parts})
