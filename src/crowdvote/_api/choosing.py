@@ -53,6 +53,10 @@ def next_votes(result: Any, *, n: int = 100, **options: Any) -> Any:
         rough forecast of the further right labels, or of the cost saved, and follows `plan`'s. `gain_unshared` is
         theory, for annotators who share no mistakes. A vote that gains under 0.01 labels is seldom worth buying.
 
+    Notes
+    -----
+    Votes on Dask give a pandas table.
+
     Examples
     --------
     >>> import crowdvote as cv
@@ -85,6 +89,10 @@ def next_reviews(result: Any, *, n: int = 100, **options: Any) -> Any:
         Of the kind that came in, the most useful first: `question` for several questions, `item`, an empty `label`,
         `crowd_label`, `gain` (the chance that it is wrong, or its expected cost), `votes` and any kept columns. With
         some of `label` filled in, it is ready for `reviewed`.
+
+    Notes
+    -----
+    Votes on Dask give a pandas table.
 
     Examples
     --------
@@ -189,6 +197,10 @@ def gold_sample(
     table
         Of the kind that came in: `question` for several questions, `item`, an empty `label` and any kept columns. It
         shows nothing of the votes. With `label` filled in from the top, it is ready for `gold`.
+
+    Notes
+    -----
+    Votes on Dask give a pandas table.
 
     Examples
     --------

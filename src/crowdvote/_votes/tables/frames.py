@@ -207,7 +207,7 @@ def _to_polars(data: Any) -> pl.DataFrame:
             "with Polars or pandas."
         )
     if library_of(data) == "dask":
-        raise InputError("only aggregate, fit and predict take a Dask table. Call .compute() on it first.")
+        raise InputError("this needs a table on one machine, not a Dask table. Call .compute() on it first.")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if type(data).__name__.endswith("Consensus"):
