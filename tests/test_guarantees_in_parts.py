@@ -188,3 +188,18 @@ def test_an_audit_does_not_advise_reviews_which_it_cannot_take(job):
     with pytest.warns(cv.CrowdvoteWarning, match="not a random sample") as caught:
         cv.audit(job[0].drop("sure", "group"), gold=job[1].filter(label="1")[:60], panel_size=1)
     assert not any("reviewed" in str(warning.message) for warning in caught)
+
+
+def test_only_differences_for_a_population_need_a_row_for_every_item(monkeypatch):
+    votes, truth = Crowd(1000, 3000, 20, 3).draw(0)
+    named = {"prompt": pl.col("item") // 2, "system": pl.col("item") % 2}
+    gold = pl.DataFrame({"item": range(40), "label": truth[:40]}).select("label", **named)
+    votes, options = (
+        votes.select("annotator", "label", **named),
+        {"item": "prompt,system", "by": "system", "gold": gold},
+    )
+    monkeypatch.setattr(memory, "usable_bytes", lambda: 2**27)
+    assert cv.estimate(votes, population=True, **options)["low"].count() == 2 * votes["label"].n_unique()
+    assert cv.estimate(votes, differences=True, **options)["low"].count() == votes["label"].n_unique()
+    with pytest.raises(cv.OptionError, match="Leave out population"):
+        cv.estimate(votes, population=True, differences=True, **options)

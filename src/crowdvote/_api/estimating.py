@@ -178,5 +178,6 @@ def estimate(
         raise OptionError("--width and a gate are for the groups' own table. Leave them out with differences=True.")
     fitted, evidence = model_to_serve(model, library_of(votes) == "dask"), Evidence(gold, reviewed, families)
     read = load_votes(votes, options_for(votes, options, names, fitted), evidence, model)
-    study = study_of(Loaded.of(*read, "estimate", fitted), Request(names, gold_drawn, population, gate, seed), fitted)
+    request = Request(names, gold_drawn, population, gate, seed, differences)
+    study = study_of(Loaded.of(*read, "estimate", fitted), request, fitted)
     return study.differences() if differences else study.table(width)

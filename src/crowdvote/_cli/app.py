@@ -121,7 +121,8 @@ def _with_plain_messages(command: Callable[..., None]) -> Callable[..., None]:
             say(f"Error: {quoted(error.object)} is not {error.encoding.upper()} text. Correct it, or rename it.")
             raise typer.Exit(2) from None
         except MemoryError:
-            say("Error: out of memory. Use a simpler method, such as mrd, or fewer votes at a time.")
+            simpler = "a simpler method, such as mrd, or " if "method" in arguments else ""
+            say(f"Error: out of memory. Use {simpler}fewer votes at a time.")
             raise typer.Exit(2) from None
         except KeyboardInterrupt:
             say("Stopped. No file was left half written.")

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from crowdvote._analysis.estimating.study import Study
     from crowdvote._api.loading import Loaded
 
-_MOST_ROWS, _MOST_FOR_ALL_PAIRS = 40, 6
+_MOST_ROWS, _MOST_FOR_ALL_PAIRS, _MOST_CLASSES = 40, 6, 25
 
 
 def _range(low: float | None, high: float | None, sign: str = "") -> str:
@@ -83,7 +83,11 @@ def _show(question: str | None, estimates: "Estimates", rows: "pl.DataFrame") ->
 
     estimate, names = estimates.ours.estimate, estimates.titles
     labels = [] if estimates.classes is None else estimates.classes.text.to_list()
-    for target in estimates.shown_targets if names else [0]:
+    targets = estimates.shown_targets if names else [0]
+    if len(targets) > _MOST_CLASSES:  # each has two tables
+        say(f"These are the {_MOST_CLASSES} commonest of {len(targets):,} classes. Write them all with -o FILE.")
+        targets = highest_first(estimates.groups.items.sizes @ estimate)[:_MOST_CLASSES]
+    for target in targets:
         what = f"share of {labels[target] if names else 'each class'}" if labels else "mean rating"
         print(harmless(f"The {what}" if question is None else f"{question}: the {what}"), flush=True)
         if not names:
@@ -204,7 +208,8 @@ def estimate(
         from crowdvote._core.drawing import image_format, image_of
 
         image_format(plot)
-    request, fitted = Request(names, cast(Any, gold_drawn), population, gate, seed), model_to_serve(model, on_dask)
+    on_screen, fitted = file_or_none(output) is None and sys.stdout.isatty(), model_to_serve(model, on_dask)
+    request = Request(names, cast(Any, gold_drawn), population, gate, seed, on_screen or differences is not None)
     options = options_for(paths, options, names, fitted)
     with cluster.opened(paths, options, evidence, on_dask, scheduler, output, model) as (votes, evidence, _):
         loaded = Loaded.of(votes, evidence, "estimate", fitted)
@@ -219,7 +224,7 @@ def estimate(
             stack.enter_context(whole_file(plot)).write_bytes(image)
         if file_or_none(output) is not None:
             emit(table, output)
-    if file_or_none(output) is None and sys.stdout.isatty():
+    if on_screen:
         say()  # takes down the progress bar, which would wipe the first title
         for question, estimates in study.questions.items():
             _show(question, estimates, table if question is None else table.filter(question=question))

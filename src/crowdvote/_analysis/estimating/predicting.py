@@ -137,7 +137,7 @@ class _Pass:
             return _Sums.of(rows, members, self.origin)
 
         sums = reduce(_Sums.__add__, in_threads(work, pieces_of(part, decisions, predictor.width), len(votes)))
-        group, keys = groups.items.group, groups.unit_keys
+        group, keys = groups.items.group, groups.unit_keys if self.grouping.has_units else None
         units = {} if keys is None else {"group": group[~is_listed], "pooled": keys[~is_listed], "own": keys[is_listed]}
         return listed | {"group": group[is_listed]}, sums, units
 

@@ -84,6 +84,7 @@ class Request:
     population: bool = False
     gate: Gate = field(default_factory=Gate)
     seed: int = 0
+    wants_differences: bool = True  # if not, and no gate has a baseline, the items need not be paired
 
 
 def _warn_or_refuse(warning: str, code: str, request: Request) -> None:
@@ -113,10 +114,14 @@ def _warn_of_skew(estimates: Estimates) -> None:
 
 def _by_own_gold(name: Name, crowd: Crowd, reviewed: Array | None, request: Request) -> Estimates:
     grouping, known = Grouping.of(crowd, request.by), crowd.gathered(known_items)
+    if not request.wants_differences and request.gate.baseline is None:
+        grouping = replace(grouping, has_units=False)
     with located(about_question(name)):
         blind, keys = blind_outcome(crowd, request.seed), known.item.ids.keys
         if lists_all := request.population and grouping.has_units:  # to compare the groups unit by unit
-            require_room(int(blind.counts["items"]), blind, "Leave out --population.")
+            require_room(
+                int(blind.counts["items"]), blind, "Leave out --population, or ask for no differences between groups."
+            )
         require_room(known.n_items, blind, "Give fewer right answers, or merge classes.")
     predictions, groups = predict(blind, crowd.gold_draw, None if lists_all else keys, grouping)
     answers = Answers.of(known, None if reviewed is None else np.isin(keys, reviewed))
