@@ -25,6 +25,7 @@ CHOICES = {
     "next_reviews": cv.next_reviews,
     "gold_sample": partial(cv.gold_sample, focused=True),
 }
+GUARANTEES = {"estimate": cv.estimate, "certify": cv.certify, "audit": cv.audit}
 # The task, and the classes, annotators and gold items. A task's first case is the usual shape.
 CASES = [
     *(("mv", classes, 2000, 0) for classes in (5, 1000, 10_000)),
@@ -35,6 +36,7 @@ CASES = [
     *(("report", classes, 2000, 0) for classes in (5, 100, 1000)),
     *((task, classes, 2000, 0) for task in ("costs", *CHOICES) for classes in (5, 5000)),
     ("next_votes", 5000, 2000, 1000),
+    *((task, classes, 2000, 1000) for task in GUARANTEES for classes in (5, 5000)),
 ]
 
 
@@ -51,7 +53,7 @@ def write_votes(folder: Path, classes: int, annotators: int, items: int) -> None
         named.write_parquet(folder / f"{name}.parquet")
 
 
-def measure(folder: Path, task: str, n_gold: int, runs: int) -> dict[str, float]:
+def measure(folder: Path, task: str, n_gold: int, runs: int) -> dict[str, float | None]:
     votes, truth = (pl.read_parquet(folder / f"{name}.parquet") for name in ("votes", "gold"))
     options = {
         "method": "auto" if task in ("annotators", "report", "costs", *CHOICES) else task,
@@ -61,14 +63,20 @@ def measure(folder: Path, task: str, n_gold: int, runs: int) -> dict[str, float]
     times = []
     for _ in range(runs):
         result, started = None, time.perf_counter()
-        result = cv.aggregate(votes, **options)
-        _ = cv.report(result, folder / "report.html") if task == "report" else getattr(result, task, result.items)
+        if task in GUARANTEES:
+            GUARANTEES[task](votes, gold=options["gold"])
+        else:
+            result = cv.aggregate(votes, **options)
+            _ = cv.report(result, folder / "report.html") if task == "report" else getattr(result, task, result.items)
         if task in CHOICES:
             CHOICES[task](result)
         times.append(time.perf_counter() - started)
     peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-    scored = result.items.join(truth[n_gold:], "item")
-    return {"seconds": min(times), "MiB": round(peak), "accuracy": (scored["label"] == scored["label_right"]).mean()}
+    found = {"seconds": min(times), "MiB": round(peak), "accuracy": None}
+    if result is not None:
+        scored = result.items.join(truth[n_gold:], "item")
+        found["accuracy"] = (scored["label"] == scored["label_right"]).mean()
+    return found
 
 
 def main() -> None:
