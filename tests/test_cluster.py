@@ -317,3 +317,25 @@ def test_the_guarantees_equal_one_machines(client, run, tmp_path, command):
         in_order = (table.sort("prompt", "system") if ending == ".parquet" else table for table in tables)
         assert_frame_equal(*in_order, abs_tol=1e-7)
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("way", ["one machine", "a fitted model", "dask"])
+def test_gold_that_misses_one_question_is_passed_over_unless_it_misses_all(client, way):
+    rows = [(asked, f"{asked}{n}", who, "xy"[n % 2]) for asked in "pq" for n in range(4) for who in "abc"]
+    table = pd.DataFrame(rows, columns=["question", "item", "annotator", "label"])
+
+    def labels(**known):
+        if way == "a fitted model":
+            items = cv.aggregate(table, question="question").model.predict(table, **known).items
+        else:
+            items = cv.aggregate(
+                dd.from_pandas(table, 2) if way == "dask" else table, question="question", **known
+            ).items
+        return dask.compute(items)[0].set_index("item")["label"]
+
+    with pytest.warns(cv.CrowdvoteWarning, match="left out the gold for 'q'"):
+        found = labels(gold={"p": {"p0": "y"}, "q": {"p0": "y"}}, reviewed={"q": {"q0": "y"}})
+    assert found[["p0", "q0"]].to_list() == ["y", "y"]
+    with pytest.raises(cv.InputError) as error:
+        labels(gold={"p": {"q0": "y"}, "q": {"p0": "y"}})
+    assert error.value.code == "no-gold-match"

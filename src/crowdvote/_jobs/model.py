@@ -35,8 +35,9 @@ from crowdvote._model.saving import Saved, read_model, write_job_model
 from crowdvote._votes.classes import LabelSpace
 from crowdvote._votes.costs import as_costs
 from crowdvote._votes.families import as_families
+from crowdvote._votes.gold import Gold
 from crowdvote._votes.job import QUESTION, Job
-from crowdvote._votes.job_gold import gold_by_question, job_with_gold
+from crowdvote._votes.job_gold import gold_by_question, job_with_gold, warn_of_idle_gold
 from crowdvote._votes.kind import Name
 from crowdvote._votes.tables.frames import Table, library_of
 from crowdvote._votes.tables.options import ReadOptions, Scale
@@ -260,21 +261,52 @@ class _Remarks:
             warn(f"Question{'s' * (len(questions) > 1)} {listed(questions, 5)}: {message}")
 
 
+def _with_what_matches(
+    method: Method, votes: Any, known: Mapping[str, Gold], families: Any, space: LabelSpace | None
+) -> tuple[Crowd, dict[str, InputError]]:
+    """With the error for gold or reviews that match no item. Votes on Dask show that only as they become a crowd."""
+
+    def attempt(*roles: str) -> Crowd | InputError:
+        try:
+            return crowd_for(method, votes, Evidence(families=families, **{role: known[role] for role in roles}), space)
+        except InputError as error:
+            if error.code != "no-gold-match":
+                raise
+            return error
+
+    if isinstance(found := attempt(*known), Crowd):
+        return found, {}
+    alone = {role: attempt(role) if len(known) > 1 else found for role in known}
+    unmatched = {role: error for role, error in alone.items() if isinstance(error, InputError)}
+    return cast(Crowd, next((one for one in alone.values() if isinstance(one, Crowd)), None) or attempt()), unmatched
+
+
 def _crowds(job: Job, methods: Mapping[str, Method], evidence: Evidence, remarks: _Remarks) -> dict[str, Crowd]:
     if evidence.item_priors is not None:
         raise OptionError("--item-priors is for one question. Choose it with --label, or leave the priors out.")
     if isinstance(next(iter(job.values())), Votes) and not any(hasattr(model, "fitted_") for model in methods.values()):
         job = job_with_gold(job_with_gold(job, evidence.gold), evidence.reviewed, reviewed=True)
         evidence = replace(evidence, gold=None, reviewed=None)
-    gold, reviewed = gold_by_question(job, evidence.gold), gold_by_question(job, evidence.reviewed, reviewed=True)
+    known = {"gold": gold_by_question(job, evidence.gold)}
+    known["reviewed"] = gold_by_question(job, evidence.reviewed, reviewed=True)
+    idle: dict[str, dict[str, InputError]] = {role: {} for role in known}
     families = as_families(evidence.families)
     shared, crowds = families and replace(families, is_for_a_job=True), {}
     options = {name for names in job.selections.values() for name in names}
     for name, votes in job.items():
         with remarks.on(name):
             space = methods[name].fitted_.space if hasattr(methods[name], "fitted_") else None
-            crowds[name] = crowd_for(methods[name], votes, Evidence(gold.get(name), reviewed.get(name), shared), space)
+            own = {role: answers[name] for role, answers in known.items() if name in answers}
+            crowds[name], unmatched = _with_what_matches(methods[name], votes, own, shared, space)
             crowds[name].is_option = name in options
+        for role, error in unmatched.items():
+            idle[role][name] = error
+            if len(idle[role]) == len(known[role]):
+                with remarks.on(name):
+                    raise error
+    for role, names in idle.items():
+        if names:
+            warn_of_idle_gold(known[role][next(iter(names))].source, list(names))
     if families is not None:
         families.checked_once(crowd.annotators for crowd in crowds.values())
     return crowds

@@ -193,7 +193,8 @@ def check_gold_matches(gold: Gold, matched: int, some_items: pl.Series) -> None:
     if not matched:
         raise InputError(
             f"{gold.source}: none of its items ({listed(gold.items, 3)}) is among the votes' items "
-            f"({listed(some_items, 3)}). Use the same item ids in both."
+            f"({listed(some_items, 3)}). Use the same item ids in both.",
+            code="no-gold-match",
         )
     if unmatched := len(gold.items) - matched:
         what = counted(unmatched, "reviewed item" if gold.reviewed else "gold item")

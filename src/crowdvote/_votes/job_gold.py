@@ -253,6 +253,10 @@ def gold_by_question(job: Any, gold: Any, *, reviewed: bool = False, name: str |
     return {unit: replace(Gold.joined(some), reviewed=reviewed or some[-1].reviewed) for unit, some in parts.items()}
 
 
+def warn_of_idle_gold(source: str, questions: list[str]) -> None:
+    warn(f"{source}: left out the gold for {listed(questions)}, as no item of it has votes on that.")
+
+
 def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
     """Gold for items that one question never had is passed over, as long as some other question's matches."""
     by_question = gold_by_question(job, gold, reviewed=reviewed)
@@ -266,7 +270,7 @@ def job_with_gold(job: Votes | Job, gold: Any, reviewed: bool = False) -> Any:
     idle = [name for name, answer in answers.items() if (job[name].item.ids.find(answer.items) == MISSING).all()]
     idle = idle if len(idle) < len(answers) else []
     if idle:
-        warn(f"{answers[idle[0]].source}: left out the gold for {listed(idle)}, as no item of it has votes on that.")
+        warn_of_idle_gold(answers[idle[0]].source, idle)
     for name in (name for name in answers if name not in idle):
         with located(f"question {quoted(name)}"):
             questions[name] = with_gold(job[name], answers[name])
