@@ -27,10 +27,9 @@ def look_up(table: Array, codes: Array) -> Array:
     return found
 
 
-def slices(length: int, width: int) -> list[slice]:
-    """Of one axis of a table whose other axis is so wide: each is small enough to work on in the cache."""
-    step = max(2 * _CHUNK // max(width, 1), 1)
-    return [slice(start, start + step) for start in range(0, length, step)]
+def slices(length: int, width: int, most_values: int | None = None) -> list[slice]:
+    """Of one axis of a table whose other axis is so wide. By default each is small enough to work on in the cache."""
+    return list(chunks(length, max((most_values or 2 * _CHUNK) // max(width, 1), 1)))
 
 
 def distinct(values: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, sum_by_group
+from crowdvote._core.arrays import Array, chunks, column_sum, distinct, one_hot, slices, sum_by_group
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.threads import for_each_chunk
 from crowdvote._engine.cells import MOST_DENSE_CLASSES, Cells
@@ -255,10 +255,10 @@ class Block:
         labels = self.pairs.label.take(self.vote_pairs)
         return Cells.of_votes(self.vote_rows, labels, self.matrix.data, self.pairs.n_classes)
 
-    def cut(self, most_values: int) -> Iterator[Self]:
-        """In pieces that have at most so many items x classes."""
-        size = max(most_values // self.pairs.n_classes, 1)
-        return (self.subset(np.arange(start, min(start + size, len(self)))) for start in range(0, len(self), size))
+    def cut(self, most_values: int | None = None, width: int | None = None) -> Iterator[Self]:
+        """In the `slices` of a table of items x classes, or of items x `width`."""
+        runs = slices(len(self), width or self.pairs.n_classes, most_values)
+        return (self.subset(np.arange(rows.start, rows.stop)) for rows in runs)
 
     @cached_property
     def _pieces(self) -> list[Self]:

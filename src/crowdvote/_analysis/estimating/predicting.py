@@ -32,9 +32,7 @@ Piece = tuple[Array, Block | None]  # some items, and their votes if they have a
 
 def pieces_of(part: Part, decisions: Decisions, width: int) -> Iterable[Piece]:
     for block in part.whole_blocks:
-        for rows in slices(len(block), width):
-            piece = block.subset(np.arange(len(block))[rows])
-            yield piece.items, piece
+        yield from ((piece.items, piece) for piece in block.cut(width=width))
     unvoted = np.flatnonzero(decisions.votes == 0)
     yield from ((unvoted[rows], None) for rows in slices(len(unvoted), width) or [slice(0)])
 
