@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 import crowdvote as cv
 
 MODELS = ROOT / "tests/models"
-COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5, "v6": 6}
+COUNTS = {"v1": 14, "v2": 16, "v3": 7, "v4": 7, "v5": 5, "v6": 9}
 
 
 def each_model(*formats):

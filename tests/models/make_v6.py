@@ -1,6 +1,7 @@
 """Write the simulated fixtures of format 6 that do not exist yet. To add one, add a case and run this."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +33,28 @@ def texts(seed, items):
     }
 
 
+def marks(seed, items, places):
+    votes, truth = scores(seed, items)
+    cells = {label: json.dumps([[*place, f"class {label}"] for place in places[:label]]) for label in (1, 2, 3)}
+    cells[2] = json.dumps([[*places[0], "class 1"], [*places[1][:-1], places[1][-1] + 1, "class 3"]])
+    return votes | {"label": [cells[label] for label in votes["label"]]}, {
+        item: cells[label] for item, label in truth.items()
+    }
+
+
+spans = partial(marks, places=[(0, 4), (10, 18), (30, 35)])
+boxes = partial(marks, places=[(0, 0, 20, 10), (30, 5, 10, 10), (50, 50, 8, 16)])
+
 CASES = {  # what makes the votes and their truth, the method, and the reading options
     "auto-gold": (scores, "auto", {}),
     "auto-ordinal-gold": (scores, "auto", {"scale": "ordinal"}),
     "auto-interval-gold": (scores, "auto", {"scale": "interval"}),
     "auto-soft-gold": (soft_scores, "auto", {"confidence": "sure"}),
     "auto-text-gold": (texts, "auto", {"kind": "text"}),
+    "auto-spans-gold": (spans, "auto", {"kind": "spans"}),
+    "auto-boxes-gold": (boxes, "auto", {"kind": "boxes"}),
     "mv-gold": (scores, "mv", {}),
+    "mv-text-gold": (texts, "mv", {"kind": "text"}),
 }
 
 
