@@ -1,6 +1,7 @@
 """Small invented exports of spans and boxes, and the files that are written of them."""
 
 import json
+import warnings
 import zipfile
 
 import pytest
@@ -97,6 +98,17 @@ def test_label_studio_csv(write):
     rows = [[1, 1, 1, 2, TEXT, json.dumps([span(*OSLO)["value"]])], [1, 2, 2, 2, TEXT, ""]]
     path = write("e.csv", table("id annotator annotation_id lead_time body ner", *rows))
     assert cells(path) == {"1/1": [OSLO], "1/2": []}
+
+
+@pytest.mark.parametrize(("values", "warns"), [(("news", "news"), True), (("good", "bad"), False)])
+def test_a_constant_column_beside_label_studios_spans_draws_a_warning(write, values, warns):
+    found = json.dumps([span(*OSLO)["value"]])
+    rows = [[task, who, 2 * task + who, 2, value, found] for task, value in enumerate(values) for who in (1, 2)]
+    path = write("e.csv", table("id annotator annotation_id lead_time source ner", *rows))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert cv.read(path).classes == sorted(set(values))
+    assert any("the same 'source'" in str(one.message) for one in caught) == warns
+    assert cv.aggregate(path, label="ner").items["label"].to_list() == [OSLO[2]] * 2
 
 
 @pytest.mark.parametrize("count", [utf16, int])

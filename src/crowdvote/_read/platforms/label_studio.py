@@ -231,7 +231,18 @@ def _flat(document: Document, export: Export) -> Iterator[Response]:
         _require_task_ids(worked, item, annotator, rest + [name for name in names if name.startswith("_data_")])
     likely = others if wanted else (regions + likely_questions(worked, item, rest) or rest)
     if regions and not (wanted or export.wants_marks):  # task data can pass for a question on which all agree
-        export.note(f"To merge the spans or boxes in {listed(regions)}, name one with --label.")
+        advice, rivals = (
+            f"To merge the spans or boxes in {listed(regions)}, name one with --label.",
+            likely[len(regions) :],
+        )
+        if (
+            rivals
+            and not export.several_files
+            and all(row.get(name) == worked[0].get(name) for name in rivals for row in worked)
+        ):
+            warn(f"Every row has the same {listed(rivals)}, which may be the task's data and no answer. {advice}")
+        else:
+            export.note(advice)
     questions = [name for name in others if name in likely]
     like_data: set[str] = set()
     if export.options.all_questions:  # another file may show that a column is a question
