@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdvote as cv
-from crowdvote._kinds.marks import arrays
+from crowdvote._kinds.marks import arrays, clustering
 from crowdvote._kinds.marks.arrays import Marks, iou, overlaps
 from crowdvote._kinds.marks.clustering import cluster
 from crowdvote._kinds.marks.merging import learn, merge
@@ -192,3 +192,16 @@ def test_gold_lowers_the_confidence_of_a_crowd_that_is_wrong_together():
     )
     assert warned.max() < 0.3
     assert warned.mean() < blind.mean() < reassured.mean()
+
+
+def test_a_pile_of_different_marks_is_refused_and_as_many_others_are_not(monkeypatch):
+    def merged(items, cells):
+        return cv.aggregate({"item": items, "annotator": list(range(60)), "label": cells}, kind="spans").items
+
+    monkeypatch.setattr(clustering, "MOST_COMPARISONS", 2000)  # above the 1,770 pairs of one round
+    pile = [f"[[0, {500 + n}]]" for n in range(60)]
+    with pytest.raises(cv.InputError, match="60 marks") as error:
+        merged([1] * 60, pile)
+    assert error.value.code == "limit"
+    assert merged([1] * 60, pile[:2] * 30)["votes"].to_list() == [60]
+    assert merged([0] * 20 + [1] * 20 + [2] * 20, pile)["votes"].to_list() == [20] * 3

@@ -375,6 +375,8 @@ def test_inspect_offers_the_reading(kind, shape, run, tmp_path):
         "next --gold-sample 2 --focused",
         "aggregate --probabilities",
         "aggregate --method mv",
+        "aggregate --ties abstain",
+        "aggregate --goal balanced",
         "aggregate --classes person,org",
         "aggregate --multiple ,",
         "aggregate --scale ordinal",

@@ -30,7 +30,7 @@ from crowdvote._votes.votes import Votes
 
 Ability = Literal[
     "probabilities", "priors", "costs", "diagnosis", "plan", "certify", "estimate", "audit", "dask", "families",
-    "classes", "more_votes", "focus", "coefficients", "labels_by_item",
+    "classes", "more_votes", "focus", "coefficients", "labels_by_item", "goal", "abstain",
 ]  # fmt: skip
 _ASKED_FOR: dict[Ability, str] = {
     "probabilities": "A table by class, as of probabilities or confusions,",
@@ -44,6 +44,8 @@ _ASKED_FOR: dict[Ability, str] = {
     "dask": "Dask",
     "families": "--families",
     "classes": "--classes",
+    "goal": "--goal 'balanced'",
+    "abstain": "--ties 'abstain'",
     "more_votes": "Choosing items for more votes",
     "focus": "A focused gold sample",
     "coefficients": "A coefficient of agreement on classes",

@@ -3,9 +3,11 @@
 import numpy as np
 
 from crowdvote._core.arrays import Array, scramble
+from crowdvote._core.errors import InputError
 from crowdvote._kinds.marks.arrays import Marks, overlaps_in_batches
 
 LEAST_IOU = 0.3
+MOST_COMPARISONS = 30_000_000  # of overlapping marks on one item. A pile can take a round for each of its marks.
 _OTHER_LABEL = 0.8  # ranks a partner with the same label above a slightly closer one with another
 
 
@@ -28,6 +30,16 @@ def _place_in_item(item: Array) -> Array:
     return place
 
 
+def _require_no_pile(compared: Array, marks: Marks) -> None:
+    if compared.max(initial=0) > MOST_COMPARISONS:
+        raise InputError(
+            f"an item has {np.count_nonzero(marks.item[marks.vote] == compared.argmax()):,} marks, so many of which "
+            f"overlap that merging them takes more than {MOST_COMPARISONS:,} comparisons, which is the limit. "
+            "Check --item, leave the item out, or use fewer annotators.",
+            code="limit",
+        )
+
+
 def cluster(marks: Marks) -> Array:
     """Each mark's cluster, numbered by item. No cluster has two different marks of one vote.
 
@@ -42,10 +54,13 @@ def cluster(marks: Marks) -> Array:
     # Ties broken by position would let a chain of equal overlaps join only one pair in a round.
     lot = scramble(_place_in_item(item).astype(np.uint64))
     parent, active = np.arange(len(item)), np.arange(len(item))
+    compared = np.zeros(item.max(initial=0) + 1, np.int64)
     while len(active):
         best, partner = np.zeros(len(item), np.uint64), np.full(len(item), -1)
         for first, second, share in overlaps_in_batches(item[active], edges[active]):
             first, second = active[first], active[second]
+            np.add.at(compared, item[first], 1)
+            _require_no_pile(compared, marks)
             allowed = share >= LEAST_IOU
             for words in voters:
                 allowed &= (words[first] & words[second]) == 0

@@ -162,6 +162,8 @@ class Marking(Kind):
         return None if method.takes_any_kind else f"cannot merge {self.size([])}. Use auto."
 
     def fit(self, crowd: Crowd, method: Any) -> Learned:
+        if method.goal != "accuracy":
+            self.require("goal")
         found = self.marked(crowd.votes)
         return learn(found.marks, found.known)
 
@@ -178,6 +180,8 @@ class Marking(Kind):
         return learned
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
+        if method.ties == "abstain":
+            self.require("abstain")
         return partial(
             self._decide, crowd.votes, self._aligned(method, method.fitted_.annotators.find(crowd.annotators.text))
         )

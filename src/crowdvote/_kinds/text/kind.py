@@ -15,7 +15,7 @@ from crowdvote._agreement.study import Study
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
-from crowdvote._core.errors import InputError, OptionError, counted, located, quoted
+from crowdvote._core.errors import InputError, counted, located, quoted
 from crowdvote._engine.crowd import Crowd, Part, Statistics
 from crowdvote._engine.fitting.parameters import Parameters
 from crowdvote._kinds.classes import Classes
@@ -118,7 +118,7 @@ class Text(Kind):
 
     def fit(self, crowd: Crowd, method: Any) -> Learned:
         if method.goal != "accuracy":
-            raise OptionError("--goal is for classes, and these votes are texts. Leave it out.", code="kind")
+            self.require("goal")
         return learn(_typed(crowd.votes))
 
     def restore(self, method: Algorithm, variant: str | None, arrays: Mapping[str, Array]) -> Parameters:
@@ -130,7 +130,7 @@ class Text(Kind):
 
     def decider(self, method: Algorithm, crowd: Crowd, costs: CostMatrix | None) -> Decider:
         if method.ties == "abstain":
-            raise OptionError("--ties is for classes, and these votes are texts. Leave it out.", code="kind")
+            self.require("abstain")
         learned = method.fitted_.learned.aligned({"annotator": method.fitted_.annotators.find(crowd.annotators.text)})
         return partial(self._decide, _typed(crowd.votes), learned.weights() if isinstance(learned, Learned) else None)
 
