@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import crowdvote as cv
 from crowdvote._kinds.marks import arrays, clustering
-from crowdvote._kinds.marks.arrays import Marks, iou, overlaps
+from crowdvote._kinds.marks.arrays import Marks, iou, overlaps_in_batches
 from crowdvote._kinds.marks.clustering import cluster
 from crowdvote._kinds.marks.merging import learn, merge
 
@@ -99,7 +99,7 @@ def test_overlaps_are_those_of_a_search_of_all_pairs(marks):
     expected = [(i, j) for i, j in pairs if item[i] == item[j] and iou(edges[[i]], edges[[j]])[0] > 0]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(arrays, "_PAIRS_AT_ONCE", 3)
-        first, second, _ = overlaps(item, edges)
+        first, second, _ = map(np.concatenate, zip(*overlaps_in_batches(item, edges), strict=True))
     assert sorted(zip(np.minimum(first, second), np.maximum(first, second), strict=True)) == expected
 
 

@@ -47,7 +47,7 @@ def ranges(starts: Array, counts: Array) -> tuple[Array, Array]:
 
 
 def overlaps_in_batches(item: Array, edges: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """As `overlaps`, a bounded number of pairs at a time."""
+    """Each pair of overlapping marks in one item, once: the two positions and their IoU. `item` is per mark."""
     starts = item + 1j * edges[:, 0]  # complex numbers sort by their real part first
     order = np.argsort(starts, kind="stable")
     ends = (item + 1j * edges[:, edges.shape[1] // 2])[order]
@@ -59,9 +59,3 @@ def overlaps_in_batches(item: Array, edges: Array) -> Iterator[tuple[Array, Arra
         first, second = order[first + start], order[second]
         shares = iou(edges.take(first, axis=0), edges.take(second, axis=0))
         yield first[shares > 0], second[shares > 0], shares[shares > 0]
-
-
-def overlaps(item: Array, edges: Array) -> tuple[Array, Array, Array]:
-    """Each pair of overlapping marks in one item, once: the two positions and their IoU. `item` is per mark."""
-    first, second, shares = map(np.concatenate, zip(*overlaps_in_batches(item, edges), strict=True))
-    return first, second, shares
