@@ -104,8 +104,8 @@ def test_no_accuracy_is_given_that_gold_does_not_measure(gold_items):
     assert plan.table["accuracy"].is_null().all()
     assert plan.votes_needed("auto") is None
     assert np.isnan(plan.limit("auto"))
-    assert plan.summary() == diagnosis.findings[-1]
-    assert "--gold-sample" in plan.summary()
+    assert plan.summary().startswith(diagnosis.findings[-1])
+    assert plan.summary().count("--gold-sample") == " ".join(diagnosis.findings).count("--gold-sample") == 1
     changed = next(iter(lines_of(diagnosis).values()))
     assert changed[1] > changed[4] > changed[8] == 0
 

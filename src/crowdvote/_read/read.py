@@ -339,7 +339,9 @@ def _one_document(path: PathLike, options: ReadOptions) -> Iterator[Document]:
 def _require_other_answers(filled: list[str]) -> None:
     """A sheet that came back with no label filled in must not pass off a kept column as the answers."""
     if not any(role_of(name) == "gold" or plain(name) in ("label", "answer", "rating", "vote") for name in filled):
-        raise InputError("its column 'label' is empty. Fill in the right labels, or remove that column.")
+        raise InputError(
+            "its column 'label' is empty. Fill in the right labels. If another column has them, remove this one."
+        )
 
 
 def _items_and_labels(

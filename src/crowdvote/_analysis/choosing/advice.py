@@ -66,7 +66,7 @@ def advice_on_votes(choice: Choice, n: int) -> list[str]:
     lines, (labelled, rated) = _chosen(choice, n, "vote"), _by_unit(choice)
     if labelled:
         lines += [_expected(labelled, "vote"), _verdict(labelled, "vote")]
-        lines += [] if choice.forecast is None else [choice.forecast.in_words()]
+        lines += [] if choice.forecast is None else [choice.forecast.advice()]
     votes = np.concatenate([np.empty(0), *(share.votes for share in rated)])
     if len(votes := votes[votes > 0]):
         narrowing = 1 - np.sqrt(votes / (votes + 1)).mean()

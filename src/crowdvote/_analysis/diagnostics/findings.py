@@ -54,7 +54,8 @@ def _gold_items(analysis: Analysis, count: int) -> str:
 
 def _unmeasured(analysis: Analysis) -> str:
     found, size = analysis.disputes, len(analysis.open_items)
-    lack = "This gold cannot show" if analysis.votes.sampled_items().any() else "Without gold, nothing shows"
+    has_gold = analysis.votes.sampled_items().any()
+    lack = "This gold cannot show" if has_gold else "Without gold on these items, nothing shows"
     sentences = [f"{lack} how many of the labels are right, since a crowd can agree and be wrong."]
     if found.items:
         split = f", and on {found.without_majority:,} no class has more than half" if found.without_majority else ""

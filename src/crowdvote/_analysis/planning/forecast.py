@@ -179,18 +179,21 @@ class Forecast:
             return self.accuracy + self.gain(votes)
         return float(np.interp(-1 / votes, [-1 / n for n in self.measured], list(self.measured.values())))
 
+    def advice(self) -> str:
+        """For `plan` and `next`. The report asks for gold in a finding of its own."""
+        draw = "Votes alone cannot show how many labels are right. Draw gold: crowdvote next VOTES --gold-sample 100"
+        return self.in_words() if self.is_measured else f"{self.in_words()} {draw}"
+
     def in_words(self) -> str:
         """The one answer of the report, `plan` and `next`."""
-        draw = "Draw gold next, with `crowdvote next VOTES --gold-sample 100`."
         if self.votes == 1:
-            unknown = "Most items have one vote, which cannot show what more would bring. Get three on some of them."
-            return unknown if self.is_measured else f"{unknown} {draw}"
+            return "Most items have one vote, which cannot show what more would bring. Get three on some of them."
         step, gain = f"Going from {self.votes} to {2 * self.votes} votes on every item", self.gain(2 * self.votes)
         if not self.is_measured:
             return (
                 f"Hiding half the votes changes {self._share_changed(self._halved):.0%} of the labels. {step} would "
                 f"add about {counted(round(100 * gain), 'point')} of accuracy on a typical real crowd that is as "
-                f"unsettled. Votes alone cannot show how many labels are right. {draw}"
+                "unsettled."
             )
         today, doubled = f"{self.accuracy:.0%}", f"{self.accuracy + gain:.0%}"
         if today == doubled:

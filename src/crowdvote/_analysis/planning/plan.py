@@ -256,7 +256,7 @@ class PilotPlan(Plan):
     def _lines(self) -> list[str]:
         forecast, target = self.forecast_of(self.method), f"{100 * self.target:g}% accuracy"
         if not forecast.is_measured or forecast.votes == 1:
-            return [forecast.in_words()]
+            return [forecast.advice()]
         if (votes := self._votes_needed(self.method)) is None:
             outlook = f"is not expected to reach {target} with up to {forecast.furthest} votes"
         else:
