@@ -50,6 +50,8 @@ def cluster(folder: Path, votes: int = 5 * 10**7, kill: bool = False) -> None:
     from distributed import Client, LocalCluster
 
     path, _ = write_crowd(folder, votes)
+    # One machine goes first: starting a cluster sets variables that slow the memory allocator of later processes.
+    run_command(path, "-o", folder / "labels.parquet")
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "1.5GiB", "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as local, Client(local) as client:
         workers, has_ended = client.run(os.getpid), threading.Event()
@@ -60,7 +62,6 @@ def cluster(folder: Path, votes: int = 5 * 10**7, kill: bool = False) -> None:
         print(
             "Workers' peaks in GiB:", *client.run(peak_gib).values(), "; restarted:", client.run(os.getpid) != workers
         )
-    run_command(path, "-o", folder / "labels.parquet")
     spread, alone = (
         pl.scan_parquet(folder / name).select("item", "label") for name in ("parts.parquet", "labels.parquet")
     )
