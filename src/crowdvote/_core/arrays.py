@@ -27,6 +27,11 @@ def look_up(table: Array, codes: Array) -> Array:
     return found
 
 
+def take_or(values: Array, codes: Array, missing: Any) -> Array:
+    """values[codes], and `missing` where a code is -1."""
+    return np.asarray(np.append(values, [missing])[codes])  # NumPy 2.6 warns if given a bare number
+
+
 def slices(length: int, width: int, most_values: int | None = None) -> list[slice]:
     """Of one axis of a table whose other axis is so wide. By default each is small enough to work on in the cache."""
     return list(chunks(length, max((most_values or 2 * _CHUNK) // max(width, 1), 1)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from crowdvote._core.addresses import address_of, on_disk, shown
+from crowdvote._core.arrays import take_or
 from crowdvote._core.errors import InputError, OptionError, located, require_choice
 from crowdvote._core.files import PathLike
 from crowdvote._engine.crowd import Crowd
@@ -116,7 +117,7 @@ def in_space(votes: Votes, fitted: LabelSpace) -> Votes:
     ratings = votes.gold_ratings
     votes = replace(votes.with_classes(space.classes.text), ordered=space.ordered, scale=space.scale)
     if (numbers := space.numbers) is not None and votes.gold is not None and (ratings is None or not space.is_numeric):
-        ratings = np.append(numbers, np.nan)[votes.gold]
+        ratings = take_or(numbers, votes.gold, np.nan)
     return replace(votes, gold_ratings=ratings)
 
 

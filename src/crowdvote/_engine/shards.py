@@ -36,7 +36,7 @@ from crowdvote._votes.votes import Votes
 def with_keys(rows: Any, partition_info: dict[str, int]) -> Any:
     """Add what the shuffle needs: where each row's item belongs, and the row's place, for "last" to mean the same."""
     item = Table(rows[["item"]].reset_index(drop=True)).coded("item")
-    bucket = np.append(item.ids.keys >> np.uint64(33), 0).astype(np.int32)[item.codes]
+    bucket = (item.keys() >> np.uint64(33)).astype(np.int32)
     return rows.assign(bucket=bucket, place=np.arange(len(rows)) + (partition_info["number"] << 32))
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.arrays import Array, ratio, sum_by_group, take_or
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, listed, quoted
 from crowdvote._engine.blocks import Pairs, Rater
@@ -112,7 +112,7 @@ class Rating(Kind):
                 np.where(np.isnan(numbers := numbers_in(labels)), MISSING, nearest(values, numbers)), numbers
             )
         codes = find_classes(space.classes, labels)
-        return Answers(codes, np.append(values, np.nan)[codes])
+        return Answers(codes, take_or(values, codes, np.nan))
 
     def numbers(self, classes: Ids) -> Array:
         return scale_values(classes)

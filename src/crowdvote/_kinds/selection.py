@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, ratio, sum_by_group
+from crowdvote._core.arrays import Array, ratio, sum_by_group, take_or
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -55,7 +55,7 @@ def _warn_if_not_filled_in(options: list[Any], empty: pl.Series, title: str, sou
     for votes in (votes for votes in options if len(empty) and isinstance(votes, Votes)):
         signs = np.where((votes.label.ids.text == YES).to_numpy(), 1, -1)[votes.label.codes]
         leads = np.bincount(votes.item.codes, signs, votes.n_items)
-        disputed |= np.append(leads > 0, False)[votes.item.ids.find(empty)]
+        disputed |= take_or(leads > 0, votes.item.ids.find(empty), False)
     if disputed.sum() >= max(_FEWEST_DISPUTED, _DISPUTED_SHARE * len(empty)):
         warn(
             f"{source}: took {len(empty):,} empty cells of {quoted(title)} for nothing ticked, but on "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, leaders, normalised, ratio
+from crowdvote._core.arrays import Array, leaders, normalised, ratio, take_or
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._engine.blocks import Block, CellScorer, Pairs, Scorer
 from crowdvote._engine.crowd import Crowd, Statistics
@@ -56,7 +56,7 @@ def _score_in_other_order(block: Block, scorer: Scorer, pairs: Pairs, own_codes:
     priors = None if block.priors is None else block.priors[:, np.argsort(own_codes)]
     if (soft := block.soft) is not None:
         soft = sparse.csr_array((soft.data, own_codes[soft.indices], soft.indptr), soft.shape)
-    recoded = replace(block, pairs=pairs, gold=np.append(own_codes, MISSING)[block.gold], priors=priors, soft=soft)
+    recoded = replace(block, pairs=pairs, gold=take_or(own_codes, block.gold, MISSING), priors=priors, soft=soft)
     scores, probabilities = scorer(recoded)
     return scores[:, own_codes], probabilities[:, own_codes]
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, take_or
 from crowdvote._core.coding.encoding import whole_characters
 from crowdvote._core.coding.ids import MISSING, Ids, loose_spelling
 from crowdvote._core.errors import InputError, OptionError, listed
@@ -28,7 +28,7 @@ def find_classes(classes: Ids, text: pl.Series) -> Array:
     """The class of each text: by exact spelling, or else by loose spelling where only one class fits."""
     loose = loose_spelling(classes.text)
     distinct = np.flatnonzero(loose.is_unique().to_numpy())
-    near = np.append(distinct, MISSING)[Ids(loose.gather(distinct)).find(loose_spelling(text))]
+    near = take_or(distinct, Ids(loose.gather(distinct)).find(loose_spelling(text)), MISSING)
     exact = classes.find(text)
     return np.where(exact != MISSING, exact, near)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, distinct
+from crowdvote._core.arrays import Array, distinct, take_or
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -33,7 +33,7 @@ class LabelColumn(NamedTuple):
 
 def without_markers(label: Coded, is_marker: Array, candidates: Array, dropped: Counter[str]) -> Coded:
     """Empty the labels that mean "no answer". Their rows leave `candidates`, and are added to `dropped`."""
-    marked = np.append(is_marker, False)[label.codes]
+    marked = take_or(is_marker, label.codes, False)
     dropped += Counter({"marked as missing": int(marked.sum())})
     candidates &= ~marked
     return label.keeping(np.flatnonzero(~is_marker))
@@ -190,7 +190,7 @@ def require_readable(label: Coded, is_vote: Array, declared: Ids | None, scale: 
     """Refuse the first vote that is outside the declared classes or, if there are none, no value of its kind."""
     kind = kind_named(scale)
     is_off = kind.is_unreadable(label.ids) if declared is None else kind.find(declared, label.ids) == MISSING
-    if is_off.any() and len(row := np.flatnonzero(np.append(is_off, False)[label.codes] & is_vote)[:1]):
+    if is_off.any() and len(row := np.flatnonzero(take_or(is_off, label.codes, False) & is_vote)[:1]):
         text = label.at(row).to_text()[0]
         raise refuse_label(place(text), text, declared, scale)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, take_or
 from crowdvote._core.coding.encoding import encode, encode_values
 from crowdvote._core.coding.ids import MISSING, Ids
 from crowdvote._core.errors import InputError, counted, listed, located, quoted, warn
@@ -29,7 +29,7 @@ class Families:
         """Each annotator's family, counting from 1, or 0 for none."""
         if not self.is_for_a_job:
             self._check_against(annotators)
-        return np.asarray(np.append(encode(self.families).codes + 1, 0)[Ids(self.annotators).find(annotators.text)])
+        return take_or(encode(self.families).codes + 1, Ids(self.annotators).find(annotators.text), 0)
 
     def checked_once(self, annotators: Iterable[Ids]) -> "Families":
         """For a job, given each question's annotators."""

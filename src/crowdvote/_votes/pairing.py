@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdvote._core.arrays import take_or
 from crowdvote._core.coding.encoding import encode_values
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, counted, listed, quoted, warn
@@ -50,7 +51,7 @@ def _by_item(truth: _Labels, predicted: _Labels, wanted: pl.Series, offered: pl.
         )
     if absent := int(np.count_nonzero((rows == MISSING) & (truth.labels.codes != MISSING))):
         warn(f"There is no prediction for {counted(absent, 'item')} of the truth, which count as wrong.")
-    return truth.labels, Coded(predicted.labels.ids, np.append(predicted.labels.codes, MISSING)[rows])
+    return truth.labels, Coded(predicted.labels.ids, take_or(predicted.labels.codes, rows, MISSING))
 
 
 def paired(true_labels: Any, predictions: Any) -> tuple[Coded, Coded]:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, take_or
 from crowdvote._core.coding.ids import Coded, Ids
 from crowdvote._core.errors import InputError, listed, quoted
 
@@ -46,6 +46,6 @@ class Panel:
         """The `candidates` less the rows of annotators who are left out, which are added to `dropped`."""
         if not self:
             return candidates
-        is_out = np.append(self.leaves_out(annotator.ids), False)[annotator.codes] & candidates
+        is_out = take_or(self.leaves_out(annotator.ids), annotator.codes, False) & candidates
         dropped += Counter({LEFT_OUT: int(np.count_nonzero(is_out))})
         return np.asarray(candidates & ~is_out)

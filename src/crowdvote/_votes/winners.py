@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crowdvote._core.arrays import take_or
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, quoted
 from crowdvote._votes.tables.cells import as_ticks
@@ -34,7 +35,7 @@ def ticked_side(columns: dict[str, Coded], place: Place) -> Coded:
             odd = next(code for code in range(len(text)) if as_ticks(text[code : code + 1]) is None)
             row = int(np.argmax(column.codes == odd))
             raise InputError(f"{place(row)} has {quoted(text[odd])} in {quoted(name)}. Write 0 or 1.")
-        ticks.append(np.append(is_ticked, False)[column.codes])
+        ticks.append(take_or(is_ticked, column.codes, False))
     count = np.sum(ticks, axis=0)
     if (count > 1).any():
         raise InputError(f"{place(int(np.argmax(count > 1)))} ticks more than one winner. Tick one.")

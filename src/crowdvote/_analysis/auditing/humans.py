@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from crowdvote._analysis.auditing.panels import fitted
 from crowdvote._analysis.auditing.search import shares_of
-from crowdvote._core.arrays import TOLERANCE, Array, positions_in, ratio
+from crowdvote._core.arrays import TOLERANCE, Array, positions_in, ratio, take_or
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.local import LocalCrowd
@@ -41,8 +41,8 @@ def _voted_on(votes: Votes, is_human: Array) -> Array:
 
 def _with_answers(votes: Votes, keys: Array, labels: Array, ratings: Array | None) -> Votes:
     places = positions_in(keys, votes.item.ids.keys)
-    ratings = None if ratings is None else np.append(ratings, np.nan)[places]
-    return replace(votes, gold=np.append(labels, MISSING)[places], gold_ratings=ratings)
+    ratings = None if ratings is None else take_or(ratings, places, np.nan)
+    return replace(votes, gold=take_or(labels, places, MISSING), gold_ratings=ratings)
 
 
 def with_humans_as_gold(judges: Crowd, humans: Votes, seed: int) -> Crowd:

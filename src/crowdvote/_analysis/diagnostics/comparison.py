@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._analysis.estimating.standing import blind_outcome, gold_weights
-from crowdvote._core.arrays import TOLERANCE, Array, normalised
+from crowdvote._core.arrays import TOLERANCE, Array, normalised, take_or
 from crowdvote._core.coding.ids import MISSING, Coded, Ids
 from crowdvote._core.errors import InputError, OptionError, counted, listed, quietly, quoted, warn, with_flags
 from crowdvote._core.progress import report_progress
@@ -173,7 +173,7 @@ def _predicted(name: str, given: Predictions, votes: Votes) -> Entry:
             f"{name}: none of its items ({listed(given.labels.items, 3)}) has gold. Use the same item ids."
         )
     codes, numbers = kind_of(votes).place(space_of(votes), labels)
-    codes, fate = np.append(codes, MISSING)[rows], kind_of(votes).if_unanswered
+    codes, fate = take_or(codes, rows, MISSING), kind_of(votes).if_unanswered
     if absent := int(np.count_nonzero(rows == MISSING)):
         warn(f"{name}: no label for {counted(absent, 'gold item')}, which are {fate}.")
     if kind_of(votes).is_free_form:
@@ -185,9 +185,9 @@ def _predicted(name: str, given: Predictions, votes: Votes) -> Entry:
         warn(f"{name}: {listed(strange, 5)} is not {where} ({listed(votes.label.ids.text, 5)}), so is {fate}.")
     if numbers is None:
         return Entry(Answers(codes))
-    numbers = np.append(numbers, np.nan)[rows]
+    numbers = take_or(numbers, rows, np.nan)
     if given.ratings is not None:
-        ratings = np.append(numbers_in(given.ratings.labels), np.nan)[_rows(given.ratings, votes)]
+        ratings = take_or(numbers_in(given.ratings.labels), _rows(given.ratings, votes), np.nan)
         numbers = np.where(np.isnan(ratings), numbers, ratings)
     return Entry(Answers(codes, numbers))
 

@@ -185,7 +185,7 @@ class Coded:
 
     def recoded(self, ids: Ids, new_codes: Array) -> "Coded":
         """The same column over `ids`, where old code c becomes new_codes[c]."""
-        return Coded(ids, look_up(np.append(new_codes, MISSING).astype(np.int32), self.codes))
+        return Coded(ids, look_up(np.append(new_codes, [MISSING]).astype(np.int32), self.codes))
 
     def keeping(self, positions: Array) -> "Coded":
         """Only the values at `positions`, in that order. The others become empty cells."""

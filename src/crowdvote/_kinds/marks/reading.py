@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array
+from crowdvote._core.arrays import Array, take_or
 from crowdvote._core.coding.encoding import encode
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, from_text
 from crowdvote._core.errors import InputError, counted, located, quoted, warn
@@ -154,6 +154,6 @@ def table_of(
     columns = {}
     for name, side in zip(names, edges.T, strict=True):
         values, codes = np.unique(side, return_inverse=True)
-        columns[name] = Coded(Ids(pl.Series(values)), np.append(codes, MISSING)[mark])
-    label = Coded(label.ids, np.append(label.codes, MISSING)[mark])
+        columns[name] = Coded(Ids(pl.Series(values)), take_or(codes, mark, MISSING))
+    label = Coded(label.ids, take_or(label.codes, mark, MISSING))
     return owners[order], columns | {"label": label.keeping(label.ids.values.is_not_null().arg_true().to_numpy())}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdvote._agreement.patterns import Distance, squared_distances
-from crowdvote._core.arrays import Array, look_up
+from crowdvote._core.arrays import Array, look_up, take_or
 from crowdvote._core.coding.ids import MISSING, Coded, Ids, loose_spelling
 from crowdvote._core.errors import InputError, counted, quoted, warn
 from crowdvote._kinds.kind import Column, Kind
@@ -26,7 +26,7 @@ def _items_named(labels: pl.Series, items: Ids, is_word: Array, keep_case: bool)
         return found
     loose = loose_spelling(items.text)
     alone = np.flatnonzero(loose.is_unique().to_numpy())
-    return np.where(unsure, np.append(alone, MISSING)[Ids(loose.gather(alone)).find(loose_spelling(labels))], found)
+    return np.where(unsure, take_or(alone, Ids(loose.gather(alone)).find(loose_spelling(labels)), MISSING), found)
 
 
 def _outcomes(label: Coded, column: WinnerColumn) -> Array:

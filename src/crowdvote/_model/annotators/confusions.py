@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from crowdvote._core.arrays import Array, ratio
+from crowdvote._core.arrays import Array, ratio, take_or
 from crowdvote._core.coding.ids import MISSING
 from crowdvote._engine.blocks import Pairs
 from crowdvote._model.annotators.on_gold import GoldVotes
@@ -63,6 +63,6 @@ class Confusions:
         """Of each annotator's mistakes: what is said, what was meant, and how often."""
         wrong = np.flatnonzero(self.said != self.meant)
         first = first_of_each(self.who[wrong], self.times[wrong].round(9), self.pairs.n_annotators)
-        places = np.append(wrong, MISSING)[first]
-        times = np.append(np.maximum(self.times.round(9).round(), 1), 0)[places].astype(np.int64)
-        return np.append(self.said, MISSING)[places], np.append(self.meant, MISSING)[places], times
+        places = take_or(wrong, first, MISSING)
+        times = take_or(np.maximum(self.times.round(9).round(), 1), places, 0).astype(np.int64)
+        return take_or(self.said, places, MISSING), take_or(self.meant, places, MISSING), times

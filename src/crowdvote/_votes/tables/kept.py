@@ -87,7 +87,7 @@ def kept_by_item(
         rows = np.flatnonzero((item.codes >= 0) & (column.codes >= 0))
         first = np.full(len(item.ids), len(item.codes))
         np.minimum.at(first, item.codes[rows], rows)
-        cells = Coded(column.ids, np.append(column.codes, MISSING).astype(np.int32)[first])
+        cells = Coded(column.ids, np.append(column.codes, [MISSING]).astype(np.int32)[first])
         if len(odd := rows[cells.codes[item.codes[rows]] != column.codes[rows]][:1]):
             values = cells.at(item.codes[odd]).to_text()[0], column.at(odd).to_text()[0]
             where = f" ({at})" if (at := place(int(odd[0]))) else ""
