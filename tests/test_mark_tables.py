@@ -402,4 +402,5 @@ def test_python_refuses_them_too():
     table = in_cells(VOTES["spans"])
     result = cv.aggregate(table, kind="spans")
     assert refusal(result.labels_by_item).code == refusal(lambda: result.probabilities).code == "kind"
+    assert refusal(lambda: result.classes).code == "kind"
     assert refusal(cv.aggregate, dask.from_pandas(table.to_pandas()), kind="spans").code == "kind"

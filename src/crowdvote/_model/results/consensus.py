@@ -159,6 +159,7 @@ class Consensus:
     @property
     def classes(self) -> list[Any]:
         """The classes, in the order of the columns of `scores` and `probabilities`."""
+        kind_of(self._outcomes.first.crowd).require("classes")
         return self._outcomes.first.crowd.classes.to_list()
 
     @property
