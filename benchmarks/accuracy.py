@@ -12,10 +12,15 @@ import polars as pl
 
 import crowdvote as cv
 from crowdvote._core.arrays import leaders
-from crowdvote._core.scores import calibration_error
 from crowdvote._methods import FOR_CLASSES
 
 CONTESTANTS = {"auto, balanced": {"goal": "balanced"}} | {name: {"method": name} for name in FOR_CLASSES}
+
+
+def calibration_error(confidence, right, bins=10):
+    """The gap between confidence and accuracy in equal-width bins, weighted by their sizes."""
+    gaps = np.bincount(np.minimum((confidence * bins).astype(int), bins - 1), confidence - right)
+    return float(np.abs(gaps).sum() / len(right))
 
 
 def table_of(folder: Path, name: str) -> Path:

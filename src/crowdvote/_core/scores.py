@@ -56,9 +56,3 @@ def pairwise_auc(counts: Array) -> Array:
     recall = ratio(right, true)
     false_rate = ratio(rates.sum(axis=-2) - recall, (true > 0).sum(axis=-1, keepdims=True) - 1)
     return mean_over_present((1 + recall - false_rate) / 2, true)
-
-
-def calibration_error(confidence: Array, right: Array, bins: int = 10) -> float:
-    """The gap between confidence and accuracy in equal-width bins, weighted by their sizes."""
-    gaps = np.bincount(np.minimum((confidence * bins).astype(int), bins - 1), confidence - right)
-    return float(np.abs(gaps).sum() / len(right))
