@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import table_of
+from accuracy import calibration_error, table_of
 from scipy.optimize import linear_sum_assignment
 
 import crowdvote as cv
@@ -189,11 +189,9 @@ def teams(votes: pl.DataFrame, truth: pl.DataFrame, seeds: int) -> Rows:
 
 
 def calibration(found: pl.DataFrame, truth: pl.DataFrame) -> dict[str, object]:
-    """The gap is between confidence and the share that is right, averaged over ten bins by their sizes."""
     marks = marks_of(found).join(truth, "item", "semi")
     right, claimed = are_right(marks, truth), marks["confidence"].to_numpy()
-    gap = np.abs(np.bincount((claimed * 10).astype(int), right - claimed)).sum() / len(marks)
-    return {"claimed": claimed.mean(), "right": right.mean(), "gap": gap}
+    return {"claimed": claimed.mean(), "right": right.mean(), "gap": calibration_error(claimed, right)}
 
 
 def confidence(votes: pl.DataFrame, truth: pl.DataFrame, seeds: int) -> Rows:

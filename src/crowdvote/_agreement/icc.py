@@ -5,6 +5,7 @@ from scipy.special import fdtri
 
 from crowdvote._agreement.statistic import NO_OVERLAP, ONE_CLASS, Statistic
 from crowdvote._core.arrays import Array
+from crowdvote._votes.subsets import votes_per_item
 from crowdvote._votes.votes import Votes
 
 _ONE_ITEM = "undefined, because only one item has two votes"
@@ -53,7 +54,7 @@ def _two_way(table: Array, level: str) -> list[Statistic]:
 
 def intraclass(votes: Votes, values: Array, level: str) -> list[Statistic]:
     """Of the items with two or more votes. `values` are the classes' numbers."""
-    is_shared = np.bincount(votes.item.codes, minlength=votes.n_items) > 1
+    is_shared = votes_per_item(votes) > 1
     rows, items = is_shared[votes.item.codes], int(is_shared.sum())
     item, ratings = (is_shared.cumsum() - 1)[votes.item.codes[rows]], values[votes.label.codes[rows]]
     if items < 2 or not np.ptp(ratings):

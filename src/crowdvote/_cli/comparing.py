@@ -97,12 +97,13 @@ def _show_job(table: "pl.DataFrame", job: "Job") -> None:
 def _how_scored(questions: "list[Votes]", is_job: bool, columns: list[str]) -> str:
     import polars as pl
 
-    from crowdvote._analysis.diagnostics.comparison import ERRORS, has_gold
+    from crowdvote._analysis.diagnostics.comparison import ERRORS
     from crowdvote._votes.gold_design import as_drawn
     from crowdvote._votes.kind import kind_of
+    from crowdvote._votes.subsets import known_items
 
-    scored = [votes for votes in questions if has_gold(votes).any()]
-    items = pl.concat(votes.item.ids.text.filter(has_gold(votes)) for votes in scored).n_unique()
+    scored = [votes for votes in questions if known_items(votes).any()]
+    items = pl.concat(votes.item.ids.text.filter(known_items(votes)) for votes in scored).n_unique()
     scope = f", in {len(scored):,} of {counted(len(questions), 'question')}" if is_job else ""
     baselines = {kind_of(votes).baseline for votes in scored}
     baseline = " or ".join(sorted(_BASELINES.get(name, name) for name in baselines))

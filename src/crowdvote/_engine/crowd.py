@@ -37,6 +37,11 @@ def add_up(parts: Iterable[Statistics]) -> Statistics:
     return total
 
 
+def concatenated(parts: Sequence[Statistics]) -> Statistics:
+    """Empties the parts as it goes, so that only one array is ever held twice."""
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+
 class Part(Protocol):
     """The items that one process holds, with every vote on them."""
 

@@ -93,7 +93,7 @@ class Rating(Kind):
 
     def parse(self, cells: Coded, column: LabelColumn) -> Coded:
         """There may be too many numbers to sort as text."""
-        used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
+        used = cells.only_used()
         return _in_numeric_order(used) if column.declared is None else self._as_declared(used, column.declared)
 
     def with_gold(self, space: LabelSpace, labels: pl.Series, source: str) -> pl.Series:

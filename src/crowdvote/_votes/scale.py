@@ -10,7 +10,7 @@ from crowdvote._core.coding.ids import Ids
 from crowdvote._votes.kind import kind_named
 from crowdvote._votes.tables.options import Scale
 
-_MOST_STEPS = 11  # as from 0 to 10
+MOST_STEPS = 11  # as from 0 to 10
 
 
 def is_of_numbers(scale: Scale | None, classes: Iterable[object] | None) -> bool:
@@ -53,7 +53,7 @@ def scale_by_looks(classes: Ids) -> Scale | None:
         return "interval"
     is_padded = classes.text.str.contains(r"^0\d").any()  # codes, such as 007
     is_sparse = np.ptp(numbers) > 2 * len(numbers)  # unlike classes that are counted off
-    if len(numbers) > 2 * _MOST_STEPS and is_sparse and not is_padded:
+    if len(numbers) > 2 * MOST_STEPS and is_sparse and not is_padded:
         return "interval"
-    is_a_run = np.ptp(numbers) < min(_MOST_STEPS, len(numbers) + 2) and numbers.min() <= 1
+    is_a_run = np.ptp(numbers) < min(MOST_STEPS, len(numbers) + 2) and numbers.min() <= 1
     return "ordinal" if is_a_run and not is_padded else None

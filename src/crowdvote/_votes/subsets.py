@@ -20,6 +20,10 @@ def known_items(votes: Votes) -> Array:
     return np.zeros(votes.n_items, bool) if votes.gold is None else np.asarray(votes.gold != MISSING)
 
 
+def votes_per_item(votes: Votes) -> Array:
+    return np.bincount(votes.item.codes, minlength=votes.n_items)
+
+
 def of_rows(votes: Votes, rows: Array) -> Votes:
     """Every item, annotator and class stays."""
     columns = {name: getattr(votes, name).at(rows) for name in ("item", "annotator", "label")}

@@ -23,6 +23,7 @@ from crowdvote._engine.fitting.signs import sign_of_chosen_gold
 from crowdvote._model.annotators.flags import ENOUGH_VOTES
 from crowdvote._model.annotators.on_gold import GoldVotes
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.subsets import votes_per_item
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.votes import Votes
 
@@ -66,7 +67,7 @@ class Audited:
             weights, coverage = weigh_gold(votes, blind := blind_outcome(crowd), "The gold cannot be weighted")
             if left_out := coverage.left_out(blind):
                 warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")
-        weights = weights * (np.bincount(votes.item.codes, minlength=votes.n_items) > 0)
+        weights = weights * (votes_per_item(votes) > 0)
         self.gold_items, self.scores = int(np.count_nonzero(weights)), _scores(crowd, votes)
         self.measure, self.panel_measure = ("correlation", "error") if votes.scale else ("accuracy", "accuracy")
         self.figure = self.scores.correlation if votes.scale else self.scores.accuracy

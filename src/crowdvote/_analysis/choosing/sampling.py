@@ -11,7 +11,7 @@ from crowdvote._analysis.estimating.standing import blind_outcome
 from crowdvote._analysis.estimating.study import each_question
 from crowdvote._core.arrays import Array, ratio
 from crowdvote._core.errors import OptionError
-from crowdvote._engine.crowd import Crowd, Part, Statistics
+from crowdvote._engine.crowd import Crowd, Part, Statistics, concatenated
 from crowdvote._model.results.decision import Decisions
 from crowdvote._votes.gold_design import WEIGHT
 from crowdvote._votes.kind import Name, kind_of
@@ -85,7 +85,7 @@ def _draw(crowd: Crowd, by: Sequence[str], n: int, seed: int, focused: bool) -> 
     grouping = Grouping.of(crowd, by)
     beside = [blind_outcome(crowd, seed).decided] if focused else []
     parts = crowd.per_part(lambda part: part).each(partial(_candidates, grouping=grouping, n=n, seed=seed), *beside)
-    found = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    found = concatenated(parts)
     starts, drawn = lots_of(np.arange(grouping.n_groups, dtype=np.uint64), seed), []
     for members, size, start in zip(_by_group(found, len(starts)), found["sizes"].sum(axis=0), starts, strict=True):
         if focused:

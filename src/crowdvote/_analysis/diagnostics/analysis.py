@@ -24,6 +24,7 @@ from crowdvote._model.annotators.reference import reference_beliefs
 from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
+from crowdvote._votes.subsets import known_items
 from crowdvote._votes.tables.frames import build_table
 
 
@@ -42,7 +43,7 @@ class Analysis:
         self.outcome, self.votes, self.decisions = outcome, outcome.crowd.votes, outcome.decisions
         self.crowd = cast(LocalCrowd, outcome.judged_crowd)  # no other has its votes here
         self.labels, self.check = self.decisions.label, GoldCheck(outcome)
-        self.is_gold = np.zeros(len(self.labels), bool) if self.votes.gold is None else self.votes.gold >= 0
+        self.is_gold = known_items(self.votes)
 
     @cached_property
     def beliefs(self) -> sparse.csr_array:

@@ -29,6 +29,7 @@ from crowdvote._votes.gold import Gold, space_of, without_answers
 from crowdvote._votes.job import QUESTION, Job, questions_of
 from crowdvote._votes.kind import Name, as_asked, kind_of
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.subsets import known_items
 from crowdvote._votes.tables.options import as_list
 from crowdvote._votes.votes import Votes
 
@@ -116,12 +117,8 @@ class Predictions:
     ratings: Gold | None = None  # if they come beside the labels, as they do in a result on a scale
 
 
-def has_gold(votes: Votes) -> Array:
-    return np.zeros(votes.n_items, bool) if votes.gold is None else np.asarray(votes.gold >= 0)
-
-
 def _at_gold(votes: Votes, labels: Array | None, ratings: Array | None) -> Answers:
-    scored = has_gold(votes)
+    scored = known_items(votes)
     return Answers(np.asarray(labels)[scored], None if ratings is None else ratings[scored])
 
 
@@ -139,9 +136,9 @@ def _entry_of(result: Consensus, votes: Votes) -> Entry:
     answers = _at_gold(votes, decisions.label, decisions.rating)
     if kind_of(votes).is_free_form:
         cells = cast(Coded, outcome_of(result).labels).to_text()
-        return Entry(answers, cells=cells.filter(has_gold(votes)))
+        return Entry(answers, cells=cells.filter(known_items(votes)))
     try:
-        chances = result.probabilities[has_gold(votes)]
+        chances = result.probabilities[known_items(votes)]
     except OptionError:  # this kind has none, or they do not fit in memory
         return Entry(answers)
     of_truth = chances[np.arange(len(chances)), _true_answers(votes).labels]
@@ -163,7 +160,7 @@ def _constant(votes: Votes, weights: Array) -> dict[str, Entry]:
 
 
 def _rows(given: Gold, votes: Votes) -> Array:
-    return Ids(given.items).find(votes.item.ids.text.filter(has_gold(votes)))
+    return Ids(given.items).find(votes.item.ids.text.filter(known_items(votes)))
 
 
 def _predicted(name: str, given: Predictions, votes: Votes) -> Entry:
@@ -208,13 +205,13 @@ class Comparison:
     def table(self, loaded: Votes | Job, predictions: Mapping[str, Mapping[Name, Predictions]]) -> pl.DataFrame:
         """For each question that has gold, a row per method and per set of predictions. Its units' rows follow."""
         units = questions_of(loaded)
-        if not any(has_gold(votes).any() for votes in units.values()):
+        if not any(known_items(votes).any() for votes in units.values()):
             raise InputError(f"{loaded.source or 'votes'}: there is no gold to compare against. Give it with --gold.")
         if any(votes.soft is not None for votes in units.values()):
             warn("Only auto uses the soft votes. The other methods count the labels alone.")
         blocks: dict[Name, list[Row]] = {}
         for title, kind, names in as_asked(loaded, units):
-            if scored := {name: units[name] for name in names if has_gold(units[name]).any()}:
+            if scored := {name: units[name] for name in names if known_items(units[name]).any()}:
                 weights = {name: self._weights(name, votes) for name, votes in scored.items()}
                 entries = self._entries(scored, predictions)
                 for name, votes in scored.items() if self.has_constant else ():
@@ -241,13 +238,13 @@ class Comparison:
         if warning := warning_about_gold(crowd):
             warn(where + warning)
         if votes.gold_draw is None:
-            return np.ones(np.count_nonzero(has_gold(votes)))
+            return np.ones(np.count_nonzero(known_items(votes)))
         if kind_of(votes).is_free_form:  # it has no classes, so the only design is a column of weights
-            return votes.gold_draw.weights_of(votes.item.ids.keys[has_gold(votes)])
+            return votes.gold_draw.weights_of(votes.item.ids.keys[known_items(votes)])
         weights, is_represented = gold_weights(votes, blind_outcome(crowd), f"{where}The gold cannot be weighted")
         if left_out := int(np.count_nonzero(~is_represented)):
             warn(f"{where}The scores leave out {counted(left_out, 'item')} whose label has no gold.")
-        return np.asarray(weights[has_gold(votes)].round(9))
+        return np.asarray(weights[known_items(votes)].round(9))
 
     def _entries(self, scored: dict[Name, Votes], predictions: Mapping[str, Mapping[Name, Predictions]]) -> ByQuestion:
         """On one question's units. A method that one of them refuses is left out of all."""
@@ -297,7 +294,7 @@ class Comparison:
 
 def _over_units(units: Mapping[Name, Votes], weights: Mapping[Name, Array]) -> Array:
     """Each gold item's mean weight, in the order of their ids."""
-    items = pl.concat(votes.item.ids.text.filter(has_gold(votes)) for votes in units.values())
+    items = pl.concat(votes.item.ids.text.filter(known_items(votes)) for votes in units.values())
     table = pl.DataFrame({"item": items, "weight": np.concatenate(list(weights.values()))})
     return table.group_by("item").mean().sort("item")["weight"].to_numpy()
 

@@ -25,7 +25,7 @@ from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.decision import Decisions
 from crowdvote._model.results.outcome import Outcome, in_each_part
 from crowdvote._votes.gold_design import WEIGHTED, GoldDraw
-from crowdvote._votes.subsets import known_items
+from crowdvote._votes.subsets import known_items, votes_per_item
 from crowdvote._votes.votes import Votes
 
 _NEARLY_ALL = 0.9
@@ -133,7 +133,7 @@ class GoldCheck:
 
     @cached_property
     def _is_voted(self) -> Array:
-        return np.bincount(self.known.item.codes, minlength=self.known.n_items) > 0
+        return votes_per_item(self.known) > 0
 
     @cached_property
     def sample(self) -> Array:

@@ -16,15 +16,14 @@ from crowdvote._core.arrays import Array, ratio, slices
 from crowdvote._core.memory import require_memory
 from crowdvote._core.threads import in_threads
 from crowdvote._engine.blocks import Block, Scorer
-from crowdvote._engine.crowd import Part, Statistics, add_up
+from crowdvote._engine.crowd import Part, Statistics, add_up, concatenated
 from crowdvote._engine.fitting.weighting import auxiliary_values
 from crowdvote._model.results.decision import Decider, Decisions
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold_design import BY_CLASS, WEIGHTED, GoldDraw
 from crowdvote._votes.kind import kind_of
-from crowdvote._votes.scale import scale_values
+from crowdvote._votes.scale import MOST_STEPS, scale_values
 
-_MOST_STEPS = 11  # as from 0 to 10
 _COPIES = 10  # of a value per row and target, that an estimate holds at once
 
 Piece = tuple[Array, Block | None]  # some items, and their votes if they have any
@@ -141,14 +140,10 @@ class _Pass:
 
     def over(self, blind: Outcome) -> tuple[Statistics, _Sums, Statistics]:
         rows, sums, units = zip(*blind.crowd.per_part(self).each(lambda found: found), strict=True)
-        return _joined(rows), reduce(_Sums.__add__, sums), _joined(units)
+        return concatenated(rows), reduce(_Sums.__add__, sums), concatenated(units)
 
     def spread(self, blind: Outcome, maps: Array) -> Spread:
         return replace(self, maps=maps).over(blind)[1].spread()
-
-
-def _joined(parts: tuple[Statistics, ...]) -> Statistics:
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
 def _moments(decisions: Decisions, origin: float) -> Statistics:
@@ -203,7 +198,7 @@ def predict(
         values = scale_values(crowd.classes)
         predictions = replace(
             predictions, are_shares=False, ends=(values.min(), values.max()), is_bounded=crowd.ordered,
-            is_short=crowd.ordered or len(values) <= _MOST_STEPS, skew=skew,
+            is_short=crowd.ordered or len(values) <= MOST_STEPS, skew=skew,
         )  # fmt: skip
     if len(pooled):
         again = partial(whole.spread, blind) if predictor.design == BY_CLASS else None

@@ -19,7 +19,7 @@ from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.gold_design import BY_LABEL, WEIGHTED
-from crowdvote._votes.subsets import known_items, of_items
+from crowdvote._votes.subsets import known_items, of_items, votes_per_item
 from crowdvote._votes.votes import Votes
 
 _NO_KEYS = np.empty(0, np.uint64)
@@ -81,7 +81,7 @@ def gold_weights(votes: Votes, blind: Outcome, refusal: str) -> tuple[Array, Arr
 
 
 def _counting(votes: Votes, left_out: Array) -> Array:
-    return (np.bincount(votes.item.codes, minlength=votes.n_items) > 0) & ~np.isin(votes.item.ids.keys, left_out)
+    return (votes_per_item(votes) > 0) & ~np.isin(votes.item.ids.keys, left_out)
 
 
 @dataclass(frozen=True)

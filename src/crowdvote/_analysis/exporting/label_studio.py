@@ -19,6 +19,7 @@ from crowdvote._core.files import PathLike, local_copy
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._read.document import open_document
+from crowdvote._read.platforms.marks import UNNAMED
 from crowdvote._read.records import Records
 from crowdvote._read.source import opened
 from crowdvote._votes.classes import find_classes
@@ -278,14 +279,14 @@ def _results(
     if coordinates == BOX and control.type == "labels":  # one control draws the box, and another labels it
         drawing = [(key, one) for key, one in project.controls.items() if one.type == "rectangle"]
         controls = dict([pair for pair in drawing if pair[1].to_name == control.to_name][:1]) | controls
-    found = list({mark["label"] or "object": 0 for one in items for mark in one.marks})
+    found = list({mark["label"] or UNNAMED: 0 for one in items for mark in one.marks})
     spelled = dict(zip(found, _spelled(pl.Series(found, dtype=pl.String), name, control), strict=True))
     for one in items:
         results = []
         for number, mark in enumerate(one.marks):
             place, image = _place(one, mark)
             for key, tag in controls.items():
-                value = place if tag.type == "rectangle" else place | {tag.type: [spelled[mark["label"] or "object"]]}
+                value = place if tag.type == "rectangle" else place | {tag.type: [spelled[mark["label"] or UNNAMED]]}
                 results.append(
                     {"id": f"{name}{number}", **_result(key, tag, value), **image, "score": mark["confidence"]}
                 )

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from crowdvote._core.errors import InputError, OptionError, quoted
 from crowdvote._model.results.outcome import Outcome
+from crowdvote._read.platforms.marks import UNNAMED
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.subsets import known_items, votes_per_item
 from crowdvote._votes.tables.frames import build_table
 
 SPAN, BOX = ("start", "end"), ("x", "y", "width", "height")
@@ -55,14 +55,12 @@ def marked_items(outcome: Outcome, coordinates: tuple[str, ...]) -> list[MarkedI
     for row, mark in zip(columns["item"].codes, table.iter_rows(named=True), strict=True):
         if mark[coordinates[0]] is not None:
             items[row].marks.append(mark | {"confidence": round(mark["confidence"], 6)})
-    is_seen = np.bincount(votes.item.codes, minlength=len(items)) > 0
-    if votes.gold is not None:
-        is_seen |= votes.gold >= 0
+    is_seen = (votes_per_item(votes) > 0) | known_items(votes)
     return [item for item, seen in zip(items, is_seen, strict=True) if seen]
 
 
 def _coco(items: list[MarkedItem]) -> dict[str, Any]:
-    labels = sorted({mark["label"] or "object" for item in items for mark in item.marks})
+    labels = sorted({mark["label"] or UNNAMED for item in items for mark in item.marks})
     category = {label: number for number, label in enumerate(labels, 1)}
     images, annotations = [], list[dict[str, Any]]()
     for number, item in enumerate(items, 1):
@@ -70,7 +68,7 @@ def _coco(items: list[MarkedItem]) -> dict[str, Any]:
         images.append({"id": number, "file_name": item.image, **size, "item": item.id})
         for mark in item.marks:
             annotations.append({
-                "id": len(annotations) + 1, "image_id": number, "category_id": category[mark["label"] or "object"],
+                "id": len(annotations) + 1, "image_id": number, "category_id": category[mark["label"] or UNNAMED],
                 "bbox": [mark[name] for name in BOX], "area": mark["width"] * mark["height"], "iscrowd": 0,
                 "segmentation": [], "score": mark["confidence"],
             })  # fmt: skip

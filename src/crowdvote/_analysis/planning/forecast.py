@@ -16,7 +16,7 @@ from crowdvote._model.results.consensus import outcome_of
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._votes.gold import without_answers
 from crowdvote._votes.gold_design import GoldDraw
-from crowdvote._votes.subsets import of_rows
+from crowdvote._votes.subsets import of_rows, votes_per_item
 from crowdvote._votes.votes import Votes
 
 # benchmarks/forecast.py scores these on families of real sets that did not choose them.
@@ -82,7 +82,7 @@ class Forecast:
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.bincount(self._sample.item.codes, minlength=self._sample.n_items)
+        return votes_per_item(self._sample)
 
     @cached_property
     def _priors(self) -> Array | None:

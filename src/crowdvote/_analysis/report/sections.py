@@ -29,6 +29,7 @@ from crowdvote._model.results.consensus import Consensus, outcome_of, outcomes_o
 from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.outcomes import Outcomes
 from crowdvote._votes.kind import kind_of
+from crowdvote._votes.subsets import known_items, votes_per_item
 from crowdvote._votes.votes import Votes
 
 MOST_RECALLS, MOST_PAIRED = 10, 30
@@ -175,8 +176,8 @@ def _without_diagnosis(result: Consensus, level: agreement.Level) -> Section:
 
 def _displayed(result: Consensus, display: Display, has_exhibits: bool) -> Section:
     outcome, votes = outcome_of(result), result.votes
-    sizes, kind = np.bincount(votes.item.codes, minlength=votes.n_items), kind_of(votes)
-    is_fixed = np.zeros(votes.n_items, bool) if votes.gold is None else votes.gold >= 0
+    sizes, kind = votes_per_item(votes), kind_of(votes)
+    is_fixed = known_items(votes)
     rows = np.lexsort((votes.item.ids.keys, -sizes, -np.nan_to_num(display.disagreement, nan=-1).round(9), is_fixed))
     figures = pl.DataFrame({"disagreement": display.disagreement, "votes": sizes, **display.columns}, nan_to_null=True)
     items = pl.DataFrame({"item": rows}).with_columns(*figures[rows], _fixed_by(votes, rows))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdvote._core.arrays import Array, chunks, look_up, scramble
+from crowdvote._core.arrays import Array, chunks, look_up, scramble, take_or
 from crowdvote._core.threads import for_each_chunk
 
 MISSING = -1
@@ -196,11 +196,11 @@ class Coded:
         return self.recoded(self.ids.take(positions), new_codes)
 
     def only_used(self) -> "Coded":
-        return self.keeping(np.unique(self.codes[self.codes >= 0]))
+        return self.keeping(np.flatnonzero(np.bincount(self.codes[self.codes >= 0])))
 
     def keys(self) -> Array:
         """Each cell's stable hash, or 0 if it is empty."""
-        return np.asarray(np.append(self.ids.keys, np.uint64(0))[self.codes])
+        return take_or(self.ids.keys, self.codes, np.uint64(0))
 
     def sorted(self) -> "Coded":
         if self.ids.is_sorted:

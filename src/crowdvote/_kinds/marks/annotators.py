@@ -13,6 +13,7 @@ from crowdvote._kinds.marks.arrays import Marks, overlaps_in_batches
 from crowdvote._kinds.marks.matching import matches, paired
 from crowdvote._model.annotators.flags import ENOUGH_VOTES, TOO_FEW
 from crowdvote._model.annotators.table import who_voted
+from crowdvote._votes.subsets import known_items
 from crowdvote._votes.tables.frames import Columns
 
 JUDGED = (
@@ -71,7 +72,7 @@ def columns(crowd: Crowd, marks: Marks, result: Marks) -> Columns:
     """`result` has a vote for every item: its gold, its review or its merged marks."""
     table, votes, who = who_voted(crowd), crowd.votes, marks.annotator
     record, n = _record(marks, result), votes.n_annotators
-    is_known = np.zeros(len(who), bool) if votes.gold is None else votes.gold[marks.item] >= 0
+    is_known = known_items(votes)[marks.item]
     is_judged, is_gold = is_known | (np.bincount(marks.item)[marks.item] > 1), votes.sampled_items()[marks.item]
     judged, known, gold = (_by_annotator(record[at], who[at], n) for at in (is_judged, is_known, is_gold))
     # When two disagree, only gold can tell which one is wrong.

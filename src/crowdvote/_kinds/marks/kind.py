@@ -33,6 +33,7 @@ from crowdvote._votes.cleaning import LabelColumn
 from crowdvote._votes.cost_matrix import CostMatrix
 from crowdvote._votes.markers import warn_of_near_twins
 from crowdvote._votes.scale import numbers_in
+from crowdvote._votes.subsets import known_items, votes_per_item
 from crowdvote._votes.tables.frames import Columns
 from crowdvote._votes.tables.parts import PART
 from crowdvote._votes.votes import Votes
@@ -133,7 +134,7 @@ class Marking(Kind):
         return cells.written(cells.parsed(labels, self.edges)[0], self.edges, len(labels))
 
     def parse(self, cells: Coded, column: LabelColumn) -> Coded:
-        used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
+        used = cells.only_used()
         text = self._respelled(used.ids)
         warn_of_near_twins(self._labels_in(used.ids).drop_nulls(), "counted as different labels")
         distinct = Ids(text.unique().sort())
@@ -188,7 +189,7 @@ class Marking(Kind):
 
     def _decide(self, votes: Votes, learned: Learned, part: Part) -> MarkDecisions:
         found, n = self.marked(votes), votes.n_items
-        merged, seen = _with_known(merge(found.marks, learned), found), np.bincount(votes.item.codes, minlength=n)
+        merged, seen = _with_known(merge(found.marks, learned), found), votes_per_item(votes)
         kept = np.flatnonzero(merged.kept)
         item, rows = table_of(
             merged.item[kept], n, merged.edges[kept], Coded(found.labels, merged.label[kept]), self.edges
@@ -196,7 +197,7 @@ class Marking(Kind):
         # An item without marks is right if every mark that was left out is wrong.
         nothing = np.ones(n)
         np.multiply.at(nothing, merged.item[~merged.kept], 1 - merged.confidence[~merged.kept])
-        nothing[(seen == 0) & (True if votes.gold is None else votes.gold == MISSING)] = np.nan
+        nothing[(seen == 0) & ~known_items(votes)] = np.nan
         silent = np.bincount(votes.item.codes, np.bincount(found.marks.vote, minlength=len(votes)) == 0, n)
         confidence, backers, is_mark = nothing[item], silent[item].astype(np.int64), rows[self.edges[0]].codes >= 0
         confidence[is_mark], backers[is_mark] = merged.confidence[kept], merged.votes[kept]

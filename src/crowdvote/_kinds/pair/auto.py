@@ -96,8 +96,9 @@ class _Runs:
 class _Fitting:
     """What depends only on the items is worked out once per pair that met. `pairs` is their tally, with its `graph`."""
 
-    def __init__(self, tally: Tally, pair: Array, pairs: Tally, priors: Priors) -> None:
-        self.tally, self.pair, self.pairs, self.priors = tally, pair, pairs, priors
+    def __init__(self, tally: Tally, of_votes: Graph, priors: Priors) -> None:
+        pair, pairs = of_votes.pair, of_votes.pooled(tally)
+        self.tally, self.pair, self.pairs, self.priors, self._by_pair = tally, pair, pairs, priors, of_votes.by_pair
         self.graph = graph = Graph(pairs)
         self.why_no_position = _why_no_position(tally.won, pairs, graph)
         self.shares_position, people = self.why_no_position is None, int(tally.source[-1]) + 1
@@ -139,9 +140,6 @@ class _Fitting:
             (slope * up + of_slope) * gap + slope * across + of_both
         )
         self.information[rows] = weight * (slope**2 + of_slope)
-
-    def _by_pair(self, values: Array) -> Array:
-        return np.bincount(self.pair, values)
 
     def update_annotators(self) -> tuple[Array, Array]:
         """Gives the moves of the reliabilities and of the positions."""
@@ -243,7 +241,7 @@ def openness(position: Array) -> Array:
 
 
 def fit_auto(tally: Tally, graph: Graph, priors: Priors | None = None) -> Fit:
-    fitting = _Fitting(tally, graph.pair, graph.pooled(tally), priors or Priors())
+    fitting = _Fitting(tally, graph, priors or Priors())
     for _ in range(_MOST_ROUNDS):
         fitting.prior.update(fitting.strength, fitting.variance)
         spreads = fitting.spreads

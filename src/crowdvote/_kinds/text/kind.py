@@ -101,7 +101,7 @@ class Text(Kind):
     # Reading
 
     def parse(self, cells: Coded, column: LabelColumn) -> Coded:
-        used = cells.keeping(np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.ids))))
+        used = cells.only_used()
         distinct = Ids(used.ids.text.sort())
         return used.recoded(distinct, distinct.find(used.ids.text))
 

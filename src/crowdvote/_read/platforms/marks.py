@@ -12,7 +12,7 @@ from crowdvote._votes.tables.options import VoteKind
 SPANS: VoteKind = "spans"
 BOXES: VoteKind = "boxes"
 NO_OFFSETS, NO_BOX = "span without offsets", "polygon or other shape"
-_UNNAMED = "object"  # the label from a tool that has none
+UNNAMED = "object"  # the label from a tool that has none
 
 
 class Mark(NamedTuple):
@@ -41,7 +41,7 @@ def unreadable(why: str) -> Mark:
 
 
 def _name(label: Any) -> str:
-    return _UNNAMED if label is None or label == "" else text_of(label)
+    return UNNAMED if label is None or label == "" else text_of(label)
 
 
 def span(start: Any, end: Any, label: Any, quote: Any = None) -> Mark:
