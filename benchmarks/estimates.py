@@ -20,11 +20,17 @@ from crowdvote._analysis.estimating.evidence import Answers, Predictions
 from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.predicting import predict
 from crowdvote._analysis.estimating.question import Estimates
-from crowdvote._analysis.estimating.study import blind_outcomes
+from crowdvote._analysis.estimating.standing import blind_outcome
+from crowdvote._engine.choice import Evidence
+from crowdvote._jobs.model import crowds_for
 from crowdvote._votes.gold import with_gold
 from crowdvote._votes.job_gold import job_with_gold
 
 LEAST_GOLD, GIVEN, PER_SYSTEM = 500, 50, 20
+
+
+def blind_outcomes(loaded: cv.Votes | cv.Job) -> dict:
+    return {name: blind_outcome(crowd) for name, crowd in crowds_for(cv.Auto(), loaded, Evidence()).items()}
 
 
 def predictions_of(loaded: cv.Votes | cv.Job) -> dict:

@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 from accuracy import show
 from default import real_sets
+from estimates import blind_outcomes
 from scipy.stats import hypergeom
 
 import crowdvote as cv
@@ -29,7 +30,6 @@ from crowdvote._analysis.estimating.groups import Groups, Members, groups_of
 from crowdvote._analysis.estimating.means import powered_means
 from crowdvote._analysis.estimating.predicting import predict
 from crowdvote._analysis.estimating.question import Estimates
-from crowdvote._analysis.estimating.study import blind_outcomes
 from crowdvote._core.coding.ids import Coded
 from crowdvote._engine.local import LocalCrowd
 from crowdvote._votes.gold import with_gold, without_answers

@@ -21,6 +21,6 @@ def write_crowd(folder: Path, votes: int, ids: str = "string", annotators: int =
         as_text = [pl.format(name + "_{}", name).alias(name) for name in table.columns if ids == "string"]
         return table.with_columns(as_text).sample(fraction=1, shuffle=True, seed=0)
 
-    write_batches(lambda: map(named, crowd.batches()), paths[0])
+    write_batches(map(named, crowd.batches()), paths[0])
     named(crowd.gold).write_parquet(paths[1])
     return paths

@@ -72,7 +72,7 @@ table = polars.DataFrame({"a": numpy.random.default_rng(0).random(2_000)})
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for name in ("a.xlsx", "a.parquet", "a.csv.gz"):
     tables = [table + number / 7 for number in range(4)]
-    for write, content in ((write_table, polars.concat(tables)), (write_batches, lambda: iter(tables))):
+    for write, content in ((write_table, polars.concat(tables)), (write_batches, iter(tables))):
         try:
             write(content, name)
         except OutputError as error:
@@ -89,7 +89,7 @@ def test_a_write_that_runs_out_of_room_says_so_and_leaves_nothing(tmp_path):
 @pytest.mark.parametrize("ending", ["csv", "tsv.gz", "jsonl", "parquet"])
 def test_batches_are_written_in_order(tmp_path, ending):
     votes = pl.read_csv(VOTES)
-    write_batches(lambda: votes.iter_slices(200), path := tmp_path / f"votes.{ending}")
+    write_batches(votes.iter_slices(200), path := tmp_path / f"votes.{ending}")
     assert cv.read(path).to_table().cast(pl.String).equals(votes.cast(pl.String))
     assert list(tmp_path.iterdir()) == [path]
 

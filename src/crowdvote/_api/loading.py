@@ -60,19 +60,12 @@ def _with_gold(
     return votes, replace(evidence, gold=None, reviewed=None)
 
 
-def load_with_gold(
-    data: Any,
-    options: ReadOptions,
-    evidence: Evidence,
-    *beside: Any,
-    by: Sequence[str] = (),
-    purpose: Ability | None = None,
-) -> tuple[Votes | Job, Evidence]:
-    """The votes with the gold and the reviews attached, and the evidence with its files read. `by` is kept too."""
+def load_with_gold(data: Any, options: ReadOptions, evidence: Evidence, *beside: Any) -> tuple[Votes | Job, Evidence]:
+    """The votes with the gold and the reviews attached, and the evidence with its files read."""
     if library_of(data) == "dask":
         as_votes(data)  # which refuses it
-    votes, evidence = load_votes(data, options_for(data, options, by), evidence, *beside)
-    return _with_gold(votes, evidence, purpose)[0], evidence
+    votes, evidence = load_votes(data, options, evidence, *beside)
+    return _with_gold(votes, evidence, None)[0], evidence
 
 
 @dataclass(frozen=True)

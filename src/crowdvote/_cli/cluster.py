@@ -66,27 +66,6 @@ def _dask_votes(
 
 
 @contextmanager
-def votes_on_dask(
-    paths: list[str],
-    options: "ReadOptions",
-    evidence: "Evidence",
-    scheduler: str | None,
-    output: str | None,
-    *beside: str | None,
-) -> "Iterator[tuple[Any, Evidence, PathLike]]":
-    """What `load_votes` gives, and a scratch folder: beside the output, or in the working folder if there is none."""
-    from crowdvote._votes.kind import kind_of
-
-    kind_of(options).require("dask")
-    evidence.require_files()
-    with (
-        scratch_beside(output or "-") as scratch,
-        _dask_votes(paths, options, scheduler, scratch, [*evidence.paths, *filter(None, beside)]) as votes,
-    ):
-        yield votes, evidence.read(options, votes), scratch
-
-
-@contextmanager
 def opened(
     paths: list[str],
     options: "ReadOptions",
@@ -96,14 +75,20 @@ def opened(
     output: str | None,
     *beside: str | None,
 ) -> "Iterator[tuple[Any, Evidence, Any]]":
-    """As `votes_on_dask`, for either engine. One machine has no scratch folder."""
+    """What `load_votes` gives, and on Dask a scratch folder: beside the output, or else in the working folder."""
     from crowdvote._engine.choice import load_votes
+    from crowdvote._votes.kind import kind_of
 
-    if on_dask:
-        with votes_on_dask(paths, options, evidence, scheduler, output, *beside) as found:
-            yield found
-    else:
+    if not on_dask:
         yield *load_votes(paths, options, evidence, *beside), None
+        return
+    kind_of(options).require("dask")
+    evidence.require_files()
+    with (
+        scratch_beside(output or "-") as scratch,
+        _dask_votes(paths, options, scheduler, scratch, [*evidence.paths, *filter(None, beside)]) as votes,
+    ):
+        yield votes, evidence.read(options, votes), scratch
 
 
 def write_parts(outcomes: "Outcomes", folder: str, scratch: PathLike, probabilities: bool) -> None:

@@ -1,7 +1,6 @@
 """The commands that turn votes into labels or a plain table."""
 
 from contextlib import ExitStack
-from functools import partial
 from typing import Annotated, Any
 
 from crowdvote._cli import cluster
@@ -124,7 +123,7 @@ def aggregate(
         opening = cluster.opened(paths, options, evidence, on_dask, scheduler, output, model)
         votes, evidence, scratch = stack.enter_context(opening)
         result = (label_votes if model is None else predict_votes)(chosen, votes, evidence)
-        batches = partial(outcomes_of(result).item_batches, probabilities)
+        batches = outcomes_of(result).item_batches(probabilities)
         if annotators is not None:
             write_draft(
                 outcomes_of(result).annotator_table("polars"), stack.enter_context(whole_file(annotators)), annotators

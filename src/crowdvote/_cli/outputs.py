@@ -1,7 +1,7 @@
 """Where a command's table goes: a file, a pipe or the screen. What was read goes to the screen."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -38,19 +38,19 @@ def _pipe(batches: "Iterable[pl.DataFrame]") -> None:
     sys.stdout.buffer.flush()
 
 
-def emit_batches(batches: "Callable[[], Iterator[pl.DataFrame]]", output: str | None) -> None:
+def emit_batches(batches: "Iterator[pl.DataFrame]", output: str | None) -> None:
     from crowdvote._read.write import write_batches
 
-    head = list(islice(rest := batches(), 2))
+    head = list(islice(batches, 2))
     if len(head) == 1:
         emit(head[0], output)
     elif (path := file_or_none(output)) is not None:
-        write_batches(lambda: chain(head, rest), path)
+        write_batches(chain(head, batches), path)
     elif sys.stdout.isatty():
         show_table(head[0].head(20))
         say("These are the first rows. Write them all with -o FILE.")
     else:
-        _pipe(chain(head, rest))
+        _pipe(chain(head, batches))
 
 
 def emit(table: "pl.DataFrame", output: str | None, on_screen: "pl.DataFrame | None" = None) -> None:

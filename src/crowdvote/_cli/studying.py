@@ -114,7 +114,7 @@ def simulate(
             write_draft(named(crowd.gold), drafts.enter_context(whole_file(gold)), gold)
         if file_or_none(output) is None:
             drafts.close()  # a reader who closes the pipe must not undo the gold
-        emit_batches(batches, output)
+        emit_batches(batches(), output)
     votes = counted(len(crowd.truth) * crowd.votes_per_item, "vote")
     biased = f"{crowd.biased.sum():,} of {annotators:,} annotators are biased"
     say(f"Simulated {votes} on {counted(len(crowd.truth), 'item')}; {biased}.")

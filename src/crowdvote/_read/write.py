@@ -76,15 +76,15 @@ def write_table(table: pl.DataFrame, path: PathLike) -> None:
         write_draft(table, draft, path)
 
 
-def write_batches(batches: Callable[[], Iterator[pl.DataFrame]], path: PathLike) -> None:
+def write_batches(batches: Iterator[pl.DataFrame], path: PathLike) -> None:
     """Write a table that need not fit in memory. Only xlsx and JSON are gathered first."""
     suffix = table_format(path)
     if suffix in (".xlsx", ".json"):
-        return write_table(pl.concat(batches()), path)
+        return write_table(pl.concat(batches), path)
     with whole_file(path) as draft, _stream_to(draft, path) as stream:
         if suffix == ".parquet":
-            return _join_as_parquet(batches(), stream, draft.parent)
-        for number, batch in enumerate(batches()):
+            return _join_as_parquet(batches, stream, draft.parent)
+        for number, batch in enumerate(batches):
             if suffix in (".csv", ".tsv"):
                 batch.write_csv(stream, separator="," if suffix == ".csv" else "\t", include_header=number == 0)
             else:

@@ -25,23 +25,14 @@ from crowdvote._engine.choice import Evidence, crowd_of
 from crowdvote._engine.crowd import Crowd
 from crowdvote._engine.fitting.signs import warning_about_gold
 from crowdvote._engine.local import LocalCrowd
-from crowdvote._jobs.model import crowds_for
-from crowdvote._methods.auto.method import Auto
 from crowdvote._model.algorithm import novelties
 from crowdvote._model.method import Method
-from crowdvote._model.results.outcome import Outcome
 from crowdvote._model.results.stacking import stacked_tables
 from crowdvote._votes.families import as_families
-from crowdvote._votes.job import Job
 from crowdvote._votes.kind import Name
 from crowdvote._votes.subsets import known_items, of_rows
 from crowdvote._votes.tables.frames import Columns, TableType, build_table
 from crowdvote._votes.votes import Votes
-
-
-def blind_outcomes(loaded: Votes | Job, families: Any = None, seed: int = 0) -> dict[Name, Outcome]:
-    crowds = crowds_for(Auto(), loaded, Evidence(families=families))
-    return {name: blind_outcome(crowd, seed) for name, crowd in each_question(crowds)}
 
 
 def each_question(crowds: Mapping[Name, Crowd]) -> Iterator[tuple[Name, Crowd]]:

@@ -88,7 +88,8 @@ class Outcomes:
 
     def item_batches(self, probabilities: bool) -> Iterator[pl.DataFrame]:
         """The item table, some questions at a time. A selection's has a row for every option and item."""
-        return (build_table("polars", batch) for batch in stacked_batches(self._item_columns(probabilities)))
+        for batch in stacked_batches(self._item_columns(probabilities)):
+            yield build_table("polars", batch)
 
     def item_table(self, probabilities: bool) -> Any:
         if self.first.decided.is_here:
